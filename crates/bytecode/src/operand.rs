@@ -1,0 +1,60 @@
+//! The types of the fields of an instruction.
+
+/// A register of the running function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reg(pub u8);
+
+/// An index into a prototype's constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Const(pub u32);
+
+/// An index into the running closure's upvalues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UpvalueIndex(pub u8);
+
+/// The position of an instruction in its prototype's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pc(pub u32);
+
+/// A value that an instruction reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// The value in a register.
+    Reg(Reg),
+    /// A constant.
+    Const(Const),
+}
+
+/// How many consecutive values an instruction takes or leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    /// Exactly this many.
+    Fixed(u8),
+    /// As a result count: all there are, which sets the stack's top.
+    /// As an input count: all up to the top that the instruction just before has set.
+    Open,
+}
+
+/// An operator with one operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOp {
+    /// `-x`
+    Negate,
+    /// `~x`
+    BitNot,
+    /// `not x`
+    Not,
+    /// `#x`
+    Length,
+}
+
+/// A comparison. `>` and `>=` swap their operands, and `~=` expects a false `==`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompareOp {
+    /// `==`
+    Equal,
+    /// `<`
+    Less,
+    /// `<=`
+    LessEqual,
+}

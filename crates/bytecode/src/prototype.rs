@@ -1,0 +1,83 @@
+//! A compiled function, and the chunk that holds a tree of them.
+
+use std::sync::Arc;
+
+use crate::{Const, Instruction, Pc, Reg, UpvalueIndex};
+
+/// A compiled source: what `load` turns into a function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chunk {
+    /// The chunk's name, such as `@main.lua`. A stripped chunk has none.
+    pub source: Option<Arc<[u8]>>,
+    /// The outermost function.
+    pub main: Arc<Prototype>,
+}
+
+/// A compiled function.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prototype {
+    /// The number of named parameters, which arrive in the first registers.
+    pub parameters: u8,
+    /// Whether the function takes `...`.
+    pub is_vararg: bool,
+    /// The number of registers.
+    pub frame_size: u8,
+    /// The instructions.
+    pub code: Vec<Instruction>,
+    /// What [`Const`] indexes.
+    pub constants: Vec<Constant>,
+    /// For table constructors: their distinct constant string keys, in order. Only a layout hint.
+    pub templates: Vec<Box<[Const]>>,
+    /// Where a new closure finds each of its upvalues.
+    pub captures: Vec<Capture>,
+    /// The functions defined directly inside this one.
+    pub children: Vec<Arc<Prototype>>,
+    /// The line of `function`, or 0 for a main chunk.
+    pub line_defined: u32,
+    /// The line of the closing `end`, or 0 for a main chunk.
+    pub last_line_defined: u32,
+    /// Lines and names, all empty when stripped.
+    pub debug: DebugInfo,
+}
+
+/// A literal value.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Constant {
+    Nil,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Str(Arc<[u8]>),
+}
+
+/// Where an upvalue comes from, seen from the enclosing function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capture {
+    /// One of its local variables.
+    Local(Reg),
+    /// One of its own upvalues.
+    Upvalue(UpvalueIndex),
+}
+
+/// What `string.dump` can strip.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DebugInfo {
+    /// The source line of each instruction.
+    pub lines: Vec<u32>,
+    /// The local variables in order of declaration. The nth active one is in register n.
+    pub locals: Vec<LocalInfo>,
+    /// The name of each upvalue.
+    pub upvalue_names: Vec<Arc<[u8]>>,
+}
+
+/// The name and scope of a local variable.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LocalInfo {
+    /// Its name.
+    pub name: Arc<[u8]>,
+    /// The first instruction at which it is active.
+    pub start: Pc,
+    /// The first instruction at which it no longer is.
+    pub end: Pc,
+}
