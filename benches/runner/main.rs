@@ -1,0 +1,3 @@
+//! Compares `ciranda` with other Lua interpreters.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Runs every script of `lua-tests/` through the `ciranda` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Tools that test Ciranda from outside.
+
+#![forbid(unsafe_code)]
