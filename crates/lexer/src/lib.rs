@@ -1,0 +1,1 @@
+//! Turns Lua source into tokens.
