@@ -1,0 +1,1 @@
+-- Does nothing: its cost is that of starting and stopping.
