@@ -9,8 +9,12 @@
 //!    count. That one is no jump target, and its values start at or below the first open result.
 //! 4. `Return` and `TailCall` close the function's upvalues, and `Return` its `<close>` variables.
 
+use crate::chunk::{ChunkError, Reader, Wire, Writer};
+use crate::operand::Field;
 use crate::{ArithOp, CompareOp, Const, Count, Operand, Pc, Reg, UnaryOp, UpvalueIndex};
 
+/// Expands the list into the enum, its encoder and decoder, and the walk over its fields that the
+/// verifier and the disassembler use. The numbers and the order of fields are the chunk format's.
 macro_rules! instructions {
     ($($(#[$doc:meta])* $code:literal $name:ident { $($field:ident: $kind:ty),* },)*) => {
         /// One portable instruction.
@@ -18,6 +22,47 @@ macro_rules! instructions {
         #[allow(missing_docs)]
         pub enum Instruction {
             $($(#[$doc])* $name { $($field: $kind),* },)*
+        }
+
+        impl Instruction {
+            /// The name of its variant.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name { .. } => stringify!($name),)*
+                }
+            }
+
+            /// Shows `visit` the name and value of each field, until it fails.
+            #[inline]
+            pub(crate) fn try_for_each_field<E>(
+                self,
+                mut visit: impl FnMut(&'static str, Field) -> Result<(), E>,
+            ) -> Result<(), E> {
+                match self {
+                    $(Self::$name { $($field),* } => {
+                        $(visit(stringify!($field), $field.into())?;)*
+                    })*
+                }
+                Ok(())
+            }
+        }
+
+        impl Wire for Instruction {
+            fn write(&self, writer: &mut Writer) {
+                match self {
+                    $(Self::$name { $($field),* } => {
+                        u8::write(&$code, writer);
+                        $($field.write(writer);)*
+                    })*
+                }
+            }
+
+            fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
+                match u8::read(reader)? {
+                    $($code => Ok(Self::$name { $($field: Wire::read(reader)?),* }),)*
+                    _ => Err(ChunkError::Malformed("unknown opcode")),
+                }
+            }
         }
     };
 }
@@ -89,4 +134,15 @@ instructions! {
     29 ForInCall { state: Reg, variables: u8 },
     /// Unless `R[state + 4]` is nil, copies it to `R[state + 2]` and goes back to `body`.
     30 ForInLoop { state: Reg, body: Pc },
+}
+
+impl Instruction {
+    /// Where it may go other than to the next instruction.
+    pub fn jump_target(self) -> Option<Pc> {
+        let found = self.try_for_each_field(|_, field| match field {
+            Field::Pc(target) => Err(target),
+            _ => Ok(()),
+        });
+        found.err()
+    }
 }

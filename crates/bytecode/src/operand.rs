@@ -1,5 +1,7 @@
 //! The types of the fields of an instruction.
 
+use crate::ArithOp;
+
 /// A register of the running function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reg(pub u8);
@@ -57,4 +59,45 @@ pub enum CompareOp {
     Less,
     /// `<=`
     LessEqual,
+}
+
+/// Any field of an instruction, for code that treats all instructions alike.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Field {
+    Reg(Reg),
+    Const(Const),
+    Upvalue(UpvalueIndex),
+    Pc(Pc),
+    Count(Count),
+    Number(u32),
+    Optional(Option<u32>),
+    Flag(bool),
+    Arith(ArithOp),
+    Unary(UnaryOp),
+    Compare(CompareOp),
+}
+
+macro_rules! fields {
+    ($($kind:ty => $variant:ident),*) => {$(
+        impl From<$kind> for Field {
+            fn from(value: $kind) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+fields! {
+    Reg => Reg, Const => Const, UpvalueIndex => Upvalue, Pc => Pc, Count => Count,
+    u8 => Number, u32 => Number, Option<u32> => Optional, bool => Flag,
+    ArithOp => Arith, UnaryOp => Unary, CompareOp => Compare
+}
+
+impl From<Operand> for Field {
+    fn from(operand: Operand) -> Self {
+        match operand {
+            Operand::Reg(reg) => Self::Reg(reg),
+            Operand::Const(constant) => Self::Const(constant),
+        }
+    }
 }

@@ -40,6 +40,26 @@ pub struct Prototype {
     pub debug: DebugInfo,
 }
 
+impl Prototype {
+    /// The constant at `index`, if there is one and it is a string.
+    pub(crate) fn string_constant(&self, index: Const) -> Option<&Arc<[u8]>> {
+        match self.constants.get(index.0 as usize)? {
+            Constant::Str(string) => Some(string),
+            _ => None,
+        }
+    }
+
+    /// This function and all those inside it in source order, each with its depth, which is 1 here.
+    pub(crate) fn walk(&self) -> impl Iterator<Item = (&Self, usize)> {
+        let mut pending = vec![(self, 1)];
+        std::iter::from_fn(move || {
+            let (function, depth) = pending.pop()?;
+            pending.extend(function.children.iter().rev().map(|child| (&**child, depth + 1)));
+            Some((function, depth))
+        })
+    }
+}
+
 /// A literal value.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs)]
