@@ -194,6 +194,11 @@ fn write_general(out: &mut impl Output, value: f64, count: usize, alternate: boo
         while let (false, 1.., [rest @ .., b'0']) = (alternate, places, digits) {
             (digits, places) = (rest, places - 1);
         }
+        // Unlike the C standard, glibc drops the zeros of `%#g` when rounding forces an exponent.
+        let first_too_long = 10u64.checked_pow(count as u32);
+        if exponent == count as i32 && first_too_long.is_some_and(|limit| value < limit as f64) {
+            digits = &digits[..1];
+        }
         if is_plain {
             write_with_point(out, digits, places, alternate);
         } else {

@@ -6,6 +6,10 @@ use crate::{Number, negate};
 /// The most decimal digits that always fit an integer.
 const SAFE_DIGITS: usize = 18;
 
+/// Rust's parser caps the exponent, which is wrong where a great many digits make up for it.
+/// Numerals longer than this are rescaled first.
+const LONG_NUMERAL: usize = 1000;
+
 /// The number that `text` spells, with an optional sign and whitespace round it.
 ///
 /// A hexadecimal integer wraps, and a decimal one that is too large becomes a float.
@@ -27,11 +31,26 @@ fn parse_any(text: &[u8]) -> Option<Number> {
             Some(if negative { negate(number) } else { number })
         }
         // Rust's grammar is Lua's but for "inf" and "nan", which the first byte rules out.
-        [b'0'..=b'9' | b'.', ..] => {
-            text.parse().map(Number::Int).or_else(|_| text.parse().map(Number::Float)).ok()
-        }
+        [b'0'..=b'9' | b'.', ..] => text.parse().ok().map(Number::Int).or_else(|| {
+            let mut float: f64 = text.parse().ok()?;
+            if magnitude.len() > LONG_NUMERAL {
+                float = parse_long_decimal(magnitude)?.copysign(float);
+            }
+            Some(Number::Float(float))
+        }),
         _ => None,
     }
+}
+
+/// Reads a well-formed numeral with its point moved to just before the first significant digit.
+fn parse_long_decimal(text: &[u8]) -> Option<f64> {
+    let (digits, exponent) = split_once(text, b"eE");
+    let (whole, fraction) = split_once(digits, b".");
+    let fraction = fraction.unwrap_or_default();
+    let digits = whole.iter().chain(fraction).map(|&digit| char::from(digit));
+    let significant: String = digits.skip_while(|&digit| digit == '0').collect();
+    let shift = significant.len() as i64 - fraction.len() as i64;
+    format!("0.{significant}e{}", exponent.map_or(Some(0), parse_exponent)? + shift).parse().ok()
 }
 
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
