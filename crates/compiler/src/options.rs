@@ -6,7 +6,7 @@ pub struct Options<'a> {
     /// Called every few thousand tokens or instructions with an estimate of the bytes that the
     /// compilation holds, the source not included. Returning false ends the compilation with
     /// [`CompileError::Stopped`](crate::CompileError::Stopped).
-    pub monitor: Option<&'a mut dyn FnMut(usize) -> bool>,
+    pub monitor: Option<Monitor<'a>>,
     /// Compiles one entry of a REPL, whose top-level locals outlive it.
     ///
     /// On the way in, the list holds the locals that earlier entries left, oldest first. After a
@@ -23,6 +23,9 @@ pub struct Options<'a> {
     /// A `<close>` variable is closed at the end of its entry, and lasts as a constant.
     pub repl_locals: Option<&'a mut Vec<ReplLocal>>,
 }
+
+/// Is told how many bytes a compilation holds, and says whether it may go on.
+pub type Monitor<'a> = &'a mut dyn FnMut(usize) -> bool;
 
 /// The name of the upvalue through which a REPL entry hands out its top-level locals.
 pub const EXPORT_UPVALUE: &str = "(export)";
