@@ -1,0 +1,16 @@
+-- Running files.
+local path = os.tmpname()
+local function write(text) assert(io.open(path, "wb")):write(text):close() end
+write("return x, select('#', ...), coroutine.isyieldable() and coroutine.yield('from the file')")
+print(dofile(path))
+print(loadfile(path, "t", { x = "own", select = select, coroutine = coroutine })(1, 2))
+print(loadfile(path, "b"))
+local co = coroutine.wrap(dofile)
+print(co(path)) print(co("resumed"))
+write("#!shebang\n" .. string.dump(function() return "binary after a first line" end))
+print(dofile(path))
+write("x = = 1")
+print(select(2, loadfile(path)):match(":1: .*"), select(2, pcall(dofile, path)):match(":1: .*"))
+os.remove(path)
+print(loadfile("no such file.lua"))
+print(pcall(dofile, "no such file.lua"))

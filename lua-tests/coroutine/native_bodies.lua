@@ -1,0 +1,12 @@
+-- A library function can be the body of a coroutine, even one that yields or resumes.
+print(coroutine.wrap(math.max)(1, 3, 2))
+local echo = coroutine.wrap(coroutine.yield)
+print(echo(1, 2)) print(echo(3, 4)) print(pcall(echo))
+local guarded = coroutine.wrap(pcall)
+print(guarded(coroutine.yield, "out")) print(guarded("in"))
+print(coroutine.resume(coroutine.create(error), "raised"))
+print(coroutine.wrap(coroutine.resume)(coroutine.create(coroutine.yield), "nested"))
+print(coroutine.wrap(coroutine.wrap(coroutine.wrap(function(...) return ... end)))("three", "deep"))
+local twice = coroutine.wrap(pcall)
+print(twice(pcall, pcall, coroutine.yield, 1)) print(twice(2))
+print(coroutine.wrap(string.gsub)("abc", ".", string.upper))

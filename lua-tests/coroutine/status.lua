@@ -1,0 +1,21 @@
+-- The four states, seen from outside and inside.
+local main, is_main = coroutine.running()
+print(is_main, coroutine.status(main), coroutine.isyieldable())
+local outer
+outer = coroutine.create(function()
+  print(coroutine.status(outer), coroutine.status(main), select(2, coroutine.running()), coroutine.isyieldable(), coroutine.isyieldable(main))
+  coroutine.wrap(function()
+    print(coroutine.status(outer), coroutine.resume(outer))
+    print(pcall(coroutine.close, outer))
+  end)()
+  print(coroutine.resume(outer))
+  print(coroutine.resume(main))
+  coroutine.yield()
+end)
+print(coroutine.status(outer), coroutine.isyieldable(outer))
+coroutine.resume(outer)
+print(coroutine.status(outer))
+coroutine.resume(outer)
+print(coroutine.status(outer), coroutine.resume(outer))
+print(pcall(coroutine.yield)) print(pcall(coroutine.close, main))
+for _, name in ipairs { "create", "wrap", "resume", "status", "close", "isyieldable" } do print(pcall(coroutine[name], 1)) end

@@ -1,0 +1,2 @@
+-- module: fails when `require.lua` loads it.
+error("this module is broken")
