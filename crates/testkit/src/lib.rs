@@ -2,10 +2,13 @@
 //!
 //! - [`corpus`] finds the scripts of `lua-tests/` and knows what each must print.
 //! - [`process`] runs an interpreter and measures it.
+//! - [`generator`] writes random programs, and [`differential`] compares two interpreters on them.
 
 #![forbid(unsafe_code)]
 
 pub mod corpus;
+pub mod differential;
+pub mod generator;
 pub mod process;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,9 @@
-//! Runs every script of `lua-tests/` through the `ciranda` command, each as a test of its own.
+//! Runs every script of `lua-tests/` through the `ciranda` command, each as a test of its own,
+//! and a few hundred generated programs.
 //!
 //! When `CIRANDA_REFERENCE` names Lua 5.4.8, the tests under `reference/` hold it to the same expected output.
+
+mod generated;
 
 use anyhow::Result;
 use ciranda_testkit::corpus::{self, Script};
@@ -29,5 +32,6 @@ fn main() -> Result<std::process::ExitCode> {
             trials.push(script_trial(format!("reference/{}", script.name), &script, reference));
         }
     }
+    trials.extend(generated::trials(ciranda, reference));
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
