@@ -321,9 +321,9 @@ pub const SIMPLE_STATEMENTS: Rules = &[
     (2, "local _ <close> = closer($any$)"),
     (2, "if $bool$ then $break$ end"),
     (2, "if $bool$ then $continue$ end"),
-    (1, "if $int$ % 4 == 1 then return $num$, $values$ end"),
-    (1, "if $int$ % 4 == 1 then return $call$ end"),
-    (1, "if $int$ % 4 == 1 then $fault$ end"),
+    (1, "if $var int$ % 4 == 1 then return $num$, $values$ end"),
+    (1, "if $var int$ % 4 == 1 then return $call$ end"),
+    (1, "if $var int$ % 4 == 1 then $fault$ end"),
     (2, "log(pcall(function()$function$ $fault$ $end$end))"),
     (1, "if budget % 16 == 0 then collectgarbage('step') end"),
 ];
