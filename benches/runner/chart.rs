@@ -46,7 +46,7 @@ pub fn draw(groups: &[Group], peers: &[Peer]) -> Document {
     let mut top = MARGIN + ROW_HEIGHT;
     for group in groups {
         top += GAP;
-        let heading = format!("{} ({} programs)", group.name, group.timings.len());
+        let heading = format!("{} (mean of {})", group.name, group.timings.len());
         chart = chart.add(text(&heading, MARGIN, top).set("font-weight", "bold"));
         top += ROW_HEIGHT;
         for (peer, speed) in means(group) {
