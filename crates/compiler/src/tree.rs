@@ -82,7 +82,7 @@ pub enum ExprKind {
     /// `object:name`, found only as the function of a call.
     Method {
         object: ExprId,
-        name: StrId,
+        key: ExprId,
     },
     Call {
         function: ExprId,

@@ -153,7 +153,7 @@ impl Generator<'_, '_> {
                 self.assign(place, value, end.line);
                 self.free = free;
             } else if may_skip_copy && self.is_stable(index, value) {
-                self.work.stores[index].value = self.ready_operand(value);
+                self.work.stores[index].value = Some(self.operand(value));
             } else {
                 self.work.stores[index].value = Some(Operand::Reg(self.push(value)));
             }

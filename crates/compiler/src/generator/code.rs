@@ -150,18 +150,6 @@ impl Code {
         Jumps { first: front.first, last: back.last }
     }
 
-    /// Splits a list into its `JumpCompare`s and the rest.
-    pub fn split_comparisons(&mut self, mut jumps: Jumps) -> (Jumps, Jumps) {
-        let (mut comparisons, mut others) = (Jumps::NONE, Jumps::NONE);
-        while let Some(jump) = self.pop(&mut jumps) {
-            let is_comparison =
-                matches!(self.instructions[jump.0 as usize], Instruction::JumpCompare { .. });
-            let list = if is_comparison { &mut comparisons } else { &mut others };
-            *list = self.join(*list, Jumps { first: jump, last: jump });
-        }
-        (comparisons, others)
-    }
-
     fn pop(&mut self, jumps: &mut Jumps) -> Option<Pc> {
         let jump = (!jumps.is_empty()).then_some(jumps.first)?;
         jumps.first = mem::replace(self.target_of(jump), UNKNOWN);

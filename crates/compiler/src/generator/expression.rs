@@ -8,19 +8,7 @@ use ciranda_bytecode::{Const, Count, Instruction, Operand, Reg, UnaryOp, Upvalue
 use super::Generator;
 use crate::tree::{Expr, ExprId, ExprKind, Literal, Position};
 
-const ONE: Count = Count::Fixed(1);
-
-/// The first operand of an expression that can be a link in a long chain such as `a.b:c() + d`.
-fn chained_operand(expr: &Expr) -> Option<ExprId> {
-    match expr.kind {
-        ExprKind::Index { table: first, .. }
-        | ExprKind::Method { object: first, .. }
-        | ExprKind::Call { function: first, .. }
-        | ExprKind::Arith { lhs: first, .. }
-        | ExprKind::Compare { lhs: first, .. } => Some(first),
-        _ => None,
-    }
-}
+pub const ONE: Count = Count::Fixed(1);
 
 impl<'a> Generator<'a, '_> {
     pub(super) fn expr(&self, id: ExprId) -> &'a Expr {
@@ -37,21 +25,15 @@ impl<'a> Generator<'a, '_> {
         Some(self.work.constants.add_string(text, self.job.strings))
     }
 
-    /// The value as an operand, where that takes no instruction.
-    #[inline]
-    pub(super) fn ready_operand(&mut self, id: ExprId) -> Option<Operand> {
-        match self.expr(id).kind {
-            ExprKind::Local(register) => Some(Operand::Reg(register)),
-            ExprKind::Literal(literal) => Some(Operand::Const(self.constant(literal))),
-            _ => None,
-        }
-    }
-
     /// The value as a constant, a local in place, or a new temporary.
     pub(super) fn operand(&mut self, id: ExprId) -> Operand {
-        match self.ready_operand(id) {
-            Some(operand) => operand,
-            None => Operand::Reg(self.push(id)),
+        match self.expr(id).kind {
+            ExprKind::Local(register) => Operand::Reg(register),
+            ExprKind::Literal(literal) => Operand::Const(self.constant(literal)),
+            _ => {
+                self.compute(id, Reg(self.free));
+                Operand::Reg(self.reserve_for(id, 1))
+            }
         }
     }
 
@@ -84,12 +66,10 @@ impl<'a> Generator<'a, '_> {
             ExprKind::Index { .. }
             | ExprKind::Call { .. }
             | ExprKind::Arith { .. }
-            | ExprKind::Compare { .. } => {
-                self.chain(id, dst, ONE);
-            }
+            | ExprKind::Compare { .. }
+            | ExprKind::Concat { .. } => self.chain(id, dst, ONE),
             ExprKind::IndexUpvalue { upvalue, key } => self.index_upvalue(id, upvalue, key, dst),
             ExprKind::Unary { op, operand } => self.unary(id, op, operand, dst),
-            ExprKind::Concat { .. } => self.concat(id, dst),
             ExprKind::Table { .. } => self.constructor(id, dst),
             ExprKind::Logical { .. } => self.logical_value(id, dst),
             _ => self.leaf(id, dst),
@@ -129,13 +109,31 @@ impl<'a> Generator<'a, '_> {
     }
 
     fn index_upvalue(&mut self, id: ExprId, upvalue: UpvalueIndex, key: ExprId, dst: Reg) {
-        let line = self.expr(id).line;
-        if let Some(key) = self.string_constant(key) {
-            return self.emit(Instruction::GetUpvalueField { dst, upvalue, key }, line);
-        }
-        let operand = self.operand(key);
-        let table = self.push_upvalue(upvalue, self.expr(key).used);
-        self.emit(Instruction::GetIndex { dst, table, key: operand }, line);
+        let value = self.operand(key);
+        self.emit_index_upvalue(id, upvalue, key, value, dst);
+    }
+
+    /// `value` is what `key` came to.
+    fn emit_index_upvalue(
+        &mut self,
+        id: ExprId,
+        upvalue: UpvalueIndex,
+        key: ExprId,
+        value: Operand,
+        dst: Reg,
+    ) {
+        let (line, key) = (self.expr(id).line, self.expr(key));
+        let instruction = match (&key.kind, value) {
+            (ExprKind::Literal(Literal::Str(_)), Operand::Const(key)) => {
+                Instruction::GetUpvalueField { dst, upvalue, key }
+            }
+            _ => Instruction::GetIndex {
+                dst,
+                table: self.push_upvalue(upvalue, key.used),
+                key: value,
+            },
+        };
+        self.emit(instruction, line);
     }
 
     pub(super) fn push_upvalue(&mut self, upvalue: UpvalueIndex, position: Position) -> Reg {
@@ -147,106 +145,6 @@ impl<'a> Generator<'a, '_> {
     fn unary(&mut self, id: ExprId, op: UnaryOp, operand: ExprId, dst: Reg) {
         let src = self.register(operand);
         self.emit(Instruction::Unary { op, dst, src }, self.expr(id).line);
-    }
-
-    /// `a .. b .. c` is one instruction, on the line of the last operator.
-    fn concat(&mut self, id: ExprId, dst: Reg) {
-        let first = Reg(self.free);
-        let (mut rest, mut line) = (id, 0);
-        while let ExprKind::Concat { lhs, rhs } = self.expr(rest).kind {
-            self.push(lhs);
-            (rest, line) = (rhs, self.expr(rest).line);
-        }
-        self.push(rest);
-        self.emit(Instruction::Concat { first, count: self.free - first.0 }, line);
-        self.deliver(id, first, dst);
-    }
-
-    /// Generates a chain from its innermost link out, with each value between links in the first
-    /// free register. If the outermost link is a call, it leaves `results` values.
-    fn chain(&mut self, id: ExprId, dst: Reg, results: Count) {
-        let (base, height) = (Reg(self.free), self.work.links.len());
-        let (mut link, start) = self.descend(id);
-        let mut first = match self.expr(link).kind {
-            ExprKind::Call { .. } => Operand::Reg(self.push(start)),
-            ExprKind::Index { .. } | ExprKind::Method { .. } => Operand::Reg(self.register(start)),
-            _ => self.operand(start),
-        };
-        loop {
-            let is_last = link == id;
-            if let ExprKind::Call { args, .. } = self.expr(link).kind {
-                let is_open = self.push_all(args);
-                self.emit_call(link, base, is_open, if is_last { results } else { ONE });
-                self.deliver(link, base, if is_last { dst } else { base });
-            } else {
-                let second = self.second_operand(link);
-                self.emit_link(link, first, second, if is_last { dst } else { base });
-            }
-            let Some(next) = self.ascend(link, base, height) else { return };
-            (link, first) = (next, Operand::Reg(base));
-        }
-    }
-
-    /// Stacks the outer links of a chain. Gives the innermost one and its first operand.
-    #[inline]
-    fn descend(&mut self, mut link: ExprId) -> (ExprId, ExprId) {
-        let mut first = chained_operand(self.expr(link)).expect("a chain starts with a link");
-        while let Some(inner) = chained_operand(self.expr(first)) {
-            self.work.links.push(link);
-            (link, first) = (first, inner);
-        }
-        (link, first)
-    }
-
-    /// Takes the link after `link`, and keeps the value between them in `base`.
-    #[inline]
-    fn ascend(&mut self, link: ExprId, base: Reg, height: usize) -> Option<ExprId> {
-        if self.work.links.len() == height || !self.proceed() {
-            self.work.links.truncate(height);
-            return None;
-        }
-        self.free = base.0;
-        self.reserve_for(
-            link,
-            if matches!(self.expr(link).kind, ExprKind::Method { .. }) { 2 } else { 1 },
-        );
-        self.work.links.pop()
-    }
-
-    fn second_operand(&mut self, link: ExprId) -> Operand {
-        match self.expr(link).kind {
-            ExprKind::Index { key: second, .. }
-            | ExprKind::Arith { rhs: second, .. }
-            | ExprKind::Compare { rhs: second, .. } => self.operand(second),
-            ExprKind::Method { name, .. } => {
-                Operand::Const(self.work.constants.add_string(name, self.job.strings))
-            }
-            _ => unreachable!("the link is not a call"),
-        }
-    }
-
-    fn emit_link(&mut self, link: ExprId, lhs: Operand, rhs: Operand, dst: Reg) {
-        let link = self.expr(link);
-        let instruction = match (link.kind, lhs, rhs) {
-            (ExprKind::Index { .. }, Operand::Reg(table), key) => {
-                Instruction::GetIndex { dst, table, key }
-            }
-            (ExprKind::Method { .. }, Operand::Reg(object), Operand::Const(key)) => {
-                Instruction::GetMethod { dst, object, key }
-            }
-            (ExprKind::Arith { op, .. }, ..) => Instruction::Arith { op, dst, lhs, rhs },
-            (ExprKind::Compare { how, .. }, ..) => {
-                let (lhs, rhs) = if how.swapped { (rhs, lhs) } else { (lhs, rhs) };
-                Instruction::Compare { op: how.op, dst, lhs, rhs, expect: how.expect }
-            }
-            _ => unreachable!("a table or object is in a register"),
-        };
-        self.emit(instruction, link.line);
-    }
-
-    fn emit_call(&mut self, call: ExprId, function: Reg, is_open: bool, results: Count) {
-        let args = self.count_from(function.0 + 1, is_open);
-        self.emit(Instruction::Call { function, args, results }, self.expr(call).line);
     }
 
     /// The number of values pushed from the register `first` on.

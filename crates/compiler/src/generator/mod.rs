@@ -3,8 +3,11 @@
 //! 1. Registers are a stack: the locals in scope, then temporaries up to `free`.
 //! 2. As in the parser, the first failure is kept and nothing returns a `Result`. After one, no
 //!    further expression or statement is entered and the code is thrown away.
+//! 3. Deep nesting must fit a small stack in a debug build, so the functions that recurse most
+//!    leave the building of instructions to ones that do not.
 
 mod assignment;
+mod chain;
 mod code;
 mod condition;
 mod constants;
@@ -15,7 +18,7 @@ mod statement;
 use ciranda_bytecode::{Count, Instruction, LocalInfo, Pc, Prototype, Reg};
 
 use self::assignment::Store;
-use self::code::Code;
+use self::code::{Code, Jumps};
 use self::condition::Branch;
 use self::constants::Constants;
 use self::statement::LabelState;
@@ -83,6 +86,8 @@ struct Generator<'a, 'm> {
     /// The first register that holds nothing.
     free: u8,
     frame_size: u8,
+    /// The early exits of the innermost `and` or `or` whose value is a boolean still to be loaded.
+    boolean_exits: Jumps,
     nodes_until_monitor: u32,
     failure: Option<Failure>,
 }
@@ -103,6 +108,7 @@ pub fn generate(
         work,
         free: 0,
         frame_size: 0,
+        boolean_exits: Jumps::NONE,
         nodes_until_monitor: MONITOR_INTERVAL_NODES,
         failure: None,
     };

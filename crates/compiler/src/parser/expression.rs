@@ -352,9 +352,9 @@ impl Parser<'_, '_> {
             return prefix;
         }
         let name = self.expect_name();
-        let name = self.name_string(name);
+        let key = self.name_key(name);
         self.consume(prefix);
-        self.node_on(ExprKind::Method { object: prefix, name }, self.last_line)
+        self.node_on(ExprKind::Method { object: prefix, key }, self.last_line)
     }
 
     fn string_argument(&mut self) -> ExprList {
