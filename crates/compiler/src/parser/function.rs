@@ -138,7 +138,7 @@ impl Parser<'_, '_> {
         self.node_on(ExprKind::Function(child), self.last_line)
     }
 
-    /// Generates the current function's code, unless the compilation has failed, and frees its tree.
+    /// Generates the current function's code and frees its tree, unless the compilation has failed.
     fn finish_function(&mut self, body: Block, last_line_defined: u32) -> Prototype {
         self.check_gotos();
         self.close_scope();
@@ -168,8 +168,9 @@ impl Parser<'_, '_> {
             if let Err(failure) = generate(job, &mut self.workspace, &mut prototype) {
                 self.fail(failure);
             }
+            // After a failure the tree stays, since an unresolved `goto` may still point into it.
+            self.tree.truncate(self.function.mark);
         }
-        self.tree.truncate(self.function.mark);
         prototype
     }
 }

@@ -62,11 +62,11 @@ impl Parser<'_, '_> {
 
     /// Reads a run of labels and empty statements, all of which mark the same place.
     pub(super) fn label_statements(&mut self, block: &mut StmtList) {
-        let mut run = Vec::new();
         loop {
             let line = self.line();
             if self.accept(Token::DoubleColon) {
-                run.push((self.expect_name(), line));
+                let name = self.expect_name();
+                self.label_run.push((name, line));
                 self.expect(Token::DoubleColon);
             } else if !self.accept(Token::Semicolon) {
                 break;
@@ -75,7 +75,7 @@ impl Parser<'_, '_> {
         // At the end of a block its locals are out of scope, but `until` can still see them.
         let ends_block = self.at_block_end() && !self.at(Token::Until);
         // The reference defines a run backward, which shows in its message for a duplicate.
-        for (name, line) in run.into_iter().rev() {
+        while let Some((name, line)) = self.label_run.pop() {
             if let Some(other_line) = self.find_label(name).map(|label| label.line) {
                 let name = self.names.text(name);
                 return self

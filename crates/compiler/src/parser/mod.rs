@@ -92,6 +92,8 @@ struct Parser<'a, 'm> {
     scopes: Vec<Scope>,
     labels: Vec<VisibleLabel>,
     gotos: Vec<PendingGoto>,
+    /// The names and lines of consecutive labels that have been read but not yet defined.
+    label_run: Vec<(Name, u32)>,
     /// The innermost function, and those round it from the outside in.
     function: Function,
     enclosing: Vec<Function>,
@@ -127,6 +129,7 @@ impl<'a, 'm> Parser<'a, 'm> {
             scopes: Vec::new(),
             labels: Vec::new(),
             gotos: Vec::new(),
+            label_run: Vec::new(),
             enclosing: Vec::new(),
             exported: None,
         }

@@ -1,9 +1,12 @@
 //! Syntax errors.
 
-use crate::{error, message};
+use ciranda_compiler::{CompileError, Options};
+
+use crate::{compile_with, error, message};
 
 /// Sources, each with the message that Lua 5.4.8 gives for it.
 const CASES: &[(&str, &str)] = &[
+    ("while x do function f() x() x() break end end", "s:1: break outside loop at line 1"),
     ("break", "s:1: break outside loop at line 1"),
     ("do break end\n\nx=1", "s:3: break outside loop at line 1"),
     ("while x do function f() break end end", "s:1: break outside loop at line 1"),
@@ -105,5 +108,22 @@ fn only_an_error_at_the_end_is_incomplete() {
     }
     for source in ["x = )", "break", "x = 'a\n", "'near <eof>'"] {
         assert!(!error(source).is_incomplete(), "{source}");
+    }
+}
+
+#[test]
+fn a_source_cut_anywhere_compiles_or_is_refused() {
+    let source = concat!(
+        include_str!("listings/loops.lua"),
+        include_str!("listings/closing.lua"),
+        "while x do local function f() local k <const> = 1 goto out ::out:: end break end\n",
+        include_str!("listings/calls.lua"),
+    );
+    for cut in 0..source.len() {
+        if let Err(CompileError::Syntax(error)) =
+            compile_with(&source.as_bytes()[..cut], Options::default())
+        {
+            assert!(error.span.end <= cut, "{error:?}");
+        }
     }
 }
