@@ -7,7 +7,7 @@ use std::ops::Range;
 use ciranda_number::Number;
 
 use crate::error::{EOF_TEXT, quoted};
-use crate::{LexError, Problem, Token};
+use crate::{LexError, Name, Names, Problem, Token};
 
 /// Reads tokens one by one. The accessors describe the latest.
 pub struct Lexer<'src> {
@@ -56,10 +56,11 @@ impl<'src> Lexer<'src> {
         self.raw.span()
     }
 
-    /// The text of a [`Token::Name`].
+    /// The identifier that a [`Token::Name`] is.
     #[inline]
-    pub fn name(&self) -> &'src str {
-        str::from_utf8(self.raw.slice()).unwrap_or_default()
+    pub fn name(&self, names: &mut Names) -> Name {
+        let span = self.span();
+        names.intern_prefix(&self.raw.source()[span.start..], span.len())
     }
 
     /// The value of a [`Token::Number`].

@@ -177,7 +177,7 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.current.token = token;
             self.current.end = Position { line: self.lexer.line(), offset: offset as u32 };
             match token {
-                Token::Name => self.current.name = self.names.intern(self.lexer.name()),
+                Token::Name => self.current.name = self.lexer.name(&mut self.names),
                 Token::Number => self.current.literal = self.lexer.number().into(),
                 Token::String => {
                     self.current.literal = Literal::Str(self.strings.intern(self.lexer.string()))
@@ -205,11 +205,9 @@ impl<'a, 'm> Parser<'a, 'm> {
     /// An estimate of the heap bytes held outside the generator's workspace.
     fn bytes(&self) -> usize {
         let text = self.lexer.bytes() + self.names.bytes() + self.strings.bytes();
-        let scopes = held_by(&self.bindings)
-            + held_by(&self.variables)
-            + held_by(&self.labels)
-            + held_by(&self.gotos);
-        text + scopes + self.tree.bytes()
+        let scopes = held_by(&self.bindings) + held_by(&self.variables);
+        let jumps = held_by(&self.labels) + held_by(&self.gotos) + held_by(&self.label_run);
+        text + scopes + jumps + self.tree.bytes()
     }
 
     fn at(&self, token: Token) -> bool {

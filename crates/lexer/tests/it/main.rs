@@ -1,6 +1,6 @@
 //! Tokens, their values and their lines. The compiler's tests cover the wording of errors.
 
-use ciranda_lexer::{Lexer, Token, tokens};
+use ciranda_lexer::{Lexer, Names, Token, tokens};
 use ciranda_number::Number;
 
 fn string(source: &[u8]) -> Vec<u8> {
@@ -92,4 +92,16 @@ fn colouring_carries_on_after_errors() {
             (String, "[[never")
         ]
     );
+}
+
+#[test]
+fn a_name_is_the_same_wherever_it_stands() {
+    let words: Vec<_> =
+        (0..1000).map(|index| format!("{}{index}", "n".repeat(1 + index % 20))).collect();
+    let source = [words.join(" "), words.join("+")].join(" ");
+    let (mut lexer, mut names) = (Lexer::new(source.as_bytes()), Names::default());
+    for word in words.iter().chain(&words) {
+        while lexer.next_token() == Ok(Token::Plus) {}
+        assert_eq!(lexer.name(&mut names), names.intern(word));
+    }
 }
