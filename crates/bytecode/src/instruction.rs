@@ -109,7 +109,8 @@ instructions! {
     18 JumpCompare { op: CompareOp, lhs: Operand, rhs: Operand, expect: bool, target: Pc },
     /// Calls `R[function]` with the `args` registers after it. Results start at `R[function]`.
     19 Call { function: Reg, args: Count, results: Count },
-    /// `return R[function](...)` in the caller's place. Control never reaches the next instruction.
+    /// Calls a Lua function in the caller's place. A native one is called with open results, which
+    /// the next instruction returns.
     20 TailCall { function: Reg, args: Count },
     /// Returns `count` values from `R[first]`.
     21 Return { first: Reg, count: Count },

@@ -28,12 +28,9 @@ pub(super) fn check(function: &Prototype) -> Result<(), (Pc, Violation)> {
             .map_err(|violation| (pc, violation))?;
         previous = Some(instruction);
     }
-    // None of these three starts a pair, so every pair is complete.
-    require(
-        matches!(previous, Some(Return { .. } | TailCall { .. } | Jump { .. })),
-        Violation::RunsOffEnd,
-    )
-    .map_err(|violation| (Pc(code.len().saturating_sub(1) as u32), violation))
+    // Neither of these starts a pair, so every pair is complete.
+    require(matches!(previous, Some(Return { .. } | Jump { .. })), Violation::RunsOffEnd)
+        .map_err(|violation| (Pc(code.len().saturating_sub(1) as u32), violation))
 }
 
 /// Checks what the type of each field says about it.
@@ -172,6 +169,7 @@ fn check_sequence(
 fn open_results(instruction: Instruction) -> Option<Reg> {
     match instruction {
         Call { function: first, results: Count::Open, .. }
+        | TailCall { function: first, .. }
         | Vararg { first, count: Count::Open } => Some(first),
         _ => None,
     }

@@ -108,12 +108,8 @@ impl Generator<'_, '_> {
             && let Instruction::Call { function, args, .. } = *last
         {
             *last = Instruction::TailCall { function, args };
-        } else {
-            self.emit(
-                Instruction::Return { first, count: self.count_from(first.0, is_open) },
-                line,
-            );
         }
+        self.emit(Instruction::Return { first, count: self.count_from(first.0, is_open) }, line);
     }
 
     fn if_statement(&mut self, first: &Stmt) {

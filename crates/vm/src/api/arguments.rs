@@ -1,0 +1,116 @@
+//! Checking a native function's arguments, in the reference's words.
+
+use ciranda_number::{Number, NumberText};
+
+use crate::value::Tag;
+use crate::{Call, Error, Event, Function, Result, Str, Table, Thread, Value};
+
+impl Call {
+    /// Argument `n`, or nil if there is none.
+    #[inline(always)]
+    pub fn arg(&self, n: usize) -> Value {
+        self.slot(n)
+    }
+
+    /// An argument that may be nil but must be there.
+    #[inline(always)]
+    pub fn arg_any(&self, n: usize) -> Result<Value> {
+        self.place(n).map(|slot| slot.get()).ok_or_else(|| self.arg_error(n, "value expected"))
+    }
+
+    /// A number, or a string that spells one.
+    #[inline(always)]
+    pub fn arg_number(&self, n: usize) -> Result<Number> {
+        self.arg(n).to_number().ok_or_else(|| self.type_error(n, "number"))
+    }
+
+    /// A number, as a float.
+    #[inline(always)]
+    pub fn arg_float(&self, n: usize) -> Result<f64> {
+        self.arg_number(n).map(Number::to_float)
+    }
+
+    /// A number that is exactly an integer.
+    #[inline(always)]
+    pub fn arg_int(&self, n: usize) -> Result<i64> {
+        self.arg(n).as_int().map_or_else(|| self.converted_int(n), Ok)
+    }
+
+    #[inline(never)]
+    fn converted_int(&self, n: usize) -> Result<i64> {
+        let int = self.arg_number(n)?.to_int();
+        int.ok_or_else(|| self.arg_error(n, "number has no integer representation"))
+    }
+
+    /// An integer, or `default` for nil or nothing.
+    #[inline(always)]
+    pub fn opt_int(&self, n: usize, default: i64) -> Result<i64> {
+        if self.arg(n).is_nil() { Ok(default) } else { self.arg_int(n) }
+    }
+
+    /// A string. A number is replaced by its text, in its slot too.
+    #[inline(always)]
+    pub fn arg_str(&mut self, n: usize) -> Result<Str> {
+        self.arg(n).as_str().map_or_else(|| self.converted_str(n), Ok)
+    }
+
+    #[inline(never)]
+    fn converted_str(&mut self, n: usize) -> Result<Str> {
+        let number = self.arg(n).as_number().ok_or_else(|| self.type_error(n, "string"))?;
+        let string = self.string(NumberText::new(number).as_bytes())?;
+        self.set_slot(n, string.into());
+        Ok(string)
+    }
+
+    /// A string, or `None` for nil or nothing.
+    #[inline(always)]
+    pub fn opt_str(&mut self, n: usize) -> Result<Option<Str>> {
+        if self.arg(n).is_nil() { Ok(None) } else { self.arg_str(n).map(Some) }
+    }
+
+    /// A table.
+    #[inline(always)]
+    pub fn arg_table(&self, n: usize) -> Result<Table> {
+        self.arg(n).as_table().ok_or_else(|| self.type_error(n, "table"))
+    }
+
+    /// A function.
+    #[inline(always)]
+    pub fn arg_function(&self, n: usize) -> Result<Function> {
+        self.arg(n).as_function().ok_or_else(|| self.type_error(n, "function"))
+    }
+
+    /// A thread.
+    #[inline(always)]
+    pub fn arg_thread(&self, n: usize) -> Result<Thread> {
+        self.arg(n).as_thread().ok_or_else(|| self.type_error(n, "thread"))
+    }
+
+    /// "bad argument #1 to 'f' (table expected, got nil)".
+    #[cold]
+    pub fn type_error(&self, n: usize, expected: &str) -> Error {
+        let value = self.arg(n);
+        let actual = match self.metamethod(value, Event::Name).and_then(Value::as_str) {
+            _ if self.place(n).is_none() => "no value".into(),
+            Some(name) => String::from_utf8_lossy(name.as_bytes()).into_owned(),
+            None if value.tag() == Tag::Light => "light userdata".into(),
+            None => value.type_name().into(),
+        };
+        self.arg_error(n, &format!("{expected} expected, got {actual}"))
+    }
+
+    /// "bad argument #1 to 'f' (`complaint`)".
+    #[cold]
+    pub fn arg_error(&self, n: usize, complaint: &str) -> Error {
+        let frame = self.own_frame();
+        let variable = self.thread.name_of(frame);
+        let is_method = variable.as_ref().is_some_and(|variable| variable.kind == "method");
+        let name =
+            variable.map(|variable| variable.name).or_else(|| self.library_name(frame.function()));
+        let name = String::from_utf8_lossy(name.as_deref().unwrap_or(b"?"));
+        Error::message(match n.saturating_sub(is_method.into()) {
+            0 if is_method => format!("calling '{name}' on bad self"),
+            n => format!("bad argument #{n} to '{name}' ({complaint})"),
+        })
+    }
+}

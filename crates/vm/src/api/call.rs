@@ -1,0 +1,212 @@
+//! How a native function returns, makes requests and keeps state.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
+use crate::value::Slot;
+use crate::{Error, MetaCall, Result, Step, Then, Thread, Userdata, Value, Vm};
+
+/// The VM, as the native function that is running sees it.
+///
+/// A method that gives a [`Step`] is the last thing that the function does. Those that start other
+/// code are safe points.
+#[repr(transparent)]
+pub struct Call(Vm);
+
+impl Deref for Call {
+    type Target = Vm;
+
+    #[inline(always)]
+    fn deref(&self) -> &Vm {
+        &self.0
+    }
+}
+
+impl DerefMut for Call {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Vm {
+        &mut self.0
+    }
+}
+
+impl Call {
+    /// The top frame must be a native function's.
+    #[inline(always)]
+    pub(crate) fn of(vm: &mut Vm) -> &mut Call {
+        // SAFETY: `Call` is a transparent wrapper.
+        unsafe { &mut *std::ptr::from_mut(vm).cast() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn own_frame(&self) -> Frame {
+        self.thread.frame.get()
+    }
+
+    /// Slot `n`, or the top if that comes first.
+    #[inline(always)]
+    pub(crate) fn place_or_top(&self, n: usize) -> Slot {
+        self.place(n).unwrap_or(self.thread.top.get())
+    }
+
+    /// 0 in a fresh call, and otherwise the step that the function asked to go on at.
+    #[inline(always)]
+    pub fn step(&self) -> u8 {
+        self.own_frame().info.get().step()
+    }
+
+    /// Says that the function has had effects, so that running out of memory must not repeat it.
+    #[inline(always)]
+    pub fn commit(&mut self) {
+        self.own_frame().set(FrameFlags::COMMITTED);
+    }
+
+    /// One of the function's own values, counting from 0, or nil.
+    #[inline(always)]
+    pub fn upvalue(&self, index: usize) -> Value {
+        self.own_frame()
+            .native_closure()
+            .and_then(|closure| closure.upvalue(index))
+            .map(Slot::get)
+            .into()
+    }
+
+    /// Replaces one of the function's own values, if it has that one.
+    #[inline]
+    pub fn set_upvalue(&mut self, index: usize, value: Value) {
+        if let Some(closure) = self.own_frame().native_closure()
+            && let Some(slot) = closure.upvalue(index)
+        {
+            slot.set(value);
+            self.heap.collector.barrier(closure.0.erase(), value);
+        }
+    }
+
+    /// Returns `values`.
+    #[inline(always)]
+    pub fn ret<const N: usize>(&mut self, values: [Value; N]) -> Result<Step> {
+        let thread = self.thread;
+        if !thread.has_room(thread.top.get(), N) {
+            self.commit();
+        }
+        self.push_all(&values).map(|_| Step::returning(N))
+    }
+
+    /// Returns one value.
+    #[inline(always)]
+    pub fn ret1(&mut self, value: impl Into<Value>) -> Result<Step> {
+        self.ret([value.into()])
+    }
+
+    /// Returns the slots from `n` to the top.
+    #[inline(always)]
+    pub fn ret_from(&mut self, n: usize) -> Result<Step> {
+        Ok(Step::returning(self.thread.top.get().since(self.place_or_top(n))))
+    }
+
+    /// Has `function` called with `arguments`.
+    #[inline(always)]
+    pub fn request<const N: usize>(
+        &mut self,
+        function: Value,
+        arguments: [Value; N],
+        then: Then,
+    ) -> Result<Step> {
+        self.reserve(1 + N)?;
+        let slot = self.thread.top.get();
+        self.thread.push(function);
+        arguments.into_iter().for_each(|argument| self.thread.push(argument));
+        self.request_at(slot, then)
+    }
+
+    /// Has the value in slot `n` called with the slots above it.
+    #[inline]
+    pub fn request_from(&mut self, n: usize, then: Then) -> Result<Step> {
+        self.request_at(self.place(n).expect("the function's slot exists"), then)
+    }
+
+    /// Has a deferred call made.
+    #[inline]
+    pub fn request_meta(&mut self, call: MetaCall, then: Then) -> Result<Step> {
+        let slot = self.push_all(call.values())?;
+        self.request_at(slot, then)
+    }
+
+    #[inline]
+    fn request_at(&mut self, function: Slot, mut then: Then) -> Result<Step> {
+        if self.yield_anywhere {
+            then.flags &= !FrameFlags::NO_YIELD;
+        }
+        self.thread.begin_request(self.own_frame(), function, then)?;
+        self.begin_call(function, FrameInfoWord::new(Results::NATIVE)).map(|()| Step::CONTINUE)
+    }
+
+    /// The slot of the first result of the last request. They run from there to the top.
+    #[inline(always)]
+    pub fn results_at(&self) -> usize {
+        self.own_frame().info.get().offset() + 1
+    }
+
+    /// Removes the results of the last request, and returns the first or nil.
+    #[inline(always)]
+    pub fn take_result(&mut self) -> Value {
+        let first = self.own_frame().request_slot();
+        if first >= self.thread.top.get() {
+            return Value::NIL;
+        }
+        self.thread.top.set(first);
+        first.get()
+    }
+
+    /// Whether a protected request failed. Then its one result is the error.
+    #[inline(always)]
+    pub fn failed(&self) -> bool {
+        self.own_frame().has(FrameFlags::FAILED)
+    }
+
+    /// Keeps `data` and `slots` traced slots for the later steps, where no script can reach them.
+    pub fn set_state<T: 'static>(&mut self, data: T, slots: usize) -> Result<Userdata> {
+        let state = self.userdata(data, slots)?;
+        self.own_frame().set_state(state);
+        Ok(state)
+    }
+
+    /// What [`Call::set_state`] made.
+    #[inline(always)]
+    pub fn state(&self) -> Option<Userdata> {
+        self.own_frame().state()
+    }
+
+    /// Lets the VM preempt or kill the script, or collect, and then goes on at `step`.
+    #[inline]
+    pub fn pause(&mut self, step: u8) -> Result<Step> {
+        self.own_frame().wait_at(self.thread.top.get(), Then::step(step));
+        Ok(Step::CONTINUE)
+    }
+
+    /// Parks the whole task, which goes on at `step` when it is next run.
+    #[inline]
+    pub fn suspend(&mut self, step: u8) -> Result<Step> {
+        if !self.can_suspend() {
+            return Err(Error::message(match self.current_task() {
+                Some(_) => "attempt to wait across a C-call boundary",
+                None => "attempt to wait outside a task",
+            }));
+        }
+        self.pause(step).map(|_| Step::SUSPEND)
+    }
+
+    /// Yields the slots from `n` up. What the coroutine is resumed with are the results.
+    #[inline]
+    pub fn yield_from(&mut self, n: usize, then: Then) -> Result<Step> {
+        let first = self.place_or_top(n);
+        self.yield_values(first, Then { flags: 0, ..then }).map(|()| Step::CONTINUE)
+    }
+
+    /// Switches to the symmetric coroutine `to`, or the task's own chain for `None`, with the slots
+    /// from `n` up. The function returns the values with which control comes back.
+    #[inline]
+    pub fn transfer(&mut self, to: Option<Thread>, n: usize) -> Result<Step> {
+        let first = self.place_or_top(n);
+        self.transfer_to(to, first).map(|()| Step::CONTINUE)
+    }
+}

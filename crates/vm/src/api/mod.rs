@@ -1,0 +1,9 @@
+//! What libraries and hosts call: making values, raw table access, the stack, and [`Call`].
+
+mod arguments;
+mod call;
+mod objects;
+mod stack;
+mod tables;
+
+pub use call::Call;

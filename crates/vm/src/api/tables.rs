@@ -1,0 +1,81 @@
+//! Tables, with no metamethods.
+
+use crate::object::MAX_SHORT_LENGTH;
+use crate::table::{KeyOrigin, ShapeId};
+use crate::{Result, Table, Value, Vm};
+
+impl Vm {
+    /// An empty table with room for so many list items and other fields.
+    #[inline]
+    pub fn table(&mut self, items: usize, fields: usize) -> Result<Table> {
+        Table::new(&mut self.heap, items, fields, ShapeId::EMPTY)
+    }
+
+    /// `rawget(table, key)`.
+    #[inline]
+    pub fn raw_get(&self, table: Table, key: Value) -> Value {
+        table.get(&self.heap, key)
+    }
+
+    /// `rawget(table, index)`.
+    #[inline]
+    pub fn raw_get_int(&self, table: Table, index: i64) -> Value {
+        table.get_int(&self.heap, index)
+    }
+
+    /// `rawget(table, name)`, without making a string.
+    #[inline]
+    pub fn raw_get_field(&self, table: Table, name: &str) -> Value {
+        if name.len() <= MAX_SHORT_LENGTH {
+            let name = self.heap.find_interned(name.as_bytes());
+            return name.map_or(Value::NIL, |name| table.get_field(&self.heap, name));
+        }
+        table.get_long_field(&self.heap, name.as_bytes())
+    }
+
+    /// `rawset(table, key, value)`.
+    #[inline]
+    pub fn raw_set(&mut self, table: Table, key: Value, value: Value) -> Result<()> {
+        table.set(&mut self.heap, key, value)
+    }
+
+    /// `rawset(table, index, value)`.
+    #[inline]
+    pub fn raw_set_int(&mut self, table: Table, index: i64, value: Value) -> Result<()> {
+        table.set_int(&mut self.heap, index, value)
+    }
+
+    /// `rawset(table, name, value)`.
+    #[inline]
+    pub fn raw_set_field(
+        &mut self,
+        table: Table,
+        name: &str,
+        value: impl Into<Value>,
+    ) -> Result<()> {
+        let name = self.heap.string(name.as_bytes())?;
+        if name.is_short() {
+            table.set_field(&mut self.heap, name, value.into(), KeyOrigin::Literal)
+        } else {
+            table.set(&mut self.heap, name.into(), value.into())
+        }
+    }
+
+    /// `rawlen(table)`.
+    #[inline]
+    pub fn raw_len(&self, table: Table) -> i64 {
+        table.border(&self.heap)
+    }
+
+    /// `next(table, key)`.
+    #[inline]
+    pub fn next(&self, table: Table, key: Value) -> Result<Option<(Value, Value)>> {
+        table.next(&self.heap, key)
+    }
+
+    /// [`Table::items`], only for reordering the values that are there or writing nil.
+    #[inline]
+    pub fn items_mut(&mut self, table: Table) -> &mut [Value] {
+        table.items_mut(&mut self.heap)
+    }
+}

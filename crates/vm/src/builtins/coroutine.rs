@@ -1,0 +1,110 @@
+//! The coroutine library.
+
+use super::protected::return_with_status;
+use crate::object::ThreadState;
+use crate::{Builtin, Call, Error, ErrorKind, Native, Result, Status, Step, Then, Thread, Value};
+
+/// The functions of the `coroutine` table.
+pub static COROUTINE: &[&Native] =
+    &[&CREATE, &RESUME, &RUNNING, &STATUS, &WRAP, &YIELD, &IS_YIELDABLE, &CLOSE];
+
+static CREATE: Native = Native::new("create", create);
+pub(crate) static RESUME: Native = Native::new("resume", resume).builtin(Builtin::Resume);
+static RUNNING: Native = Native::new("running", running);
+static STATUS: Native = Native::new("status", status).builtin(Builtin::CoroutineStatus);
+static WRAP: Native = Native::new("wrap", wrap);
+static WRAPPED: Native = Native::new("wrapped", wrapped).builtin(Builtin::Wrapped);
+pub(crate) static YIELD: Native =
+    Native::new("yield", |call| call.yield_from(1, Then::RETURN)).builtin(Builtin::Yield);
+static IS_YIELDABLE: Native = Native::new("isyieldable", is_yieldable);
+static CLOSE: Native = Native::new("close", close);
+
+/// The step after a coroutine has been closed.
+const CLOSED: Then = Then::step(1).protected();
+
+fn new_coroutine(call: &mut Call) -> Result<Thread> {
+    let body = call.arg_function(1)?;
+    call.thread(body)
+}
+
+fn create(call: &mut Call) -> Result<Step> {
+    let coroutine = new_coroutine(call)?;
+    call.ret1(coroutine)
+}
+
+fn wrap(call: &mut Call) -> Result<Step> {
+    let coroutine = new_coroutine(call)?;
+    let function = call.native_closure(&WRAPPED, &[coroutine.into()])?;
+    call.ret1(function)
+}
+
+fn resume(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        return return_with_status(call);
+    }
+    let (coroutine, arguments) = (call.arg_thread(1)?, call.place_or_top(2));
+    match call.resume(coroutine, arguments, Then::RESUME_RETURN) {
+        Ok(()) => Ok(Step::CONTINUE),
+        Err(refusal) if refusal.is_memory() => Err(refusal),
+        Err(refusal) => {
+            let message = call.error_value(refusal);
+            call.ret([Value::FALSE, message])
+        }
+    }
+}
+
+/// The function that `wrap` returns. An error closes its coroutine and goes on in the caller.
+fn wrapped(call: &mut Call) -> Result<Step> {
+    let coroutine =
+        call.upvalue(0).as_thread().ok_or_else(|| Error::message("coroutine expected"))?;
+    if call.step() == 0 {
+        let arguments = call.base();
+        return match call.resume(coroutine, arguments, Then::WRAP_RETURN) {
+            Ok(()) => Ok(Step::CONTINUE),
+            Err(refusal) => Err(match refusal.kind() {
+                ErrorKind::Message { text, .. } => Error::message(&text[..]),
+                _ => refusal,
+            }),
+        };
+    }
+    if !call.failed() {
+        return call.ret_from(1);
+    }
+    if coroutine.state() == ThreadState::Failed {
+        call.note_escape(coroutine);
+        return call.close_coroutine(coroutine, Then::WRAP_RETURN).map(|()| Step::CONTINUE);
+    }
+    let error = call.take_result();
+    Err(match error.as_str().filter(|_| !call.is_memory_error(error)) {
+        Some(message) => Error::message(message.as_bytes()),
+        None => Error::value(error),
+    })
+}
+
+fn running(call: &mut Call) -> Result<Step> {
+    let thread = call.current_thread();
+    call.ret([thread.into(), thread.is_root().into()])
+}
+
+fn status(call: &mut Call) -> Result<Step> {
+    let name = call.names.statuses[call.status(call.arg_thread(1)?) as usize];
+    call.ret1(name)
+}
+
+fn is_yieldable(call: &mut Call) -> Result<Step> {
+    let thread = if call.top() == 0 { call.current_thread() } else { call.arg_thread(1)? };
+    call.ret1(thread.yield_barriers.get() == 0)
+}
+
+fn close(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        return return_with_status(call);
+    }
+    let coroutine = call.arg_thread(1)?;
+    match call.status(coroutine) {
+        Status::Suspended | Status::Dead => {
+            call.close_coroutine(coroutine, CLOSED).map(|()| Step::CONTINUE)
+        }
+        status => Err(Error::message(format!("cannot close a {} coroutine", status.name()))),
+    }
+}

@@ -1,0 +1,11 @@
+//! The standard functions that are part of the machine: the interpreter makes their frames, or
+//! knows them by identity. The libraries put them in their tables.
+
+mod coroutine;
+mod iteration;
+mod protected;
+
+pub use coroutine::COROUTINE;
+pub(crate) use coroutine::{RESUME, YIELD};
+pub use iteration::{IPAIRS_STEP, NEXT};
+pub use protected::{PCALL, XPCALL};

@@ -1,0 +1,41 @@
+//! `pcall` and `xpcall`.
+
+use crate::object::FrameFlags;
+use crate::{Builtin, Call, Native, Result, Step, Then};
+
+/// `pcall(f, ...)`.
+pub static PCALL: Native = Native::new("pcall", pcall).builtin(Builtin::Pcall);
+
+/// `xpcall(f, handler, ...)`.
+pub static XPCALL: Native = Native::new("xpcall", xpcall);
+
+fn pcall(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        return return_with_status(call);
+    }
+    call.arg_any(1)?;
+    call.request_from(1, Then::PCALL_RETURN)
+}
+
+fn xpcall(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        let status = !call.failed();
+        call.set_slot(1, status.into());
+        return call.ret_from(1);
+    }
+    let (function, handler) = (call.arg(1), call.arg_function(2)?);
+    call.set_slot(1, handler.into());
+    call.set_slot(2, function);
+    call.request_from(2, Then { step: 1, flags: FrameFlags::PROTECTED | FrameFlags::HANDLER })
+}
+
+/// Returns whether the request succeeded, and then its results, which are all the slots.
+#[inline]
+pub(super) fn return_with_status(call: &mut Call) -> Result<Step> {
+    let status = !call.failed();
+    call.push(status)?;
+    let (base, count) = (call.base(), call.top());
+    (1..count).rev().for_each(|offset| base.add(offset).set(base.add(offset - 1).get()));
+    base.set(status);
+    call.ret_from(1)
+}

@@ -1,0 +1,43 @@
+//! The Lua virtual machine: values, heap, tables, threads and the interpreter.
+//!
+//! Internal to Ciranda: its interface may change in any release, and it is sound only for callers
+//! that keep this rule:
+//!
+//! **A handle ([`Value`], [`Table`], [`Str`] and so on) belongs to the [`Vm`] that made it, and
+//! lasts until that VM's next safe point unless the collector can reach it**: from a stack slot, an
+//! [`Anchor`] or another reachable object. The heap never moves. The methods that are safe points
+//! say so; nothing else collects, so a native function holds values with no rooting.
+
+mod api;
+pub mod builtins;
+mod collector;
+mod debug;
+mod error;
+mod event;
+mod heap;
+mod interpreter;
+pub mod limits;
+mod machine;
+mod native;
+mod object;
+mod operations;
+mod table;
+mod value;
+mod vm;
+
+pub use api::Call;
+pub use collector::{Anchor, CollectorSettings};
+pub use debug::{FrameInfo, TraceFrame, Traceback};
+pub use error::{Error, ErrorKind, Kill, Result};
+pub use event::Event;
+pub use limits::MAX_STRING_LENGTH;
+pub use machine::{Entry, Status, TaskId, TaskOutcome, UniverseLock};
+pub use native::{Builtin, Native, Step, Then};
+pub use object::{Function, Hook, Str, Thread, Userdata};
+pub use operations::{Lookup, MetaCall};
+pub use table::Table;
+pub use value::{Kind, Value};
+pub use vm::Vm;
+
+/// Whether this build's handlers jump straight to each other, rather than return to a loop.
+pub const TAIL_DISPATCH: bool = cfg!(tail_dispatch);

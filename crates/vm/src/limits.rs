@@ -1,0 +1,38 @@
+//! The machine's limits on depth, size and count.
+
+/// Slots in one thread's stack. More is a "stack overflow".
+pub const MAX_STACK_SLOTS: usize = 1_000_000;
+
+/// Further slots for the message handler and `__close` methods that run after a stack overflow.
+pub const STACK_RESERVE_SLOTS: usize = 1_000;
+
+/// Nested resumes and library functions that wait for Lua code. More is a "C stack overflow".
+pub const MAX_NATIVE_DEPTH: u16 = 200;
+
+/// Further levels for message handlers that run at [`MAX_NATIVE_DEPTH`].
+pub const NATIVE_DEPTH_RESERVE: u16 = 20;
+
+/// Calls into the VM that are on the native stack at once: from host functions, hooks and
+/// finalisers. Chosen to fit a 256 KiB stack in a debug build.
+pub const MAX_HOST_NESTING: u16 = 24;
+
+/// Links in a chain of `__index`, `__newindex` or `__call` values.
+pub const MAX_METAMETHOD_CHAIN: usize = 2_000;
+
+/// Bytes in a string.
+pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
+
+/// Entries in each of a table's two parts.
+pub const MAX_TABLE_ENTRIES: usize = 1 << 30;
+
+/// Bytes by which a VM may pass its memory limit between two safe points.
+pub const MEMORY_OVERDRAFT: usize = 64 << 10;
+
+/// Fuel between two looks at the deadline, the interrupt and the threads waiting for the lock.
+pub const FUEL_SLICE: i64 = 10_000;
+
+/// Fuel for all the `__close` methods that run after a kill.
+pub const KILL_GRACE_FUEL: i64 = 20_000;
+
+/// Bytes that one unit of fuel pays for copying or comparing.
+pub const BYTES_PER_FUEL: usize = 64;

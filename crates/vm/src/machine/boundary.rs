@@ -1,0 +1,198 @@
+//! Calls from Rust into Lua: the one place where the machine nests on the native stack.
+//!
+//! A boundary frame catches every error and kill, and the driver returns when it is on top again.
+//! Nothing can yield or suspend across one.
+
+use super::driver::Stop;
+use crate::heap::Heap;
+use crate::limits::{MAX_HOST_NESTING, MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, STACK_RESERVE_SLOTS};
+use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
+use crate::value::Slot;
+use crate::{Call, Error, MetaCall, Native, Result, Step, Then, Thread, Value, Vm};
+
+/// Slots that a host's thread starts with.
+const HOST_SLOTS: usize = 24;
+
+/// Why Rust calls Lua. It is the step of the boundary frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Host = 1,
+    Hook,
+    Finalizer,
+}
+
+fn never_entered(_: &mut Call) -> Result<Step> {
+    Err(Error::plain("a boundary cannot be called"))
+}
+
+static BOUNDARY: Native = Native::new("boundary", never_entered).hidden();
+
+/// What a traceback shows below a task's function, as the reference shows its own caller.
+pub(super) static TASK_BOUNDARY: Native = Native::new("?", never_entered).opaque();
+
+/// A thread on which a host keeps values and makes calls.
+pub(crate) fn host_thread(heap: &mut Heap) -> Result<Thread> {
+    let thread = Thread::new(heap, Value::NIL, HOST_SLOTS)?;
+    thread.make_root();
+    thread.set_state(ThreadState::Active);
+    thread.push_boundary(&BOUNDARY, thread.top.get());
+    Ok(thread)
+}
+
+impl Thread {
+    /// Pushes a boundary frame, for which there is room.
+    #[inline(always)]
+    pub(super) fn push_boundary(self, native: &'static Native, base: Slot) -> Frame {
+        let frame = self.frame.get().callee();
+        frame.start_native(
+            native,
+            base,
+            FrameInfoWord::new(Results::NATIVE).with(FrameFlags::BOUNDARY),
+        );
+        self.frame.set(frame);
+        frame
+    }
+}
+
+impl Frame {
+    /// Why Rust called in here, if this is a boundary.
+    pub(crate) fn boundary_reason(self) -> Option<Reason> {
+        let reasons = [Reason::Host, Reason::Hook, Reason::Finalizer].into_iter();
+        reasons
+            .filter(|_| self.has(FrameFlags::BOUNDARY))
+            .find(|&reason| reason as u8 == self.info.get().step())
+    }
+}
+
+impl Vm {
+    /// Calls the function below the top `arguments` slots. They are all replaced by its results,
+    /// whose number is returned, or removed if it fails. [SAFE POINT]
+    #[inline]
+    pub fn call(&mut self, arguments: usize) -> Result<usize> {
+        assert!(arguments < self.top(), "the function and its arguments are on the stack");
+        self.call_nested(Reason::Host, arguments)
+    }
+
+    /// Makes a deferred call, and returns its first result. [SAFE POINT]
+    pub fn call_meta(&mut self, call: MetaCall) -> Result<Value> {
+        let top = self.top();
+        self.push_all(call.values())?;
+        self.call(call.values().len() - 1)?;
+        let result = self.slot(top + 1);
+        self.truncate(top);
+        Ok(result)
+    }
+
+    /// Calls a hook or finaliser above the top, with the thread's hook paused. [SAFE POINT]
+    pub(crate) fn call_aside(
+        &mut self,
+        reason: Reason,
+        function: Value,
+        arguments: &[Value],
+    ) -> Result<()> {
+        let thread = self.thread;
+        let top = thread.position(thread.top.get());
+        self.reserve(1 + arguments.len())?;
+        thread.push(function);
+        self.push_all(arguments)?;
+        let was_paused = self.pause_hook(thread);
+        // The error that may be on its way to the host is not this call's business.
+        let tracebacks = (self.take_tracebacks(), std::mem::take(&mut self.is_error_escaping));
+        // One more level, so that even on an idle VM it is not taken for the host's own call.
+        self.entry.levels += 1;
+        let outcome = self.call_nested(reason, arguments.len());
+        self.entry.levels -= 1;
+        self.end_kill_if_outermost();
+        if self.entry.kill.is_none() {
+            (self.tracebacks, self.is_error_escaping) = tracebacks;
+        }
+        self.resume_hook(thread, was_paused);
+        thread.top.set(thread.slot_at(top));
+        outcome.map(drop)
+    }
+
+    /// Whether a finaliser that started now would have its fair share of the limits.
+    pub(crate) fn has_room_for_finalizer(&self) -> bool {
+        self.entry.kill.is_none()
+            && self.entry.nesting < MAX_HOST_NESTING
+            && self.thread.native_depth() < MAX_NATIVE_DEPTH - 8
+            && self.thread.position(self.thread.top.get()) < MAX_STACK_SLOTS - STACK_RESERVE_SLOTS
+    }
+
+    #[inline]
+    fn call_nested(&mut self, reason: Reason, arguments: usize) -> Result<usize> {
+        let thread = self.thread;
+        let position = thread.position(thread.top.get()) - arguments - 1;
+        if let Err(error) = self.open_boundary(reason, thread.slot_at(position)) {
+            thread.top.set(thread.slot_at(position));
+            return Err(Error::value(self.error_value(error)));
+        }
+        self.entry.nesting += 1;
+        self.entry.levels += 1;
+        if let Err(error) =
+            self.begin_call(thread.slot_at(position), FrameInfoWord::new(Results::NATIVE))
+        {
+            self.throw(error);
+        }
+        let stop = self.drive();
+        debug_assert!(stop == Stop::Returned && self.thread == thread);
+        self.entry.nesting -= 1;
+        self.entry.levels -= 1;
+
+        let frame = thread.frame.get();
+        let outcome = self.boundary_outcome(frame);
+        thread.end_request(frame);
+        thread.frame.set(frame.caller());
+        // A budget that ran out in here could not be acted on.
+        if self.entry.budget.is_some_and(|budget| budget <= 0) {
+            self.poll_soon();
+        }
+        outcome
+    }
+
+    #[inline(always)]
+    fn open_boundary(&mut self, reason: Reason, function: Slot) -> Result<()> {
+        let thread = self.thread;
+        if self.entry.nesting >= MAX_HOST_NESTING {
+            return Err(Error::runtime("C stack overflow"));
+        }
+        let function = if thread.has_frame_room() {
+            function
+        } else {
+            self.make_call_room(function, 0, None)?
+        };
+        let frame = thread.push_boundary(&BOUNDARY, function);
+        let opened =
+            thread.begin_request(frame, function, Then::step(reason as u8).protected().no_yield());
+        opened.inspect_err(|_| thread.frame.set(frame.caller()))
+    }
+
+    /// The number of results above a boundary that the driver has returned to, or its error.
+    #[inline(always)]
+    pub(super) fn boundary_outcome(&mut self, boundary: Frame) -> Result<usize> {
+        let (thread, base) = (self.thread, boundary.base.get());
+        if !boundary.has(FrameFlags::FAILED) {
+            return Ok(thread.top.get().since(base));
+        }
+        thread.top.set(base);
+        match self.entry.kill.filter(|_| boundary.has(FrameFlags::ABORTED)) {
+            Some(reason) => {
+                // The kill goes on outward, whatever the Rust code in between makes of the error.
+                self.entry.must_abort = true;
+                self.poll_soon();
+                self.end_kill_if_outermost();
+                Err(Error::kill(reason))
+            }
+            None if self.is_memory_error(base.get()) => Err(Error::memory()),
+            None => Err(Error::value(base.get())),
+        }
+    }
+
+    fn end_kill_if_outermost(&mut self) {
+        if self.entry.levels == 0 && self.entry.kill.is_some() {
+            self.settle_fuel();
+            self.entry.kill = None;
+            self.entry.must_abort = false;
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The loop that runs the top frame, whatever kind it is, until Rust code must have control.
+
+use crate::interpreter::{self, Exit};
+use crate::object::{Frame, FrameFlags};
+use crate::{Call, Error, Result, Step, Then, Vm};
+
+/// Why the driver returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// The top frame is the boundary where Rust called in.
+    Returned,
+    /// A native function has suspended the task.
+    Pending,
+    /// The task's budget is used up.
+    OutOfFuel,
+}
+
+impl Vm {
+    #[inline]
+    pub(super) fn drive(&mut self) -> Stop {
+        loop {
+            match self.run_until_error() {
+                Ok(stop) => return stop,
+                Err(error) => self.throw(error),
+            }
+        }
+    }
+
+    #[inline]
+    fn run_until_error(&mut self) -> Result<Stop> {
+        while !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
+            self.safe_point()?;
+            if self.out_of_fuel() && self.poll()? {
+                return Ok(Stop::OutOfFuel);
+            }
+            let frame = self.thread.frame.get();
+            let exit = if !frame.is_lua() {
+                let outcome = self.enter_native(frame);
+                self.conclude_native(outcome)?
+            } else if self.thread.is_hooked() {
+                self.report_instruction()?;
+                Exit::Step
+            } else {
+                interpreter::run(self)
+            };
+            match exit {
+                Exit::Step => self.step()?,
+                Exit::Suspend => return Ok(Stop::Pending),
+                _ => {}
+            }
+        }
+        Ok(Stop::Returned)
+    }
+
+    /// Runs the next step of the native function whose frame is the top one.
+    #[inline(always)]
+    fn enter_native(&mut self, frame: Frame) -> Result<Step> {
+        let thread = self.thread;
+        let top = thread.top.get();
+        let outcome = match frame.info.get().step() {
+            0 => {
+                let arguments = top.since(frame.base.get());
+                let outcome = (frame.native().run)(Call::of(self));
+                outcome.or_else(|error| self.retry_native(error, arguments))
+            }
+            step => {
+                thread.end_request(frame);
+                if step == Then::RETURN.step {
+                    Ok(Step::returning(top.since(frame.request_slot())))
+                } else {
+                    (frame.native().run)(Call::of(self))
+                }
+            }
+        };
+        self.charge(1);
+        outcome
+    }
+
+    /// Gives a native function that ran out of memory before it had any effect one more try.
+    #[cold]
+    pub(crate) fn retry_native(&mut self, error: Error, arguments: usize) -> Result<Step> {
+        let thread = self.thread;
+        let has_frame = thread.frame_count() > 0;
+        let frame = thread.frame.get();
+        let is_untouched = has_frame
+            && !frame.is_lua()
+            && frame.info.get().step() == 0
+            && !frame.has(FrameFlags::COMMITTED);
+        if !error.is_memory() || !is_untouched || !thread.has_room(frame.base.get(), arguments) {
+            return Err(error);
+        }
+        thread.top.set(frame.base.get().add(arguments));
+        self.collect_without_finalizers()?;
+        (thread.frame.get().native().run)(Call::of(self))
+    }
+
+    /// Does what a native function has decided.
+    #[inline(always)]
+    pub(crate) fn conclude_native(&mut self, outcome: Result<Step>) -> Result<Exit> {
+        let step = outcome?;
+        if let Some(count) = step.returned() {
+            self.finish_call(self.thread.top.get().sub(count), count)?;
+        }
+        Ok(if step == Step::SUSPEND { Exit::Suspend } else { Exit::Reload })
+    }
+}

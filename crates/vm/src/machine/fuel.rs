@@ -1,0 +1,124 @@
+//! Fuel: the counter on which preemption, limits, interrupts and lock hand-off all hang.
+//!
+//! Handlers only decrement it and test its sign. It is granted in slices, and whatever else must
+//! be checked is checked here when a slice ends.
+
+use crate::limits::{BYTES_PER_FUEL, FUEL_SLICE};
+use crate::{Error, Kill, Result, Value, Vm};
+
+/// Says whether the running script must be killed.
+pub(crate) type Watchdog = Box<dyn FnMut() -> Option<Kill>>;
+
+pub(crate) struct Meter {
+    /// What the counter was when this slice started.
+    granted: i64,
+    /// Fuel until the kill, as of the start of this slice.
+    limit: Option<i64>,
+    watchdog: Option<Watchdog>,
+}
+
+impl Meter {
+    pub(crate) fn new() -> Meter {
+        Meter { granted: -1, limit: None, watchdog: None }
+    }
+}
+
+pub(super) fn signed(fuel: u64) -> i64 {
+    fuel.min(i64::MAX as u64 / 2) as i64
+}
+
+impl Vm {
+    /// Uses up fuel. A unit is about the work of one call or one turn of a loop.
+    #[inline(always)]
+    pub fn charge(&mut self, units: usize) {
+        self.fuel -= units.min(1 << 30) as i64;
+    }
+
+    /// Charges for hashing or comparing `value`, if it is a string.
+    #[inline(always)]
+    pub(crate) fn charge_for_text(&mut self, value: Value) {
+        self.charge(value.as_str().map_or(0, |string| string.len() / BYTES_PER_FUEL));
+    }
+
+    /// Whether this slice has ended, so that a long loop must pause or [`Vm::check_kill`].
+    #[inline(always)]
+    pub fn out_of_fuel(&self) -> bool {
+        self.fuel < 0
+    }
+
+    /// Fails if the script must be stopped. For work that cannot be suspended.
+    pub fn check_kill(&mut self) -> Result<()> {
+        self.check_limits()?;
+        self.grant_fuel();
+        Ok(())
+    }
+
+    /// Kills scripts once they have used this much more fuel.
+    pub fn set_fuel_limit(&mut self, fuel: Option<u64>) {
+        self.settle_fuel();
+        self.meter.limit = fuel.map(signed);
+    }
+
+    /// What is left of the fuel limit.
+    pub fn fuel_left(&self) -> Option<u64> {
+        self.meter.limit.map(|limit| (limit - (self.meter.granted - self.fuel)).max(0) as u64)
+    }
+
+    /// Sets what is asked, after each slice of fuel, whether the script must be killed.
+    pub fn set_watchdog(&mut self, watchdog: Option<Watchdog>) {
+        self.meter.watchdog = watchdog;
+        self.poll_soon();
+    }
+
+    /// Ends this slice early, without using up its fuel.
+    #[inline]
+    pub fn poll_soon(&mut self) {
+        self.meter.granted -= self.fuel + 1;
+        self.fuel = -1;
+    }
+
+    /// Takes what has been used from every account, and ends this slice.
+    #[inline]
+    pub(super) fn settle_fuel(&mut self) {
+        let used = self.meter.granted - self.fuel;
+        (self.meter.granted, self.fuel) = (-1, -1);
+        let accounts = [&mut self.meter.limit, &mut self.entry.budget];
+        accounts.into_iter().flatten().for_each(|account| *account = account.saturating_sub(used));
+        self.entry.grace = self.entry.grace.saturating_sub(used);
+    }
+
+    #[inline]
+    pub(super) fn grant_fuel(&mut self) {
+        let (limit, budget) = match self.entry.kill {
+            Some(_) => (Some(self.entry.grace), None),
+            None => (self.meter.limit, self.entry.budget.filter(|&budget| budget > 0)),
+        };
+        let slice = limit.into_iter().chain(budget).fold(FUEL_SLICE, i64::min).max(0);
+        (self.meter.granted, self.fuel) = (slice - 1, slice - 1);
+    }
+
+    /// Ends this slice, and fails if the running script must be stopped.
+    pub(crate) fn check_limits(&mut self) -> Result<()> {
+        self.settle_fuel();
+        let reason = match self.entry.kill {
+            Some(reason) => (self.entry.must_abort || self.entry.grace <= 0).then_some(reason),
+            None if self.entry.nesting == 0 => None,
+            None if self.meter.limit.is_some_and(|limit| limit <= 0) => Some(Kill::Fuel),
+            None => self.meter.watchdog.as_mut().and_then(|watchdog| watchdog()),
+        };
+        reason.map_or(Ok(()), |reason| Err(Error::kill(reason)))
+    }
+
+    /// Starts the next slice, unless the task's budget is spent: then it returns true.
+    /// [SAFE POINT]
+    #[cold]
+    pub(super) fn poll(&mut self) -> Result<bool> {
+        self.check_limits()?;
+        if self.can_suspend() && self.entry.budget.is_some_and(|budget| budget <= 0) {
+            return Ok(true);
+        }
+        self.hand_off_if_due();
+        self.grant_fuel();
+        Ok(false)
+    }
+}

@@ -1,0 +1,29 @@
+//! The stackless machine: what happens between instructions.
+//!
+//! 1. Every operation here leaves the running thread's top frame as the next thing to run. Nothing
+//!    recurses, except where Rust code calls back in through [`boundary`].
+//! 2. Between operations the thread's top is above all its live values, so each is a safe point.
+//! 3. [`step`] defines every instruction in full. The interpreter's handlers are shortcuts for its
+//!    common cases, and give it the rest.
+
+mod boundary;
+mod calls;
+mod driver;
+mod entry;
+mod fuel;
+mod hooks;
+mod loops;
+mod step;
+mod switch;
+mod task;
+mod unwind;
+
+pub(crate) use boundary::{Reason, host_thread};
+pub(crate) use entry::EntryState;
+pub use entry::{Entry, UniverseLock};
+pub(crate) use fuel::Meter;
+pub(crate) use loops::last_index;
+pub use switch::Status;
+pub(crate) use task::Tasks;
+pub use task::{TaskId, TaskOutcome};
+pub(crate) use unwind::Ending;

@@ -1,0 +1,147 @@
+//! The protocol for functions written in Rust.
+//!
+//! A native function never runs Lua code. It returns a request, and is entered again at the step
+//! that it named, with its slots as it left them. What it needs between steps is plain data, so its
+//! thread can be suspended at any request.
+
+use std::fmt;
+
+use crate::object::FrameFlags;
+use crate::{Call, Result};
+
+/// A function written in Rust.
+pub struct Native {
+    pub(crate) run: fn(&mut Call) -> Result<Step>,
+    pub(crate) builtin: Builtin,
+    pub(crate) is_opaque: bool,
+    /// Its frames are the machine's own, and no level of the call stack.
+    pub(crate) is_hidden: bool,
+    name: &'static str,
+}
+
+impl Native {
+    /// A function with the name that it has in its library.
+    pub const fn new(name: &'static str, run: fn(&mut Call) -> Result<Step>) -> Native {
+        Native { run, builtin: Builtin::None, is_opaque: false, is_hidden: false, name }
+    }
+
+    /// Says that this is a standard function whose common cases the interpreter may do itself.
+    pub const fn builtin(self, builtin: Builtin) -> Native {
+        Native { builtin, ..self }
+    }
+
+    /// Hides its slots and upvalues from the debug library, so that no script can change them.
+    pub const fn opaque(self) -> Native {
+        Native { is_opaque: true, ..self }
+    }
+
+    pub(crate) const fn hidden(self) -> Native {
+        Native { is_hidden: true, ..self.opaque() }
+    }
+
+    /// The name that it has in its library.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+}
+
+impl fmt::Debug for Native {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// The standard functions that have a path in the interpreter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Builtin {
+    None,
+    Assert,
+    Type,
+    Select,
+    RawGet,
+    RawEqual,
+    RawLen,
+    SetMetatable,
+    GetMetatable,
+    Pairs,
+    Ipairs,
+    IpairsStep,
+    Next,
+    Pcall,
+    MathFloor,
+    MathCeil,
+    MathAbs,
+    MathSqrt,
+    MathMin,
+    MathMax,
+    StringByte,
+    StringSub,
+    StringLen,
+    StringChar,
+    TableInsert,
+    TableRemove,
+    TableUnpack,
+    Resume,
+    Yield,
+    Wrapped,
+    CoroutineStatus,
+}
+
+/// What a native function has decided. Only the methods of [`Call`] make one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Step(usize);
+
+impl Step {
+    /// The frames say what runs next.
+    pub(crate) const CONTINUE: Step = Step(usize::MAX);
+    /// The task waits.
+    pub(crate) const SUSPEND: Step = Step(usize::MAX - 1);
+
+    /// Returns the top `count` slots.
+    #[inline(always)]
+    pub(crate) fn returning(count: usize) -> Step {
+        Step(count)
+    }
+
+    #[inline(always)]
+    pub(crate) fn returned(self) -> Option<usize> {
+        (self.0 < Step::SUSPEND.0).then_some(self.0)
+    }
+}
+
+/// What happens when a request ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Then {
+    pub(crate) step: u8,
+    pub(crate) flags: u16,
+}
+
+impl Then {
+    /// The request's results are the native function's.
+    pub const RETURN: Then = Then { step: u8::MAX, flags: 0 };
+    /// The steps of builtins that the interpreter may do in their place.
+    pub(crate) const PCALL_RETURN: Then = Then { step: u8::MAX - 1, flags: FrameFlags::PROTECTED };
+    pub(crate) const RESUME_RETURN: Then = Then { step: u8::MAX - 2, flags: FrameFlags::PROTECTED };
+    pub(crate) const WRAP_RETURN: Then = Then { step: u8::MAX - 3, flags: FrameFlags::PROTECTED };
+
+    /// The native function is entered again at `step`, from 1 to 250.
+    #[inline]
+    pub const fn step(step: u8) -> Then {
+        assert!(matches!(step, 1..=250));
+        Then { step, flags: 0 }
+    }
+
+    /// The code that runs may not call `coroutine.yield`. Its task can still be suspended.
+    #[inline]
+    pub const fn no_yield(self) -> Then {
+        Then { flags: self.flags | FrameFlags::NO_YIELD, ..self }
+    }
+
+    /// An error ends the request instead of the native function: see [`Call::failed`].
+    #[inline]
+    pub const fn protected(self) -> Then {
+        Then { flags: self.flags | FrameFlags::PROTECTED, ..self }
+    }
+}

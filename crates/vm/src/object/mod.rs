@@ -1,0 +1,57 @@
+//! The layout of each kind of heap object but tables, and how it is made and freed.
+
+mod frame;
+mod function;
+mod proto;
+mod string;
+mod thread;
+mod upvalue;
+mod userdata;
+
+pub(crate) use frame::{Frame, FrameFlags, FrameInfoWord, FrameRecord, Results};
+pub use function::Function;
+pub(crate) use function::{Closure, NativeClosure};
+pub(crate) use proto::Proto;
+pub use string::Str;
+pub(crate) use string::{MAX_SHORT_LENGTH, Strings};
+pub use thread::{Hook, Thread};
+pub(crate) use thread::{ThreadFlags, ThreadState};
+pub(crate) use upvalue::Upvalue;
+pub use userdata::Userdata;
+
+use crate::Table;
+use crate::heap::Object;
+use crate::value::Tag;
+
+/// An object taken apart for matching.
+pub(crate) enum Typed {
+    Free,
+    Str(Str),
+    Table(Table),
+    Closure(Closure),
+    NativeClosure(NativeClosure),
+    Userdata(Userdata),
+    Thread(Thread),
+    Upvalue(Upvalue),
+    Proto(Proto),
+}
+
+impl Object {
+    #[inline(always)]
+    pub(crate) fn typed(self) -> Typed {
+        // SAFETY: each object is made with the tag of its type.
+        unsafe {
+            match self.tag() {
+                Tag::ShortStr | Tag::LongStr => Typed::Str(Str(self.cast())),
+                Tag::Table => Typed::Table(Table(self.cast())),
+                Tag::Closure => Typed::Closure(Closure(self.cast())),
+                Tag::NativeClosure => Typed::NativeClosure(NativeClosure(self.cast())),
+                Tag::Userdata => Typed::Userdata(Userdata(self.cast())),
+                Tag::Thread => Typed::Thread(Thread(self.cast())),
+                Tag::Upvalue => Typed::Upvalue(Upvalue(self.cast())),
+                Tag::Proto => Typed::Proto(Proto(self.cast())),
+                _ => Typed::Free,
+            }
+        }
+    }
+}

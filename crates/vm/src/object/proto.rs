@@ -1,0 +1,173 @@
+//! A compiled function in the heap: its portable code, its constants as values, its linked form.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use ciranda_bytecode::{Capture, Constant, Instruction, Pc, Prototype, Verified};
+use hashbrown::HashMap;
+
+use super::{Closure, MAX_SHORT_LENGTH};
+use crate::heap::{Gc, Header, Heap, handle};
+use crate::interpreter::{Code, Ip};
+use crate::value::Tag;
+use crate::{Result, Str, Value};
+
+#[repr(C)]
+pub(crate) struct ProtoObject {
+    pub(crate) header: Header,
+    /// What a new closure starts with.
+    pub(crate) arity: Cell<u16>,
+    pub(crate) frame_bytes: u16,
+    /// The first linked instruction, once there is one.
+    pub(crate) entry: Cell<Ip>,
+    pub(crate) parameters: u8,
+    pub(crate) upvalue_count: u8,
+    pub(crate) constants: Box<[Value]>,
+    pub(crate) captures: Box<[Capture]>,
+    pub(crate) children: Box<[Proto]>,
+    pub(crate) source: Option<Str>,
+    pub(crate) portable: Arc<Prototype>,
+    pub(crate) code: OnceCell<Code>,
+    /// What it owns outside its block.
+    owned_bytes: Cell<usize>,
+}
+
+handle!(pub(crate) Proto => ProtoObject);
+
+impl Proto {
+    /// Makes the objects for a whole chunk, and returns that of its main function.
+    pub(crate) fn load(heap: &mut Heap, verified: &Verified) -> Result<Proto> {
+        let chunk = verified.chunk();
+        let source = chunk.source.as_deref().map(|name| heap.string(name)).transpose()?;
+        let mut long_strings = HashMap::new();
+        // Each level holds a prototype and those of its children that are made.
+        let mut levels = vec![(&chunk.main, Vec::new())];
+        loop {
+            let (portable, children) = levels.pop().expect("the main function ends the loop");
+            if let Some(child) = portable.children.get(children.len()) {
+                levels.extend([(portable, children), (child, Vec::new())]);
+                continue;
+            }
+            let constants = portable.constants.iter();
+            let constants = constants.map(|constant| value_of(heap, constant, &mut long_strings));
+            let constants = constants.collect::<Result<_>>()?;
+            let proto = Proto::new(heap, portable, constants, children.into(), source)?;
+            match levels.last_mut() {
+                Some((_, siblings)) => siblings.push(proto),
+                None => return Ok(proto),
+            }
+        }
+    }
+
+    fn new(
+        heap: &mut Heap,
+        portable: &Arc<Prototype>,
+        constants: Box<[Value]>,
+        children: Box<[Proto]>,
+        source: Option<Str>,
+    ) -> Result<Proto> {
+        let owned_bytes = portable_bytes(portable) + size_of_val(&*constants);
+        heap.check_room(owned_bytes)?;
+        let block = heap.object_block(size_of::<ProtoObject>())?;
+        heap.charge_unchecked(owned_bytes);
+        let object = ProtoObject {
+            header: heap.header(Tag::Proto, 0),
+            arity: Closure::UNLINKED.into(),
+            frame_bytes: u16::from(portable.frame_size) * size_of::<Value>() as u16,
+            entry: Ip::NOWHERE.into(),
+            parameters: portable.parameters,
+            upvalue_count: portable.captures.len() as u8,
+            constants,
+            captures: portable.captures.as_slice().into(),
+            children,
+            source,
+            portable: Arc::clone(portable),
+            code: OnceCell::new(),
+            owned_bytes: owned_bytes.into(),
+        };
+        // SAFETY: the block has room for the object.
+        Ok(Proto(unsafe { Gc::write(block, object) }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn frame_size(self) -> usize {
+        usize::from(self.frame_bytes) / size_of::<Value>()
+    }
+
+    /// The bytes that [`Proto::link`] will take.
+    pub(crate) fn bytes_to_link(self) -> usize {
+        if self.code.get().is_some() { 0 } else { Code::bytes_for(&self.portable) }
+    }
+
+    /// Gives the function its linked form, if it has none yet.
+    pub(crate) fn link(self, heap: &mut Heap) -> Result<()> {
+        let bytes = self.bytes_to_link();
+        heap.charge(bytes)?;
+        self.owned_bytes.update(|owned| owned + bytes);
+        self.entry.set(self.code.get_or_init(|| Code::new(&self.portable)).entry());
+        let is_vararg = self.portable.is_vararg;
+        self.arity.set(if is_vararg { Closure::VARARG } else { self.parameters.into() });
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn pc_of(self, ip: Ip) -> Pc {
+        Pc(ip.since(self.entry.get()) as u32)
+    }
+
+    #[inline(always)]
+    pub(crate) fn ip_of(self, pc: Pc) -> Ip {
+        self.entry.get().add(pc.0 as usize)
+    }
+
+    #[inline(always)]
+    pub(crate) fn instruction(&self, pc: Pc) -> &Instruction {
+        &self.portable.code[pc.0 as usize]
+    }
+
+    /// Drops what a dead prototype owns.
+    pub(crate) fn release(self, heap: &mut Heap) {
+        heap.refund(self.owned_bytes.get());
+        // SAFETY: the sweeper releases each dead object once.
+        unsafe { self.0.as_ptr().drop_in_place() }
+    }
+}
+
+/// Equal long literals become one string, as short ones do by interning.
+fn value_of(
+    heap: &mut Heap,
+    constant: &Constant,
+    long_strings: &mut HashMap<*const u8, Str>,
+) -> Result<Value> {
+    Ok(match constant {
+        Constant::Nil => Value::NIL,
+        Constant::Bool(truth) => (*truth).into(),
+        Constant::Int(int) => (*int).into(),
+        Constant::Float(float) => (*float).into(),
+        Constant::Str(bytes) if bytes.len() <= MAX_SHORT_LENGTH => heap.string(bytes)?.into(),
+        Constant::Str(bytes) => match long_strings.get(&bytes.as_ptr()) {
+            Some(&string) => string.into(),
+            None => {
+                let string = heap.string(bytes)?;
+                long_strings.insert(bytes.as_ptr(), string);
+                string.into()
+            }
+        },
+    })
+}
+
+fn portable_bytes(portable: &Prototype) -> usize {
+    let text = |constant: &Constant| match constant {
+        // Shared text is split among its owners.
+        Constant::Str(bytes) => bytes.len().div_ceil(Arc::strong_count(bytes)),
+        _ => 0,
+    };
+    size_of::<Prototype>()
+        + size_of_val(&*portable.code)
+        + size_of_val(&*portable.constants)
+        + portable.constants.iter().map(text).sum::<usize>()
+        + size_of_val(&*portable.debug.lines)
+        + size_of_val(&*portable.debug.locals)
+        + size_of_val(&*portable.debug.upvalue_names)
+        + 2 * (size_of_val(&*portable.children) + size_of_val(&*portable.captures))
+}

@@ -1,0 +1,248 @@
+//! Strings of bytes. Short ones are interned, so they compare by address.
+
+use std::cell::Cell;
+use std::hash::{BuildHasher, Hasher};
+use std::slice;
+
+use hashbrown::HashTable;
+
+use crate::heap::{Gc, Header, Heap, handle};
+use crate::limits::MAX_STRING_LENGTH;
+use crate::value::Tag;
+use crate::{Error, Result};
+
+/// The length up to which strings are interned.
+pub(crate) const MAX_SHORT_LENGTH: usize = 40;
+
+/// What an entry in the intern table counts as. Its real size depends on the hash seed.
+const INTERN_ENTRY_BYTES: usize = 12;
+
+#[repr(C)]
+pub struct StrObject {
+    pub(crate) header: Header,
+    /// Zero in a long string that has not been a key yet.
+    hash: Cell<u32>,
+    length: usize,
+}
+
+handle! {
+    /// A Lua string.
+    pub Str => StrObject
+}
+
+impl Str {
+    /// Its contents.
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: `length` bytes follow the object, written when it was made and never again.
+        unsafe { slice::from_raw_parts(self.0.trailing(), self.length) }
+    }
+
+    /// Its length in bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Whether it is `""`.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_short(self) -> bool {
+        self.header.tag() == Tag::ShortStr
+    }
+
+    /// The hash of a short string.
+    #[inline(always)]
+    pub(crate) fn short_hash(self) -> u32 {
+        self.hash.get()
+    }
+
+    pub(crate) fn long_hash(self, heap: &Heap) -> u32 {
+        if self.hash.get() == 0 {
+            self.hash.set(heap.hash_long(self.as_bytes()));
+        }
+        self.hash.get()
+    }
+}
+
+impl PartialEq for Str {
+    #[inline]
+    fn eq(&self, other: &Str) -> bool {
+        self.0 == other.0 || (!self.is_short() && self.as_bytes() == other.as_bytes())
+    }
+}
+
+impl Eq for Str {}
+
+/// The weak set of all short strings.
+pub(crate) struct Strings {
+    interned: HashTable<Str>,
+    /// The strings of one byte that have been needed so far. They are never collected.
+    pub(crate) single_bytes: [Option<Str>; 256],
+}
+
+impl Strings {
+    pub(crate) fn new() -> Strings {
+        // Room for the names in the standard library.
+        Strings { interned: HashTable::with_capacity(224), single_bytes: [None; 256] }
+    }
+
+    pub(crate) fn shrink_if_sparse(&mut self) {
+        let roomy = 4 * self.interned.len() + (16 << 10);
+        if self.interned.capacity() > 4 * roomy {
+            self.interned.shrink_to(roomy, |string| widen(string.short_hash()));
+        }
+    }
+
+    pub(crate) fn forget_all(&mut self) {
+        self.interned = HashTable::new();
+    }
+}
+
+/// Spreads a stored hash over the bits that hashbrown reads.
+#[inline(always)]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Heap {
+    #[inline(always)]
+    fn hash_bytes(&self, bytes: &[u8]) -> u32 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(bytes);
+        let hash = hasher.finish();
+        (hash ^ (hash >> 32)) as u32
+    }
+
+    /// The hash of a long string, which is never zero.
+    pub(crate) fn hash_long(&self, bytes: &[u8]) -> u32 {
+        self.hash_bytes(bytes).max(1)
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self, bytes: &[u8]) -> Result<Str> {
+        match *bytes {
+            [byte] => match self.strings.single_bytes[usize::from(byte)] {
+                Some(string) => Ok(string),
+                None => self.first_single_byte(byte),
+            },
+            _ if bytes.len() <= MAX_SHORT_LENGTH => self.intern(bytes),
+            _ => self.long_string(bytes.len(), [bytes]),
+        }
+    }
+
+    #[cold]
+    fn first_single_byte(&mut self, byte: u8) -> Result<Str> {
+        let string = self.intern(&[byte])?;
+        self.collector.shade(string.into());
+        self.strings.single_bytes[usize::from(byte)] = Some(string);
+        Ok(string)
+    }
+
+    /// The short string with these bytes, if there is one. It may be dead, so it is only a key.
+    #[inline(always)]
+    pub(crate) fn find_interned(&self, bytes: &[u8]) -> Option<Str> {
+        self.find_hashed(bytes, self.hash_bytes(bytes))
+    }
+
+    #[inline(always)]
+    fn find_hashed(&self, bytes: &[u8], hash: u32) -> Option<Str> {
+        let is_it = |string: &Str| string.short_hash() == hash && string.as_bytes() == bytes;
+        self.strings.interned.find(widen(hash), is_it).copied()
+    }
+
+    fn intern(&mut self, bytes: &[u8]) -> Result<Str> {
+        let hash = self.hash_bytes(bytes);
+        if let Some(string) = self.find_hashed(bytes, hash) {
+            self.collector.revive(string.0.erase());
+            return Ok(string);
+        }
+        let string = self.unwritten_string(Tag::ShortStr, bytes.len(), hash)?;
+        // SAFETY: the new string has room for these bytes.
+        unsafe { string.0.trailing::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.charge_unchecked(INTERN_ENTRY_BYTES);
+        self.strings.interned.insert_unique(widen(hash), string, |other| widen(other.short_hash()));
+        Ok(string)
+    }
+
+    /// Joins `pieces`, which must add up to `length`, into a string that is not short.
+    #[inline]
+    pub(crate) fn long_string(
+        &mut self,
+        length: usize,
+        pieces: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Str> {
+        debug_assert!(length > MAX_SHORT_LENGTH);
+        let string = self.unwritten_string(Tag::LongStr, length, 0)?;
+        let mut written = 0;
+        for piece in pieces {
+            let piece = piece.as_ref();
+            assert!(piece.len() <= length - written);
+            // SAFETY: the assertion keeps the piece inside the new string.
+            unsafe {
+                let place = string.0.trailing::<u8>().add(written);
+                place.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+            }
+            written += piece.len();
+        }
+        assert!(written == length);
+        Ok(string)
+    }
+
+    /// A string of `length` bytes, which `fill` writes over zeros.
+    #[inline]
+    pub(crate) fn string_with(
+        &mut self,
+        length: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Result<Str> {
+        if length <= MAX_SHORT_LENGTH {
+            let bytes = &mut [0; MAX_SHORT_LENGTH][..length];
+            fill(bytes);
+            return self.string(bytes);
+        }
+        let string = self.unwritten_string(Tag::LongStr, length, 0)?;
+        let bytes = string.0.trailing::<u8>();
+        // SAFETY: the new string has room for `length` bytes, and nobody else has seen it.
+        fill(unsafe {
+            bytes.write_bytes(0, length);
+            slice::from_raw_parts_mut(bytes, length)
+        });
+        Ok(string)
+    }
+
+    #[inline(always)]
+    fn unwritten_string(&mut self, tag: Tag, length: usize, hash: u32) -> Result<Str> {
+        if length > MAX_STRING_LENGTH {
+            self.check_room(length)?;
+            return Err(Error::runtime("string length overflow"));
+        }
+        let block = self.object_block(size_of::<StrObject>() + length)?;
+        let object = StrObject { header: self.header(tag, 0), hash: hash.into(), length };
+        // SAFETY: the block has room for the object and its bytes.
+        Ok(Str(unsafe { Gc::write(block, object) }))
+    }
+
+    /// Takes a dead string out of the intern table.
+    #[inline]
+    pub(crate) fn release_string(&mut self, string: Str) {
+        if string.is_short() {
+            let hash = widen(string.short_hash());
+            if let Ok(entry) = self.strings.interned.find_entry(hash, |other| other.0 == string.0) {
+                entry.remove();
+            }
+            self.refund(INTERN_ENTRY_BYTES);
+        }
+    }
+}
+
+impl AsRef<[u8]> for Str {
+    #[inline(always)]
+    fn as_ref(&self) -> &[u8] {
+        self.as_bytes()
+    }
+}

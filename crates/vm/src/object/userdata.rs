@@ -1,0 +1,142 @@
+//! Userdata: a Rust value stored inline, after its traced slots.
+
+use std::any::TypeId;
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::heap::{Gc, Header, Heap, handle};
+use crate::value::{Slot, Tag};
+use crate::{Error, Result, Table, Value};
+
+/// What the VM knows of a Rust type.
+struct Class {
+    id: TypeId,
+    alignment: usize,
+    drop: Option<unsafe fn(*mut u8)>,
+}
+
+struct ClassOf<T>(PhantomData<T>);
+
+impl<T: 'static> ClassOf<T> {
+    const CLASS: &'static Class = &Class {
+        id: TypeId::of::<T>(),
+        alignment: align_of::<T>(),
+        drop: if std::mem::needs_drop::<T>() { Some(Self::drop_at) } else { None },
+    };
+
+    /// # Safety
+    /// `place` must hold a `T` that is not used again.
+    unsafe fn drop_at(place: *mut u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { place.cast::<T>().drop_in_place() }
+    }
+}
+
+#[repr(C, align(8))]
+pub struct UserdataObject {
+    pub(crate) header: Header,
+    slot_count: u32,
+    class: &'static Class,
+    pub(crate) metatable: Cell<Option<Table>>,
+    pub(crate) external_bytes: Cell<usize>,
+}
+
+handle! {
+    /// A full userdata.
+    #[derive(PartialEq, Eq, Hash)]
+    pub Userdata => UserdataObject
+}
+
+impl Userdata {
+    /// Fails before it takes `make`'s value, so that the caller can try again.
+    pub(crate) fn new<T: 'static>(
+        heap: &mut Heap,
+        slots: usize,
+        make: impl FnOnce() -> T,
+    ) -> Result<Userdata> {
+        let slot_count = u32::try_from(slots).ok().filter(|&count| count <= 1 << 24);
+        let slot_count = slot_count.ok_or_else(Error::memory)?;
+        let padding = align_of::<T>().saturating_sub(align_of::<UserdataObject>());
+        let size = size_of::<UserdataObject>() + slots * size_of::<Value>();
+        let block = heap.object_block(size + padding + size_of::<T>())?;
+        let object = UserdataObject {
+            header: heap.header(Tag::Userdata, 0),
+            slot_count,
+            // Until the value is in place, there is nothing to drop.
+            class: ClassOf::<()>::CLASS,
+            metatable: None.into(),
+            external_bytes: 0.into(),
+        };
+        // SAFETY: the block has room for the object, its slots and an aligned `T`.
+        unsafe {
+            let userdata = Userdata(Gc::write(block, object));
+            userdata.first_slot().clear(slots);
+            userdata.place(align_of::<T>()).cast::<T>().write(make());
+            (*userdata.0.as_ptr()).class = ClassOf::<T>::CLASS;
+            Ok(userdata)
+        }
+    }
+
+    #[inline(always)]
+    fn first_slot(self) -> Slot {
+        Slot::at(self.0.trailing::<Value>())
+    }
+
+    #[inline(always)]
+    fn place(self, alignment: usize) -> *mut u8 {
+        let end = self.first_slot().add(self.slot_count()).as_ptr().cast::<u8>();
+        if alignment <= align_of::<UserdataObject>() {
+            return end;
+        }
+        end.map_addr(|address| address.next_multiple_of(alignment))
+    }
+
+    /// The Rust value, if it is a `T`.
+    #[inline(always)]
+    pub fn get<T: 'static>(&self) -> Option<&T> {
+        // SAFETY: the class says that `new` wrote a `T` there, and nobody has it mutably.
+        (self.class.id == TypeId::of::<T>())
+            .then(|| unsafe { &*self.place(align_of::<T>()).cast::<T>() })
+    }
+
+    /// The type of the Rust value.
+    pub fn data_type(self) -> TypeId {
+        self.class.id
+    }
+
+    /// Its metatable.
+    #[inline(always)]
+    pub fn metatable(self) -> Option<Table> {
+        self.metatable.get()
+    }
+
+    /// The number of traced slots.
+    #[inline(always)]
+    pub fn slot_count(self) -> usize {
+        self.slot_count as usize
+    }
+
+    /// The value in a traced slot, counting from 0.
+    #[inline(always)]
+    pub fn slot(self, index: usize) -> Option<Value> {
+        self.slot_place(index).map(Slot::get)
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot_place(self, index: usize) -> Option<Slot> {
+        (index < self.slot_count()).then(|| self.first_slot().add(index))
+    }
+
+    /// Drops the Rust value of a dead userdata.
+    pub(crate) fn release(self, heap: &mut Heap) {
+        heap.refund(self.external_bytes.get());
+        if let Some(drop) = self.class.drop {
+            // A panic must not leave a page half swept. The panic hook has reported it.
+            // SAFETY: the sweeper releases each dead object once.
+            let _ = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
+                drop(self.place(self.class.alignment));
+            }));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The keys outside the array: finding and adding them, and leaving a shape for a dictionary.
+
+use super::{Dictionary, Key, MAX_SHAPED_FIELDS, ShapeId, Table};
+use crate::heap::Heap;
+use crate::value::Slot;
+use crate::{Result, Str, Value};
+
+/// Where a key came from, which hints at whether its table is a record or a map.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeyOrigin {
+    Literal,
+    Computed,
+}
+
+impl Table {
+    #[inline(always)]
+    pub(crate) fn is_dictionary(self) -> bool {
+        self.shape.get() == ShapeId::DICTIONARY
+    }
+
+    #[inline(always)]
+    pub(crate) fn dictionary(self) -> Option<Dictionary> {
+        // SAFETY: `rebuild_dictionary` sets the shape and the fields together.
+        self.is_dictionary().then(|| unsafe { Dictionary::at(self.fields.get()) })
+    }
+
+    /// The slot of the short string `name`, which may hold nil.
+    #[inline(always)]
+    pub(crate) fn find_field(self, heap: &Heap, name: Str) -> Option<Slot> {
+        match self.dictionary() {
+            Some(dictionary) => dictionary.find_slot(Key::name(name)),
+            None => Some(self.fields.get().add(heap.shapes.position(self.shape.get(), name)?)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_field(self, heap: &Heap, name: Str) -> Value {
+        self.find_field(heap, name).map_or(Value::NIL, Slot::get)
+    }
+
+    /// The value for the long string with these bytes.
+    pub(crate) fn get_long_field(self, heap: &Heap, name: &[u8]) -> Value {
+        let slot = self.dictionary().and_then(|dictionary| dictionary.find_text(heap, name));
+        slot.map_or(Value::NIL, Slot::get)
+    }
+
+    /// Sets the short string key `name` with no metamethods.
+    pub(crate) fn set_field(
+        self,
+        heap: &mut Heap,
+        name: Str,
+        value: Value,
+        origin: KeyOrigin,
+    ) -> Result<()> {
+        if self.is_guarded()
+            && (self.get_field(heap, name).is_nil() || name.as_bytes() == b"__index")
+        {
+            self.unguard(heap);
+        }
+        if self.is_dictionary() {
+            return self.set_entry(heap, Key::name(name), value);
+        }
+        let shape = self.shape.get();
+        if let Some(position) = heap.shapes.position(shape, name) {
+            self.store(heap, self.fields.get().add(position), value);
+            return Ok(());
+        }
+        if value.is_nil() {
+            return Ok(());
+        }
+        let Some(extended) = heap.extend_shape(shape, name, origin) else {
+            return self.add_entry(heap, Key::name(name), value);
+        };
+        let position = heap.shapes.keys(shape).len();
+        if !self.has_field_room(position) {
+            self.grow_fields(heap)?;
+        }
+        heap.shapes.note_use(extended);
+        self.shape.set(extended);
+        self.store(heap, self.fields.get().add(position), value);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_field_room(self, position: usize) -> bool {
+        position < self.field_capacity.get().into()
+    }
+
+    #[inline]
+    pub(crate) fn grow_fields(self, heap: &mut Heap) -> Result<()> {
+        let capacity = usize::from(self.field_capacity.get());
+        self.reserve_fields(heap, (2 * capacity).clamp(4, MAX_SHAPED_FIELDS))
+    }
+
+    /// Moves the fields of a shaped table to a buffer of `capacity` slots.
+    #[inline]
+    pub(super) fn reserve_fields(self, heap: &mut Heap, capacity: usize) -> Result<()> {
+        let slots = Slot::at(heap.buffer(capacity * size_of::<Value>())?.as_ptr());
+        slots.copy_from(self.fields.get(), heap.shapes.keys(self.shape.get()).len());
+        self.free_fields(heap);
+        self.fields.set(slots);
+        self.field_capacity.set(capacity as u8);
+        Ok(())
+    }
+
+    /// Frees the fields, which the caller replaces or never uses again.
+    #[inline(always)]
+    pub(super) fn free_fields(self, heap: &mut Heap) {
+        match self.dictionary() {
+            // SAFETY: the caller does not use them again.
+            Some(dictionary) => unsafe { dictionary.free(heap) },
+            None => self.free_slots(heap, self.fields.get(), self.field_capacity.get().into()),
+        }
+    }
+
+    /// Sets a key that belongs in a dictionary.
+    #[inline]
+    pub(super) fn set_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
+        if let Some(dictionary) = self.dictionary()
+            && let Some(position) = dictionary.position(key)
+        {
+            dictionary.first_live.update(|first| first.min(position as u32));
+            self.store(heap, dictionary.slot(position), value);
+            // The collector may have passed over the key while the entry was deleted.
+            heap.collector.barrier(self.0.erase(), dictionary.entries()[position].key());
+            return Ok(());
+        }
+        if value.is_nil() { Ok(()) } else { self.add_entry(heap, key, value) }
+    }
+
+    /// Adds an absent key that does not fit the array or the shape as they are.
+    #[inline]
+    fn add_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
+        let dictionary = match self.dictionary().filter(|dictionary| !dictionary.is_full()) {
+            Some(dictionary) => dictionary,
+            None => match self.make_room_for(heap, key)? {
+                Some(dictionary) => dictionary,
+                None => return self.set(heap, key.value, value),
+            },
+        };
+        dictionary.append(key, value);
+        heap.collector.barrier(self.0.erase(), key.value);
+        heap.collector.barrier(self.0.erase(), value);
+        Ok(())
+    }
+
+    /// Returns a dictionary with room for `key`, or `None` if the array has grown to cover it.
+    #[inline(never)]
+    fn make_room_for(self, heap: &mut Heap, key: Key) -> Result<Option<Dictionary>> {
+        let index = key.value.as_int();
+        self.rebalance(heap, index)?;
+        if index.is_some_and(|index| self.array_covers(index)) {
+            return Ok(None);
+        }
+        // Room in proportion to what is live keeps insert-and-delete churn amortised.
+        let live = self.live_fields(heap);
+        self.rebuild_dictionary(heap, live + 1 + live / 2).map(Some)
+    }
+
+    pub(super) fn live_fields(self, heap: &Heap) -> usize {
+        match self.dictionary() {
+            Some(dictionary) => dictionary.entries().iter().filter(|entry| entry.is_live()).count(),
+            None => heap.shapes.keys(self.shape.get()).len(),
+        }
+    }
+
+    /// Moves the live fields to a new dictionary with room for `entries`.
+    pub(super) fn rebuild_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
+        let new = Dictionary::new(heap, entries)?;
+        self.unguard(heap);
+        heap.finish_scanning(self);
+        match self.dictionary() {
+            Some(old) => {
+                for entry in old.entries().iter().filter(|entry| entry.is_live()) {
+                    new.append(entry.hashed_key(), entry.slot().get());
+                }
+            }
+            None => {
+                for (position, &name) in heap.shapes.keys(self.shape.get()).iter().enumerate() {
+                    let value = self.fields.get().add(position).get();
+                    if !value.is_nil() {
+                        new.append(Key::name(name), value);
+                        // It was the shape that kept the key alive.
+                        heap.collector.barrier(self.0.erase(), name.into());
+                    }
+                }
+            }
+        }
+        self.free_fields(heap);
+        self.fields.set(new.start());
+        self.field_capacity.set(0);
+        self.shape.set(ShapeId::DICTIONARY);
+        Ok(new)
+    }
+}

@@ -1,0 +1,247 @@
+//! Tables: an array part, and fields that are either shaped or in a dictionary.
+//!
+//! 1. Keys from 1 to the array's capacity are in the array and nowhere else.
+//! 2. While a table's other keys are a few short strings, a shared [`shape`] maps them to slots.
+//!    Any other key turns them into a [`dictionary`] of the table's own, for good.
+//! 3. Both keep their keys in order of insertion. A nil value is an absent key that keeps its
+//!    place, so deleting never moves an entry.
+//! 4. Caches rely on a guarded table's keys staying as they are. Adding one takes `unguard`.
+
+mod array;
+mod dictionary;
+mod fields;
+mod key;
+mod shape;
+mod traversal;
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+pub(crate) use dictionary::Dictionary;
+pub(crate) use fields::KeyOrigin;
+use key::Key;
+pub(crate) use shape::{MAX_SHAPED_FIELDS, ShapeId, Shapes};
+pub(crate) use traversal::Cursor;
+
+use crate::heap::{Gc, Header, Heap, handle};
+use crate::value::{Slot, Tag};
+use crate::{Error, Result, Value};
+
+/// The most slots that are stored in the table's own block.
+const MAX_INLINE_SLOTS: usize = 8;
+
+/// Bits of a table's header. Its detail has a bit for each event that it is known to lack.
+pub(crate) enum TableFlags {}
+
+impl TableFlags {
+    /// Something remembers that it lacks certain keys (rule 4).
+    pub(crate) const GUARDED: u8 = 1;
+    /// A cached `__index` chain passes through it. Implies `GUARDED`.
+    pub(crate) const CHAINED: u8 = 1 << 1;
+    /// Its first array slot is a nil that says how many nils the array starts with.
+    pub(crate) const DRAINING: u8 = 1 << 2;
+}
+
+#[repr(C, align(8))]
+pub struct TableObject {
+    pub(crate) header: Header,
+    pub(crate) shape: Cell<ShapeId>,
+    field_capacity: Cell<u8>,
+    /// How many slots trail the object, for its fields or else its array.
+    inline_slots: u8,
+    /// How many array slots are initialised. The others count as nil.
+    array_length: Cell<u32>,
+    array_capacity: Cell<u32>,
+    pub(crate) metatable: Cell<Option<Table>>,
+    array: Cell<Slot>,
+    /// The slots of the shape's keys, or the entries of the dictionary.
+    pub(crate) fields: Cell<Slot>,
+}
+
+const _: () = assert!(size_of::<TableObject>() <= 40);
+
+handle! {
+    /// A Lua table.
+    #[derive(PartialEq, Eq, Hash)]
+    pub Table => TableObject
+}
+
+/// How a small table's own block is used.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub(crate) shape: ShapeId,
+    /// Slots for fields, at least as many as the shape has keys.
+    pub(crate) fields: u8,
+    /// Slots for the array, after those.
+    pub(crate) items: u8,
+}
+
+impl Layout {
+    #[inline(always)]
+    pub(crate) fn block_bytes(self) -> usize {
+        size_of::<TableObject>() + usize::from(self.fields + self.items) * size_of::<Value>()
+    }
+
+    /// Whether one block can hold so many fields and items.
+    pub(crate) fn fits(fields: usize, items: usize) -> bool {
+        fields.saturating_add(items) <= MAX_INLINE_SLOTS
+    }
+}
+
+impl Table {
+    /// # Safety
+    /// `block` must be a new object block of [`Layout::block_bytes`].
+    #[inline(always)]
+    pub(crate) unsafe fn write(heap: &Heap, block: NonNull<u8>, layout: Layout) -> Table {
+        let fields = Slot::at(block.as_ptr()).add_bytes(size_of::<TableObject>());
+        let object = TableObject {
+            header: heap.header(Tag::Table, 0),
+            shape: layout.shape.into(),
+            field_capacity: layout.fields.into(),
+            inline_slots: layout.fields + layout.items,
+            array_length: 0.into(),
+            array_capacity: u32::from(layout.items).into(),
+            metatable: None.into(),
+            array: fields.add(layout.fields.into()).into(),
+            fields: fields.into(),
+        };
+        // SAFETY: passed on from the caller.
+        let table = Table(unsafe { Gc::write(block, object) });
+        fields.clear(layout.fields.into());
+        table
+    }
+
+    /// An empty table with room for so many items and fields, whose first keys are `shape`'s.
+    pub(crate) fn new(
+        heap: &mut Heap,
+        items: usize,
+        fields: usize,
+        shape: ShapeId,
+    ) -> Result<Table> {
+        let shaped = heap.shapes.keys(shape).len();
+        let fields = fields.max(shaped);
+        let inline_fields = if Layout::fits(fields, 0) { fields } else { 0 };
+        let inline_items = if Layout::fits(inline_fields, items) { items } else { 0 };
+        let layout = Layout {
+            shape: ShapeId::EMPTY,
+            fields: inline_fields as u8,
+            items: inline_items as u8,
+        };
+        let block = heap.object_block(layout.block_bytes())?;
+        // SAFETY: the block has that size.
+        let table = unsafe { Table::write(heap, block, layout) };
+
+        if fields > inline_fields && shaped > 0 && fields <= MAX_SHAPED_FIELDS {
+            table.reserve_fields(heap, fields)?;
+            table.fields.get().clear(shaped);
+        } else if fields > inline_fields {
+            table.rebuild_dictionary(heap, fields)?;
+        }
+        if !table.is_dictionary() {
+            table.shape.set(shape);
+        }
+        if items > inline_items {
+            table.grow_array(heap, items)?;
+        }
+        Ok(table)
+    }
+
+    /// Its metatable.
+    #[inline(always)]
+    pub fn metatable(self) -> Option<Table> {
+        self.metatable.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_guarded(self) -> bool {
+        self.header.has(TableFlags::GUARDED)
+    }
+
+    /// Drops whatever the caches remember of this table's keys and metatable.
+    #[inline]
+    pub(crate) fn unguard(self, heap: &mut Heap) {
+        if self.is_guarded() {
+            heap.chain_epoch += u64::from(self.header.has(TableFlags::CHAINED));
+            self.header.clear(TableFlags::GUARDED | TableFlags::CHAINED);
+            self.header.detail.set(0);
+        }
+    }
+
+    /// The slot of `key`, which may hold nil.
+    #[inline]
+    pub(crate) fn find(self, heap: &Heap, key: Value) -> Option<Slot> {
+        if let Some(name) = key.as_short_str() {
+            return self.find_field(heap, name);
+        }
+        match key::as_index(key) {
+            Some(index) => self.find_int(heap, index),
+            None => self.dictionary()?.find_slot(Key::new(heap, key)?),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn find_int(self, heap: &Heap, index: i64) -> Option<Slot> {
+        self.item(index).or_else(|| self.dictionary()?.find_slot(Key::int(heap, index)))
+    }
+
+    #[inline]
+    pub(crate) fn get(self, heap: &Heap, key: Value) -> Value {
+        self.find(heap, key).map_or(Value::NIL, Slot::get)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_int(self, heap: &Heap, index: i64) -> Value {
+        self.find_int(heap, index).map_or(Value::NIL, Slot::get)
+    }
+
+    /// Sets `key` with no metamethods. On failure the table's contents are as they were.
+    #[inline]
+    pub(crate) fn set(self, heap: &mut Heap, key: Value, value: Value) -> Result<()> {
+        if let Some(name) = key.as_short_str() {
+            return self.set_field(heap, name, value, KeyOrigin::Computed);
+        }
+        match key::as_index(key) {
+            Some(index) => self.set_int(heap, index, value),
+            None => match Key::new(heap, key) {
+                Some(key) => self.set_entry(heap, key, value),
+                None if key.is_nil() => Err(Error::runtime("table index is nil")),
+                None => Err(Error::runtime("table index is NaN")),
+            },
+        }
+    }
+
+    /// Writes to one of this table's slots.
+    #[inline(always)]
+    pub(crate) fn store(self, heap: &mut Heap, slot: Slot, value: Value) {
+        slot.set(value);
+        heap.collector.barrier(self.0.erase(), value);
+    }
+
+    #[inline(always)]
+    fn is_inline(self, slot: Slot) -> bool {
+        let start = Slot::at(self.0.trailing::<Value>());
+        start <= slot && slot < start.add(self.inline_slots.into())
+    }
+
+    /// Frees a buffer of `capacity` slots that this table is done with, unless it is inline.
+    #[inline(always)]
+    fn free_slots(self, heap: &mut Heap, slots: Slot, capacity: usize) {
+        if capacity > 0 && !self.is_inline(slots) {
+            // SAFETY: callers pass the table's array or fields with their capacity, once.
+            unsafe { heap.free_buffer(slots.as_ptr().cast(), capacity * size_of::<Value>()) }
+        }
+    }
+
+    /// Frees what a dead table owns.
+    #[inline(always)]
+    pub(crate) fn release(self, heap: &mut Heap) {
+        self.free_slots(heap, self.array.get(), self.array_capacity());
+        self.free_fields(heap);
+    }
+
+    /// Roughly the bytes that freeing it gives back.
+    pub(crate) fn footprint(self) -> usize {
+        let fields = self.dictionary().map_or(self.field_capacity.get().into(), |d| 2 * d.len());
+        size_of::<TableObject>() + (self.array_capacity() + fields) * size_of::<Value>()
+    }
+}

@@ -1,0 +1,189 @@
+//! Shapes: the ordered lists of short string keys that tables built alike share.
+//!
+//! Shapes form a tree in which a child has one more key than its parent. An id is reused only
+//! after [`Shapes::sweep`], and the collector then empties every cache that could hold one.
+
+use hashbrown::HashMap;
+
+use super::KeyOrigin;
+use crate::Str;
+use crate::heap::{Gc, Heap};
+
+/// A table with more fields becomes a dictionary.
+pub(crate) const MAX_SHAPED_FIELDS: usize = 32;
+/// Computed keys suggest a map, so they make new shapes only this small and this few.
+const MAX_COMPUTED_FIELDS: usize = 16;
+const MAX_COMPUTED_CHILDREN: u16 = 16;
+const MAX_COMPUTED_FIRST_KEYS: u16 = 256;
+const MAX_SHAPES: usize = u16::MAX as usize;
+const BUCKETS: usize = 2 * MAX_SHAPED_FIELDS;
+/// Shapes are swept once their number has doubled, and grown by this much.
+const SWEEP_SLACK: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ShapeId(pub(crate) u16);
+
+impl ShapeId {
+    /// Not a shape: the table has a dictionary.
+    pub(crate) const DICTIONARY: ShapeId = ShapeId(0);
+    pub(crate) const EMPTY: ShapeId = ShapeId(1);
+}
+
+struct Shape {
+    /// An open-addressed index by hash: a key's position plus one, or 0.
+    buckets: [u8; BUCKETS],
+    keys: Box<[Str]>,
+    parent: ShapeId,
+    children: u16,
+}
+
+impl Shape {
+    fn empty() -> Shape {
+        Shape { buckets: [0; BUCKETS], keys: Box::default(), parent: ShapeId::EMPTY, children: 0 }
+    }
+
+    fn bytes(keys: usize) -> usize {
+        size_of::<Shape>() + (keys + 4) * size_of::<Str>()
+    }
+}
+
+pub(crate) struct Shapes {
+    /// By id. One that is free has no keys.
+    shapes: Vec<Shape>,
+    /// By id, whether the collector has met a table of that shape in this cycle.
+    in_use: Vec<bool>,
+    free: Vec<ShapeId>,
+    transitions: HashMap<(ShapeId, Gc<crate::heap::Header>), ShapeId>,
+    count_to_sweep_at: usize,
+}
+
+impl Shapes {
+    pub(crate) fn new() -> Shapes {
+        Shapes {
+            shapes: vec![Shape::empty(), Shape::empty()],
+            in_use: vec![false; 2],
+            free: Vec::new(),
+            transitions: HashMap::new(),
+            count_to_sweep_at: SWEEP_SLACK,
+        }
+    }
+
+    #[inline(always)]
+    fn get(&self, id: ShapeId) -> &Shape {
+        debug_assert!(usize::from(id.0) < self.shapes.len());
+        // SAFETY: ids come from `extend`, and the list never shrinks.
+        unsafe { self.shapes.get_unchecked(usize::from(id.0)) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn keys(&self, id: ShapeId) -> &[Str] {
+        &self.get(id).keys
+    }
+
+    /// The position of the short string `key` among a shape's keys.
+    #[inline(always)]
+    pub(crate) fn position(&self, id: ShapeId, key: Str) -> Option<usize> {
+        let shape = self.get(id);
+        let mut bucket = key.short_hash() as usize;
+        loop {
+            let position = usize::from(shape.buckets[bucket % BUCKETS]).checked_sub(1)?;
+            // SAFETY: `extend` puts only the positions of the shape's keys in its buckets.
+            if unsafe { shape.keys.get_unchecked(position) }.0 == key.0 {
+                return Some(position);
+            }
+            bucket += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_use(&mut self, id: ShapeId) {
+        self.in_use[usize::from(id.0)] = true;
+    }
+
+    /// The keys that the collector must keep.
+    pub(crate) fn all_keys(&self) -> impl Iterator<Item = Str> {
+        self.shapes.iter().filter_map(|shape| shape.keys.last().copied())
+    }
+
+    pub(crate) fn forget_uses(&mut self) {
+        self.in_use.fill(false);
+    }
+
+    pub(crate) fn is_sweep_due(&self) -> bool {
+        self.shapes.len() - self.free.len() >= self.count_to_sweep_at
+    }
+
+    /// Frees the shapes that no table has or descends from, and returns their bytes.
+    pub(crate) fn sweep(&mut self) -> usize {
+        for id in 0..self.shapes.len() {
+            let mut id = id;
+            while self.in_use[id] && !self.in_use[usize::from(self.shapes[id].parent.0)] {
+                id = self.shapes[id].parent.0.into();
+                self.in_use[id] = true;
+            }
+        }
+        let mut freed_bytes = 0;
+        for id in 0..self.shapes.len() {
+            let Some(&key) = self.shapes[id].keys.last().filter(|_| !self.in_use[id]) else {
+                continue;
+            };
+            let shape = std::mem::replace(&mut self.shapes[id], Shape::empty());
+            self.transitions.remove(&(shape.parent, key.0.erase()));
+            let siblings = &mut self.shapes[usize::from(shape.parent.0)].children;
+            *siblings = siblings.saturating_sub(1);
+            self.free.push(ShapeId(id as u16));
+            freed_bytes += Shape::bytes(shape.keys.len());
+        }
+        let live = self.shapes.len() - self.free.len();
+        self.count_to_sweep_at = (2 * live + SWEEP_SLACK).min(live.midpoint(MAX_SHAPES) + 1);
+        freed_bytes
+    }
+}
+
+impl Heap {
+    /// The shape with the keys of `id` and then `key`, unless a dictionary is better.
+    #[inline]
+    pub(crate) fn extend_shape(
+        &mut self,
+        id: ShapeId,
+        key: Str,
+        origin: KeyOrigin,
+    ) -> Option<ShapeId> {
+        let known = self.shapes.transitions.get(&(id, key.0.erase())).copied();
+        known.or_else(|| self.add_shape(id, key, origin))
+    }
+
+    #[cold]
+    fn add_shape(&mut self, id: ShapeId, key: Str, origin: KeyOrigin) -> Option<ShapeId> {
+        let parent = self.shapes.get(id);
+        let position = parent.keys.len();
+        let (most_fields, most_children) = match origin {
+            KeyOrigin::Literal => (MAX_SHAPED_FIELDS, u16::MAX),
+            KeyOrigin::Computed if position == 0 => (1, MAX_COMPUTED_FIRST_KEYS),
+            KeyOrigin::Computed => (MAX_COMPUTED_FIELDS, MAX_COMPUTED_CHILDREN),
+        };
+        let is_full = self.shapes.free.is_empty() && self.shapes.shapes.len() == MAX_SHAPES;
+        if position >= most_fields || parent.children >= most_children || is_full {
+            return None;
+        }
+
+        let mut buckets = parent.buckets;
+        let mut probes = (key.short_hash() as usize % BUCKETS..).map(|bucket| bucket % BUCKETS);
+        let bucket = probes.find(|&bucket| buckets[bucket] == 0)?;
+        buckets[bucket] = position as u8 + 1;
+        let keys = parent.keys.iter().copied().chain([key]).collect();
+        let shape = Shape { buckets, keys, parent: id, children: 0 };
+        self.charge(Shape::bytes(position + 1)).ok()?;
+
+        let shapes = &mut self.shapes;
+        let child = shapes.free.pop().unwrap_or_else(|| {
+            shapes.shapes.push(Shape::empty());
+            shapes.in_use.push(false);
+            ShapeId(shapes.shapes.len() as u16 - 1)
+        });
+        shapes.shapes[usize::from(child.0)] = shape;
+        shapes.shapes[usize::from(id.0)].children += 1;
+        shapes.transitions.insert((id, key.0.erase()), child);
+        Some(child)
+    }
+}

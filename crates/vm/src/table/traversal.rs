@@ -1,0 +1,117 @@
+//! `next`: the array in order, then the other keys in order of insertion.
+
+use super::{Key, Table, TableFlags, key};
+use crate::heap::Heap;
+use crate::value::Tag;
+use crate::{Error, Result, Value};
+
+/// Leading nils are worth remembering from this many on.
+const NILS_WORTH_SKIPPING: usize = 16;
+
+/// Where a traversal goes on. Any number is safe to use as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cursor(pub(crate) u64);
+
+impl Cursor {
+    /// Below this a cursor is an offset in the array; from it on, a position among the fields.
+    const FIELDS: u64 = 1 << 32;
+
+    #[inline(always)]
+    fn field(position: usize) -> Cursor {
+        Cursor(Cursor::FIELDS + position as u64)
+    }
+}
+
+impl Table {
+    /// The pair after `key`, or the first one after nil.
+    pub(crate) fn next(self, heap: &Heap, key: Value) -> Result<Option<(Value, Value)>> {
+        let cursor = self.cursor_after(heap, key);
+        let cursor = cursor.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
+        Ok(self.advance(heap, cursor).map(|(_, key, value)| (key, value)))
+    }
+
+    /// All pairs, of a table that does not change meanwhile.
+    pub(crate) fn pairs(self, heap: &Heap) -> impl Iterator<Item = (Value, Value)> {
+        let first = self.advance(heap, Cursor(0));
+        let steps = std::iter::successors(first, move |&(cursor, ..)| self.advance(heap, cursor));
+        steps.map(|(_, key, value)| (key, value))
+    }
+
+    /// `None` if `key` is not in the table.
+    #[inline]
+    pub(crate) fn cursor_after(self, heap: &Heap, key: Value) -> Option<Cursor> {
+        if key.is_nil() {
+            return Some(self.first_cursor());
+        }
+        let key = match key::as_index(key) {
+            Some(index) if self.array_covers(index) => return Some(Cursor(index as u64)),
+            Some(index) => index.into(),
+            None => key,
+        };
+        let position = match self.dictionary() {
+            Some(dictionary) => dictionary.last_position(Key::new(heap, key)?),
+            None => heap.shapes.position(self.shape.get(), key.as_short_str()?),
+        };
+        Some(Cursor::field(position? + 1))
+    }
+
+    /// Skips the deleted entries at the front and remembers how far they reach, so that draining
+    /// a table with repeated `next(t)` takes linear time.
+    #[inline]
+    fn first_cursor(self) -> Cursor {
+        let items = self.items();
+        let is_noted = self.header.has(TableFlags::DRAINING);
+        let known = if is_noted { items[0].bits() as usize } else { 0 };
+        let nils = known + items[known..].iter().take_while(|item| item.is_nil()).count();
+        let length = items.len();
+        if nils >= NILS_WORTH_SKIPPING {
+            self.array_start().set(Value::nil_with(nils as u64));
+            self.header.set(TableFlags::DRAINING);
+        }
+        match self.dictionary() {
+            Some(dictionary) if nils == length => {
+                let known = dictionary.first_live.get() as usize;
+                let deleted = dictionary.entries()[known..].iter().take_while(|e| !e.is_live());
+                let first = known + deleted.count();
+                dictionary.first_live.set(first as u32);
+                Cursor::field(first)
+            }
+            _ => Cursor(nils as u64),
+        }
+    }
+
+    /// The first pair from `cursor` on, and the cursor after it, which is never zero.
+    #[inline(always)]
+    pub(crate) fn advance(self, heap: &Heap, cursor: Cursor) -> Option<(Cursor, Value, Value)> {
+        let mut offset = cursor.0;
+        while offset < self.array_length() as u64 {
+            let value = self.array_start().add(offset as usize).get();
+            offset += 1;
+            if !value.is_nil() {
+                return Some((Cursor(offset), (offset as i64).into(), value));
+            }
+        }
+        let mut position = cursor.0.saturating_sub(Cursor::FIELDS) as usize;
+        match self.dictionary() {
+            Some(dictionary) => loop {
+                let entry = dictionary.entries().get(position)?;
+                position += 1;
+                if entry.is_live() {
+                    return Some((Cursor::field(position), entry.key(), entry.slot().get()));
+                }
+            },
+            None => loop {
+                let name = heap.shapes.keys(self.shape.get()).get(position)?;
+                let value = self.fields.get().add(position).get();
+                position += 1;
+                if !value.is_nil() {
+                    return Some((
+                        Cursor::field(position),
+                        Value::object(Tag::ShortStr, name.0),
+                        value,
+                    ));
+                }
+            },
+        }
+    }
+}
