@@ -102,12 +102,18 @@ impl Call {
     /// "bad argument #1 to 'f' (`complaint`)".
     #[cold]
     pub fn arg_error(&self, n: usize, complaint: &str) -> Error {
+        self.arg_error_in("?", n, complaint)
+    }
+
+    /// As [`Call::arg_error`], with a name for the function in case its caller has none.
+    #[cold]
+    pub fn arg_error_in(&self, fallback: &str, n: usize, complaint: &str) -> Error {
         let frame = self.own_frame();
         let variable = self.thread.name_of(frame);
         let is_method = variable.as_ref().is_some_and(|variable| variable.kind == "method");
         let name =
             variable.map(|variable| variable.name).or_else(|| self.library_name(frame.function()));
-        let name = String::from_utf8_lossy(name.as_deref().unwrap_or(b"?"));
+        let name = String::from_utf8_lossy(name.as_deref().unwrap_or(fallback.as_bytes()));
         Error::message(match n.saturating_sub(is_method.into()) {
             0 if is_method => format!("calling '{name}' on bad self"),
             n => format!("bad argument #{n} to '{name}' ({complaint})"),

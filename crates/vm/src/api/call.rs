@@ -176,6 +176,18 @@ impl Call {
         self.own_frame().state()
     }
 
+    /// Has the `__close` of the value in slot `n` called if this frame is unwound. The function
+    /// must undo that with [`Call::unmark_closable`] before it removes the slot or returns.
+    pub fn mark_slot_closable(&mut self, n: usize) {
+        let slot = self.place(n).expect("the slot exists");
+        self.thread.push_closable(&mut self.0.heap, slot);
+    }
+
+    /// Undoes [`Call::mark_slot_closable`].
+    pub fn unmark_closable(&mut self) {
+        self.thread.pop_closable_from(self.base());
+    }
+
     /// Lets the VM preempt or kill the script, or collect, and then goes on at `step`.
     #[inline]
     pub fn pause(&mut self, step: u8) -> Result<Step> {

@@ -9,7 +9,8 @@ pub static COROUTINE: &[&Native] =
     &[&CREATE, &RESUME, &RUNNING, &STATUS, &WRAP, &YIELD, &IS_YIELDABLE, &CLOSE];
 
 static CREATE: Native = Native::new("create", create);
-pub(crate) static RESUME: Native = Native::new("resume", resume).builtin(Builtin::Resume);
+/// `coroutine.resume`
+pub static RESUME: Native = Native::new("resume", resume).builtin(Builtin::Resume);
 static RUNNING: Native = Native::new("running", running);
 static STATUS: Native = Native::new("status", status).builtin(Builtin::CoroutineStatus);
 static WRAP: Native = Native::new("wrap", wrap);
@@ -17,7 +18,12 @@ static WRAPPED: Native = Native::new("wrapped", wrapped).builtin(Builtin::Wrappe
 pub(crate) static YIELD: Native =
     Native::new("yield", |call| call.yield_from(1, Then::RETURN)).builtin(Builtin::Yield);
 static IS_YIELDABLE: Native = Native::new("isyieldable", is_yieldable);
-static CLOSE: Native = Native::new("close", close);
+/// `coroutine.close`
+pub static CLOSE: Native = Native::new("close", close);
+/// For hosts: as `resume(co)`, but raises its second argument where `co` is suspended.
+pub static THROW: Native = Native::new("resume", throw);
+/// For hosts: as `close(co)`, but the `__close` methods get its second argument as their error.
+pub static ABORT: Native = Native::new("close", abort);
 
 /// The step after a coroutine has been closed.
 const CLOSED: Then = Then::step(1).protected();
@@ -51,6 +57,30 @@ fn resume(call: &mut Call) -> Result<Step> {
             call.ret([Value::FALSE, message])
         }
     }
+}
+
+fn throw(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        return resume(call);
+    }
+    let (resumer, error) = (call.current_thread(), call.arg(2));
+    let anchor = call.anchor(error);
+    call.commit();
+    let step = resume(call);
+    call.release(anchor);
+    if call.current_thread() == resumer { step } else { Err(Error::value(error)) }
+}
+
+fn abort(call: &mut Call) -> Result<Step> {
+    if call.step() == 0 {
+        let (coroutine, error) = (call.arg_thread(1)?, call.arg(2));
+        if call.status(coroutine) == Status::Suspended {
+            call.heap.collector.touch(coroutine);
+            coroutine.make_rare(&mut call.heap).error.set(error);
+            coroutine.set_state(ThreadState::Failed);
+        }
+    }
+    close(call)
 }
 
 /// The function that `wrap` returns. An error closes its coroutine and goes on in the caller.

@@ -5,7 +5,7 @@ mod coroutine;
 mod iteration;
 mod protected;
 
-pub use coroutine::COROUTINE;
-pub(crate) use coroutine::{RESUME, YIELD};
+pub(crate) use coroutine::YIELD;
+pub use coroutine::{ABORT, CLOSE, COROUTINE, RESUME, THROW};
 pub use iteration::{IPAIRS_STEP, NEXT};
 pub use protected::{PCALL, XPCALL};

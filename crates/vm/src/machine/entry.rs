@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::host_thread;
-use crate::{Anchor, Kill, Result, TaskId, Thread, Vm};
+use crate::{Anchor, Kill, Result, TaskId, Thread, Traceback, Vm};
 
 /// The lock of a universe that several OS threads share.
 pub trait UniverseLock {
@@ -75,6 +75,10 @@ struct Away<'a, F: Fn(&dyn UniverseLock)> {
     vm: &'a mut Vm,
     lock: Arc<dyn UniverseLock>,
     entry: Option<Entry>,
+    /// The fuel limit and the fuel used, which each OS thread has for itself.
+    fuel: (Option<i64>, i64),
+    /// Those of an error that is on its way to this OS thread's host, and whether it is escaping.
+    tracebacks: (Vec<Traceback>, bool),
     come_back: F,
 }
 
@@ -84,6 +88,8 @@ impl<F: Fn(&dyn UniverseLock)> Drop for Away<'_, F> {
         if let Some(entry) = self.entry.take() {
             self.vm.unpark(entry);
         }
+        (self.vm.meter.limit, self.vm.meter.used) = self.fuel;
+        (self.vm.tracebacks, self.vm.is_error_escaping) = std::mem::take(&mut self.tracebacks);
     }
 }
 
@@ -165,6 +171,8 @@ impl Vm {
         let entry = Some(self.park());
         (self.entry, self.thread) = (EntryState::idle(self.main_thread), self.main_thread);
         self.heap.collector.touch(self.thread);
-        Away { vm: self, lock, entry, come_back }
+        let fuel = (self.meter.limit.take(), self.meter.used);
+        let tracebacks = (self.take_tracebacks(), std::mem::take(&mut self.is_error_escaping));
+        Away { vm: self, lock, entry, fuel, tracebacks, come_back }
     }
 }

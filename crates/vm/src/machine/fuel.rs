@@ -13,13 +13,15 @@ pub(crate) struct Meter {
     /// What the counter was when this slice started.
     granted: i64,
     /// Fuel until the kill, as of the start of this slice.
-    limit: Option<i64>,
+    pub(super) limit: Option<i64>,
+    /// Fuel used before this slice.
+    pub(super) used: i64,
     watchdog: Option<Watchdog>,
 }
 
 impl Meter {
     pub(crate) fn new() -> Meter {
-        Meter { granted: -1, limit: None, watchdog: None }
+        Meter { granted: -1, limit: None, used: 0, watchdog: None }
     }
 }
 
@@ -64,6 +66,12 @@ impl Vm {
         self.meter.limit.map(|limit| (limit - (self.meter.granted - self.fuel)).max(0) as u64)
     }
 
+    /// A count of the fuel that has been used, which wraps round.
+    #[inline]
+    pub fn fuel_used(&self) -> u64 {
+        self.meter.used.wrapping_add(self.meter.granted - self.fuel).cast_unsigned()
+    }
+
     /// Sets what is asked, after each slice of fuel, whether the script must be killed.
     pub fn set_watchdog(&mut self, watchdog: Option<Watchdog>) {
         self.meter.watchdog = watchdog;
@@ -82,6 +90,7 @@ impl Vm {
     pub(super) fn settle_fuel(&mut self) {
         let used = self.meter.granted - self.fuel;
         (self.meter.granted, self.fuel) = (-1, -1);
+        self.meter.used = self.meter.used.wrapping_add(used);
         let accounts = [&mut self.meter.limit, &mut self.entry.budget];
         accounts.into_iter().flatten().for_each(|account| *account = account.saturating_sub(used));
         self.entry.grace = self.entry.grace.saturating_sub(used);

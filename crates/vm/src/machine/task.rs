@@ -7,7 +7,7 @@ use super::driver::Stop;
 use super::{EntryState, Reason, fuel};
 use crate::limits::MAX_HOST_NESTING;
 use crate::object::{FrameInfoWord, Results, ThreadState};
-use crate::{Anchor, Error, Result, Then, Thread, Value, Vm};
+use crate::{Anchor, Error, Kill, Result, Then, Thread, Value, Vm};
 
 /// Names a task. It is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -111,11 +111,25 @@ impl Vm {
 
     /// Runs a task until it ends, waits, or has used about `fuel`. [SAFE POINT]
     pub fn run_task(&mut self, id: TaskId, fuel: Option<u64>) -> TaskOutcome {
+        self.enter_task(id, fuel, None)
+    }
+
+    /// Ends a task that is not running, with `grace` fuel for its `__close` methods. [SAFE POINT]
+    pub fn kill_task(&mut self, id: TaskId, reason: Kill, grace: u64) -> TaskOutcome {
+        self.enter_task(id, Some(grace), Some(reason))
+    }
+
+    /// Whether the native stack has room for another call or task. If not, a task stays pending.
+    pub fn can_nest(&self) -> bool {
+        self.entry.nesting < MAX_HOST_NESTING
+    }
+
+    fn enter_task(&mut self, id: TaskId, fuel: Option<u64>, kill: Option<Kill>) -> TaskOutcome {
         let Some(task) = self.tasks.get(id).filter(|task| task.progress != Progress::Running)
         else {
             return TaskOutcome::Failed(Error::plain("the task has ended or is already running"));
         };
-        if self.entry.nesting >= MAX_HOST_NESTING {
+        if !self.can_nest() {
             return TaskOutcome::Pending;
         }
         self.tasks.set(id, Task { progress: Progress::Running, cancel: None, ..task });
@@ -125,9 +139,17 @@ impl Vm {
         self.entry =
             EntryState { task: Some(id), nesting, levels: 1, budget, ..EntryState::idle(root) };
         self.switch_to(self.anchored_thread(task.leaf));
+        if kill.is_some() {
+            self.tracebacks = vec![self.traceback(self.thread, 0)];
+            (self.entry.kill, self.entry.grace) = (kill, fuel.map_or(0, fuel::signed));
+        }
         self.grant_fuel();
 
         let started = match task.cancel {
+            cancel if let Some(reason) = kill => {
+                cancel.into_iter().for_each(|anchor| self.release(anchor));
+                Err(Error::kill(reason))
+            }
             Some(anchor) => {
                 let error = self.anchored(anchor);
                 self.release(anchor);

@@ -32,6 +32,12 @@ impl Function {
     pub fn native(self) -> Option<&'static Native> {
         self.0.as_native().or_else(|| Some(self.0.as_native_closure()?.native))
     }
+
+    /// An upvalue of a native function, counting from 0, even if it is opaque.
+    #[inline]
+    pub fn native_upvalue(self, index: usize) -> Option<Value> {
+        self.0.as_native_closure()?.upvalue(index).map(Slot::get)
+    }
 }
 
 impl PartialEq for Function {
