@@ -1,0 +1,196 @@
+//! The `math` library, with the functions from 5.2 that a standard build of Lua 5.4 keeps.
+
+mod random;
+
+use std::f64::consts::PI;
+
+use ciranda_number::float_to_int;
+use ciranda_vm::{Builtin, Call, Kind, Native, Result, Step, Table, Value, Vm};
+
+use crate::job::{Answer, Flow, Job, drive, tick};
+
+static FUNCTIONS: &[&Native] = &[
+    &Native::new("abs", abs).builtin(Builtin::MathAbs),
+    &Native::new("acos", |call| unary(call, f64::acos)),
+    &Native::new("asin", |call| unary(call, f64::asin)),
+    &Native::new("atan", atan),
+    &Native::new("ceil", |call| round(call, f64::ceil)).builtin(Builtin::MathCeil),
+    &Native::new("cos", |call| unary(call, f64::cos)),
+    &Native::new("deg", |call| unary(call, |x| x * (180.0 / PI))),
+    &Native::new("exp", |call| unary(call, f64::exp)),
+    &Native::new("floor", |call| round(call, f64::floor)).builtin(Builtin::MathFloor),
+    &Native::new("fmod", fmod),
+    &Native::new("log", log),
+    &Native::new("max", drive::<Extreme<true>>).builtin(Builtin::MathMax),
+    &Native::new("min", drive::<Extreme<false>>).builtin(Builtin::MathMin),
+    &Native::new("modf", modf),
+    &Native::new("rad", |call| unary(call, |x| x * (PI / 180.0))),
+    &Native::new("sin", |call| unary(call, f64::sin)),
+    &Native::new("sqrt", |call| unary(call, f64::sqrt)).builtin(Builtin::MathSqrt),
+    &Native::new("tan", |call| unary(call, f64::tan)),
+    &Native::new("tointeger", tointeger),
+    &Native::new("type", r#type),
+    &Native::new("ult", ult),
+    // No longer in the manual.
+    &Native::new("atan2", atan),
+    &Native::new("cosh", |call| unary(call, f64::cosh)),
+    &Native::new("frexp", frexp),
+    &Native::new("ldexp", ldexp),
+    &Native::new("log10", |call| unary(call, f64::log10)),
+    &Native::new("pow", pow),
+    &Native::new("sinh", |call| unary(call, f64::sinh)),
+    &Native::new("tanh", |call| unary(call, f64::tanh)),
+];
+
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    let library = crate::library(vm, FUNCTIONS)?;
+    random::register(vm, library)?;
+    vm.raw_set_field(library, "huge", f64::INFINITY)?;
+    vm.raw_set_field(library, "maxinteger", i64::MAX)?;
+    vm.raw_set_field(library, "mininteger", i64::MIN)?;
+    vm.raw_set_field(library, "pi", PI)?;
+    Ok(library)
+}
+
+#[inline]
+fn unary(call: &mut Call, function: impl FnOnce(f64) -> f64) -> Result<Step> {
+    let x = call.arg_float(1)?;
+    call.ret1(function(x))
+}
+
+#[inline]
+fn opt_float(call: &mut Call, n: usize) -> Result<Option<f64>> {
+    if call.arg(n).is_nil() { Ok(None) } else { call.arg_float(n).map(Some) }
+}
+
+/// A whole float as an integer, if it is in their range.
+#[inline]
+fn whole(float: f64) -> Value {
+    float_to_int(float).map_or(float.into(), Value::from)
+}
+
+/// `math.abs(x)`
+fn abs(call: &mut Call) -> Result<Step> {
+    match call.arg(1).as_int() {
+        Some(int) => call.ret1(int.wrapping_abs()),
+        None => unary(call, f64::abs),
+    }
+}
+
+/// `math.atan(y [, x])`: the angle of the point (`x`, `y`).
+fn atan(call: &mut Call) -> Result<Step> {
+    let (y, x) = (call.arg_float(1)?, opt_float(call, 2)?);
+    call.ret1(y.atan2(x.unwrap_or(1.0)))
+}
+
+/// `math.ceil(x)` and `math.floor(x)`
+#[inline]
+fn round(call: &mut Call, to_whole: impl FnOnce(f64) -> f64) -> Result<Step> {
+    let result = match call.arg(1).as_int() {
+        Some(int) => int.into(),
+        None => whole(to_whole(call.arg_float(1)?)),
+    };
+    call.ret1(result)
+}
+
+/// `math.fmod(x, y)`: the remainder of a division that rounds towards zero.
+fn fmod(call: &mut Call) -> Result<Step> {
+    match (call.arg(1).as_int(), call.arg(2).as_int()) {
+        (Some(_), Some(0)) => Err(call.arg_error(2, "zero")),
+        (Some(x), Some(y)) => call.ret1(x.wrapping_rem(y)),
+        _ => {
+            let (x, y) = (call.arg_float(1)?, call.arg_float(2)?);
+            call.ret1(x % y)
+        }
+    }
+}
+
+/// `math.frexp(x)`: `m` and `e` such that `x` is `m * 2^e`.
+fn frexp(call: &mut Call) -> Result<Step> {
+    let (mantissa, exponent) = libm::frexp(call.arg_float(1)?);
+    call.ret([mantissa.into(), i64::from(exponent).into()])
+}
+
+/// `math.ldexp(m, e)`: `m * 2^e`.
+fn ldexp(call: &mut Call) -> Result<Step> {
+    let (mantissa, exponent) = (call.arg_float(1)?, call.arg_int(2)?);
+    call.ret1(libm::ldexp(mantissa, exponent as i32))
+}
+
+/// `math.log(x [, base])`
+fn log(call: &mut Call) -> Result<Step> {
+    let x = call.arg_float(1)?;
+    let result = match opt_float(call, 2)? {
+        None => x.ln(),
+        Some(2.0) => x.log2(),
+        Some(10.0) => x.log10(),
+        Some(base) => x.ln() / base.ln(),
+    };
+    call.ret1(result)
+}
+
+/// `math.modf(x)`: the whole part of `x`, and the rest.
+fn modf(call: &mut Call) -> Result<Step> {
+    if let Some(int) = call.arg(1).as_int() {
+        return call.ret([int.into(), 0.0.into()]);
+    }
+    let x = call.arg_float(1)?;
+    let part = x.trunc();
+    call.ret([whole(part), (if x == part { 0.0 } else { x - part }).into()])
+}
+
+/// `math.pow(x, y)`
+fn pow(call: &mut Call) -> Result<Step> {
+    let (x, y) = (call.arg_float(1)?, call.arg_float(2)?);
+    call.ret1(x.powf(y))
+}
+
+/// `math.tointeger(x)`: the integer equal to `x`, or fail.
+fn tointeger(call: &mut Call) -> Result<Step> {
+    let result = call.arg_any(1)?.to_int();
+    call.ret1(result.map_or(Value::NIL, Value::from))
+}
+
+/// `math.type(x)`: "integer", "float", or fail.
+fn r#type(call: &mut Call) -> Result<Step> {
+    let name = match call.arg_any(1)?.kind() {
+        Kind::Int(_) => call.string(b"integer")?,
+        Kind::Float(_) => call.string(b"float")?,
+        _ => return call.ret1(Value::NIL),
+    };
+    call.ret1(name)
+}
+
+/// `math.ult(m, n)`: whether `m` is below `n` when both are taken as unsigned.
+fn ult(call: &mut Call) -> Result<Step> {
+    let (m, n) = (call.arg_int(1)?, call.arg_int(2)?);
+    call.ret1((m as u64) < n as u64)
+}
+
+/// `math.max(x, ...)` and `math.min(x, ...)`, by the operator `<`.
+struct Extreme<const GREATEST: bool> {
+    best: usize,
+    /// The slots that have not been compared.
+    left: std::ops::Range<usize>,
+}
+
+impl<const GREATEST: bool> Job for Extreme<GREATEST> {
+    fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
+        call.arg_any(1)?;
+        Ok(Self { best: 1, left: 2..call.top() + 1 })
+    }
+
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+        while !self.left.is_empty() {
+            let (best, other) = (call.arg(self.best), call.arg(self.left.start));
+            let (a, b) = if GREATEST { (best, other) } else { (other, best) };
+            if answer.less_than(call, a, b)? {
+                self.best = self.left.start;
+            }
+            self.left.start += 1;
+            tick(call, 1)?;
+        }
+        let best = call.arg(self.best);
+        Ok(call.ret1(best)?)
+    }
+}

@@ -1,0 +1,83 @@
+//! `math.random` and `math.randomseed`. A seed gives the same numbers as in Lua 5.4.
+
+use std::cell::RefCell;
+
+use ciranda_vm::{Call, Error, Native, Result, Step, Table, Vm};
+use rand_xoshiro::Xoshiro256StarStar;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+/// The outputs thrown away after seeding, while the seed spreads through the state.
+const WARM_UP: usize = 16;
+
+static RANDOM: Native = Native::new("random", random).opaque();
+static RANDOMSEED: Native = Native::new("randomseed", randomseed).opaque();
+
+/// Adds both functions. They share one generator as their upvalue.
+pub(super) fn register(vm: &mut Vm, library: Table) -> Result<()> {
+    let generator = RefCell::new(seeded(crate::host::seed(vm)));
+    let generator = vm.userdata(generator, 0)?;
+    for native in [&RANDOM, &RANDOMSEED] {
+        let function = vm.native_closure(native, &[generator.into()])?;
+        vm.raw_set_field(library, native.name(), function)?;
+    }
+    Ok(())
+}
+
+fn seeded((first, second): (u64, u64)) -> Xoshiro256StarStar {
+    let mut seed = [0; 32];
+    // The constant word keeps the state from being all zeros.
+    seed.copy_from_slice([first, 0xff, second, 0].map(u64::to_le_bytes).as_flattened());
+    let mut generator = Xoshiro256StarStar::from_seed(seed);
+    for _ in 0..WARM_UP {
+        generator.next_u64();
+    }
+    generator
+}
+
+#[inline]
+fn with_generator<T>(call: &Call, action: impl FnOnce(&mut Xoshiro256StarStar) -> T) -> T {
+    let upvalue = call.upvalue(0).as_userdata();
+    let generator = upvalue.as_ref().and_then(|it| it.get::<RefCell<Xoshiro256StarStar>>());
+    action(&mut generator.expect("no script can reach the upvalue").borrow_mut())
+}
+
+/// `math.random([m [, n]])`: a float in [0, 1), or an integer from `m` to `n`.
+fn random(call: &mut Call) -> Result<Step> {
+    let bits = with_generator(call, Rng::next_u64);
+    let (low, high) = match call.top() {
+        0 => {
+            let digits = f64::MANTISSA_DIGITS;
+            return call.ret1((bits >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64);
+        }
+        1 => match call.arg_int(1)? {
+            0 => return call.ret1(bits as i64),
+            high => (1, high),
+        },
+        2 => (call.arg_int(1)?, call.arg_int(2)?),
+        _ => return Err(Error::message("wrong number of arguments")),
+    };
+    if low > high {
+        return Err(call.arg_error(1, "interval is empty"));
+    }
+    // Drawing again when the low bits are too large keeps every result equally likely.
+    let span = high.abs_diff(low);
+    let mask = u64::MAX.unbounded_shr(span.leading_zeros());
+    let mut offset = bits & mask;
+    while offset > span {
+        offset = with_generator(call, Rng::next_u64) & mask;
+    }
+    call.ret1(low.wrapping_add_unsigned(offset))
+}
+
+/// `math.randomseed([x [, y]])`: restarts the generator, and returns the two parts of its seed.
+fn randomseed(call: &mut Call) -> Result<Step> {
+    let seed = if call.top() == 0 {
+        let (first, second) = crate::host::seed(call);
+        // A host that fixes the seed still gets a new sequence each time.
+        (first, second ^ with_generator(call, Rng::next_u64))
+    } else {
+        (call.arg_int(1)? as u64, call.opt_int(2, 0)? as u64)
+    };
+    with_generator(call, |generator| *generator = seeded(seed));
+    call.ret([(seed.0 as i64).into(), (seed.1 as i64).into()])
+}

@@ -1,0 +1,181 @@
+//! The `string` library, and the functions of it that need no module of their own.
+
+mod arithmetic;
+mod find;
+mod format;
+mod gsub;
+mod layout;
+mod pack;
+mod pattern;
+
+use ciranda_bytecode::chunk;
+use ciranda_vm::{Builtin, Call, Error, Native, Result, Step, Str, Table, Vm};
+
+use crate::job::drive;
+
+/// The longest result of `string.rep` and the largest of `string.packsize`, as in Lua 5.4.
+const MAX_RESULT_SIZE: usize = i32::MAX as usize;
+
+static FUNCTIONS: &[&Native] = &[
+    &Native::new("byte", byte).builtin(Builtin::StringByte),
+    &Native::new("char", char).builtin(Builtin::StringChar),
+    &Native::new("dump", dump),
+    &Native::new("find", find::find),
+    &Native::new("format", drive::<format::Format>),
+    &Native::new("gmatch", find::gmatch),
+    &Native::new("gsub", drive::<gsub::Gsub>).opaque(),
+    &Native::new("len", len).builtin(Builtin::StringLen),
+    &Native::new("lower", lower),
+    &Native::new("match", find::r#match),
+    &Native::new("pack", pack::pack),
+    &Native::new("packsize", pack::packsize),
+    &Native::new("rep", rep),
+    &Native::new("reverse", reverse),
+    &Native::new("sub", sub).builtin(Builtin::StringSub),
+    &Native::new("unpack", pack::unpack),
+    &Native::new("upper", upper),
+];
+
+/// Makes the library, and the metatable that gives it to every string.
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    let library = crate::library(vm, FUNCTIONS)?;
+    let metatable = crate::library(vm, arithmetic::METAMETHODS)?;
+    vm.raw_set_field(metatable, "__index", library)?;
+    let any_string = vm.string(b"")?;
+    vm.set_metatable(any_string.into(), Some(metatable));
+    Ok(library)
+}
+
+/// The offset of the byte at `position`, where a slice starts. It may lie past the end.
+#[inline]
+fn start_offset(position: i64, length: usize) -> usize {
+    let distance = usize::try_from(position.unsigned_abs()).unwrap_or(usize::MAX);
+    if position < 0 { length.saturating_sub(distance) } else { distance.saturating_sub(1) }
+}
+
+/// The bytes from position `first` to `last`, either of which may count from the end.
+#[inline]
+fn slice(bytes: &[u8], first: i64, last: i64) -> &[u8] {
+    let length = bytes.len() as i64;
+    let end = if last < 0 { (length + last + 1).max(0) } else { last.min(length) };
+    bytes.get(start_offset(first, bytes.len())..end as usize).unwrap_or_default()
+}
+
+/// Makes room for a slice's worth of results.
+pub(crate) fn reserve_slice(call: &mut Call, count: usize) -> Result<()> {
+    if !call.can_reserve(count) {
+        return Err(Error::message("stack overflow (string slice too long)"));
+    }
+    call.charge(count);
+    call.reserve(count)
+}
+
+/// Returns a new string of `length` bytes, which `fill` writes.
+#[inline]
+fn ret_filled(call: &mut Call, length: usize, fill: impl FnOnce(&mut [u8])) -> Result<Step> {
+    let result = call.string_with(length, fill)?;
+    call.ret1(result)
+}
+
+/// `string.byte(s [, i [, j]])`: the codes of the bytes from `i` to `j`.
+fn byte(call: &mut Call) -> Result<Step> {
+    let text = call.arg_str(1)?;
+    let first = call.opt_int(2, 1)?;
+    let bytes = slice(text.as_bytes(), first, call.opt_int(3, first)?);
+    reserve_slice(call, bytes.len())?;
+    let results = call.top() + 1;
+    bytes.iter().try_for_each(|&byte| call.push(i64::from(byte)))?;
+    call.ret_from(results)
+}
+
+/// `string.char(...)`: the string of the bytes with these codes.
+fn char(call: &mut Call) -> Result<Step> {
+    let mut bytes = call.take_buffer();
+    for n in 1..=call.top() {
+        let code = call.arg_int(n)?;
+        bytes.push(u8::try_from(code).map_err(|_| call.arg_error(n, "value out of range"))?);
+    }
+    call.charge(bytes.len());
+    let result = call.string_from_buffer(bytes)?;
+    call.ret1(result)
+}
+
+/// `string.dump(f [, strip])`: the binary chunk of a Lua function.
+fn dump(call: &mut Call) -> Result<Step> {
+    let function = call.arg_function(1)?;
+    let prototype =
+        function.prototype().ok_or_else(|| Error::message("unable to dump given function"))?;
+    let source = function.source();
+    let bytes =
+        chunk::write(source.as_ref().map(Str::as_bytes), prototype, call.arg(2).is_truthy());
+    call.charge(bytes.len());
+    let result = call.string(&bytes)?;
+    call.ret1(result)
+}
+
+/// `string.len(s)`
+fn len(call: &mut Call) -> Result<Step> {
+    let length = call.arg_str(1)?.len();
+    call.ret1(length as i64)
+}
+
+/// `string.lower(s)`
+fn lower(call: &mut Call) -> Result<Step> {
+    map_bytes(call, u8::to_ascii_lowercase)
+}
+
+/// `string.upper(s)`
+fn upper(call: &mut Call) -> Result<Step> {
+    map_bytes(call, u8::to_ascii_uppercase)
+}
+
+fn map_bytes(call: &mut Call, map: impl Fn(&u8) -> u8) -> Result<Step> {
+    let text = call.arg_str(1)?;
+    ret_filled(call, text.len(), |out| {
+        out.iter_mut().zip(text.as_bytes()).for_each(|(out, byte)| *out = map(byte));
+    })
+}
+
+/// `string.rep(s, n [, sep])`: `n` copies of `s` with `sep` between them.
+fn rep(call: &mut Call) -> Result<Step> {
+    let (text, count, separator) = (call.arg_str(1)?, call.arg_int(2)?, call.opt_str(3)?);
+    let (text, separator) = (text.as_bytes(), separator.as_ref().map_or(&[][..], Str::as_bytes));
+    let period = text.len() + separator.len();
+    let total = (period as u64).saturating_mul(count.max(0) as u64);
+    if total > MAX_RESULT_SIZE as u64 {
+        return Err(Error::message("resulting string too large"));
+    }
+    ret_filled(call, (total as usize).saturating_sub(separator.len()), |out| {
+        if let ([byte], []) = (text, separator) {
+            return out.fill(*byte);
+        }
+        let mut filled = 0;
+        for part in [text, separator] {
+            let length = part.len().min(out.len() - filled);
+            out[filled..][..length].copy_from_slice(&part[..length]);
+            filled += length;
+        }
+        while filled < out.len() {
+            let length = filled.min(out.len() - filled);
+            out.copy_within(..length, filled);
+            filled += length;
+        }
+    })
+}
+
+/// `string.reverse(s)`
+fn reverse(call: &mut Call) -> Result<Step> {
+    let text = call.arg_str(1)?;
+    ret_filled(call, text.len(), |out| {
+        out.copy_from_slice(text.as_bytes());
+        out.reverse();
+    })
+}
+
+/// `string.sub(s, i [, j])`: the bytes from `i` to `j`.
+fn sub(call: &mut Call) -> Result<Step> {
+    let text = call.arg_str(1)?;
+    let bytes = slice(text.as_bytes(), call.arg_int(2)?, call.opt_int(3, -1)?);
+    let result = call.string(bytes)?;
+    call.ret1(result)
+}

@@ -1,0 +1,216 @@
+//! The backtracking matcher. It works in slices, and a search can be kept and continued after any.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::{CaptureKind, Fault, Item, MAX_CHOICES, Pattern};
+
+/// Work is counted in bytes scanned, and a failure costs as much as this many.
+const FAILURE_WORK: usize = 16;
+
+/// The work that one unit of fuel pays for.
+const WORK_PER_FUEL: usize = 8;
+
+/// A search reports back at its first failure after this much work.
+const WORK_PER_SLICE: usize = 1 << 15;
+
+/// Places to go on from after a failure: at `item`, from `high` down to `low`.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    item: usize,
+    low: usize,
+    high: usize,
+}
+
+/// The search for one match.
+pub(crate) struct Search {
+    /// Where the next attempt starts.
+    from: usize,
+    interrupted: Option<Box<Attempt>>,
+}
+
+/// An attempt that has just failed and may have choices left.
+struct Attempt {
+    start: usize,
+    subject_length: usize,
+    choices: Vec<Choice>,
+    marks: Vec<Cell<usize>>,
+}
+
+/// How a slice of a search ended.
+#[derive(Debug, PartialEq, Eq)]
+pub(in crate::string) enum Outcome {
+    /// The captures are in the pattern, until it is next used.
+    Found(Range<usize>),
+    NotFound,
+    Unfinished,
+    Fault(Fault),
+}
+
+impl Search {
+    #[inline]
+    pub(in crate::string) fn new(from: usize) -> Self {
+        Self { from, interrupted: None }
+    }
+
+    /// Searches for one slice of work. Also returns the fuel that this took.
+    pub(in crate::string) fn advance(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+    ) -> (Outcome, usize) {
+        let choices = &mut *pattern.choices.borrow_mut();
+        choices.clear();
+        let mut start = self.from;
+        if self.interrupted.is_some() {
+            start = self.restore(pattern, subject, choices);
+        }
+        let mut work = 0;
+        let outcome = 'search: loop {
+            let (mut index, mut at);
+            if let Some(choice) = choices.last_mut() {
+                (index, at) = (choice.item, choice.high);
+                if choice.high > choice.low {
+                    choice.high -= 1;
+                } else {
+                    choices.pop();
+                }
+            } else {
+                if self.from > subject.len() {
+                    break Outcome::NotFound;
+                }
+                start =
+                    pattern.hopeless.as_ref().map_or(self.from, |run| run.end(subject, self.from));
+                work += start - self.from;
+                self.from = if pattern.anchored { usize::MAX } else { start + 1 };
+                (index, at) = (0, start);
+            }
+
+            let (first_index, first_at) = (index, at);
+            loop {
+                let mut choice = None;
+                match &pattern.items[index] {
+                    Item::Byte(byte) if subject.get(at) == Some(byte) => at += 1,
+                    Item::One(set) if subject.get(at).is_some_and(|&b| set.contains(b)) => at += 1,
+                    Item::End if at == subject.len() => {}
+                    Item::Byte(_) | Item::One(_) | Item::End => break,
+                    Item::Literal(range) => {
+                        if !take(subject, &mut at, &pattern.literals[range.clone()]) {
+                            break;
+                        }
+                    }
+                    Item::Optional { set, retry } => {
+                        if subject.get(at).is_some_and(|&byte| set.contains(byte)) {
+                            choice = retry.then_some(Choice { item: index + 1, low: at, high: at });
+                            at += 1;
+                        }
+                    }
+                    Item::Repeat { run, least, retry } => {
+                        let low = at + usize::from(*least);
+                        at = run.end(subject, at);
+                        if at < low {
+                            break;
+                        }
+                        if pattern.leader == Some(index) {
+                            self.from = self.from.max(at + 1);
+                        }
+                        if *retry && at > low {
+                            choice = Some(Choice { item: index + 1, low, high: at - 1 });
+                        }
+                    }
+                    Item::Extend(set) => {
+                        if subject.get(at).is_some_and(|&byte| set.contains(byte)) {
+                            choice = Some(Choice { item: index - 1, low: at + 1, high: at + 1 });
+                        }
+                    }
+                    Item::Mark(mark) => pattern.marks[usize::from(*mark)].set(at),
+                    Item::Same(capture) => {
+                        let capture = usize::from(*capture);
+                        debug_assert_eq!(pattern.captures[capture], CaptureKind::Closed);
+                        if !take(subject, &mut at, &subject[pattern.captured(capture)]) {
+                            break;
+                        }
+                    }
+                    Item::Balanced { open, close } => {
+                        if !take_balanced(subject, &mut at, *open, *close) {
+                            break;
+                        }
+                    }
+                    Item::Frontier(set) => {
+                        let inside = |at| set.contains(subject.get(at).copied().unwrap_or(0));
+                        if inside(at.wrapping_sub(1)) || !inside(at) {
+                            break;
+                        }
+                    }
+                    Item::Fault(fault) => break 'search Outcome::Fault(*fault),
+                    Item::Accept => {
+                        work += at - first_at + index;
+                        break 'search Outcome::Found(start..at);
+                    }
+                }
+                if let Some(choice) = choice {
+                    if choices.len() == MAX_CHOICES {
+                        break 'search Outcome::Fault(Fault::TooComplex);
+                    }
+                    choices.push(choice);
+                }
+                index += 1;
+            }
+
+            work += FAILURE_WORK + (at - first_at) + (index - first_index);
+            if work > WORK_PER_SLICE {
+                self.save(pattern, subject, start, choices);
+                break Outcome::Unfinished;
+            }
+        };
+        (outcome, work / WORK_PER_FUEL)
+    }
+
+    /// Other searches may use the pattern's working memory before this one goes on.
+    #[cold]
+    fn save(&mut self, pattern: &Pattern, subject: &[u8], start: usize, choices: &[Choice]) {
+        if !choices.is_empty() {
+            let (choices, marks) = (choices.to_vec(), pattern.marks.clone());
+            let attempt = Attempt { start, subject_length: subject.len(), choices, marks };
+            self.interrupted = Some(Box::new(attempt));
+        }
+    }
+
+    /// Returns where the interrupted attempt started.
+    #[cold]
+    fn restore(&mut self, pattern: &Pattern, subject: &[u8], choices: &mut Vec<Choice>) -> usize {
+        // The debug library can replace the subject between slices.
+        let attempt = self.interrupted.take().filter(|it| it.subject_length == subject.len());
+        let Some(attempt) = attempt else { return self.from };
+        *choices = attempt.choices;
+        pattern.marks.iter().zip(&attempt.marks).for_each(|(mark, saved)| mark.set(saved.get()));
+        attempt.start
+    }
+}
+
+/// Moves `at` past `text`. On a mismatch it moves over what was compared, which counts as work.
+#[inline(always)]
+fn take(subject: &[u8], at: &mut usize, text: &[u8]) -> bool {
+    let same = subject[*at..].iter().zip(text).take_while(|(a, b)| a == b).count();
+    *at += same;
+    same == text.len()
+}
+
+/// Moves `at` past a balanced stretch, or over what was scanned for one.
+#[inline(always)]
+fn take_balanced(subject: &[u8], at: &mut usize, open: u8, close: u8) -> bool {
+    if subject.get(*at) != Some(&open) {
+        return false;
+    }
+    let mut depth = 1usize;
+    let length = subject[*at + 1..].iter().position(|&byte| {
+        if byte == close {
+            depth -= 1;
+        } else if byte == open {
+            depth += 1;
+        }
+        depth == 0
+    });
+    *at = length.map_or(subject.len(), |length| *at + length + 2);
+    length.is_some()
+}

@@ -1,0 +1,165 @@
+//! Lua patterns: compiled once to a list of items, then matched by a loop that can stop and go on.
+//!
+//! 1. Compiling never fails. A fault becomes an item, so it is reported only when a match reaches it.
+//! 2. A pattern has no alternatives and no repeated groups, so every match passes through every
+//!    item in order. Captures are numbered when compiling, and backtracking need not restore them.
+//! 3. Nothing here knows of the VM.
+
+mod cache;
+mod compile;
+mod matcher;
+mod set;
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::ops::Range;
+
+pub(super) use cache::Cache;
+pub(super) use matcher::{Outcome, Search};
+pub(super) use set::ByteSet;
+use set::Run;
+
+/// The most captures in one pattern.
+const MAX_CAPTURES: usize = 32;
+
+/// The most repetitions that may be waiting at once to try another length.
+const MAX_CHOICES: usize = 199;
+
+/// The most items in one pattern. A stretch of literal text is one item.
+const MAX_ITEMS: usize = 1 << 18;
+
+/// A compiled pattern, with the working memory of its latest search.
+pub(super) struct Pattern {
+    /// Ends with `Accept` or `Fault`.
+    items: Vec<Item>,
+    literals: Vec<u8>,
+    captures: Vec<CaptureKind>,
+    anchored: bool,
+    /// The bytes at which no match can start, if there are any.
+    hopeless: Option<Run>,
+    /// The repetition that opens the pattern, if a failed attempt rules out every start in its run.
+    leader: Option<usize>,
+    /// Where each capture starts and ends.
+    marks: Vec<Cell<usize>>,
+    choices: RefCell<Vec<matcher::Choice>>,
+}
+
+#[derive(Clone, Debug)]
+#[repr(u8)]
+enum Item {
+    Byte(u8),
+    /// A range of `Pattern::literals`.
+    Literal(Range<usize>),
+    One(ByteSet),
+    /// `?`. It need not `retry` with nothing when what follows cannot gain by that.
+    Optional {
+        set: ByteSet,
+        retry: bool,
+    },
+    /// `*` or `+`, and the first half of `-`. It need not `retry` shorter runs, likewise.
+    Repeat {
+        run: Run,
+        least: u8,
+        retry: bool,
+    },
+    /// The second half of `-`: should the rest fail, takes one byte and goes back to the first half.
+    Extend(ByteSet),
+    /// Records the position in `Pattern::marks`.
+    Mark(u8),
+    /// `%1`
+    Same(u8),
+    /// `%b`
+    Balanced {
+        open: u8,
+        close: u8,
+    },
+    /// `%f`
+    Frontier(ByteSet),
+    /// `$`
+    End,
+    Fault(Fault),
+    Accept,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum CaptureKind {
+    Open,
+    Closed,
+    Position,
+}
+
+/// What a capture caught.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Capture {
+    Text(Range<usize>),
+    /// `()`, counted from 0.
+    Position(usize),
+}
+
+/// Why a pattern cannot be matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    EndsWithEscape,
+    MissingBracket,
+    MissingBalanceArguments,
+    MissingFrontierSet,
+    UnopenedCapture,
+    UnfinishedCapture,
+    /// Holds the digit after the `%`.
+    CaptureIndex(u8),
+    TooManyCaptures,
+    TooComplex,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::EndsWithEscape => "malformed pattern (ends with '%')",
+            Self::MissingBracket => "malformed pattern (missing ']')",
+            Self::MissingBalanceArguments => "malformed pattern (missing arguments to '%b')",
+            Self::MissingFrontierSet => "missing '[' after '%f' in pattern",
+            Self::UnopenedCapture => "invalid pattern capture",
+            Self::UnfinishedCapture => "unfinished capture",
+            Self::CaptureIndex(digit) => return write!(f, "invalid capture index %{digit}"),
+            Self::TooManyCaptures => "too many captures",
+            Self::TooComplex => "pattern too complex",
+        })
+    }
+}
+
+impl Pattern {
+    /// About the most memory that compiling a pattern of `length` bytes can take.
+    pub(super) fn size_bound(length: usize) -> usize {
+        length + length.min(MAX_ITEMS) * size_of::<Item>()
+    }
+
+    /// About the memory that this pattern holds.
+    pub(super) fn size(&self) -> usize {
+        size_of::<Self>() + self.items.capacity() * size_of::<Item>() + self.literals.capacity()
+    }
+
+    pub(super) fn is_anchored(&self) -> bool {
+        self.anchored
+    }
+
+    pub(super) fn capture_count(&self) -> usize {
+        self.captures.len()
+    }
+
+    /// Capture `index`, from 0, of the latest match. With no captures, the first is `whole`.
+    #[inline]
+    pub(super) fn capture(&self, index: usize, whole: &Range<usize>) -> Result<Capture, Fault> {
+        match self.captures.get(index) {
+            Some(CaptureKind::Closed) => Ok(Capture::Text(self.captured(index))),
+            Some(CaptureKind::Position) => Ok(Capture::Position(self.marks[2 * index].get())),
+            Some(CaptureKind::Open) => Err(Fault::UnfinishedCapture),
+            None if index == 0 => Ok(Capture::Text(whole.clone())),
+            None => Err(Fault::CaptureIndex(index as u8 + 1)),
+        }
+    }
+
+    #[inline]
+    fn captured(&self, index: usize) -> Range<usize> {
+        self.marks[2 * index].get()..self.marks[2 * index + 1].get()
+    }
+}

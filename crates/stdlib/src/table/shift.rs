@@ -1,0 +1,185 @@
+//! `table.insert`, `table.remove` and `table.move`, which all copy a stretch of items.
+
+use ciranda_vm::{Call, Error, Step, Value, Vm};
+
+use super::{CHANGE_LIST, ITEMS_PER_FUEL, READ, WRITE, arg_list};
+use crate::job::{Answer, Flow, Job, tick};
+
+/// The most items moved within an array between two looks at the fuel.
+const MAX_BLOCK: u64 = 1 << 14;
+
+const OUT_OF_BOUNDS: &str = "position out of bounds";
+
+/// A copy, item by item, from its lowest position up or from its highest down.
+struct Shift {
+    /// The positions that are read and written next.
+    from: i64,
+    to: i64,
+    left: u64,
+    downward: bool,
+    /// Whether the item at `from` has been read, and its write requested.
+    writing: bool,
+}
+
+impl Shift {
+    fn upward(from: i64, to: i64, count: u64) -> Self {
+        Self { from, to, left: count, downward: false, writing: false }
+    }
+
+    fn downward(from: i64, to: i64, count: u64) -> Self {
+        Self { downward: true, ..Self::upward(from, to, count) }
+    }
+
+    fn run(
+        &mut self,
+        call: &mut Call,
+        answer: &mut Answer,
+        source: Value,
+        target: Value,
+    ) -> Flow<()> {
+        let in_place = source.raw_equals(target);
+        while self.left > 0 {
+            let block =
+                if in_place && !answer.is_waiting() { self.move_block(call, source) } else { None };
+            if block.is_none() {
+                let item =
+                    if self.writing { Value::NIL } else { answer.get(call, source, self.from)? };
+                self.writing = true;
+                answer.set(call, target, self.to, item)?;
+                self.writing = false;
+            }
+            let count = block.unwrap_or(1);
+            let distance = if self.downward { -(count as i64) } else { count as i64 };
+            (self.from, self.to) =
+                (self.from.wrapping_add(distance), self.to.wrapping_add(distance));
+            self.left -= count as u64;
+            tick(call, 1 + count / ITEMS_PER_FUEL)?;
+        }
+        Ok(())
+    }
+
+    /// Moves many items at once if they stay inside an array, and says how many.
+    fn move_block(&self, call: &mut Call, list: Value) -> Option<usize> {
+        let table = list.as_table()?;
+        let vm: &Vm = call;
+        if [READ, WRITE].iter().any(|uses| vm.metamethod(list, uses[0]).is_some()) {
+            return None;
+        }
+        let count = self.left.min(MAX_BLOCK) as usize;
+        let lowest = |position: i64| {
+            let offset = usize::try_from(position).ok()?.checked_sub(if self.downward {
+                count
+            } else {
+                1
+            })?;
+            (offset.checked_add(count)? <= table.items().len()).then_some(offset)
+        };
+        let (from, to) = (lowest(self.from)?, lowest(self.to)?);
+        call.commit();
+        call.items_mut(table).copy_within(from..from + count, to);
+        Some(count)
+    }
+}
+
+/// `table.insert(list, [pos,] value)`: puts `value` at `pos`, or at the end.
+pub(super) struct Insert {
+    shift: Shift,
+    position: i64,
+    value_slot: usize,
+}
+
+impl Job for Insert {
+    #[inline]
+    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+        let list = arg_list(call, 1, CHANGE_LIST)?;
+        let length = answer.length(call, list)?;
+        let end = length.wrapping_add(1);
+        let position = match call.top() {
+            2 => end,
+            3 => match call.arg_int(2)? {
+                position if (position as u64).wrapping_sub(1) < end as u64 => position,
+                _ => return Err(call.arg_error(2, OUT_OF_BOUNDS).into()),
+            },
+            _ => return Err(Error::message("wrong number of arguments to 'insert'").into()),
+        };
+        let count = if position < end { end.abs_diff(position) } else { 0 };
+        Ok(Self { shift: Shift::downward(length, end, count), position, value_slot: call.top() })
+    }
+
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+        let (list, value) = (call.arg(1), call.arg(self.value_slot));
+        self.shift.run(call, answer, list, list)?;
+        answer.set(call, list, self.position, value)?;
+        Ok(call.ret([])?)
+    }
+}
+
+/// `table.remove(list [, pos])`: takes out and returns the item at `pos`, or the last.
+pub(super) struct Remove {
+    shift: Shift,
+    /// Where the item is kept, once it has been read.
+    item_slot: Option<usize>,
+}
+
+impl Job for Remove {
+    #[inline]
+    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+        let list = arg_list(call, 1, CHANGE_LIST)?;
+        let length = answer.length(call, list)?;
+        let position = call.opt_int(2, length)?;
+        if position != length && (position as u64).wrapping_sub(1) > length as u64 {
+            return Err(call.arg_error(2, OUT_OF_BOUNDS).into());
+        }
+        let count = if position < length { length.abs_diff(position) } else { 0 };
+        Ok(Self {
+            shift: Shift::upward(position.wrapping_add(1), position, count),
+            item_slot: None,
+        })
+    }
+
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+        let list = call.arg(1);
+        if self.item_slot.is_none() {
+            let item = answer.get(call, list, self.shift.to)?;
+            call.push(item)?;
+        }
+        let item_slot = *self.item_slot.get_or_insert(call.top());
+        self.shift.run(call, answer, list, list)?;
+        answer.set(call, list, self.shift.to, Value::NIL)?;
+        Ok(call.ret_from(item_slot)?)
+    }
+}
+
+/// `table.move(a1, f, e, t [, a2])`: copies `a1[f..e]` to `a2[t..]`, and returns `a2`.
+pub(super) struct Move {
+    shift: Shift,
+    target_slot: usize,
+}
+
+impl Job for Move {
+    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+        let (first, last, to) = (call.arg_int(2)?, call.arg_int(3)?, call.arg_int(4)?);
+        let target_slot = if call.arg(5).is_nil() { 1 } else { 5 };
+        let (source, target) = (arg_list(call, 1, READ)?, arg_list(call, target_slot, WRITE)?);
+        if first > last {
+            return Ok(Self { shift: Shift::upward(first, to, 0), target_slot });
+        }
+        let span = last.checked_sub(first).filter(|&span| span < i64::MAX);
+        let span = span.ok_or_else(|| call.arg_error(3, "too many elements to move"))?;
+        let end =
+            to.checked_add(span).ok_or_else(|| call.arg_error(4, "destination wrap around"))?;
+        let count = span as u64 + 1;
+        let shift = if first < to && to <= last && answer.equals(call, source, target)? {
+            Shift::downward(last, end, count)
+        } else {
+            Shift::upward(first, to, count)
+        };
+        Ok(Self { shift, target_slot })
+    }
+
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+        let (source, target) = (call.arg(1), call.arg(self.target_slot));
+        self.shift.run(call, answer, source, target)?;
+        Ok(call.ret1(target)?)
+    }
+}

@@ -1,0 +1,273 @@
+//! `table.sort(list [, comp])`: carries out the comparisons and swaps that [`Sorter`] asks for.
+//!
+//! Items in a table's array part are reached directly. Any other is read and written as Lua code
+//! would do it, one operation at a time, while the values in hand wait on the stack.
+
+use std::cell::RefCell;
+
+use ciranda_vm::{Call, Error, Kind, Result, Step, Table, Value, Vm};
+
+use super::order::{Items, MAX_LENGTH, MAX_SWAPS, Need, Sorter};
+use super::{CHANGE_LIST, arg_list};
+use crate::job::{self, Answer, Flow, Job, Stop, drive, tick};
+
+const LIST: usize = 1;
+const COMPARATOR: usize = 2;
+
+/// The most items that are sorted in one go, which cannot be preempted.
+const MAX_DIRECT_ITEMS: usize = 1 << 14;
+
+/// The longest string for which a comparison counts as one unit of work.
+const MAX_DIRECT_STRING: usize = 256;
+
+pub(super) fn sort(call: &mut Call) -> Result<Step> {
+    // Nearly every step is the comparator's answer about two items of an array.
+    if call.step() == job::AFTER_REQUEST
+        && let Some(state) = call.state()
+        && let Some(sort) = state.get::<RefCell<Sort>>()
+        && let sort = &mut *sort.borrow_mut()
+        && sort.stage == Stage::Comparing
+        && let Some(table) = call.arg(LIST).as_table()
+        && !call.arg(COMPARATOR).is_nil()
+    {
+        let less = call.take_result().is_truthy();
+        sort.advance(call, Some(table), less, false);
+        return match sort.direct_pair(table) {
+            Some(pair) => {
+                sort.stage = Stage::Comparing;
+                call.request(call.arg(COMPARATOR), pair, job::REQUEST)
+            }
+            None => sort.run(call, &mut Answer::none()).or_else(|stop| job::wait(call, stop)),
+        };
+    }
+    drive::<Sort>(call)
+}
+
+/// How far the sort has got with the swap or the comparison in hand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    NotBegun,
+    ReadFirst,
+    ReadSecond,
+    WriteFirst,
+    WriteSecond,
+    Comparing,
+}
+
+struct Sort {
+    sorter: Sorter,
+    /// Swaps that could not be made directly. They come before `need`.
+    swaps: Swaps,
+    need: Need,
+    stage: Stage,
+}
+
+#[derive(Default)]
+struct Swaps {
+    pairs: [(u32, u32); MAX_SWAPS],
+    count: usize,
+}
+
+impl Job for Sort {
+    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+        let list = arg_list(call, LIST, CHANGE_LIST)?;
+        let length = answer.length(call, list)?;
+        let stage = if length > 1 { Stage::NotBegun } else { Stage::ReadFirst };
+        if length > MAX_LENGTH.into() {
+            return Err(call.arg_error(LIST, "array too big").into());
+        }
+        if length > 1 && !call.arg(COMPARATOR).is_nil() {
+            call.arg_function(COMPARATOR)?;
+        }
+        call.set_top(COMPARATOR)?;
+        let sorter = Sorter::new(length.max(2) as u32);
+        Ok(Self { sorter, swaps: Swaps::default(), need: Need::Nothing, stage })
+    }
+
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+        let (list, comparator) = (call.arg(LIST), call.arg(COMPARATOR));
+        let (table, by_default) = (list.as_table(), comparator.is_nil());
+        if self.stage == Stage::NotBegun {
+            self.advance(call, table, false, by_default);
+        }
+        loop {
+            while self.swaps.count > 0 {
+                self.swap_slowly(call, answer, list)?;
+            }
+            let (a, b) = match self.need {
+                Need::Compare(a, b) => (a, b),
+                Need::Nothing => return Ok(call.ret([])?),
+                Need::ValidOrder => {
+                    return Err(Error::message("invalid order function for sorting").into());
+                }
+            };
+            let less = if self.stage == Stage::Comparing {
+                answer.take(call).is_some_and(|result| result.is_truthy())
+            } else {
+                let direct =
+                    table.filter(|_| !answer.is_waiting()).and_then(|it| self.direct_pair(it));
+                let [a, b] = match direct {
+                    Some(pair) => pair,
+                    None => {
+                        self.read_pair(call, answer, list, (a, b))?;
+                        let b = call.pop();
+                        [call.pop(), b]
+                    }
+                };
+                self.stage = Stage::Comparing;
+                if !by_default {
+                    [comparator, a, b].into_iter().try_for_each(|value| call.push(value))?;
+                    return Err(Stop::Call(call.top() - 2));
+                }
+                answer.less_than(call, a, b)?
+            };
+            self.advance(call, table, less, by_default);
+            tick(call, 1)?;
+        }
+    }
+}
+
+impl Sort {
+    #[inline(always)]
+    fn advance(&mut self, vm: &mut Vm, table: Option<Table>, less: bool, by_default: bool) {
+        let list = &mut List { vm, table, by_default, swaps: &mut self.swaps };
+        self.need = self.sorter.advance(less, list);
+        self.stage = Stage::ReadFirst;
+    }
+
+    /// The items to compare, if nothing else is due and both are in the array.
+    #[inline(always)]
+    fn direct_pair(&self, table: Table) -> Option<[Value; 2]> {
+        match (self.need, self.swaps.count, self.stage) {
+            (Need::Compare(a, b), 0, Stage::ReadFirst) => pair(table.items(), a, b),
+            _ => None,
+        }
+    }
+
+    /// Pushes two items.
+    fn read_pair(
+        &mut self,
+        call: &mut Call,
+        answer: &mut Answer,
+        list: Value,
+        (a, b): (u32, u32),
+    ) -> Flow<()> {
+        for (offset, stage, next) in
+            [(a, Stage::ReadFirst, Stage::ReadSecond), (b, Stage::ReadSecond, Stage::WriteFirst)]
+        {
+            if self.stage == stage {
+                let item = answer.get(call, list, i64::from(offset) + 1)?;
+                call.push(item)?;
+                self.stage = next;
+            }
+        }
+        Ok(())
+    }
+
+    fn swap_slowly(&mut self, call: &mut Call, answer: &mut Answer, list: Value) -> Flow<()> {
+        let (a, b) = self.swaps.pairs[0];
+        self.read_pair(call, answer, list, (a, b))?;
+        let (item_a, item_b) = (call.slot(COMPARATOR + 1), call.slot(COMPARATOR + 2));
+        if self.stage == Stage::WriteFirst {
+            answer.set(call, list, i64::from(a) + 1, item_b)?;
+            self.stage = Stage::WriteSecond;
+        }
+        answer.set(call, list, i64::from(b) + 1, item_a)?;
+        call.truncate(COMPARATOR);
+        self.swaps.pairs.rotate_left(1);
+        self.swaps.count -= 1;
+        self.stage = Stage::ReadFirst;
+        Ok(())
+    }
+}
+
+/// Two items of an array, if no metamethod can have a say in them.
+#[inline(always)]
+fn pair(items: &[Value], a: u32, b: u32) -> Option<[Value; 2]> {
+    let (a, b) = (*items.get(a as usize)?, *items.get(b as usize)?);
+    (!a.is_nil() && !b.is_nil()).then_some([a, b])
+}
+
+struct List<'a> {
+    vm: &'a mut Vm,
+    table: Option<Table>,
+    /// Whether the order is that of `<`.
+    by_default: bool,
+    swaps: &'a mut Swaps,
+}
+
+impl Items for List<'_> {
+    #[inline(always)]
+    fn swap(&mut self, a: u32, b: u32) {
+        match self.table {
+            Some(table) if self.swaps.count == 0 && pair(table.items(), a, b).is_some() => {
+                self.vm.items_mut(table).swap(a as usize, b as usize);
+            }
+            _ => {
+                self.swaps.pairs[self.swaps.count] = (a, b);
+                self.swaps.count += 1;
+            }
+        }
+    }
+
+    #[inline]
+    fn sort_directly(&mut self, first: u32, last: u32) -> bool {
+        let count = (last - first) as usize + 1;
+        // Declining once the fuel is gone brings the next comparison, after which the job pauses.
+        let worthwhile = self.by_default && count <= MAX_DIRECT_ITEMS && self.swaps.count == 0;
+        let Some(table) = self.table.filter(|_| worthwhile && !self.vm.out_of_fuel()) else {
+            return false;
+        };
+        let items = self.vm.items_mut(table).get_mut(first as usize..=last as usize);
+        let sorted = items.is_some_and(sort_primitives);
+        if sorted {
+            self.vm.charge(count * count.ilog2() as usize / 2);
+        }
+        sorted
+    }
+}
+
+/// Sorts items of one type among which equal ones cannot be told apart, or else declines.
+fn sort_primitives(items: &mut [Value]) -> bool {
+    /// Flipping these bits of a negative float, or back, makes floats order as integers do.
+    fn flip(bits: i64) -> i64 {
+        if bits < 0 { bits ^ i64::MAX } else { bits }
+    }
+    let float_key = |item: &Value| match item.kind() {
+        Kind::Float(float) if !float.is_nan() && float.to_bits() != (-0.0f64).to_bits() => {
+            Some(flip(float.to_bits() as i64))
+        }
+        _ => None,
+    };
+    let is_short_string =
+        |item: &Value| item.as_str().is_some_and(|it| it.len() <= MAX_DIRECT_STRING);
+    match items[0].kind() {
+        Kind::Int(_) => sort_by_keys(items, |item| item.as_int(), Value::from),
+        Kind::Float(_) => {
+            sort_by_keys(items, float_key, |key| f64::from_bits(flip(key) as u64).into())
+        }
+        Kind::Str(_) if items.iter().all(is_short_string) => {
+            items.sort_unstable_by(|a, b| match (a.as_str(), b.as_str()) {
+                (Some(a), Some(b)) => a.as_bytes().cmp(b.as_bytes()),
+                _ => unreachable!("every item is a string"),
+            });
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Bare integers sort much faster than values do.
+fn sort_by_keys(
+    items: &mut [Value],
+    key: impl Fn(&Value) -> Option<i64>,
+    value: impl Fn(i64) -> Value,
+) -> bool {
+    if !items.iter().all(|item| key(item).is_some()) {
+        return false;
+    }
+    let mut keys: Vec<i64> = items.iter().map(|item| key(item).unwrap_or_default()).collect();
+    keys.sort_unstable();
+    items.iter_mut().zip(keys).for_each(|(item, key)| *item = value(key));
+    true
+}
