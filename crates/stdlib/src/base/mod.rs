@@ -1,0 +1,217 @@
+//! The basic functions.
+
+mod collector;
+mod loading;
+mod output;
+
+use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
+use ciranda_vm::{Builtin, Call, Error, Event, Kind, Native, Result, Step, Table, Then, Value, Vm};
+pub use output::report_warnings;
+
+use crate::support::{arg_metatable, return_text, set_text_field};
+use crate::tostring::{self, Text};
+use crate::{LUA_VERSION, Selection, host, register};
+
+static FUNCTIONS: &[&Native] = &[
+    &Native::new("assert", assert).builtin(Builtin::Assert),
+    &Native::new("collectgarbage", collector::collectgarbage),
+    &Native::new("error", error),
+    &Native::new("getmetatable", getmetatable).builtin(Builtin::GetMetatable),
+    &Native::new("ipairs", ipairs).builtin(Builtin::Ipairs),
+    &Native::new("load", loading::load),
+    &NEXT,
+    &Native::new("pairs", pairs).builtin(Builtin::Pairs),
+    &PCALL,
+    &Native::new("print", output::print),
+    &Native::new("rawequal", rawequal).builtin(Builtin::RawEqual),
+    &Native::new("rawget", rawget).builtin(Builtin::RawGet),
+    &Native::new("rawlen", rawlen).builtin(Builtin::RawLen),
+    &Native::new("rawset", rawset),
+    &Native::new("select", select).builtin(Builtin::Select),
+    &Native::new("setmetatable", setmetatable).builtin(Builtin::SetMetatable),
+    &Native::new("tonumber", tonumber),
+    &Native::new("tostring", tostring),
+    &Native::new("type", type_of).builtin(Builtin::Type),
+    &Native::new("warn", output::warn),
+    &XPCALL,
+];
+
+static FILE_FUNCTIONS: &[&Native] =
+    &[&Native::new("dofile", loading::dofile), &Native::new("loadfile", loading::loadfile)];
+
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    let globals = vm.globals();
+    register(vm, globals, FUNCTIONS)?;
+    if host::allows(vm, Selection::SOURCE_FILES) {
+        register(vm, globals, FILE_FUNCTIONS)?;
+    }
+    set_text_field(vm, globals, "_VERSION", LUA_VERSION.as_bytes())?;
+    report_warnings(vm, false);
+    Ok(globals)
+}
+
+/// `assert(v [, message, ...])`
+fn assert(call: &mut Call) -> Result<Step> {
+    if call.arg_any(1)?.is_truthy() {
+        return call.ret_from(1);
+    }
+    match call.top() {
+        1 => Err(Error::message("assertion failed!")),
+        _ => Err(raise(call, call.arg(2), 1)),
+    }
+}
+
+/// `error(message [, level])`
+fn error(call: &mut Call) -> Result<Step> {
+    let level = call.opt_int(2, 1)?;
+    Err(raise(call, call.arg(1), level))
+}
+
+/// The error for `value`, which gains the position of `level` if it is a string.
+fn raise(call: &Call, value: Value, level: i64) -> Error {
+    match (value.as_str(), usize::try_from(level)) {
+        (Some(text), Ok(level @ 1..)) => match call.position(level) {
+            position if position.is_empty() => Error::value(value),
+            position => Error::plain([&position, text.as_bytes()].concat()),
+        },
+        _ => Error::value(value),
+    }
+}
+
+/// `getmetatable(object)`
+fn getmetatable(call: &mut Call) -> Result<Step> {
+    let object = call.arg_any(1)?;
+    let shown =
+        call.metamethod(object, Event::Metatable).or(call.metatable(object).map(Value::from));
+    call.ret1(shown.unwrap_or_default())
+}
+
+/// `setmetatable(table, metatable)`
+fn setmetatable(call: &mut Call) -> Result<Step> {
+    let table = Value::from(call.arg_table(1)?);
+    let metatable = arg_metatable(call, 2)?;
+    if call.metamethod(table, Event::Metatable).is_some() {
+        return Err(Error::message("cannot change a protected metatable"));
+    }
+    call.set_metatable(table, metatable);
+    call.ret1(table)
+}
+
+/// `ipairs(t)`
+fn ipairs(call: &mut Call) -> Result<Step> {
+    let subject = call.arg_any(1)?;
+    call.ret([(&IPAIRS_STEP).into(), subject, 0.into()])
+}
+
+/// `pairs(t)`: three results of `__pairs` if `t` has one, else `next, t, nil`.
+fn pairs(call: &mut Call) -> Result<Step> {
+    if call.step() > 0 {
+        let first = call.results_at();
+        return call.ret([call.slot(first), call.slot(first + 1), call.slot(first + 2)]);
+    }
+    let subject = call.arg_any(1)?;
+    match call.metamethod(subject, Event::Pairs) {
+        Some(handler) => call.request(handler, [subject], Then::step(1)),
+        None => call.ret([(&NEXT).into(), subject, Value::NIL]),
+    }
+}
+
+/// `rawequal(a, b)`
+fn rawequal(call: &mut Call) -> Result<Step> {
+    let equal = call.arg_any(1)?.raw_equals(call.arg_any(2)?);
+    call.ret1(equal)
+}
+
+/// `rawget(table, key)`
+fn rawget(call: &mut Call) -> Result<Step> {
+    let (table, key) = (call.arg_table(1)?, call.arg_any(2)?);
+    let value = call.raw_get(table, key);
+    call.ret1(value)
+}
+
+/// `rawlen(v)`
+fn rawlen(call: &mut Call) -> Result<Step> {
+    let length = match call.arg(1).kind() {
+        Kind::Table(table) => call.raw_len(table),
+        Kind::Str(text) => text.len() as i64,
+        _ => return Err(call.type_error(1, "table or string")),
+    };
+    call.ret1(length)
+}
+
+/// `rawset(table, key, value)`
+fn rawset(call: &mut Call) -> Result<Step> {
+    let (table, key, value) = (call.arg_table(1)?, call.arg_any(2)?, call.arg_any(3)?);
+    call.raw_set(table, key, value)?;
+    call.ret1(table)
+}
+
+/// `select(index, ...)`
+fn select(call: &mut Call) -> Result<Step> {
+    let count = call.top() as i64 - 1;
+    if call.arg(1).as_str().is_some_and(|text| text.as_bytes().starts_with(b"#")) {
+        return call.ret1(count);
+    }
+    match call.arg_int(1)? {
+        index @ 1.. => call.ret_from(index.min(count + 1) as usize + 1),
+        index if (-count..0).contains(&index) => call.ret_from((count + index) as usize + 2),
+        _ => Err(call.arg_error(1, "index out of range")),
+    }
+}
+
+/// `tonumber(e [, base])`
+fn tonumber(call: &mut Call) -> Result<Step> {
+    let value = call.arg(1);
+    if let Some(text) = value.as_str() {
+        call.charge(text.len() / 8);
+    }
+    if call.arg(2).is_nil() {
+        let number = call.arg_any(1)?.to_number();
+        return call.ret1(number.map_or(Value::NIL, Value::from));
+    }
+    let base = call.arg_int(2)?;
+    let text = value.as_str().ok_or_else(|| call.type_error(1, "string"))?;
+    if !(2..=36).contains(&base) {
+        return Err(call.arg_error(2, "base out of range"));
+    }
+    call.ret1(parse_in_base(text.as_bytes(), base as u32).map_or(Value::NIL, Value::from))
+}
+
+/// An optionally signed integer between optional spaces. It wraps if it is too large.
+fn parse_in_base(text: &[u8], base: u32) -> Option<i64> {
+    let start = text.iter().position(|&byte| !is_space(byte))?;
+    let end = text.iter().rposition(|&byte| !is_space(byte))?;
+    let (sign, digits) = match &text[start..=end] {
+        [b'-' | b'+'] => return None,
+        [b'-', digits @ ..] => (-1, digits),
+        [b'+', digits @ ..] | digits => (1, digits),
+    };
+    digits.iter().try_fold(0_i64, |sum, &digit| {
+        let digit = i64::from(char::from(digit).to_digit(base)?);
+        Some(sum.wrapping_mul(base.into()).wrapping_add(sign * digit))
+    })
+}
+
+/// C's `isspace`, which unlike Rust's includes the vertical tab.
+pub(crate) fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// `tostring(v)`
+fn tostring(call: &mut Call) -> Result<Step> {
+    if call.step() > 0 {
+        let text = tostring::finish(call)?;
+        return call.ret1(text);
+    }
+    let value = call.arg_any(1)?;
+    match tostring::begin(call, value)? {
+        Text::Ready(text) => call.ret1(text),
+        Text::Deferred(handler) => call.request(handler, [value], Then::step(1).no_yield()),
+    }
+}
+
+/// `type(v)`
+fn type_of(call: &mut Call) -> Result<Step> {
+    let name = call.arg_any(1)?.type_name();
+    return_text(call, name.as_bytes())
+}

@@ -1,0 +1,236 @@
+//! File handles and their methods.
+
+use std::cell::Cell;
+use std::io::SeekFrom;
+use std::sync::Arc;
+
+use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
+
+use super::read::read_formats;
+use super::stream::{BUFFER_SIZE, Buffering, Failure, SharedStream};
+use super::write::write_arguments;
+use crate::support::{
+    arg_choice, registry_table, return_exit_status, return_failure, return_outcome,
+    return_system_error, return_text, set_text_field,
+};
+use crate::{library, platform, register, tostring};
+
+/// The `__name` of a file, and the key of its metatable in the registry.
+const TYPE_NAME: &str = "FILE*";
+/// The most formats that `lines` takes.
+const MAX_LINE_FORMATS: usize = 250;
+
+static METHODS: &[&Native] = &[
+    &Native::new("close", |call| open_file(call, 1).and_then(|file| close(call, file))),
+    &Native::new("flush", |call| open_file(call, 1).and_then(|file| flush(call, file))),
+    &Native::new("lines", lines),
+    &Native::new("read", |call| open_file(call, 1).and_then(|file| read(call, file, 2))),
+    &Native::new("seek", seek),
+    &Native::new("setvbuf", setvbuf),
+    &Native::new("write", |call| {
+        open_file(call, 1).and_then(|file| write_arguments(call, file, 2))
+    }),
+];
+
+static METAMETHODS: &[&Native] = &[
+    &Native::new("__close", release),
+    &Native::new("__gc", release),
+    &Native::new("__tostring", describe),
+];
+
+static NEXT_LINE: Native = Native::new("lines", next_line).opaque();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// Open, and never closed.
+    Standard,
+    Open,
+    Closed,
+}
+
+/// What a file's userdata holds.
+pub(super) struct File {
+    stream: Arc<SharedStream>,
+    state: Cell<State>,
+}
+
+impl File {
+    /// The file in a userdata that was already checked to be one.
+    pub fn of(userdata: &Userdata) -> &Self {
+        userdata.get().expect("the userdata is a file")
+    }
+
+    /// The stream, which stays valid across safe points whatever becomes of the handle.
+    pub fn stream(&self) -> Arc<SharedStream> {
+        Arc::clone(&self.stream)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.get() == State::Closed
+    }
+}
+
+pub(super) fn make_metatable(vm: &mut Vm) -> Result<()> {
+    let metatable = registry_table(vm, TYPE_NAME)?;
+    let methods = library(vm, METHODS)?;
+    vm.raw_set_field(metatable, "__index", methods)?;
+    set_text_field(vm, metatable, "__name", TYPE_NAME.as_bytes())?;
+    register(vm, metatable, METAMETHODS)
+}
+
+pub(super) fn new_file(vm: &mut Vm, stream: Arc<SharedStream>, state: State) -> Result<Userdata> {
+    let metatable = registry_table(vm, TYPE_NAME)?;
+    let file = vm.userdata(File { stream, state: Cell::new(state) }, 0)?;
+    if state == State::Open {
+        // The buffer's weight also hurries the collection of forgotten descriptors.
+        vm.set_external_bytes(file, BUFFER_SIZE)?;
+    }
+    vm.set_metatable(file.into(), Some(metatable));
+    Ok(file)
+}
+
+/// `value` if it is a file, open or closed.
+pub(super) fn as_file(value: Value) -> Option<Userdata> {
+    value.as_userdata().filter(|userdata| userdata.get::<File>().is_some())
+}
+
+fn any_file(call: &Call, n: usize) -> Result<Userdata> {
+    as_file(call.arg(n)).ok_or_else(|| call.type_error(n, TYPE_NAME))
+}
+
+/// Argument `n`, which must be an open file.
+pub(super) fn open_file(call: &Call, n: usize) -> Result<Userdata> {
+    let file = any_file(call, n)?;
+    if File::of(&file).is_closed() {
+        return Err(Error::message("attempt to use a closed file"));
+    }
+    Ok(file)
+}
+
+/// `file:close()`
+pub(super) fn close(call: &mut Call, file: Userdata) -> Result<Step> {
+    if File::of(&file).state.get() == State::Standard {
+        return return_failure(call, b"cannot close standard file");
+    }
+    match shut(call, file)? {
+        Ok(Some(status)) => return_exit_status(call, Ok(status)),
+        outcome => return_outcome(call, outcome.map(drop), None),
+    }
+}
+
+fn shut(
+    call: &mut Call,
+    file: Userdata,
+) -> Result<std::io::Result<Option<std::process::ExitStatus>>> {
+    call.commit();
+    call.set_external_bytes(file, 0)?;
+    File::of(&file).state.set(State::Closed);
+    let stream = File::of(&file).stream();
+    Ok(call.unlocked(|| stream.wait().close()))
+}
+
+/// `__gc` and `__close`, which disregard a failure.
+fn release(call: &mut Call) -> Result<Step> {
+    let file = any_file(call, 1)?;
+    if File::of(&file).state.get() == State::Open {
+        shut(call, file)?.ok();
+    }
+    call.ret([])
+}
+
+/// `__tostring`
+fn describe(call: &mut Call) -> Result<Step> {
+    let file = any_file(call, 1)?;
+    let detail = match File::of(&file).is_closed() {
+        true => "closed".to_owned(),
+        false => tostring::address(call, file.into())?,
+    };
+    return_text(call, format!("file ({detail})").as_bytes())
+}
+
+/// `file:flush()`
+pub(super) fn flush(call: &mut Call, file: Userdata) -> Result<Step> {
+    let stream = File::of(&file).stream();
+    let outcome = call.unlocked(|| stream.wait().flush());
+    return_outcome(call, outcome, None)
+}
+
+/// `file:read(...)`, with the formats from slot `first` on.
+pub(super) fn read(call: &mut Call, file: Userdata, first: usize) -> Result<Step> {
+    let last = call.top();
+    match read_formats(call, &File::of(&file).stream(), first, last) {
+        Ok(()) => call.ret_from(last + 1),
+        Err(Failure::System(error)) => return_system_error(call, &error, None),
+        Err(Failure::Raised(error)) => Err(error),
+    }
+}
+
+/// `file:lines(...)`
+fn lines(call: &mut Call) -> Result<Step> {
+    open_file(call, 1)?;
+    let iterator = line_iterator(call, false)?;
+    call.ret1(iterator)
+}
+
+/// An iterator over the file in slot 1, by the formats in the other slots.
+///
+/// Its upvalues are whether to close the file at its end, the count of slots, and the slots.
+pub(super) fn line_iterator(call: &mut Call, close_at_end: bool) -> Result<Value> {
+    if call.top() > MAX_LINE_FORMATS + 1 {
+        return Err(call.arg_error(MAX_LINE_FORMATS + 2, "too many arguments"));
+    }
+    let upvalues = [&[close_at_end.into(), (call.top() as i64).into()], call.slots()].concat();
+    Ok(call.native_closure(&NEXT_LINE, &upvalues)?.into())
+}
+
+fn next_line(call: &mut Call) -> Result<Step> {
+    let file = as_file(call.upvalue(2)).filter(|file| !File::of(file).is_closed());
+    let file = file.ok_or_else(|| Error::message("file is already closed"))?;
+    call.truncate(0);
+    let last = call.upvalue(1).as_int().unwrap_or(0) as usize;
+    for n in 0..last {
+        let value = call.upvalue(2 + n);
+        call.push(value)?;
+    }
+    match read_formats(call, &File::of(&file).stream(), 2, last) {
+        Ok(()) if call.slot(last + 1).is_truthy() => call.ret_from(last + 1),
+        Ok(()) if call.upvalue(0).is_truthy() => release(call),
+        Ok(()) => call.ret([]),
+        Err(Failure::System(error)) => Err(Error::message(platform::describe_error(&error))),
+        Err(Failure::Raised(error)) => Err(error),
+    }
+}
+
+/// `file:seek([whence [, offset]])`
+fn seek(call: &mut Call) -> Result<Step> {
+    type Whence = fn(i64) -> SeekFrom;
+    // A negative start keeps its sign on the way to the system, which refuses it.
+    const WHENCE: [(&str, Whence); 3] = [
+        ("set", |offset| SeekFrom::Start(offset.cast_unsigned())),
+        ("cur", SeekFrom::Current),
+        ("end", SeekFrom::End),
+    ];
+    let stream = File::of(&open_file(call, 1)?).stream();
+    let whence = arg_choice(call, 2, Some(SeekFrom::Current as Whence), &WHENCE)?;
+    let to = whence(call.opt_int(3, 0)?);
+    call.commit();
+    match call.unlocked(|| stream.wait().seek(to)) {
+        Ok(position) => call.ret1(position.cast_signed()),
+        Err(error) => return_system_error(call, &error, None),
+    }
+}
+
+/// `file:setvbuf(mode [, size])`. The size is only a hint, and is not taken.
+fn setvbuf(call: &mut Call) -> Result<Step> {
+    const MODES: [(&str, Buffering); 3] =
+        [("no", Buffering::None), ("line", Buffering::Line), ("full", Buffering::Full)];
+    let stream = File::of(&open_file(call, 1)?).stream();
+    let buffering = arg_choice(call, 2, None, &MODES)?;
+    call.opt_int(3, 0)?;
+    let outcome = call.unlocked(|| {
+        let mut stream = stream.wait();
+        stream.buffering = buffering;
+        stream.flush()
+    });
+    return_outcome(call, outcome, None)
+}

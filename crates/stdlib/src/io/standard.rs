@@ -1,0 +1,139 @@
+//! The streams that belong to the whole process, and flushing them in time.
+//!
+//! A command's output is written in blocks. So that a reader still sees it soon and in order, it
+//! is flushed before input is read, before anything else that writes, and shortly after a `print`.
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use ciranda_vm::{Result, Vm};
+
+use super::read::read_line;
+use super::stream::{Buffering, Device, Failure, SharedStream, Stream};
+use crate::Output;
+
+/// How many printed lines go out one by one. A script that prints no more starts no thread.
+const LINES_BEFORE_BUFFERING: usize = 16;
+/// The longest that a printed line waits in the buffer.
+const PRINT_DELAY: Duration = Duration::from_millis(10);
+/// What a shell reports for a process that `SIGPIPE` ended.
+const CLOSED_PIPE_STATUS: i32 = 128 + 13;
+
+pub(super) static INPUT: LazyLock<Arc<SharedStream>> =
+    LazyLock::new(|| SharedStream::new(Device::Input, Buffering::Full));
+pub(super) static ERRORS: LazyLock<Arc<SharedStream>> =
+    LazyLock::new(|| SharedStream::new(Device::Errors, Buffering::None));
+static COMMAND_OUTPUT: OnceLock<Arc<SharedStream>> = OnceLock::new();
+/// Every file that was opened for writing.
+static WRITABLE: Mutex<Vec<Weak<SharedStream>>> = Mutex::new(Vec::new());
+
+pub(crate) fn output_stream(output: Output) -> Arc<SharedStream> {
+    match output {
+        Output::Standard => SharedStream::new(Device::Output, Buffering::None),
+        Output::Writer(writer) => SharedStream::new(Device::Writer(writer), Buffering::None),
+        Output::Buffered => Arc::clone(COMMAND_OUTPUT.get_or_init(|| {
+            let buffering =
+                if io::stdout().is_terminal() { Buffering::Line } else { Buffering::Full };
+            SharedStream::new(Device::CommandOutput, buffering)
+        })),
+    }
+}
+
+/// Puts a stream among those that [`flush_files`] flushes.
+pub(super) fn track(stream: &Arc<SharedStream>) {
+    let mut streams = WRITABLE.lock().unwrap_or_else(PoisonError::into_inner);
+    if streams.len() == streams.capacity() {
+        streams.retain(|stream| stream.strong_count() > 0);
+        let live = streams.len();
+        streams.reserve(live);
+    }
+    streams.push(Arc::downgrade(stream));
+}
+
+/// Writes out what [`Output::Buffered`] holds.
+pub fn flush_output() {
+    if let Some(output) = COMMAND_OUTPUT.get() {
+        output.wait().flush().ok();
+    }
+}
+
+/// Flushes the output unless another thread is using it, for a caller that must not wait.
+pub(crate) fn flush_output_if_idle() {
+    if let Some(mut output) = COMMAND_OUTPUT.get().and_then(|output| output.try_lock()) {
+        output.flush().ok();
+    }
+}
+
+/// Writes out the output and every open file of every VM, as C does when a process exits.
+pub fn flush_files() {
+    flush_output();
+    flush_opened_files();
+}
+
+fn flush_opened_files() {
+    let streams = WRITABLE.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    for stream in streams.iter().filter_map(Weak::upgrade) {
+        // A stream that is locked may be blocked for good.
+        if let Some(mut stream) = stream.try_lock() {
+            stream.flush().ok();
+        }
+    }
+}
+
+/// Ends the process if `error` means that nobody reads its output any more.
+pub(super) fn exit_if_unread(error: &io::Error) {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        std::process::exit(CLOSED_PIPE_STATUS);
+    }
+}
+
+/// Sees to it that the line just printed to `stream` goes out now or within [`PRINT_DELAY`].
+pub(super) fn flush_soon(vm: &mut Vm, stream: &mut Stream) -> io::Result<()> {
+    static LINES: AtomicUsize = AtomicUsize::new(0);
+    static IS_SCHEDULED: AtomicBool = AtomicBool::new(false);
+    static FLUSHER: LazyLock<Option<Thread>> = LazyLock::new(|| {
+        let flusher = thread::Builder::new().name("ciranda-output".into()).spawn(|| {
+            loop {
+                thread::park();
+                thread::sleep(PRINT_DELAY);
+                IS_SCHEDULED.store(false, Ordering::Relaxed);
+                flush_output();
+            }
+        });
+        flusher.ok().map(|handle| handle.thread().clone())
+    });
+
+    if stream.buffering != Buffering::Full
+        || IS_SCHEDULED.load(Ordering::Relaxed) && is_command(stream)
+    {
+        return Ok(());
+    }
+    if is_command(stream)
+        && LINES.fetch_add(1, Ordering::Relaxed) >= LINES_BEFORE_BUFFERING
+        && let Some(flusher) = &*FLUSHER
+    {
+        IS_SCHEDULED.store(true, Ordering::Relaxed);
+        flusher.unpark();
+        return Ok(());
+    }
+    vm.unlocked(|| stream.flush())
+}
+
+fn is_command(stream: &Stream) -> bool {
+    matches!(stream.device, Device::CommandOutput)
+}
+
+/// The next line of standard input without its end, from the buffer that `io.read` uses.
+/// An unreadable input counts as ended. A safe point.
+pub fn read_input_line(vm: &mut Vm) -> Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    let mut input = INPUT.lock(vm);
+    match read_line(vm, &mut input, &mut line, false) {
+        Ok(found) => Ok(found.then_some(line)),
+        Err(Failure::System(_)) => Ok(None),
+        Err(Failure::Raised(error)) => Err(error),
+    }
+}

@@ -1,0 +1,262 @@
+//! A buffered file, pipe or standard stream, and the lock that guards it.
+//!
+//! 1. A stream's lock is awaited only with the universe unlocked, so its holder may wait for the
+//!    universe without a deadlock.
+//! 2. A method that takes the VM unlocks it where it blocks. The others block as they are.
+//! 3. At most one of the two buffers holds bytes.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::process::{Child, ExitStatus};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+
+use ciranda_vm::limits::BYTES_PER_FUEL;
+use ciranda_vm::{Error, Vm};
+
+use super::standard;
+use crate::platform;
+
+/// The bytes that a buffer holds.
+pub(super) const BUFFER_SIZE: usize = 16 << 10;
+
+/// Why an operation on a stream gave no result.
+pub(crate) enum Failure {
+    /// The script gets `nil, message, errno`.
+    System(io::Error),
+    /// The VM ran out of memory or was killed.
+    Raised(Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::System(error)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Raised(error)
+    }
+}
+
+/// When written bytes leave the buffer, besides when it is full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Buffering {
+    None,
+    Line,
+    Full,
+}
+
+/// What lies under a stream.
+pub(super) enum Device {
+    File {
+        file: File,
+        readable: bool,
+        writable: bool,
+    },
+    Pipe(Child),
+    Input,
+    Output,
+    /// Standard output, owned by a command.
+    CommandOutput,
+    Errors,
+    Writer(Box<dyn Write + Send>),
+    Closed,
+}
+
+impl Device {
+    fn is_writable(&self) -> bool {
+        match self {
+            Self::File { writable, .. } => *writable,
+            Self::Pipe(child) => child.stdin.is_some(),
+            Self::Input | Self::Closed => false,
+            Self::Output | Self::CommandOutput | Self::Errors | Self::Writer(_) => true,
+        }
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::File { file, readable: true, .. } => file.read(buffer),
+            Self::Pipe(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
+            Self::Input => {
+                // Whoever supplies the input may be waiting for a prompt.
+                standard::flush_output();
+                io::stdin().read(buffer)
+            }
+            _ => Err(platform::wrong_direction()),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        fn send(mut writer: impl Write, bytes: &[u8]) -> io::Result<()> {
+            writer.write_all(bytes).and_then(|()| writer.flush())
+        }
+        match self {
+            Self::File { file, .. } => file.write_all(bytes),
+            Self::Pipe(Child { stdin: Some(pipe), .. }) => {
+                standard::flush_output();
+                pipe.write_all(bytes)
+            }
+            Self::Output => send(io::stdout().lock(), bytes),
+            Self::CommandOutput => {
+                send(io::stdout().lock(), bytes).inspect_err(standard::exit_if_unread)
+            }
+            Self::Errors => {
+                standard::flush_output();
+                io::stderr().write_all(bytes)
+            }
+            Self::Writer(writer) => send(writer, bytes),
+            _ => Err(platform::wrong_direction()),
+        }
+    }
+
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match self {
+            Self::File { file, .. } => file.seek(to),
+            Self::Input => platform::duplicate(io::stdin())?.seek(to),
+            Self::Output | Self::CommandOutput => platform::duplicate(io::stdout())?.seek(to),
+            Self::Errors => platform::duplicate(io::stderr())?.seek(to),
+            _ => Err(platform::not_seekable()),
+        }
+    }
+}
+
+/// A device with its buffers.
+pub(super) struct Stream {
+    pub device: Device,
+    pub buffering: Buffering,
+    /// Bytes read ahead, of which `consumed` have been used.
+    ahead: Vec<u8>,
+    consumed: usize,
+    /// Bytes not yet written.
+    pending: Vec<u8>,
+}
+
+impl Stream {
+    pub fn new(device: Device, buffering: Buffering) -> Self {
+        Self { device, buffering, ahead: Vec::new(), consumed: 0, pending: Vec::new() }
+    }
+
+    /// The bytes read ahead, after waiting for more if there are none. Empty at the end of the file.
+    pub fn fill(&mut self, vm: &mut Vm) -> Result<&[u8], Failure> {
+        while self.consumed == self.ahead.len() {
+            vm.charge(BUFFER_SIZE / BYTES_PER_FUEL);
+            if vm.out_of_fuel() {
+                vm.check_kill()?;
+            }
+            match vm.unlocked(|| self.read_ahead()) {
+                Ok(0) => break,
+                Ok(_) => {}
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => vm.check_kill()?,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(&self.ahead[self.consumed..])
+    }
+
+    fn read_ahead(&mut self) -> io::Result<usize> {
+        self.flush()?;
+        self.consumed = 0;
+        self.ahead.resize(BUFFER_SIZE, 0);
+        let outcome = self.device.read(&mut self.ahead);
+        self.ahead.truncate(*outcome.as_ref().unwrap_or(&0));
+        outcome
+    }
+
+    /// Uses up the first `count` bytes that [`fill`](Self::fill) gave.
+    pub fn consume(&mut self, count: usize) {
+        self.consumed += count;
+    }
+
+    pub fn write(&mut self, vm: &mut Vm, bytes: &[u8]) -> io::Result<()> {
+        if !self.device.is_writable() {
+            return Err(platform::wrong_direction());
+        }
+        if self.consumed < self.ahead.len() {
+            // Writing goes on from where the script has read to. A device that cannot seek has
+            // separate directions, and keeps what was read ahead.
+            self.seek(SeekFrom::Current(0)).ok();
+        }
+        let is_due = match self.buffering {
+            Buffering::None => true,
+            Buffering::Line => bytes.contains(&b'\n'),
+            Buffering::Full => false,
+        };
+        if self.pending.len() + bytes.len() > BUFFER_SIZE {
+            vm.unlocked(|| self.flush())?;
+        }
+        if bytes.len() > BUFFER_SIZE {
+            return vm.unlocked(|| self.device.write(bytes));
+        }
+        self.pending.extend_from_slice(bytes);
+        if is_due { vm.unlocked(|| self.flush()) } else { Ok(()) }
+    }
+
+    /// Writes out what is pending. After a failure it is dropped, as C drops it.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        let outcome = self.device.write(&self.pending);
+        self.pending.clear();
+        outcome
+    }
+
+    pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.flush()?;
+        let unread = (self.ahead.len() - self.consumed) as i64;
+        let position = self.device.seek(match to {
+            SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(unread)),
+            absolute => absolute,
+        })?;
+        self.consumed = self.ahead.len();
+        Ok(position)
+    }
+
+    /// Closes the device. For a pipe, waits for its process and gives the status.
+    pub fn close(&mut self) -> io::Result<Option<ExitStatus>> {
+        let flushed = self.flush();
+        (self.ahead, self.consumed, self.pending) = (Vec::new(), 0, Vec::new());
+        match std::mem::replace(&mut self.device, Device::Closed) {
+            Device::Pipe(mut child) => {
+                standard::flush_output();
+                child.stdout = None;
+                child.wait().map(Some)
+            }
+            _ => flushed.map(|()| None),
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // A script that wants to hear of a failure closes its file.
+        self.flush().ok();
+    }
+}
+
+/// A stream that several threads may use.
+pub(crate) struct SharedStream(Mutex<Stream>);
+
+impl SharedStream {
+    pub(super) fn new(device: Device, buffering: Buffering) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Stream::new(device, buffering))))
+    }
+
+    pub(super) fn lock(&self, vm: &mut Vm) -> MutexGuard<'_, Stream> {
+        self.try_lock().unwrap_or_else(|| vm.unlocked(|| self.wait()))
+    }
+
+    /// Locks the stream, for a thread that does not hold a universe's lock.
+    pub(super) fn wait(&self) -> MutexGuard<'_, Stream> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn try_lock(&self) -> Option<MutexGuard<'_, Stream>> {
+        match self.0.try_lock() {
+            Ok(stream) => Some(stream),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+}

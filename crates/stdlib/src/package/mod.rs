@@ -1,0 +1,184 @@
+//! The `package` library and its searchers.
+//!
+//! `require` and each searcher hold the `package` table as their upvalue.
+
+mod path;
+mod require;
+
+use ciranda_vm::{Call, Error, Function, Native, Result, Step, Table, Value, Vm};
+
+use crate::load::{LoadError, Mode, file_chunk, load, load_file};
+use crate::support::{
+    keep_first_result, push_index, registry_table, return_failure, return_text, set_text_field,
+};
+use crate::{Selection, host, platform, register};
+
+const PRELOAD_KEY: &str = "_PRELOAD";
+const NO_C_MODULES: &str = "C modules are not supported";
+
+static REQUIRE: Native = Native::new("require", require::require);
+static PRELOAD_SEARCHER: Native = Native::new("searcher", search_preload);
+static HOST_SEARCHER: Native = Native::new("searcher", search_host);
+static FILE_SEARCHERS: &[&Native] = &[
+    &Native::new("searcher", search_source_files),
+    &Native::new("searcher", |call| search_libraries(call, false)),
+    &Native::new("searcher", |call| search_libraries(call, true)),
+];
+static FILE_FUNCTIONS: &[&Native] =
+    &[&Native::new("loadlib", loadlib), &Native::new("searchpath", searchpath)];
+
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    let package = vm.table(0, 8)?;
+    let preload = registry_table(vm, PRELOAD_KEY)?;
+    vm.raw_set_field(package, "preload", preload)?;
+    vm.raw_set_field(package, "loaded", vm.loaded())?;
+    set_text_field(
+        vm,
+        package,
+        "config",
+        format!("{}\n;\n?\n!\n-\n", std::path::MAIN_SEPARATOR).as_bytes(),
+    )?;
+
+    let mut natives = vec![&PRELOAD_SEARCHER];
+    if host::services(vm).modules.is_some() {
+        natives.push(&HOST_SEARCHER);
+    }
+    if host::allows(vm, Selection::SOURCE_FILES) {
+        natives.extend(FILE_SEARCHERS);
+        register(vm, package, FILE_FUNCTIONS)?;
+        let use_environment = !host::services(vm).ignore_environment;
+        for setting in [path::SOURCES, path::LIBRARIES] {
+            set_text_field(vm, package, setting.field, &setting.initial(use_environment))?;
+        }
+    }
+    let searchers = vm.table(natives.len(), 0)?;
+    for (position, native) in (1..).zip(natives) {
+        let searcher = vm.native_closure(native, &[package.into()])?;
+        vm.raw_set_int(searchers, position, searcher.into())?;
+    }
+    vm.raw_set_field(package, "searchers", searchers)?;
+
+    let require = vm.native_closure(&REQUIRE, &[package.into()])?;
+    vm.raw_set_field(vm.globals(), "require", require)?;
+    Ok(package)
+}
+
+/// A field of the `package` table.
+fn package_field(call: &Call, name: &str) -> Value {
+    call.upvalue(0).as_table().map_or(Value::NIL, |package| call.raw_get_field(package, name))
+}
+
+/// A copy of a string argument, which outlives safe points.
+fn arg_bytes(call: &mut Call, n: usize) -> Result<Vec<u8>> {
+    Ok(call.arg_str(n)?.as_bytes().to_vec())
+}
+
+fn search_preload(call: &mut Call) -> Result<Step> {
+    let name = call.arg_str(1)?;
+    if call.step() > 0 {
+        keep_first_result(call)?;
+    } else {
+        let preload = registry_table(call, PRELOAD_KEY)?;
+        if let Some(request) = push_index(call, preload.into(), name.into(), 1)? {
+            return Ok(request);
+        }
+    }
+    match call.pop() {
+        loader if loader.is_nil() => {
+            return_text(call, &[b"no field package.preload['", name.as_bytes(), b"']"].concat())
+        }
+        loader => {
+            let origin = call.string(b":preload:")?;
+            call.ret([loader, origin.into()])
+        }
+    }
+}
+
+fn search_host(call: &mut Call) -> Result<Step> {
+    let name = arg_bytes(call, 1)?;
+    let found = match (str::from_utf8(&name), &mut host::services(call).modules) {
+        (Ok(name), Some(modules)) => modules.find(name),
+        _ => Ok(None),
+    };
+    match found {
+        Ok(Some(module)) => {
+            let (chunk_name, env) = (format!("@{}", module.file_name), call.globals().into());
+            let mode = Mode::ANY.for_script(call);
+            let loaded = load(call, file_chunk(&module.source), chunk_name.as_bytes(), mode, env);
+            return_loader(call, loaded, &name, module.file_name.as_bytes())
+        }
+        Ok(None) => return_text(call, &[b"no module '", &name[..], b"' in the host"].concat()),
+        Err(error) => {
+            let reason = platform::describe_error(&error);
+            Err(Error::message(
+                [b"error loading module '", &name[..], b"':\n\t", reason.as_bytes()].concat(),
+            ))
+        }
+    }
+}
+
+fn search_source_files(call: &mut Call) -> Result<Step> {
+    let name = arg_bytes(call, 1)?;
+    match find_file(call, &name, path::SOURCES.field)? {
+        Ok(file) => {
+            let env = call.globals().into();
+            let loaded = load_file(call, Some(&file), Mode::ANY, env);
+            return_loader(call, loaded, &name, &file)
+        }
+        Err(misses) => return_text(call, &misses),
+    }
+}
+
+/// Looks for a C library, only to say that it cannot be loaded. With `by_root`, the library of
+/// `a.b` is that of `a`.
+fn search_libraries(call: &mut Call, by_root: bool) -> Result<Step> {
+    let name = arg_bytes(call, 1)?;
+    let library = match memchr::memchr(b'.', &name) {
+        Some(dot) if by_root => &name[..dot],
+        None if by_root => return call.ret([]),
+        _ => &name,
+    };
+    match find_file(call, library, path::LIBRARIES.field)? {
+        Ok(file) => return_loader(call, Err(LoadError::Refused(NO_C_MODULES.into())), &name, &file),
+        Err(misses) => return_text(call, &misses),
+    }
+}
+
+fn find_file(call: &mut Call, name: &[u8], field: &str) -> Result<path::Found> {
+    let templates = package_field(call, field).as_str();
+    let templates =
+        templates.ok_or_else(|| Error::message(format!("'package.{field}' must be a string")))?;
+    let templates = templates.as_bytes().to_vec();
+    path::search(call, name, &templates, b".", std::path::MAIN_SEPARATOR_STR.as_bytes())
+}
+
+fn return_loader(
+    call: &mut Call,
+    loaded: std::result::Result<Function, LoadError>,
+    name: &[u8],
+    file: &[u8],
+) -> Result<Step> {
+    let loader = loaded.map_err(|error| error.for_module(name, file))?;
+    let file = call.string(file)?;
+    call.ret([loader.into(), file.into()])
+}
+
+/// `package.searchpath(name, path [, sep [, rep]])`
+fn searchpath(call: &mut Call) -> Result<Step> {
+    let (name, templates) = (arg_bytes(call, 1)?, arg_bytes(call, 2)?);
+    let mut optional = |n, default: &str| {
+        if call.arg(n).is_nil() { Ok(default.into()) } else { arg_bytes(call, n) }
+    };
+    let (separator, replacement) = (optional(3, ".")?, optional(4, std::path::MAIN_SEPARATOR_STR)?);
+    match path::search(call, &name, &templates, &separator, &replacement)? {
+        Ok(file) => return_text(call, &file),
+        Err(misses) => return_failure(call, &misses),
+    }
+}
+
+/// `package.loadlib(library, function)`, as on a system without dynamic libraries.
+fn loadlib(call: &mut Call) -> Result<Step> {
+    call.arg_str(1).and(call.arg_str(2))?;
+    let (message, stage) = (call.string(NO_C_MODULES.as_bytes())?, call.string(b"absent")?);
+    call.ret([Value::NIL, message.into(), stage.into()])
+}
