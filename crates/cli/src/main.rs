@@ -1,6 +1,40 @@
 //! The `ciranda` command.
 
-fn main() -> std::process::ExitCode {
-    eprintln!("ciranda: the interpreter is not linked yet");
-    std::process::ExitCode::FAILURE
+#![deny(unsafe_code)]
+
+mod engine;
+mod file_searcher;
+mod options;
+mod repl;
+mod report;
+mod session;
+mod stop;
+mod style;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use options::{Options, Request};
+use report::{write_error, write_output};
+use session::Session;
+
+/// What `-v` prints. Build tools read the language's version from its start.
+const BANNER: &str = concat!("Lua 5.4 (Ciranda ", env!("CARGO_PKG_VERSION"), ")\n");
+const VERSION: &str = concat!("ciranda ", env!("CARGO_PKG_VERSION"), " (Lua 5.4)\n");
+
+fn main() -> ExitCode {
+    let words: Vec<Vec<u8>> = std::env::args_os().map(OsString::into_encoded_bytes).collect();
+    let program = words.first().map_or("ciranda".into(), |name| String::from_utf8_lossy(name));
+    let usage = || format!("usage: {program} [options] [script [args]]\n{}", options::HELP);
+    let outcome = match Options::parse(&words) {
+        Ok(Request::Run(options)) => Session::run(&program, &options, &words),
+        Ok(Request::Help) => write_output(usage().as_bytes()),
+        Ok(Request::Version) => write_output(VERSION.as_bytes()),
+        Err(problem) => {
+            write_error(format!("{program}: {problem}\n{}", usage()).as_bytes());
+            ExitCode::FAILURE
+        }
+    };
+    ciranda_stdlib::flush_files();
+    outcome
 }

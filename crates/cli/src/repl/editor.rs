@@ -1,0 +1,154 @@
+//! Line editing on a terminal: history, unfinished entries, completion and colours.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::{env, io};
+
+use ciranda_lexer::{Token, tokens};
+use ciranda_vm::Error;
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::highlight::{CmdKind, Highlighter};
+use rustyline::hint::Hinter;
+use rustyline::history::FileHistory;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{CompletionType, Config, Context, Editor, Helper};
+
+use super::entry::{self, Entry};
+use super::{Repl, complete};
+use crate::report::write_error;
+use crate::style::{Palette, Style};
+
+/// Names the history file. Empty, it turns history between runs off.
+const HISTORY_VARIABLE: &str = "CIRANDA_HISTORY";
+const DEFAULT_HISTORY_FILE: &str = ".ciranda_history";
+const MAX_HISTORY_ENTRIES: usize = 1000;
+/// What Tab inserts where there is nothing to complete.
+const INDENT: &str = "  ";
+
+pub(super) struct Terminal<'r, 'a, 'options> {
+    editor: Editor<Assistant<'r, 'a, 'options>, FileHistory>,
+    history: Option<PathBuf>,
+}
+
+impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
+    pub fn new(repl: &'r RefCell<Repl<'a, 'options>>) -> Result<Self, Error> {
+        let config = Config::builder()
+            .completion_type(CompletionType::List)
+            .max_history_size(MAX_HISTORY_ENTRIES);
+        let mut editor = config
+            .and_then(|config| Editor::with_config(config.build()))
+            .map_err(terminal_error)?;
+        editor.set_helper(Some(Assistant { repl, palette: Palette::of(&io::stdout()) }));
+        let history = match env::var_os(HISTORY_VARIABLE) {
+            Some(path) => (!path.is_empty()).then(|| path.into()),
+            None => env::home_dir().map(|home| home.join(DEFAULT_HISTORY_FILE)),
+        };
+        let mut terminal = Self { editor, history };
+        if let Some(path) = terminal.history.as_ref().filter(|path| path.exists()) {
+            let outcome = terminal.editor.load_history(path);
+            terminal.check_history(outcome);
+        }
+        Ok(terminal)
+    }
+
+    /// The next entry, or `None` after Ctrl-D. Ctrl-C drops what was typed.
+    pub fn read(&mut self, prompt: &str) -> Result<Option<String>, Error> {
+        ciranda_stdlib::flush_output();
+        let text = match self.editor.readline(prompt) {
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => String::new(),
+            Err(ReadlineError::Eof) => return Ok(None),
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                write_error(b"the terminal sent text that is not UTF-8\n");
+                String::new()
+            }
+            Err(error) => return Err(terminal_error(error)),
+        };
+        // Saved before it runs, since it may end the process.
+        if self.editor.add_history_entry(text.trim_end()).map_err(terminal_error)?
+            && let Some(path) = &self.history
+        {
+            let outcome = self.editor.append_history(path);
+            self.check_history(outcome);
+        }
+        Ok(Some(text))
+    }
+
+    /// Gives up on the history file after a failure, and says so once.
+    fn check_history(&mut self, outcome: rustyline::Result<()>) {
+        if let Err(error) = outcome
+            && let Some(path) = self.history.take()
+        {
+            write_error(format!("history is not kept: {}: {error}\n", path.display()).as_bytes());
+        }
+    }
+}
+
+fn terminal_error(error: ReadlineError) -> Error {
+    Error::plain(format!("cannot use the terminal: {error}"))
+}
+
+struct Assistant<'r, 'a, 'options> {
+    repl: &'r RefCell<Repl<'a, 'options>>,
+    palette: Palette,
+}
+
+impl Helper for Assistant<'_, '_, '_> {}
+
+impl Hinter for Assistant<'_, '_, '_> {
+    type Hint = String;
+}
+
+impl Completer for Assistant<'_, '_, '_> {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let typed = &line[..cursor];
+        if typed.rsplit('\n').next().is_some_and(|current| current.trim().is_empty()) {
+            return Ok((cursor, vec![INDENT.to_owned()]));
+        }
+        let repl = &mut *self.repl.borrow_mut();
+        Ok(complete::candidates(repl.session.engine.vm(), &repl.locals, typed))
+    }
+}
+
+impl Validator for Assistant<'_, '_, '_> {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        let is_unfinished =
+            entry::split(context.input().as_bytes()).last().is_some_and(Entry::is_unfinished);
+        Ok(if is_unfinished { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
+    }
+}
+
+impl Highlighter for Assistant<'_, '_, '_> {
+    fn highlight<'line>(&self, line: &'line str, _cursor: usize) -> Cow<'line, str> {
+        let (mut painted, mut copied) = (String::new(), 0);
+        for (token, span) in tokens(line.as_bytes()) {
+            let style = match token {
+                Token::Nil | Token::True | Token::False | Token::Number => Style::Constant,
+                Token::String => Style::String,
+                Token::Comment => Style::Faint,
+                _ if token.is_keyword() => Style::Keyword,
+                _ => continue,
+            };
+            // A malformed token can end inside a character.
+            if let Some(text) = line.get(span.clone()) {
+                painted += &line[copied..span.start];
+                painted += &self.palette.paint(style, text);
+                copied = span.end;
+            }
+        }
+        Cow::Owned(painted + &line[copied..])
+    }
+
+    fn highlight_char(&self, _line: &str, _cursor: usize, kind: CmdKind) -> bool {
+        self.palette.is_on && kind != CmdKind::MoveCursor
+    }
+}
