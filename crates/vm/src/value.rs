@@ -228,6 +228,11 @@ impl Value {
         TYPE_NAMES[self.type_index()]
     }
 
+    /// Tells an object of the heap from the others that live. Scripts must never see it.
+    pub fn address(self) -> Option<usize> {
+        self.as_object().map(|_| self.bits as usize)
+    }
+
     /// Equality without metamethods.
     #[inline]
     pub fn raw_equals(self, other: Value) -> bool {

@@ -58,6 +58,11 @@ impl Thread {
         self.frames().filter(|frame| !frame.is_hidden())
     }
 
+    /// The function of each level, innermost first, with its line. Cheaper than [`Vm::frame`].
+    pub fn lines(self) -> impl Iterator<Item = (Function, Option<u32>)> {
+        self.levels().map(|frame| (frame.function(), frame.line()))
+    }
+
     pub(crate) fn name_of(self, frame: Frame) -> Option<Variable> {
         let has_caller = self.frame_index(frame) > 0 && !frame.has(FrameFlags::TAIL);
         has_caller.then(|| frame.caller().callee_name()).flatten()
