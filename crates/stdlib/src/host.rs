@@ -37,6 +37,17 @@ pub enum Output {
     Buffered,
     /// To a writer, which gets the text of each call as the call ends.
     Writer(Box<dyn Write + Send>),
+    /// Wherever that of another VM goes, in order with it.
+    Shared(SharedOutput),
+}
+
+/// The output of a VM, for others to write to.
+#[derive(Clone)]
+pub struct SharedOutput(pub(crate) Arc<SharedStream>);
+
+/// The output of `vm`, for [`Output::Shared`].
+pub fn share_output(vm: &mut Vm) -> SharedOutput {
+    SharedOutput(services(vm).output.clone())
 }
 
 /// The time, as the `os` library sees it.

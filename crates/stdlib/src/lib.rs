@@ -20,7 +20,7 @@ mod os;
 mod package;
 mod platform;
 mod string;
-mod support;
+pub mod support;
 mod table;
 mod tostring;
 mod utf8;
@@ -29,8 +29,10 @@ use std::ops::BitOr;
 
 pub use base::report_warnings;
 use ciranda_vm::{Native, Result, Table, Vm, builtins};
-pub use host::{Clock, Host, Module, ModuleSource, Output, SystemClock};
-pub use io::{flush_files, flush_output, read_input_line};
+pub use host::{
+    Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, share_output,
+};
+pub use io::{flush_files, flush_output, formats, read_input_line};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
 pub use platform::{describe_error, os_string};
 pub use tostring::plain_text;

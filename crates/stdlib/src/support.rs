@@ -8,7 +8,7 @@ use ciranda_vm::{Call, Lookup, Result, Step, Table, Then, Value, Vm};
 use crate::platform;
 
 /// Looks up argument `n` among `choices`. Without a `default` the argument is required.
-pub(crate) fn arg_choice<T: Copy>(
+pub fn arg_choice<T: Copy>(
     call: &mut Call,
     n: usize,
     default: Option<T>,
@@ -36,19 +36,19 @@ pub(crate) fn arg_metatable(call: &mut Call, n: usize) -> Result<Option<Table>> 
 }
 
 /// Returns a string.
-pub(crate) fn return_text(call: &mut Call, text: &[u8]) -> Result<Step> {
+pub fn return_text(call: &mut Call, text: &[u8]) -> Result<Step> {
     let text = call.string(text)?;
     call.ret1(text)
 }
 
 /// Returns `nil, message`.
-pub(crate) fn return_failure(call: &mut Call, message: &[u8]) -> Result<Step> {
+pub fn return_failure(call: &mut Call, message: &[u8]) -> Result<Step> {
     let message = call.string(message)?;
     call.ret([Value::NIL, message.into()])
 }
 
 /// Returns `nil, message, errno`. The message starts with `path` if there is one.
-pub(crate) fn return_system_error(
+pub fn return_system_error(
     call: &mut Call,
     error: &io::Error,
     path: Option<&[u8]>,
@@ -60,7 +60,7 @@ pub(crate) fn return_system_error(
 }
 
 /// Returns `true`, or `nil, message, errno`.
-pub(crate) fn return_outcome(
+pub fn return_outcome(
     call: &mut Call,
     outcome: io::Result<()>,
     path: Option<&[u8]>,
@@ -72,7 +72,7 @@ pub(crate) fn return_outcome(
 }
 
 /// Returns what `os.execute` does for a process that has ended.
-pub(crate) fn return_exit_status(call: &mut Call, status: io::Result<ExitStatus>) -> Result<Step> {
+pub fn return_exit_status(call: &mut Call, status: io::Result<ExitStatus>) -> Result<Step> {
     match status {
         Ok(status) => {
             let (how, code) = platform::ending(status);
@@ -117,7 +117,7 @@ pub(crate) fn registry_table(vm: &mut Vm, name: &str) -> Result<Table> {
 }
 
 /// Stores a string in a field of `table`.
-pub(crate) fn set_text_field(vm: &mut Vm, table: Table, name: &str, text: &[u8]) -> Result<()> {
+pub fn set_text_field(vm: &mut Vm, table: Table, name: &str, text: &[u8]) -> Result<()> {
     let text = vm.string(text)?;
     vm.raw_set_field(table, name, text)
 }

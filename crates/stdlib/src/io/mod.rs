@@ -3,6 +3,7 @@
 //! The default input and output files are kept in the registry.
 
 mod file;
+pub mod formats;
 mod read;
 mod standard;
 mod stream;

@@ -1,14 +1,11 @@
-//! The formats of `read`. Every function here is a safe point.
+//! Reading files by the formats of `read`. Every function here is a safe point.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, MAX_STRING_LENGTH, Value, Vm};
 
+use super::formats::{Format, Lookahead, read_number};
 use super::standard::INPUT;
 use super::stream::{BUFFER_SIZE, Buffering, Device, Failure, SharedStream, Stream};
-use crate::base::is_space;
-
-/// The longest numeral that the format `n` accepts.
-const MAX_NUMERAL_LENGTH: usize = 200;
 
 type Outcome<T> = Result<T, Failure>;
 
@@ -23,33 +20,22 @@ pub(super) fn read_formats(
     call.commit();
     let stream = &mut *shared.lock(call);
     for n in first..=last.max(first) {
+        let format = if n > last { Format::DEFAULT } else { Format::from_arg(call, n)? };
         let mut text = call.take_buffer();
-        let found = if n > last {
-            read_line(call, stream, &mut text, false)?
-        } else if call.arg(n).as_number().is_some() {
-            let count = usize::try_from(call.arg_int(n)?).map_err(|_| Error::memory())?;
-            !stream.fill(call)?.is_empty()
-                && read_bytes(call, stream, &mut text, count).map(|()| true)?
-        } else {
-            let format = call.arg_str(n)?;
-            match format.as_bytes().strip_prefix(b"*").unwrap_or(format.as_bytes()).first() {
-                Some(&letter @ (b'l' | b'L')) => {
-                    read_line(call, stream, &mut text, letter == b'L')?
-                }
-                Some(b'a') => read_bytes(call, stream, &mut text, usize::MAX).map(|()| true)?,
-                Some(b'n') => {
-                    Numeral { vm: call, stream, text: &mut text }.scan()?;
-                    match ciranda_number::parse(&text).filter(|_| text.len() <= MAX_NUMERAL_LENGTH)
-                    {
-                        Some(number) => {
-                            call.push(number)?;
-                            continue;
-                        }
-                        None => false,
-                    }
-                }
-                _ => return Err(call.arg_error(n, "invalid format").into()),
+        let found = match format {
+            Format::Line { keep_end } => read_line(call, stream, &mut text, keep_end)?,
+            Format::Count(count) => {
+                !stream.fill(call)?.is_empty()
+                    && read_bytes(call, stream, &mut text, count).map(|()| true)?
             }
+            Format::All => read_bytes(call, stream, &mut text, usize::MAX).map(|()| true)?,
+            Format::Number => match read_number(&mut Reader { vm: call, stream })? {
+                Some(number) => {
+                    call.push(number)?;
+                    continue;
+                }
+                None => false,
+            },
         };
         if !found {
             return Ok(call.push(Value::NIL)?);
@@ -121,51 +107,19 @@ fn append(vm: &mut Vm, text: &mut Vec<u8>, bytes: &[u8]) -> Result<(), Error> {
     Ok(())
 }
 
-/// Takes from a stream the longest text that could begin a numeral.
-struct Numeral<'a> {
+struct Reader<'a> {
     vm: &'a mut Vm,
     stream: &'a mut Stream,
-    text: &'a mut Vec<u8>,
 }
 
-impl Numeral<'_> {
-    fn scan(&mut self) -> Outcome<()> {
-        while self.stream.fill(self.vm)?.first().is_some_and(|&byte| is_space(byte)) {
-            self.stream.consume(1);
-        }
-        self.accept_one_of(b"+-")?;
-        let has_zero = self.accept_one_of(b"0")?;
-        let is_hex = has_zero && self.accept_one_of(b"xX")?;
-        let is_digit = if is_hex { u8::is_ascii_hexdigit } else { u8::is_ascii_digit };
-        let mut has_digits = self.accept_all(is_digit)? || has_zero && !is_hex;
-        if self.accept_one_of(b".")? {
-            has_digits |= self.accept_all(is_digit)?;
-        }
-        if has_digits && self.accept_one_of(if is_hex { b"pP" } else { b"eE" })? {
-            self.accept_one_of(b"+-")?;
-            self.accept_all(u8::is_ascii_digit)?;
-        }
-        Ok(())
+impl Lookahead for Reader<'_> {
+    type Error = Failure;
+
+    fn peek(&mut self) -> Outcome<Option<u8>> {
+        Ok(self.stream.fill(self.vm)?.first().copied())
     }
 
-    fn accept_one_of(&mut self, set: &[u8]) -> Outcome<bool> {
-        self.accept(|byte| set.contains(byte))
-    }
-
-    fn accept_all(&mut self, is_wanted: fn(&u8) -> bool) -> Outcome<bool> {
-        let before = self.text.len();
-        while self.accept(is_wanted)? {}
-        Ok(self.text.len() > before)
-    }
-
-    /// The byte that makes the text too long is recorded, but stays in the stream.
-    fn accept(&mut self, is_wanted: impl Fn(&u8) -> bool) -> Outcome<bool> {
-        let Some(byte) = self.stream.fill(self.vm)?.first().copied().filter(is_wanted) else {
-            return Ok(false);
-        };
-        self.text.push(byte);
-        let fits = self.text.len() <= MAX_NUMERAL_LENGTH;
-        self.stream.consume(fits.into());
-        Ok(fits)
+    fn advance(&mut self) {
+        self.stream.consume(1);
     }
 }

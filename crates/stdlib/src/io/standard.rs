@@ -34,6 +34,7 @@ pub(crate) fn output_stream(output: Output) -> Arc<SharedStream> {
     match output {
         Output::Standard => SharedStream::new(Device::Output, Buffering::None),
         Output::Writer(writer) => SharedStream::new(Device::Writer(writer), Buffering::None),
+        Output::Shared(output) => output.0,
         Output::Buffered => Arc::clone(COMMAND_OUTPUT.get_or_init(|| {
             let buffering =
                 if io::stdout().is_terminal() { Buffering::Line } else { Buffering::Full };
