@@ -44,7 +44,7 @@ fn an_error_out_of_wrap_shows_the_coroutine() {
         .fails("ciranda s.lua", "(error object is a table value)\n");
     let (reference, more) =
         outcome.stderr.split_once("in the coroutine where the error arose:\n").unwrap();
-    assert!(reference.ends_with("\ts.lua:4: in main chunk\n\t[C]: in ?\n"), "{reference}");
+    assert!(reference.ends_with("\ts.lua:6: in main chunk\n\t[C]: in ?\n"), "{reference}");
     assert_eq!(
         more,
         "\t[C]: in function 'error'\n\ts.lua:2: in upvalue 'inner'\n\ts.lua:5: in function <s.lua:4>\n"

@@ -75,7 +75,7 @@ fn traceback(call: &mut Call) -> Result<Step> {
     let level = call.opt_int(first + 1, (thread == call.current_thread()).into())?;
     let mut text =
         call.opt_str(first)?.map_or_else(Vec::new, |text| [text.as_bytes(), b"\n"].concat());
-    text.extend(call.traceback(thread, as_level(level)).to_string().bytes());
+    text.extend(call.traceback(thread, as_level(level)).to_bytes());
     return_text(call, &text)
 }
 

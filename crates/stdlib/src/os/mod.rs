@@ -61,7 +61,7 @@ fn exit(call: &mut Call) -> Result<Step> {
         return Err(Error::kill(Kill::Host));
     }
     if call.arg(2).is_truthy() {
-        call.close();
+        call.close_for_exit();
     }
     call.unlocked(flush_files);
     std::process::exit(status)

@@ -116,10 +116,13 @@ impl Vm {
         let left = rare.instructions_to_hook.get().saturating_sub(1);
         rare.instructions_to_hook.set(if left == 0 { period } else { left });
 
-        // The hook must see the frame as being in this instruction.
+        // The hook must see the frame as being in this instruction, with all its registers.
         frame.set_ip(frame.ip().add(1));
+        let top = thread.position(thread.top.get());
+        thread.top.set(thread.top.get().max(frame.registers_end()));
         self.call_hook("count", None, |_| period > 0 && left == 0)?;
         self.call_hook("line", line, |hook| hook.lines && is_new_line)?;
+        thread.top.set(thread.slot_at(top));
         self.top_frame().jump(pc);
         Ok(())
     }

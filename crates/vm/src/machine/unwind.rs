@@ -3,6 +3,7 @@
 //! A kill or a cancel is an *abort*. It passes every `pcall` and closes each thread of the chain,
 //! innermost first, until it reaches the boundary where Rust called in.
 
+use super::Reason;
 use crate::limits::KILL_GRACE_FUEL;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{Call, Error, ErrorKind, Kill, Native, Result, Step, Then, Thread, Value, Vm};
@@ -171,6 +172,25 @@ impl Vm {
             frame.set(FrameFlags::FAILED);
         }
         self.recover(error.into())
+    }
+
+    /// Closes the main thread's pending variables and then the VM, from wherever a script has asked
+    /// to exit. No Lua code may be returned to afterwards. [SAFE POINT]
+    pub fn close_for_exit(&mut self) {
+        let root = self.entry.root;
+        let mut error = Value::NIL;
+        while let Some(variable) = root.pop_closable_from(root.stack.get()) {
+            let call = self.closing_call(variable.get(), error);
+            if let Err(failure) =
+                self.call_aside(Reason::Host, call.values()[0], &call.values()[1..])
+            {
+                error = self.error_value(failure);
+                self.anchor(error);
+            }
+        }
+        // The finaliser that asked, if one did, never goes on.
+        self.heap.collector.is_finalizing = false;
+        self.close();
     }
 
     fn kill(&mut self, reason: Kill) -> Result<()> {
