@@ -72,7 +72,7 @@ pub(crate) struct Collector {
     doomed_bytes: usize,
     /// Threads that the host has yet to be told are gone.
     freed_threads: usize,
-    is_finalizing: bool,
+    pub(crate) is_finalizing: bool,
     is_closing: bool,
     pub(crate) anchors: Anchors,
     /// The numbers that `tostring` shows instead of addresses.
