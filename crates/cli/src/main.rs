@@ -3,7 +3,6 @@
 #![deny(unsafe_code)]
 
 mod engine;
-mod file_searcher;
 mod options;
 mod repl;
 mod report;

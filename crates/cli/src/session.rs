@@ -12,7 +12,7 @@ use crate::engine::Engine;
 use crate::options::{Action, Options};
 use crate::report::{Failure, Reporter, write_error, write_output};
 use crate::stop::{self, Timer};
-use crate::{BANNER, file_searcher, repl};
+use crate::{BANNER, repl};
 
 /// The first of these that is set holds code to run first, or `@` and the name of a file.
 const INIT_VARIABLES: [&str; 2] = ["LUA_INIT_5_4", "LUA_INIT"];
@@ -64,9 +64,7 @@ impl<'a> Session<'a> {
         if options.show_banner {
             write_output(BANNER.as_bytes());
         }
-        if !options.sandbox {
-            file_searcher::install(self.engine.vm())?;
-        }
+        ciranda_stdlib::find_modules_by_file_name(self.engine.vm());
         self.set_arg(words)?;
         if !options.ignore_environment && !options.list {
             self.run_init()?;

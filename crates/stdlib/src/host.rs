@@ -110,6 +110,7 @@ pub(crate) struct Services {
     pub clock: Box<dyn Clock>,
     pub modules: Option<Box<dyn ModuleSource>>,
     pub ignore_environment: bool,
+    pub finds_modules_by_file_name: bool,
     /// Lent to whichever call is putting a line together.
     pub scratch: Vec<u8>,
     seed: Option<u64>,
@@ -123,6 +124,7 @@ pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
         clock: host.clock.unwrap_or_else(|| Box::new(SystemClock)),
         modules: host.modules,
         ignore_environment: host.ignore_environment,
+        finds_modules_by_file_name: false,
         scratch: Vec::new(),
         seed: host.seed,
         seeds_drawn: 0,

@@ -34,6 +34,7 @@ pub use host::{
 };
 pub use io::{flush_files, flush_output, formats, read_input_line};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
+pub use package::find_modules_by_file_name;
 pub use platform::{describe_error, os_string};
 pub use tostring::plain_text;
 

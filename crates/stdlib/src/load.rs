@@ -58,7 +58,7 @@ impl LoadError {
     }
 
     /// The error that a searcher raises for the module `name`, found in `file`.
-    pub fn for_module(self, name: &[u8], file: &[u8]) -> Error {
+    pub(crate) fn for_module(self, name: &[u8], file: &[u8]) -> Error {
         self.into_message().map_or_else(
             |error| error,
             |reason| {

@@ -69,6 +69,12 @@ fn foreign_character(source: &[u8], error: &SyntaxError) -> Option<Help> {
         _ if !character.is_ascii() && character.is_whitespace() => {
             format!("this is a special space ({code}); use an ordinary space")
         }
+        '\x1B' => "this is a terminal's escape code, probably copied with coloured text; delete it"
+            .to_owned(),
+        '\0' => "there is a zero byte here; the file may be damaged, or not text".to_owned(),
+        _ if !character.is_ascii() && !character.is_control() => {
+            format!("{character} ({code}) can stand only in a string or a comment; names are ASCII")
+        }
         _ => return None,
     };
     Some(Help { span: start..start + length, advice })

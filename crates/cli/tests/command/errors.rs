@@ -58,7 +58,9 @@ fn help(source: impl AsRef<[u8]>) -> Option<String> {
 
 #[test]
 fn pasted_code_gets_its_cause_named() {
-    let cases: [(&[u8], &str); 16] = [
+    let cases: [(&[u8], &str); 18] = [
+        ("local café = 1".as_bytes(), "é (U+00E9) can stand only in a string"),
+        (b"x = \x1b[32m1", "escape code"),
         (b"Function f(a)\n  Local b = a\nEnd", "write 'function' for 'Function' on line 1"),
         (b"if x then\n  f()\nEnd\n\nprint(1)", "write 'end' for 'End' on line 3"),
         (b"if x then f() End", "write 'end' for 'End' on line 1"),

@@ -21,8 +21,8 @@ static PRELOAD_SEARCHER: Native = Native::new("searcher", search_preload);
 static HOST_SEARCHER: Native = Native::new("searcher", search_host);
 static FILE_SEARCHERS: &[&Native] = &[
     &Native::new("searcher", search_source_files),
-    &Native::new("searcher", |call| search_libraries(call, false)),
-    &Native::new("searcher", |call| search_libraries(call, true)),
+    &Native::new("searcher", search_libraries),
+    &Native::new("searcher", search_dotted_name),
 ];
 static FILE_FUNCTIONS: &[&Native] =
     &[&Native::new("loadlib", loadlib), &Native::new("searchpath", searchpath)];
@@ -61,6 +61,11 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let require = vm.native_closure(&REQUIRE, &[package.into()])?;
     vm.raw_set_field(vm.globals(), "require", require)?;
     Ok(package)
+}
+
+/// Makes `require` try a name that ends in `.lua` as a file, if it searches files and finds no other.
+pub fn find_modules_by_file_name(vm: &mut Vm) {
+    host::services(vm).finds_modules_by_file_name = true;
 }
 
 /// A field of the `package` table.
@@ -120,28 +125,44 @@ fn search_host(call: &mut Call) -> Result<Step> {
 fn search_source_files(call: &mut Call) -> Result<Step> {
     let name = arg_bytes(call, 1)?;
     match find_file(call, &name, path::SOURCES.field)? {
-        Ok(file) => {
-            let env = call.globals().into();
-            let loaded = load_file(call, Some(&file), Mode::ANY, env);
-            return_loader(call, loaded, &name, &file)
-        }
+        Ok(file) => return_file_loader(call, &name, &file),
         Err(misses) => return_text(call, &misses),
     }
 }
 
-/// Looks for a C library, only to say that it cannot be loaded. With `by_root`, the library of
-/// `a.b` is that of `a`.
-fn search_libraries(call: &mut Call, by_root: bool) -> Result<Step> {
+fn search_libraries(call: &mut Call) -> Result<Step> {
     let name = arg_bytes(call, 1)?;
-    let library = match memchr::memchr(b'.', &name) {
-        Some(dot) if by_root => &name[..dot],
-        None if by_root => return call.ret([]),
-        _ => &name,
-    };
-    match find_file(call, library, path::LIBRARIES.field)? {
-        Ok(file) => return_loader(call, Err(LoadError::Refused(NO_C_MODULES.into())), &name, &file),
-        Err(misses) => return_text(call, &misses),
+    let misses = refuse_library(call, &name, &name)?;
+    return_text(call, &misses)
+}
+
+/// For `a.b`, looks for the C library of `a`. As the last searcher, it also tries a file name.
+fn search_dotted_name(call: &mut Call) -> Result<Step> {
+    let name = arg_bytes(call, 1)?;
+    let Some(dot) = memchr::memchr(b'.', &name) else { return call.ret([]) };
+    let mut own_miss = Vec::new();
+    if name.ends_with(b".lua") && host::services(call).finds_modules_by_file_name {
+        match path::search(call, &name, b"?", b"", b"")? {
+            Ok(file) => return return_file_loader(call, &name, &file),
+            Err(miss) => own_miss = [b"\n\t", &miss[..]].concat(),
+        }
     }
+    let misses = refuse_library(call, &name, &name[..dot])?;
+    return_text(call, &[misses, own_miss].concat())
+}
+
+/// Looks for a C library, only to say that it cannot be loaded. Gives the files that it missed.
+fn refuse_library(call: &mut Call, module: &[u8], library: &[u8]) -> Result<Vec<u8>> {
+    match find_file(call, library, path::LIBRARIES.field)? {
+        Ok(file) => Err(LoadError::Refused(NO_C_MODULES.into()).for_module(module, &file)),
+        Err(misses) => Ok(misses),
+    }
+}
+
+fn return_file_loader(call: &mut Call, name: &[u8], file: &[u8]) -> Result<Step> {
+    let env = call.globals().into();
+    let loaded = load_file(call, Some(file), Mode::ANY, env);
+    return_loader(call, loaded, name, file)
 }
 
 fn find_file(call: &mut Call, name: &[u8], field: &str) -> Result<path::Found> {

@@ -115,7 +115,7 @@ impl Call {
             variable.map(|variable| variable.name).or_else(|| self.library_name(frame.function()));
         let name = String::from_utf8_lossy(name.as_deref().unwrap_or(fallback.as_bytes()));
         Error::message(match n.saturating_sub(is_method.into()) {
-            0 if is_method => format!("calling '{name}' on bad self"),
+            0 if is_method => format!("calling '{name}' on bad self ({complaint})"),
             n => format!("bad argument #{n} to '{name}' ({complaint})"),
         })
     }
