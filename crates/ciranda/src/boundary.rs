@@ -1,0 +1,316 @@
+//! Crossing into the VM and back: calls, allocation, and errors in both directions.
+//!
+//! 1. A raw value is valid until the next safe point, unless a slot or a root holds it.
+//! 2. Every operation leaves the slots of the current frame as it found them.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use ciranda_vm::{self as vm, Event, Kill, Lookup, Value as Raw, Vm};
+
+use crate::convert::Token;
+use crate::multi::Slots;
+use crate::{Cx, Error, ErrorKind, FromLuaMulti, IntoLuaMulti, Result, Traceback, Value, panics};
+
+/// How many errors of host functions are remembered, in case they come back out of Lua.
+const REMEMBERED_ERRORS: usize = 8;
+
+/// What the latest errors of host functions lost by becoming Lua values, newest first.
+#[derive(Default)]
+pub(crate) struct Raised(VecDeque<(Thrown, Error)>);
+
+/// Recognises a thrown value without keeping it alive.
+#[derive(PartialEq)]
+enum Thrown {
+    /// The end of a string: Lua puts positions in front of a message.
+    Text {
+        length: usize,
+        hash: u64,
+    },
+    Object(u64),
+}
+
+impl Thrown {
+    fn text(bytes: &[u8]) -> Self {
+        let mut hasher = DefaultHasher::new();
+        bytes.hash(&mut hasher);
+        Self::Text { length: bytes.len(), hash: hasher.finish() }
+    }
+
+    fn of(vm: &mut Vm, value: Raw) -> Option<Self> {
+        match value.as_str() {
+            Some(text) => Some(Self::text(text.as_bytes())),
+            None => vm.identity(value).ok().flatten().map(Self::Object),
+        }
+    }
+
+    fn matches(&self, vm: &mut Vm, value: Raw) -> bool {
+        match (self, value.as_str()) {
+            (&Self::Text { length, .. }, Some(text)) => {
+                let Some(start) = text.len().checked_sub(length) else { return false };
+                let (positions, end) = text.as_bytes().split_at(start);
+                (start == 0 || positions.ends_with(b": ")) && *self == Self::text(end)
+            }
+            _ => Self::of(vm, value).as_ref() == Some(self),
+        }
+    }
+}
+
+impl Error {
+    /// The error of a script that a limit has stopped.
+    pub(crate) fn killed(kill: Kill) -> Self {
+        let kind = match kill {
+            Kill::Fuel => ErrorKind::Fuel,
+            Kill::Deadline => ErrorKind::Deadline,
+            Kill::Interrupt => ErrorKind::Interrupted,
+            Kill::Host => ErrorKind::Host,
+        };
+        Self::new(kind, kill.to_string())
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "task was cancelled")
+    }
+
+    pub(crate) fn out_of_memory() -> Self {
+        Self::new(ErrorKind::Memory, "not enough memory")
+    }
+
+    pub(crate) fn as_kill(&self) -> Option<Kill> {
+        match self.kind() {
+            ErrorKind::Fuel => Some(Kill::Fuel),
+            ErrorKind::Deadline => Some(Kill::Deadline),
+            ErrorKind::Interrupted => Some(Kill::Interrupt),
+            _ => None,
+        }
+    }
+}
+
+impl Cx {
+    /// Turns the result of a VM operation into the host's.
+    #[inline]
+    pub(crate) fn check<T>(&mut self, result: vm::Result<T>) -> Result<T> {
+        result.map_err(|error| self.caught(error))
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, value: impl Into<Raw>) -> Result<()> {
+        let value = value.into();
+        self.vm().push(value).or_else(|error| self.push_again(value, error))
+    }
+
+    #[cold]
+    fn push_again(&mut self, value: Raw, error: vm::Error) -> Result<()> {
+        let anchor = self.vm().anchor(value);
+        let pushed = self.retry(error, &mut |vm| vm.push(value));
+        self.vm().release(anchor);
+        pushed
+    }
+
+    /// Runs `body` and then drops the slots that it pushed.
+    #[inline]
+    pub(crate) fn scoped<T>(&mut self, body: impl FnOnce(&mut Cx) -> Result<T>) -> Result<T> {
+        let top = self.vm().top();
+        let result = body(self);
+        self.vm().truncate(top);
+        result
+    }
+
+    /// Runs an operation that allocates, after a safe point.
+    #[inline]
+    pub(crate) fn allocate<T>(&mut self, make: impl FnMut(&mut Vm) -> vm::Result<T>) -> Result<T> {
+        let reached = self.with_loans(Vm::safe_point);
+        self.check(reached)?;
+        self.attempt(make)
+    }
+
+    /// Runs an operation, and once more after a full collection if it runs out of memory.
+    #[inline]
+    pub(crate) fn attempt<T>(
+        &mut self,
+        mut operation: impl FnMut(&mut Vm) -> vm::Result<T>,
+    ) -> Result<T> {
+        operation(self.vm()).or_else(|error| self.retry(error, &mut operation))
+    }
+
+    #[cold]
+    fn retry<T>(
+        &mut self,
+        error: vm::Error,
+        operation: &mut dyn FnMut(&mut Vm) -> vm::Result<T>,
+    ) -> Result<T> {
+        if !matches!(error.kind(), vm::ErrorKind::Memory) {
+            return Err(self.caught(error));
+        }
+        self.collect_garbage()?;
+        let result = operation(self.vm());
+        self.check(result)
+    }
+
+    /// Does what the host's dropped handles have left to do. Called before running Lua code.
+    #[inline]
+    pub(crate) fn enter(&mut self) {
+        self.release_roots();
+        if self.state().mailbox.has_messages() && !self.is_nested() {
+            self.read_messages();
+        }
+    }
+
+    /// Runs Lua code, then goes on with any panic of the host's that it met.
+    #[inline]
+    pub(crate) fn run_lua<T>(&mut self, run: impl FnOnce(&mut Vm) -> vm::Result<T>) -> Result<T> {
+        let result = self.with_loans(run);
+        let value = self.check(result)?;
+        panics::resume();
+        Ok(value)
+    }
+
+    /// Pushes a function and its arguments, and returns the number of arguments.
+    #[inline]
+    pub(crate) fn push_call(&mut self, function: Raw, args: impl IntoLuaMulti) -> Result<usize> {
+        self.push(function)?;
+        let below = self.vm().top();
+        args.push_all(self, Token)?;
+        Ok(self.vm().top() - below)
+    }
+
+    /// Calls a function, and leaves its results in the top slots.
+    #[inline]
+    pub(crate) fn call_raw(&mut self, function: Raw, args: impl IntoLuaMulti) -> Result<Slots> {
+        let count = self.push_call(function, args)?;
+        self.enter();
+        let count = self.run_lua(|vm| vm.call(count))?;
+        Ok(Slots::results(self.vm(), count))
+    }
+
+    #[inline]
+    pub(crate) fn call_value<R: FromLuaMulti>(
+        &mut self,
+        function: Raw,
+        args: impl IntoLuaMulti,
+    ) -> Result<R> {
+        self.scoped(|cx| {
+            let results = cx.call_raw(function, args)?;
+            R::from_slots(cx, results)
+        })
+    }
+
+    /// Finishes an operation, calling its metamethod if it has one.
+    #[inline]
+    pub(crate) fn resolve(&mut self, lookup: Lookup<Raw>) -> Result<Raw> {
+        match lookup {
+            Lookup::Ready(value) => Ok(value),
+            Lookup::Deferred(call) => self.run_lua(|vm| vm.call_meta(call)),
+        }
+    }
+
+    /// The host's form of an error that the VM has just returned.
+    #[cold]
+    pub(crate) fn caught(&mut self, error: vm::Error) -> Error {
+        if let &vm::ErrorKind::Killed(kill) = error.kind()
+            && !self.is_nested()
+        {
+            self.end_killed_call(kill);
+        }
+        let error = self.describe(error);
+        panics::resume();
+        error
+    }
+
+    /// As [`Cx::caught`], for an error that does not end the host's call.
+    pub(crate) fn describe(&mut self, error: vm::Error) -> Error {
+        let threads = self.vm().take_tracebacks();
+        let mut error = match error.kind() {
+            vm::ErrorKind::Memory => Error::out_of_memory(),
+            vm::ErrorKind::Killed(kill) => Error::killed(*kill),
+            _ => {
+                let value = self.vm().error_value(error);
+                self.thrown(value)
+            }
+        };
+        error.0.origin = Some(self.state().address());
+        if !threads.is_empty() {
+            error.0.traceback.get_or_insert_with(|| Traceback::joined(&threads));
+        }
+        error
+    }
+
+    /// The error for a value that Lua code threw.
+    pub(crate) fn thrown(&mut self, value: Raw) -> Error {
+        let mut error = Error::from_value(Value::of(self, value));
+        let (vm, state) = self.parts();
+        let raised = state.raised.borrow();
+        if let Some((_, first)) = raised.0.iter().find(|(thrown, _)| thrown.matches(vm, value)) {
+            error.0.kind = first.0.kind;
+            error.0.source = first.0.source.clone();
+            error.0.traceback = first.0.traceback.clone();
+        }
+        drop(raised);
+        if value.as_str().is_none()
+            && let Some(handler) = vm.metamethod(value, Event::ToString)
+        {
+            // Not through `call_value`: an error here could have a `__tostring` of its own.
+            let top = vm.top();
+            let pushed = vm.push(handler).and_then(|()| vm.push(value));
+            if pushed.and_then(|()| self.with_loans(|vm| vm.call(1))).is_ok()
+                && let Some(text) = self.vm().slot(top + 1).as_str()
+            {
+                error.0.message = String::from_utf8_lossy(text.as_bytes()).into_owned();
+            }
+            self.vm().take_tracebacks();
+            self.vm().truncate(top);
+        }
+        error
+    }
+
+    /// The VM's form of an error that a host function returns.
+    #[cold]
+    pub(crate) fn raise(&mut self, mut error: Error) -> vm::Error {
+        if error.0.origin == Some(self.state().address()) {
+            if let Some(kill) = error.as_kill() {
+                return vm::Error::kill(kill);
+            } else if error.kind() == ErrorKind::Memory {
+                return vm::Error::memory();
+            }
+        } else if error.as_kill().is_some() {
+            // Another VM's limit is an ordinary failure here.
+            let source: Box<dyn std::error::Error + Send + Sync> = Box::new(error.clone());
+            error.0.source = Some(source.into());
+            error.0.kind = ErrorKind::Host;
+        }
+        let value = error.0.value.take();
+        let (thrown, raised) = match value.as_ref().and_then(|value| value.raw(self).ok()) {
+            Some(value) => (Thrown::of(self.vm(), value), vm::Error::value(value)),
+            None => {
+                let message = error.to_string();
+                (Some(Thrown::text(message.as_bytes())), vm::Error::message(message))
+            }
+        };
+        if let Some(thrown) = thrown {
+            let mut remembered = self.state().raised.borrow_mut();
+            let is_full = remembered.0.len() == REMEMBERED_ERRORS;
+            let oldest = remembered.0.pop_back_if(|_| is_full);
+            remembered.0.push_front((thrown, error));
+            drop(remembered);
+            panics::contain(|| drop(oldest));
+        }
+        raised
+    }
+
+    /// The value that scripts would see for `error`, with no position. It is not rooted.
+    pub(crate) fn error_value(&mut self, mut error: Error) -> Raw {
+        error.0.origin = None;
+        let raised = self.raise(error);
+        let raised = match raised.kind() {
+            vm::ErrorKind::Message { text, .. } => vm::Error::plain(text.clone()),
+            _ => raised,
+        };
+        self.vm().error_value(raised)
+    }
+
+    /// The error for a value of the wrong type, in Lua's own words.
+    #[cold]
+    pub(crate) fn mismatch(&self, expected: &str, found: Raw) -> Error {
+        Error::conversion(format!("{expected} expected, got {}", self.vm_ref().type_name(found)))
+    }
+}

@@ -1,0 +1,172 @@
+//! For Ciranda's own runtime and command. Not part of this crate's interface: it may change in any
+//! release, and it is sound only for callers that keep the rules of [`vm`](mod@vm).
+
+use std::time::Duration;
+
+pub use ciranda_stdlib as stdlib;
+pub use ciranda_vm as vm;
+use ciranda_vm::{Value as Raw, Vm};
+
+use crate::convert::Token;
+pub use crate::mutex::NEW_MUTEX;
+use crate::state::State;
+use crate::{Builder, Cx, Error, FromLua, IntoLua, Result};
+
+/// The VM behind `cx`.
+pub fn vm(cx: &mut Cx) -> &mut Vm {
+    cx.vm()
+}
+
+/// Runs `body` with a `Cx` for `vm`, which this crate must have built.
+pub fn with_cx<R>(vm: &mut Vm, body: impl FnOnce(&mut Cx) -> R) -> R {
+    let state = State::of(vm).clone();
+    Cx::nested(vm, &state, body)
+}
+
+/// Converts to a value of the VM, which is not rooted. A safe point.
+pub fn to_raw(cx: &mut Cx, value: impl IntoLua) -> Result<Raw> {
+    value.into_raw(cx, Token)
+}
+
+/// Converts from a value of the VM. A safe point.
+pub fn from_raw<T: FromLua>(cx: &mut Cx, raw: Raw) -> Result<T> {
+    T::from_raw(raw, cx, Token)
+}
+
+/// The host's form of an error that the VM has just returned, with its tracebacks.
+pub fn error_from_vm(cx: &mut Cx, error: vm::Error) -> Error {
+    cx.caught(error)
+}
+
+/// The error for a native function to return. It keeps its source and traceback.
+pub fn error_to_vm(cx: &mut Cx, error: Error) -> vm::Error {
+    cx.raise(error)
+}
+
+/// The time on the clock that scripts see, since the VM was made.
+pub fn now(vm: &Vm) -> Duration {
+    State::of(vm).time.scripted()
+}
+
+/// Changes the standard library's own options.
+pub fn builder_with_host(mut builder: Builder, change: impl FnOnce(&mut stdlib::Host)) -> Builder {
+    change(&mut builder.host);
+    builder
+}
+
+/// The scheduler, as native functions see it.
+pub mod tasks {
+    use std::task::Waker;
+
+    use ciranda_vm::{self as vm, TaskId, Value as Raw, Vm};
+
+    pub use crate::scheduler::{Hooks, TaskKey, TaskState};
+    use crate::scheduler::{Record, Stop};
+    use crate::state::State;
+    use crate::{Cx, runner};
+
+    fn read<T>(vm: &Vm, key: TaskKey, field: impl FnOnce(&Record) -> T) -> Option<T> {
+        State::of(vm).scheduler.borrow().get(key).map(field)
+    }
+
+    /// Makes a task, in the current one's family, of the function and `args` arguments on top.
+    /// `handle` stays rooted until it ends.
+    pub fn spawn(vm: &mut Vm, args: usize, handle: Raw, lazy: bool) -> vm::Result<TaskKey> {
+        let task = vm.new_task(args)?;
+        let mut scheduler = State::of(vm).scheduler.borrow_mut();
+        let family = scheduler.current_family(vm);
+        let key = scheduler.add(task, family);
+        drop(scheduler);
+        set_handle(vm, key, handle);
+        if !lazy {
+            wake(vm, key);
+        }
+        Ok(key)
+    }
+
+    /// The running task.
+    pub fn current(vm: &Vm) -> Option<TaskKey> {
+        State::of(vm).scheduler.borrow().current(vm)
+    }
+
+    /// The value that stands for the task in scripts, or nil.
+    pub fn handle(vm: &Vm, key: TaskKey) -> Raw {
+        read(vm, key, |record| record.handle)
+            .flatten()
+            .map_or(Raw::NIL, |anchor| vm.anchored(anchor))
+    }
+
+    /// Replaces the task's handle.
+    pub fn set_handle(vm: &mut Vm, key: TaskKey, handle: Raw) {
+        let state = State::of(vm).clone();
+        if let Some(record) = state.scheduler.borrow_mut().get_mut(key) {
+            let anchor = (!handle.is_nil()).then(|| vm.anchor(handle));
+            if let Some(old) = std::mem::replace(&mut record.handle, anchor) {
+                vm.release(old);
+            }
+        }
+    }
+
+    /// The VM's name for the task.
+    pub fn vm_task(vm: &Vm, key: TaskKey) -> Option<TaskId> {
+        read(vm, key, |record| record.task)
+    }
+
+    /// Queues the task last, unless it is queued. A running task is queued when it suspends.
+    pub fn wake(vm: &Vm, key: TaskKey) {
+        State::of(vm).wake(key);
+    }
+
+    /// Wakes the task from any thread.
+    pub fn waker(vm: &Vm, key: TaskKey) -> Waker {
+        State::of(vm).waker(key)
+    }
+
+    /// Has the task's next run close its chain of coroutines with `error`.
+    pub fn cancel(vm: &mut Vm, key: TaskKey, error: Raw) {
+        let state = State::of(vm).clone();
+        runner::stop(vm, &state, key, Stop::Cancel, error);
+    }
+
+    /// Where the task is in its life, or `None` once it has ended.
+    pub fn state(vm: &Vm, key: TaskKey) -> Option<TaskState> {
+        read(vm, key, |record| record.state)
+    }
+
+    /// Every task that has not ended.
+    pub fn all(vm: &Vm) -> Vec<TaskKey> {
+        State::of(vm).scheduler.borrow().keys().collect()
+    }
+
+    /// How many tasks there are, without the lazy ones that have not started.
+    pub fn count(vm: &Vm) -> usize {
+        State::of(vm).scheduler.borrow().started
+    }
+
+    /// Whether a task is ready, or may be about to be.
+    pub fn has_ready(vm: &Vm) -> bool {
+        let state = State::of(vm);
+        state.scheduler.borrow().ready > 0 || state.mailbox.has_messages()
+    }
+
+    /// How many async host functions are waiting.
+    pub fn host_futures(vm: &Vm) -> usize {
+        State::of(vm).scheduler.borrow().host_futures
+    }
+
+    /// Whether the task waits in an async host function.
+    pub fn awaits_host(vm: &Vm, key: TaskKey) -> bool {
+        State::of(vm).scheduler.borrow().awaits_host(key)
+    }
+
+    /// Lets a library of tasks take part in scheduling.
+    pub fn set_hooks(vm: &Vm, hooks: Hooks) {
+        State::of(vm).scheduler.borrow_mut().hooks = Some(hooks);
+    }
+
+    /// Runs the tasks without preempting them, and blocks when none is ready. `check` is asked
+    /// after the end of each task that the host spawned, and before blocking.
+    pub fn block_until<T>(cx: &mut Cx, check: impl FnMut(&mut Cx) -> Option<T>) -> T {
+        cx.block_until(check)
+    }
+}

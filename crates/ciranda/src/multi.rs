@@ -1,0 +1,253 @@
+//! Conversions of lists of values: the arguments and results of calls.
+
+use std::ops::{Deref, DerefMut};
+
+use ciranda_vm::{Value as Raw, Vm};
+
+use crate::convert::Token;
+use crate::{Cx, Error, ErrorKind, FromLua, IntoLua, Result};
+
+/// Any number of values: one [`IntoLua`] value, a tuple of up to twelve, or a [`Variadic`].
+///
+/// The last member of a tuple may itself be several values.
+pub trait IntoLuaMulti {
+    #[doc(hidden)]
+    fn push_all(self, cx: &mut Cx, _: Token) -> Result<()>;
+
+    #[doc(hidden)]
+    fn lua_types(cx: &Cx, types: &mut Types);
+}
+
+/// Any number of values: one [`FromLua`] value, a tuple of up to twelve, or a [`Variadic`].
+///
+/// As in Lua, extra values are dropped and missing ones are `nil`. The last member of a tuple may
+/// be a `Variadic`.
+pub trait FromLuaMulti: Sized {
+    #[doc(hidden)]
+    fn from_slots(cx: &mut Cx, slots: Slots) -> Result<Self>;
+
+    #[doc(hidden)]
+    fn lua_types(cx: &Cx, types: &mut Types);
+}
+
+/// The LuaLS types of a list of values.
+#[derive(Default)]
+pub struct Types {
+    pub(crate) fixed: Vec<String>,
+    pub(crate) rest: Option<String>,
+}
+
+/// A run of slots of the current frame that is being converted.
+#[derive(Clone, Copy)]
+pub struct Slots {
+    /// The slot below the first of the run.
+    base: usize,
+    /// The slot to convert next.
+    next: usize,
+    last: usize,
+    are_arguments: bool,
+}
+
+impl Slots {
+    /// The arguments of the running native function.
+    #[inline]
+    pub(crate) fn arguments(vm: &Vm) -> Self {
+        Self { base: 0, next: 1, last: vm.top(), are_arguments: true }
+    }
+
+    /// The top `count` slots.
+    #[inline]
+    pub(crate) fn results(vm: &Vm, count: usize) -> Self {
+        let base = vm.top() - count;
+        Self { base, next: base + 1, last: base + count, are_arguments: false }
+    }
+
+    /// The run without its next slot, counted from 1 again.
+    #[inline]
+    pub(crate) fn without_first(self) -> Self {
+        Self { base: self.next, next: self.next + 1, ..self }
+    }
+
+    /// This run, and then moves on by one.
+    #[inline]
+    pub(crate) fn advance(&mut self) -> Self {
+        self.next += 1;
+        Self { next: self.next - 1, ..*self }
+    }
+
+    #[inline]
+    pub(crate) fn position(self) -> usize {
+        self.next
+    }
+
+    #[inline]
+    pub(crate) fn first(self, cx: &Cx) -> Raw {
+        if self.next <= self.last { cx.vm_ref().slot(self.next) } else { Raw::NIL }
+    }
+
+    /// Says that the next slot is the one that did not convert.
+    #[cold]
+    pub(crate) fn blame(self, mut error: Error) -> Error {
+        if error.kind() != ErrorKind::Conversion {
+            return error;
+        }
+        if self.next > self.last
+            && let Some(start) = error.0.message.strip_suffix("got nil")
+        {
+            error.0.message = format!("{start}got no value");
+        }
+        let position = self.next - self.base;
+        if self.are_arguments {
+            error.0.argument = Some(position);
+        } else {
+            error.0.message = format!("bad result #{position} ({})", error.0.message);
+        }
+        error
+    }
+}
+
+/// Any number of values of one type, like Lua's `...`.
+///
+/// ```
+/// # use ciranda::{Cx, Lua, Variadic};
+/// let mut lua = Lua::new()?;
+/// lua.define("sum", |_: &mut Cx, terms: Variadic<f64>| Ok(terms.iter().sum::<f64>()))?;
+/// assert_eq!(lua.eval::<f64>("sum(1, 2, 3.5)")?, 6.5);
+/// # Ok::<(), ciranda::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variadic<T>(pub Vec<T>);
+
+impl<T> Default for Variadic<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Deref for Variadic<T> {
+    type Target = Vec<T>;
+
+    fn deref(&self) -> &Vec<T> {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Variadic<T> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
+        &mut self.0
+    }
+}
+
+impl<T> FromIterator<T> for Variadic<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Self(values.into_iter().collect())
+    }
+}
+
+impl<T> IntoIterator for Variadic<T> {
+    type Item = T;
+    type IntoIter = std::vec::IntoIter<T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<T: IntoLua> IntoLuaMulti for T {
+    #[inline]
+    fn push_all(self, cx: &mut Cx, _: Token) -> Result<()> {
+        let raw = self.into_raw(cx, Token)?;
+        cx.push(raw)
+    }
+
+    fn lua_types(cx: &Cx, types: &mut Types) {
+        types.fixed.push(T::lua_type(cx, Token));
+    }
+}
+
+impl<T: FromLua> FromLuaMulti for T {
+    #[inline]
+    fn from_slots(cx: &mut Cx, slots: Slots) -> Result<Self> {
+        T::from_raw(slots.first(cx), cx, Token).map_err(|error| slots.blame(error))
+    }
+
+    fn lua_types(cx: &Cx, types: &mut Types) {
+        types.fixed.push(T::lua_type(cx, Token));
+    }
+}
+
+impl<T: IntoLua> IntoLuaMulti for Variadic<T> {
+    fn push_all(self, cx: &mut Cx, _: Token) -> Result<()> {
+        self.into_iter().try_for_each(|value| value.push_all(cx, Token))
+    }
+
+    fn lua_types(cx: &Cx, types: &mut Types) {
+        types.rest = Some(T::lua_type(cx, Token));
+    }
+}
+
+impl<T: FromLua> FromLuaMulti for Variadic<T> {
+    fn from_slots(cx: &mut Cx, mut slots: Slots) -> Result<Self> {
+        let positions = slots.next..=slots.last;
+        cx.copying(|cx| positions.map(|_| T::from_slots(cx, slots.advance())).collect())
+    }
+
+    fn lua_types(cx: &Cx, types: &mut Types) {
+        types.rest = Some(T::lua_type(cx, Token));
+    }
+}
+
+impl IntoLuaMulti for () {
+    #[inline]
+    fn push_all(self, _: &mut Cx, _: Token) -> Result<()> {
+        Ok(())
+    }
+
+    fn lua_types(_: &Cx, _: &mut Types) {}
+}
+
+impl FromLuaMulti for () {
+    #[inline]
+    fn from_slots(_: &mut Cx, _: Slots) -> Result<Self> {
+        Ok(())
+    }
+
+    fn lua_types(_: &Cx, _: &mut Types) {}
+}
+
+macro_rules! tuples {
+    (@one $($member:ident)*) => {
+        #[allow(non_snake_case)]
+        impl<$($member: IntoLua,)* Last: IntoLuaMulti> IntoLuaMulti for ($($member,)* Last,) {
+            #[inline]
+            fn push_all(self, cx: &mut Cx, _: Token) -> Result<()> {
+                let ($($member,)* last,) = self;
+                $($member.push_all(cx, Token)?;)*
+                last.push_all(cx, Token)
+            }
+
+            fn lua_types(cx: &Cx, types: &mut Types) {
+                $(<$member as IntoLuaMulti>::lua_types(cx, types);)*
+                Last::lua_types(cx, types);
+            }
+        }
+
+        impl<$($member: FromLua,)* Last: FromLuaMulti> FromLuaMulti for ($($member,)* Last,) {
+            #[inline]
+            fn from_slots(cx: &mut Cx, mut slots: Slots) -> Result<Self> {
+                Ok(($($member::from_slots(cx, slots.advance())?,)* Last::from_slots(cx, slots.advance())?,))
+            }
+
+            fn lua_types(cx: &Cx, types: &mut Types) {
+                $(<$member as FromLuaMulti>::lua_types(cx, types);)*
+                Last::lua_types(cx, types);
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($first:ident $($member:ident)*) => {
+        tuples!(@one $first $($member)*);
+        tuples!($($member)*);
+    };
+}
+tuples!(A B C D E F G H I J K);

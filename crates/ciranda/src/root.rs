@@ -1,0 +1,101 @@
+//! Roots: what keeps the value behind a handle alive.
+//!
+//! A root knows its VM by that VM's mailbox, which it keeps alive, so no later VM can be mistaken
+//! for it. Dropping a root needs no access to the VM.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ciranda_vm::{Anchor, Value as Raw};
+
+use crate::mailbox::Mailbox;
+use crate::{Cx, Error, ErrorKind, Result};
+
+#[derive(Clone)]
+pub(crate) struct Root(Arc<Anchored>);
+
+struct Anchored {
+    anchor: Anchor,
+    mailbox: Arc<Mailbox>,
+}
+
+impl Drop for Anchored {
+    fn drop(&mut self) {
+        self.mailbox.release(self.anchor);
+    }
+}
+
+impl Root {
+    pub(crate) fn new(cx: &mut Cx, value: Raw) -> Self {
+        cx.release_roots();
+        let (vm, state) = cx.parts();
+        Self(Arc::new(Anchored { anchor: vm.anchor(value), mailbox: state.mailbox.clone() }))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, cx: &Cx) -> Result<Raw> {
+        if Arc::ptr_eq(&self.0.mailbox, &cx.state().mailbox) {
+            Ok(cx.vm_ref().anchored(self.0.anchor))
+        } else {
+            Err(foreign())
+        }
+    }
+}
+
+#[cold]
+pub(crate) fn foreign() -> Error {
+    Error::new(ErrorKind::Misuse, "this handle belongs to another Lua state")
+}
+
+impl fmt::Debug for Root {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Cx {
+    /// Lets go of the values whose last handles have been dropped.
+    #[inline]
+    pub(crate) fn release_roots(&mut self) {
+        #[cold]
+        fn release(cx: &mut Cx) {
+            let (vm, state) = cx.parts();
+            state.mailbox.take_releases(|anchor| vm.release(anchor));
+        }
+        if self.state().mailbox.has_releases() {
+            release(self);
+        }
+    }
+}
+
+/// Gives a handle type its conversions, and `raw`, which returns the VM's own handle.
+macro_rules! handle {
+    ($handle:ident, $raw:ty, $downcast:ident, $lua_name:literal) => {
+        impl $handle {
+            #[inline]
+            pub(crate) fn raw(&self, cx: &Cx) -> Result<$raw> {
+                Ok(self.0.get(cx)?.$downcast().expect("a handle's root holds a value of its type"))
+            }
+
+            pub(crate) fn rooted(cx: &mut Cx, raw: $raw) -> Self {
+                Self(Root::new(cx, raw.into()))
+            }
+        }
+
+        impl From<$handle> for crate::Value {
+            fn from(handle: $handle) -> Self {
+                Self::$handle(handle)
+            }
+        }
+
+        crate::convert::into_lua!(<> $handle, |_| $lua_name.into(), |this, cx| this.0.get(cx));
+        crate::convert::into_lua!(<> &$handle, |_| $lua_name.into(), |this, cx| this.0.get(cx));
+        crate::convert::from_lua!(<> $handle, |_| $lua_name.into(), |raw, cx| {
+            match raw.$downcast() {
+                Some(raw) => Ok($handle::rooted(cx, raw)),
+                None => Err(cx.mismatch($lua_name, raw)),
+            }
+        });
+    };
+}
+pub(crate) use handle;

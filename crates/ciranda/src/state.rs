@@ -1,0 +1,67 @@
+//! What this crate keeps for each VM.
+//!
+//! 1. Only whoever has access to the VM touches its state, so cells need no lock.
+//! 2. No `RefCell` stays borrowed while Lua code or a host's code runs.
+
+use std::any::TypeId;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ciranda_vm::Vm;
+use hashbrown::HashMap;
+
+use crate::alarm::Alarm;
+use crate::boundary::Raised;
+use crate::class::ClassInfo;
+use crate::copying::Copying;
+use crate::definitions::Note;
+use crate::limits::Limits;
+use crate::mailbox::Mailbox;
+use crate::mutex::Mutexes;
+use crate::scheduler::Scheduler;
+use crate::time::Time;
+
+/// Tells apart the OS threads that are inside a shared universe. An unshared VM has only entry 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct EntryId(pub u32);
+
+/// The part of the state that changes hands with the universe's lock.
+#[derive(Default)]
+pub(crate) struct EntryState {
+    pub limits: Limits,
+    pub copying: Copying,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub mailbox: Arc<Mailbox>,
+    pub entry_id: Cell<EntryId>,
+    pub entry: RefCell<EntryState>,
+    pub scheduler: RefCell<Scheduler>,
+    pub mutexes: RefCell<Mutexes>,
+    pub classes: RefCell<HashMap<TypeId, ClassInfo>>,
+    pub notes: RefCell<HashMap<String, Note>>,
+    pub raised: RefCell<Raised>,
+    pub time: Time,
+    pub alarm: RefCell<Alarm>,
+    /// Whether the host has ever restricted scripts, so that dropping the VM must be bounded.
+    pub sandboxed: Cell<bool>,
+    pub shared: Cell<bool>,
+    pub next_timer: Cell<Option<Duration>>,
+    pub async_calls: Cell<u64>,
+    pub closed: Cell<bool>,
+}
+
+impl State {
+    /// The state of a VM that this crate built.
+    pub(crate) fn of(vm: &Vm) -> &Rc<Self> {
+        vm.data().expect("the builder installs the state before any Lua code runs")
+    }
+
+    /// Tells this VM from every other one that is alive.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.mailbox).addr()
+    }
+}
