@@ -22,6 +22,8 @@ mod platform;
 mod string;
 pub mod support;
 mod table;
+#[cfg(test)]
+mod testing;
 mod tostring;
 mod utf8;
 

@@ -304,8 +304,9 @@ impl Format {
             b'p' => {
                 conversion.allow(flag::LEFT)?;
                 let value = call.arg(n);
-                let identity = call.identity(value)?.map(|identity| format!("{identity:#010x}"));
-                conversion.write_padded(out, identity.as_deref().unwrap_or("(null)").as_bytes());
+                let identity = call.identity(value)?.map(|_| tostring::address(call, value));
+                let text = identity.transpose()?;
+                conversion.write_padded(out, text.as_deref().unwrap_or("(null)").as_bytes());
             }
             b'q' if conversion.is_bare() => self.write_literal(call)?,
             b'q' => return Err(Error::message("specifier '%q' cannot have modifiers").into()),

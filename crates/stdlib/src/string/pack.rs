@@ -137,3 +137,74 @@ pub(super) fn unpack(call: &mut Call) -> Result<Step> {
     call.push(at as i64 + 1)?;
     call.ret_from(results)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use crate::testing::{new_vm, text_of};
+
+    fn quoted(bytes: &[u8]) -> String {
+        format!("'{}'", bytes.escape_ascii())
+    }
+
+    /// An option, and Lua source for a value that fits it.
+    fn field() -> impl Strategy<Value = (String, String)> {
+        let integer = (1..=16u32, any::<bool>(), any::<i64>()).prop_map(|(size, signed, bits)| {
+            let spare = 64u32.saturating_sub(8 * size);
+            match signed {
+                true => (format!("i{size}"), format!("{:#x}", bits >> spare)),
+                false => (format!("I{size}"), format!("{:#x}", bits as u64 >> spare)),
+            }
+        });
+        prop_oneof![
+            4 => integer,
+            1 => any::<f64>().prop_map(|float| ("d".into(), format!("{float:e}"))),
+            1 => any::<f32>().prop_map(|float| ("f".into(), format!("{:e}", f64::from(float)))),
+            1 => (1..=16, vec(any::<u8>(), 0..9)).prop_map(|(n, s)| (format!("s{n}"), quoted(&s))),
+            1 => vec(any::<u8>(), 0..9).prop_map(|text| (format!("c{}", text.len()), quoted(&text))),
+            1 => vec(1..=255u8, 0..9).prop_map(|text| ("z".into(), quoted(&text))),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(54),
+            failure_persistence: None,
+            ..<_>::default()
+        })]
+
+        #[test]
+        fn unpack_gives_back_what_was_packed_and_refuses_less(
+            fields in vec((prop::sample::select(&["", "<", ">", "x", "!2", "!1 "][..]), field()), 1..8)
+        ) {
+            let format: String = fields.iter().map(|(before, (option, _))| [before, &option[..]].concat()).collect();
+            let values: Vec<_> = fields.iter().map(|(_, (_, value))| &value[..]).collect();
+            let values = values.join(", ");
+            let source = format!("
+                local format, values = '{format}', {{ {values} }}
+                local data = format:pack(table.unpack(values))
+                local back = {{ format:unpack(data) }}
+                assert(table.remove(back) == #data + 1 and #back == #values, 'length')
+                for i, value in ipairs(values) do
+                  assert(('%q'):format(back[i]) == ('%q'):format(value), 'value')
+                end
+                assert(format:find '[sz]' or format:packsize() == #data, 'size')
+                assert(data == '' or not pcall(string.unpack, format, data:sub(1, -2)), 'short')
+                return 'ok'");
+            prop_assert_eq!(text_of(&mut new_vm(), &source, None), "ok");
+        }
+
+        #[test]
+        fn integers_are_in_twos_complement(value: i64, size in 8..=16usize) {
+            let big_endian = i128::from(value).to_be_bytes();
+            let source = format!("
+                local value, bytes = {value:#x}, {}
+                return tostring(('>i{size}'):pack(value) == bytes and ('<i{size}'):pack(value) == bytes:reverse())",
+                quoted(&big_endian[16 - size..]));
+            prop_assert_eq!(text_of(&mut new_vm(), &source, None), "true");
+        }
+    }
+}

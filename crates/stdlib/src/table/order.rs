@@ -10,11 +10,8 @@ pub(super) const MAX_LENGTH: u32 = i32::MAX as u32 - 1;
 /// The longer side of each split waits, so this many ranges are enough for `MAX_LENGTH` items.
 const MAX_WAITING: usize = 31;
 
-/// A range that spans this much takes its middle probe from a quarter of the way along.
-const LONG_RANGE: u32 = 100;
-
 /// The splits allowed on the way to any item, for each doubling of the list.
-const SPLITS_PER_DOUBLING: u32 = 4;
+const SPLITS_PER_DOUBLING: u32 = 3;
 
 /// The list being sorted.
 pub(super) trait Items {
@@ -141,7 +138,7 @@ impl Sorter {
                 if width == 1 {
                     return self.begin(Span::default(), items);
                 }
-                self.left = first + if width < LONG_RANGE { width / 2 } else { width / 4 };
+                self.left = first + width / 2;
                 self.ask(Phase::ProbeLow, self.left, first)
             }
             Phase::ProbeLow if !less => self.ask(Phase::ProbeHigh, last, self.left),
@@ -296,7 +293,7 @@ mod tests {
                 values[a] < values[b]
             });
             assert!(sorted.is_sorted_by_key(|&item| values[item]));
-            assert!(comparisons < 7 * length * length.ilog2() as usize, "{comparisons}");
+            assert!(comparisons < 6 * length * length.ilog2() as usize, "{comparisons}");
         }
     }
 }

@@ -6,6 +6,9 @@
 //!    operation that stopped it before any other, and that one then finds its [`Answer`].
 //! 3. Lua 5.4 lets none of these functions yield, so neither does any request made here.
 
+#[cfg(test)]
+mod tests;
+
 use std::cell::RefCell;
 
 pub(crate) use ciranda_vm::limits::BYTES_PER_FUEL;

@@ -1,0 +1,35 @@
+//! Running Lua source in this crate's unit tests.
+
+use ciranda_vm::{Error, TaskOutcome, Value, Vm};
+
+use crate::{Host, Mode, Selection};
+
+pub(crate) fn new_vm() -> Box<Vm> {
+    let mut vm = Vm::new().unwrap();
+    crate::open(&mut vm, Selection::SAFE, Host::default()).unwrap();
+    vm
+}
+
+/// Runs `source` as a task in turns of `fuel`. Gives its one result and how many turns it took.
+pub(crate) fn run(vm: &mut Vm, source: &str, fuel: Option<u64>) -> Result<(Value, usize), Error> {
+    let environment = vm.globals().into();
+    let function = crate::load(vm, source.as_bytes(), b"=test", Mode::TEXT, environment).unwrap();
+    vm.push(function)?;
+    let task = vm.new_task(0)?;
+    let mut turns = 1;
+    loop {
+        match vm.run_task(task, fuel) {
+            TaskOutcome::Finished(1) => return Ok((vm.pop(), turns)),
+            TaskOutcome::Failed(error) => return Err(error),
+            TaskOutcome::OutOfFuel => turns += 1,
+            _ => panic!("the source must return one value"),
+        }
+    }
+}
+
+/// The string that `source` returns.
+pub(crate) fn text_of(vm: &mut Vm, source: &str, fuel: Option<u64>) -> String {
+    let value =
+        run(vm, source, fuel).map_or_else(|error| vm.error_value(error), |(value, _)| value);
+    String::from_utf8_lossy(value.as_str().expect("a string").as_bytes()).into_owned()
+}
