@@ -12,7 +12,7 @@ mod tests;
 use std::cell::RefCell;
 
 pub(crate) use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, ErrorKind, Lookup, MetaCall, Result, Step, Then, Value, Vm};
+use ciranda_vm::{Call, Error, ErrorKind, Lookup, Result, Step, Then, Value, Vm};
 
 const AFTER_PAUSE: u8 = 1;
 pub(crate) const AFTER_REQUEST: u8 = 2;
@@ -23,10 +23,18 @@ pub(crate) const REQUEST: Then = Then::step(AFTER_REQUEST).no_yield();
 /// Why a job cannot go on now.
 pub(crate) enum Stop {
     Error(Error),
-    Metamethod(MetaCall),
     /// The function in this slot must be called with the slots above it.
     Call(usize),
     Pause,
+}
+
+impl Stop {
+    /// Stops to have the first of `values` called with the others.
+    pub(crate) fn calling(call: &mut Call, values: &[Value]) -> Self {
+        let function = call.top() + 1;
+        let pushed = values.iter().try_for_each(|&value| call.push(value));
+        pushed.map_or_else(Self::Error, |()| Self::Call(function))
+    }
 }
 
 impl From<Error> for Stop {
@@ -92,7 +100,6 @@ fn park<J: Job>(call: &mut Call, mut job: J, stop: Stop) -> Result<Step> {
 pub(crate) fn wait(call: &mut Call, stop: Stop) -> Result<Step> {
     match stop {
         Stop::Error(error) => Err(error),
-        Stop::Metamethod(request) => call.request_meta(request, REQUEST),
         Stop::Call(slot) => call.request_from(slot, REQUEST),
         Stop::Pause => call.pause(AFTER_PAUSE),
     }
@@ -116,10 +123,12 @@ pub(crate) fn burn(vm: &mut Vm, fuel: usize) -> Result<()> {
 pub(crate) struct Answer(bool);
 
 impl Answer {
+    #[inline]
     pub(crate) fn none() -> Self {
         Self(false)
     }
 
+    #[inline]
     pub(crate) fn is_waiting(&self) -> bool {
         self.0
     }
@@ -138,7 +147,7 @@ impl Answer {
 
     /// `object[key]`
     pub(crate) fn index(&mut self, call: &mut Call, object: Value, key: Value) -> Flow<Value> {
-        self.take(call).map_or_else(|| ready(call.index(object, key)?), Ok)
+        self.take(call).map_or_else(|| ready(call.index(object, key)?, call), Ok)
     }
 
     /// `list[position]`
@@ -168,7 +177,7 @@ impl Answer {
         }
         // The VM must not repeat the earlier writes of this call, so a failed one is retried here.
         call.commit();
-        ready(match call.set_index(list, position.into(), value) {
+        let lookup = match call.set_index(list, position.into(), value) {
             Err(error) if matches!(error.kind(), ErrorKind::Memory) => {
                 call.push(value)?;
                 call.collect_without_finalizers()?;
@@ -176,13 +185,14 @@ impl Answer {
                 call.set_index(list, position.into(), value)?
             }
             outcome => outcome?,
-        })
+        };
+        ready(lookup, call)
     }
 
     /// `#list`, which must be an integer.
     #[inline]
     pub(crate) fn length(&mut self, call: &mut Call, list: Value) -> Flow<i64> {
-        let length = self.take(call).map_or_else(|| ready(call.length(list)?), Ok)?;
+        let length = self.take(call).map_or_else(|| ready(call.length(list)?, call), Ok)?;
         Ok(integer_length(length)?)
     }
 
@@ -191,15 +201,13 @@ impl Answer {
         if let Some(result) = self.take(call) {
             return Ok(result.is_truthy());
         }
-        if let (Some(a), Some(b)) = (a.as_str(), b.as_str()) {
-            call.charge(a.len().min(b.len()) / BYTES_PER_FUEL);
-        }
-        ready(call.less_than(a, b)?)
+        ready(call.less_than(a, b)?, call)
     }
 
     /// `a == b`
     pub(crate) fn equals(&mut self, call: &mut Call, a: Value, b: Value) -> Flow<bool> {
-        self.take(call).map_or_else(|| ready(call.equals(a, b)), |result| Ok(result.is_truthy()))
+        self.take(call)
+            .map_or_else(|| ready(call.equals(a, b), call), |result| Ok(result.is_truthy()))
     }
 }
 
@@ -210,9 +218,9 @@ pub(crate) fn integer_length(length: Value) -> Result<i64> {
 }
 
 #[inline]
-fn ready<T>(lookup: Lookup<T>) -> Flow<T> {
+fn ready<T>(lookup: Lookup<T>, call: &mut Call) -> Flow<T> {
     match lookup {
         Lookup::Ready(value) => Ok(value),
-        Lookup::Deferred(request) => Err(Stop::Metamethod(request)),
+        Lookup::Deferred(request) => Err(Stop::calling(call, request.values())),
     }
 }

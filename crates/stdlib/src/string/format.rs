@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use ciranda_number::{FloatSpec, FloatStyle, Number, NumberText, format_float};
-use ciranda_vm::{Call, Error, Kind, Result, Step, Str, Value};
+use ciranda_vm::{Call, Error, Event, Kind, Result, Step, Str, Value};
 
 use crate::buffer::Buffer;
 use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, Stop, burn, tick};
@@ -45,7 +45,7 @@ struct Conversion<'a> {
 
 impl<'a> Conversion<'a> {
     /// Reads the conversion that starts `text`, which follows a `%`.
-    #[inline]
+    #[inline(always)]
     fn parse(text: &'a [u8]) -> Result<Self> {
         let byte = |at: usize| text.get(at).copied().unwrap_or(0);
         let (mut flags, mut at) = (0, 0);
@@ -268,8 +268,17 @@ impl Format {
         conversion: &Conversion,
     ) -> Flow<()> {
         let n = self.argument;
+        let value = call.arg(n);
+        let is_plain = match conversion.text {
+            b"d" => value.as_int().is_some(),
+            b"s" => !answer.is_waiting() && call.metamethod(value, Event::ToString).is_none(),
+            _ => false,
+        };
+        if is_plain && self.out.append_value(call, b"", value)? {
+            return Ok(());
+        }
         if conversion.letter == b's' {
-            let text = text_of(call, answer, call.arg(n))?;
+            let text = text_of(call, answer, value)?;
             return Ok(self.write_string(call, conversion, text)?);
         }
         let out = self.out.with_room(call, MAX_NUMBER_TEXT)?;
@@ -303,7 +312,6 @@ impl Format {
             }
             b'p' => {
                 conversion.allow(flag::LEFT)?;
-                let value = call.arg(n);
                 let identity = call.identity(value)?.map(|_| tostring::address(call, value));
                 let text = identity.transpose()?;
                 conversion.write_padded(out, text.as_deref().unwrap_or("(null)").as_bytes());
@@ -382,10 +390,6 @@ fn text_of(call: &mut Call, answer: &mut Answer, value: Value) -> Flow<Str> {
     }
     match tostring::begin(call, value)? {
         Text::Ready(text) => Ok(text),
-        Text::Deferred(handler) => {
-            call.push(handler)?;
-            call.push(value)?;
-            Err(Stop::Call(call.top() - 1))
-        }
+        Text::Deferred(handler) => Err(Stop::calling(call, &[handler, value])),
     }
 }

@@ -82,6 +82,9 @@ fn byte(call: &mut Call) -> Result<Step> {
     let text = call.arg_str(1)?;
     let first = call.opt_int(2, 1)?;
     let bytes = slice(text.as_bytes(), first, call.opt_int(3, first)?);
+    if let [byte] = *bytes {
+        return call.ret1(i64::from(byte));
+    }
     reserve_slice(call, bytes.len())?;
     let results = call.top() + 1;
     bytes.iter().try_for_each(|&byte| call.push(i64::from(byte)))?;

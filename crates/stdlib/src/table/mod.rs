@@ -19,10 +19,10 @@ const CHANGE_LIST: &[Event] = &[Event::Index, Event::NewIndex, Event::Len];
 
 static FUNCTIONS: &[&Native] = &[
     &Native::new("concat", drive::<Concat>),
-    &Native::new("insert", drive::<shift::Insert>).builtin(Builtin::TableInsert),
+    &Native::new("insert", shift::insert).builtin(Builtin::TableInsert),
     &Native::new("move", drive::<shift::Move>),
     &Native::new("pack", pack),
-    &Native::new("remove", drive::<shift::Remove>).builtin(Builtin::TableRemove),
+    &Native::new("remove", shift::remove).builtin(Builtin::TableRemove),
     &Native::new("sort", sort::sort),
     &Native::new("unpack", drive::<Unpack>).builtin(Builtin::TableUnpack),
 ];

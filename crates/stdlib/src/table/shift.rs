@@ -1,9 +1,9 @@
 //! `table.insert`, `table.remove` and `table.move`, which all copy a stretch of items.
 
-use ciranda_vm::{Call, Error, Step, Value, Vm};
+use ciranda_vm::{Call, Error, Event, Result, Step, Table, Value};
 
 use super::{CHANGE_LIST, ITEMS_PER_FUEL, READ, WRITE, arg_list};
-use crate::job::{Answer, Flow, Job, tick};
+use crate::job::{Answer, Flow, Job, drive, tick};
 
 /// The most items moved within an array between two looks at the fuel.
 const MAX_BLOCK: u64 = 1 << 14;
@@ -61,8 +61,8 @@ impl Shift {
     /// Moves many items at once if they stay inside an array, and says how many.
     fn move_block(&self, call: &mut Call, list: Value) -> Option<usize> {
         let table = list.as_table()?;
-        let vm: &Vm = call;
-        if [READ, WRITE].iter().any(|uses| vm.metamethod(list, uses[0]).is_some()) {
+        if call.metamethod(list, Event::Index).or(call.metamethod(list, Event::NewIndex)).is_some()
+        {
             return None;
         }
         let count = self.left.min(MAX_BLOCK) as usize;
@@ -81,8 +81,44 @@ impl Shift {
     }
 }
 
+/// In a fresh call: argument 1 and its length, if it is an array that can be shifted in one go.
+#[inline]
+fn short_array(call: &Call) -> Option<(Table, usize)> {
+    let table =
+        call.arg(1).as_table().filter(|table| call.step() == 0 && table.metatable().is_none())?;
+    let length = (table.items().len() as u64 <= MAX_BLOCK).then(|| call.raw_len(table))?;
+    (1..=table.items().len() as i64).contains(&length).then_some((table, length as usize))
+}
+
+/// The offset of the position in argument 2, if that is an integer from 1 to `last`.
+#[inline]
+fn arg_offset(call: &Call, last: usize) -> Option<usize> {
+    usize::try_from(call.arg(2).as_int()?.wrapping_sub(1)).ok().filter(|&offset| offset < last)
+}
+
 /// `table.insert(list, [pos,] value)`: puts `value` at `pos`, or at the end.
-pub(super) struct Insert {
+pub(super) fn insert(call: &mut Call) -> Result<Step> {
+    if call.top() == 3
+        && let Some((table, length)) = short_array(call)
+        && let Some(offset) = arg_offset(call, length + 1)
+        && let value = call.arg(3)
+        && !value.is_nil()
+    {
+        // Appending first lets the table grow, and shows the value to the collector.
+        call.raw_set_int(table, length as i64 + 1, value)?;
+        if let Some(items) = call.items_mut(table).get_mut(offset..=length) {
+            items.copy_within(..length - offset, 1);
+            items[0] = value;
+            call.charge((length - offset) / ITEMS_PER_FUEL);
+            return call.ret([]);
+        }
+        // The new item went outside the array part.
+        call.raw_set_int(table, length as i64 + 1, Value::NIL)?;
+    }
+    drive::<Insert>(call)
+}
+
+struct Insert {
     shift: Shift,
     position: i64,
     value_slot: usize,
@@ -115,7 +151,22 @@ impl Job for Insert {
 }
 
 /// `table.remove(list [, pos])`: takes out and returns the item at `pos`, or the last.
-pub(super) struct Remove {
+pub(super) fn remove(call: &mut Call) -> Result<Step> {
+    if let Some((table, length)) = short_array(call)
+        && let Some(offset) =
+            if call.top() == 1 { Some(length - 1) } else { arg_offset(call, length) }
+    {
+        let items = &mut call.items_mut(table)[offset..length];
+        let item = items[0];
+        items.copy_within(1.., 0);
+        items[items.len() - 1] = Value::NIL;
+        call.charge((length - offset) / ITEMS_PER_FUEL);
+        return call.ret1(item);
+    }
+    drive::<Remove>(call)
+}
+
+struct Remove {
     shift: Shift,
     /// Where the item is kept, once it has been read.
     item_slot: Option<usize>,

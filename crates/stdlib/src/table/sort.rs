@@ -116,8 +116,7 @@ impl Job for Sort {
                 };
                 self.stage = Stage::Comparing;
                 if !by_default {
-                    [comparator, a, b].into_iter().try_for_each(|value| call.push(value))?;
-                    return Err(Stop::Call(call.top() - 2));
+                    return Err(Stop::calling(call, &[comparator, a, b]));
                 }
                 answer.less_than(call, a, b)?
             };
