@@ -27,7 +27,8 @@ static FUNCTIONS: &[&Native] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let library = crate::library(vm, FUNCTIONS)?;
+    let library = vm.map(FUNCTIONS.len() + 1)?;
+    crate::register(vm, library, FUNCTIONS)?;
     let pattern = vm.string(b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*")?;
     vm.raw_set_field(library, "charpattern", pattern)?;
     Ok(library)

@@ -13,7 +13,7 @@ use crate::support::{
     arg_choice, registry_table, return_exit_status, return_failure, return_outcome,
     return_system_error, return_text, set_text_field,
 };
-use crate::{library, platform, register, tostring};
+use crate::{platform, register, tostring};
 
 /// The `__name` of a file, and the key of its metatable in the registry.
 const TYPE_NAME: &str = "FILE*";
@@ -71,8 +71,9 @@ impl File {
 }
 
 pub(super) fn make_metatable(vm: &mut Vm) -> Result<()> {
-    let metatable = registry_table(vm, TYPE_NAME)?;
-    let methods = library(vm, METHODS)?;
+    let (metatable, methods) = (vm.map(METAMETHODS.len() + 2)?, vm.map(METHODS.len())?);
+    vm.raw_set_field(vm.registry(), TYPE_NAME, metatable)?;
+    register(vm, methods, METHODS)?;
     vm.raw_set_field(metatable, "__index", methods)?;
     set_text_field(vm, metatable, "__name", TYPE_NAME.as_bytes())?;
     register(vm, metatable, METAMETHODS)

@@ -8,7 +8,7 @@ use std::{env, fs};
 use ciranda_vm::{Call, Error, Kill, Kind, Native, Result, Step, Str, Table, Value, Vm};
 
 use crate::support::{arg_choice, return_exit_status, return_outcome, return_text};
-use crate::{Selection, flush_files, flush_output, host, library, platform, register};
+use crate::{Selection, flush_files, flush_output, host, platform, register};
 
 static TIME_FUNCTIONS: &[&Native] = &[
     &Native::new("clock", time::clock),
@@ -28,7 +28,8 @@ static SYSTEM_FUNCTIONS: &[&Native] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let os = library(vm, TIME_FUNCTIONS)?;
+    let os = vm.map(TIME_FUNCTIONS.len() + SYSTEM_FUNCTIONS.len())?;
+    register(vm, os, TIME_FUNCTIONS)?;
     if host::allows(vm, Selection::OS) {
         register(vm, os, SYSTEM_FUNCTIONS)?;
     }

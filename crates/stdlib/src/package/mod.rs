@@ -28,7 +28,7 @@ static FILE_FUNCTIONS: &[&Native] =
     &[&Native::new("loadlib", loadlib), &Native::new("searchpath", searchpath)];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let package = vm.table(0, 8)?;
+    let package = vm.map(8)?;
     let preload = registry_table(vm, PRELOAD_KEY)?;
     vm.raw_set_field(package, "preload", preload)?;
     vm.raw_set_field(package, "loaded", vm.loaded())?;

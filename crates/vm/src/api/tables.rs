@@ -11,6 +11,12 @@ impl Vm {
         Table::new(&mut self.heap, items, fields, ShapeId::EMPTY)
     }
 
+    /// An empty table for so many fields that no other table will have, so it makes no shapes.
+    pub fn map(&mut self, fields: usize) -> Result<Table> {
+        let table = self.table(0, 0)?;
+        table.rebuild_dictionary(&mut self.heap, fields).map(|_| table)
+    }
+
     /// `rawget(table, key)`.
     #[inline]
     pub fn raw_get(&self, table: Table, key: Value) -> Value {

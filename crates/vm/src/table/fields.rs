@@ -165,7 +165,7 @@ impl Table {
     }
 
     /// Moves the live fields to a new dictionary with room for `entries`.
-    pub(super) fn rebuild_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
+    pub(crate) fn rebuild_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
         let new = Dictionary::new(heap, entries)?;
         self.unguard(heap);
         heap.finish_scanning(self);
