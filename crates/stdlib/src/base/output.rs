@@ -18,7 +18,7 @@ pub(super) fn print(call: &mut Call) -> Result<Step> {
     let mut printed = 0;
     if call.step() > 0 {
         let text = tostring::finish(call)?;
-        printed = call.pop().as_int().map_or(call.top(), |position| position as usize);
+        printed = (call.pop().as_int().unwrap_or(0) as usize).min(call.top());
         line.separate(printed);
         line.add_string(call, text)?;
     }

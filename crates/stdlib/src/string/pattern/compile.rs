@@ -159,6 +159,9 @@ fn bracketed(text: &[u8]) -> Result<(ByteSet, usize), Fault> {
 /// Works out, from the last item back, at which bytes the rest of the pattern can match, and uses
 /// that to drop retries that cannot succeed. Returns the bytes at which the whole can match.
 fn prune_retries(items: &mut [Item], literals: &[u8]) -> ByteSet {
+    // A pattern that could be too complex keeps them all, so that it is so where the reference's is.
+    let is_repetition = |item: &&Item| matches!(item, Item::Optional { .. } | Item::Repeat { .. });
+    let keeps_all = items.iter().filter(is_repetition).count() > super::MAX_CHOICES;
     let mut next = ByteSet::ALL;
     // Whether the rest matches anywhere, so that the first choice is final.
     let mut certain = true;
@@ -173,7 +176,7 @@ fn prune_retries(items: &mut [Item], literals: &[u8]) -> ByteSet {
             Item::Same(_) => (ByteSet::ALL, false),
             Item::End => (ByteSet::EMPTY, false),
             Item::Optional { set, retry } => {
-                *retry = !certain && set.overlaps(next);
+                *retry = keeps_all || !certain && set.overlaps(next);
                 (next.union(*set), certain)
             }
             Item::Extend(_) => {
@@ -186,7 +189,7 @@ fn prune_retries(items: &mut [Item], literals: &[u8]) -> ByteSet {
                     // The shortest match runs at least to where the rest has a chance.
                     *run = Run::new(set.without(next));
                 } else {
-                    *retry = !certain && set.overlaps(next);
+                    *retry = keeps_all || !certain && set.overlaps(next);
                 }
                 if *least == 0 { (next.union(set), certain) } else { (set, false) }
             }
