@@ -34,7 +34,7 @@ use ciranda_vm::{Native, Result, Table, Vm, builtins};
 pub use host::{
     Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, share_output,
 };
-pub use io::{flush_files, flush_output, formats, read_input_line};
+pub use io::{flush_files, flush_output, formats, read_input_line, take_open_line};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
 pub use package::find_modules_by_file_name;
 pub use platform::{describe_error, os_string};

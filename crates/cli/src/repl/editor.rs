@@ -17,7 +17,7 @@ use rustyline::{CompletionType, Config, Context, Editor, Helper};
 
 use super::entry::{self, Entry};
 use super::{Repl, complete};
-use crate::report::write_error;
+use crate::report::{write_error, write_output};
 use crate::style::{Palette, Style};
 
 /// Names the history file. Empty, it turns history between runs off.
@@ -55,7 +55,10 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
 
     /// The next entry, or `None` after Ctrl-D. Ctrl-C drops what was typed.
     pub fn read(&mut self, prompt: &str) -> Result<Option<String>, Error> {
-        ciranda_stdlib::flush_output();
+        if ciranda_stdlib::take_open_line() {
+            // The editor would erase it.
+            write_output(b"\n");
+        }
         let text = match self.editor.readline(prompt) {
             Ok(text) => text,
             Err(ReadlineError::Interrupted) => String::new(),

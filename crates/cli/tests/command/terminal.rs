@@ -73,6 +73,13 @@ fn an_unfinished_entry_goes_on_and_stays_editable() {
 }
 
 #[test]
+fn the_prompt_does_not_erase_an_open_line() {
+    let (_folder, mut terminal) = Terminal::repl();
+    terminal.press("io.write(('open'):upper());\r");
+    assert!(terminal.until("OPEN\r\n").contains(DONE_READING));
+}
+
+#[test]
 fn pasted_text_runs_whole_or_line_by_line() {
     let (_folder, mut terminal) = Terminal::repl();
     assert_eq!(terminal.enter("\x1b[200~s = 'a'\n\t.. 'b'\nprint(s)\n\x1b[201~"), "ab");

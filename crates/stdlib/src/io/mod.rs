@@ -16,7 +16,7 @@ use std::process::Stdio;
 use ciranda_vm::{Call, Error, Native, Result, Step, Str, Table, Userdata, Value, Vm};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use read::read_to_end;
-pub use standard::{flush_files, flush_output, read_input_line};
+pub use standard::{flush_files, flush_output, read_input_line, take_open_line};
 pub(crate) use standard::{flush_output_if_idle, output_stream};
 use stream::{Buffering, Device};
 pub(crate) use stream::{Failure, SharedStream};

@@ -27,6 +27,8 @@ pub(super) static INPUT: LazyLock<Arc<SharedStream>> =
 pub(super) static ERRORS: LazyLock<Arc<SharedStream>> =
     LazyLock::new(|| SharedStream::new(Device::Errors, Buffering::None));
 static COMMAND_OUTPUT: OnceLock<Arc<SharedStream>> = OnceLock::new();
+/// Whether the last byte that a script wrote to standard output or error left a line open.
+static IS_LINE_OPEN: AtomicBool = AtomicBool::new(false);
 /// Every file that was opened for writing.
 static WRITABLE: Mutex<Vec<Weak<SharedStream>>> = Mutex::new(Vec::new());
 
@@ -59,6 +61,16 @@ pub fn flush_output() {
     if let Some(output) = COMMAND_OUTPUT.get() {
         output.wait().flush().ok();
     }
+}
+
+pub(super) fn note_shown(bytes: &[u8]) {
+    IS_LINE_OPEN.store(!bytes.ends_with(b"\n"), Ordering::Relaxed);
+}
+
+/// Flushes the output, and says whether scripts have left a line open since the last call.
+pub fn take_open_line() -> bool {
+    flush_output();
+    IS_LINE_OPEN.swap(false, Ordering::Relaxed)
 }
 
 /// Flushes the output unless another thread is using it, for a caller that must not wait.

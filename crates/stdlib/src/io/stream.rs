@@ -99,10 +99,12 @@ impl Device {
             }
             Self::Output => send(io::stdout().lock(), bytes),
             Self::CommandOutput => {
+                standard::note_shown(bytes);
                 send(io::stdout().lock(), bytes).inspect_err(standard::exit_if_unread)
             }
             Self::Errors => {
                 standard::flush_output();
+                standard::note_shown(bytes);
                 io::stderr().write_all(bytes)
             }
             Self::Writer(writer) => send(writer, bytes),
@@ -138,7 +140,16 @@ impl Stream {
     }
 
     /// The bytes read ahead, after waiting for more if there are none. Empty at the end of the file.
+    #[inline]
     pub fn fill(&mut self, vm: &mut Vm) -> Result<&[u8], Failure> {
+        if self.consumed == self.ahead.len() {
+            self.refill(vm)?;
+        }
+        Ok(&self.ahead[self.consumed..])
+    }
+
+    #[cold]
+    fn refill(&mut self, vm: &mut Vm) -> Result<(), Failure> {
         while self.consumed == self.ahead.len() {
             vm.charge(BUFFER_SIZE / BYTES_PER_FUEL);
             if vm.out_of_fuel() {
@@ -151,7 +162,7 @@ impl Stream {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(&self.ahead[self.consumed..])
+        Ok(())
     }
 
     fn read_ahead(&mut self) -> io::Result<usize> {
