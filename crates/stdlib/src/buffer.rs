@@ -67,6 +67,23 @@ impl Buffer {
         Ok(true)
     }
 
+    /// Appends `before` and a string for each of the leading strings of `items` that fit as it is.
+    /// Says how many those were.
+    #[inline]
+    pub(crate) fn append_strings(&mut self, before: &[u8], items: &[Value]) -> usize {
+        let bytes = &mut self.bytes;
+        for (count, item) in items.iter().enumerate() {
+            let room = bytes.capacity() - bytes.len();
+            let Some(text) = item.as_str().filter(|text| before.len() + text.len() <= room) else {
+                return count;
+            };
+            append_bytes(bytes, before);
+            append_bytes(bytes, text.as_bytes());
+        }
+        items.len()
+    }
+
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.bytes.len()
     }
@@ -111,6 +128,7 @@ fn append_bytes(bytes: &mut Vec<u8>, text: &[u8]) {
     match *text {
         [] => {}
         [byte] => bytes.push(byte),
+        [a, b] => bytes.extend_from_slice(&[a, b]),
         _ => bytes.extend_from_slice(text),
     }
 }

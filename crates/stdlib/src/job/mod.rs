@@ -61,28 +61,39 @@ pub(crate) trait Job: Sized + 'static {
 }
 
 /// The native function that does the job `J`.
+#[inline(always)]
 pub(crate) fn drive<J: Job>(call: &mut Call) -> Result<Step> {
-    let answer = &mut Answer(call.step() == AFTER_REQUEST);
-    let state = if call.step() == 0 { None } else { call.state() };
-    if let Some(state) = state
-        && let Some(job) = state.get::<RefCell<J>>()
-    {
-        let mut job = job.borrow_mut();
-        return match job.run(call, answer) {
-            Ok(step) => Ok(step),
-            Err(stop) => {
-                if !matches!(stop, Stop::Error(_)) {
-                    call.set_external_bytes(state, job.declare_memory())?;
-                }
-                wait(call, stop)
-            }
-        };
+    if call.step() == 0 { begin::<J>(call, &mut Answer::none()) } else { resume::<J>(call) }
+}
+
+#[inline(always)]
+fn begin<J: Job>(call: &mut Call, answer: &mut Answer) -> Result<Step> {
+    match J::start(call, answer) {
+        Ok(job) => launch(call, job, answer),
+        Err(stop) => wait(call, stop),
     }
-    let mut job = match J::start(call, answer) {
-        Ok(job) => job,
-        Err(stop) => return wait(call, stop),
-    };
-    job.run(call, answer).or_else(|stop| park(call, job, stop))
+}
+
+/// Runs a job that has just been made. Later steps must go to [`drive`].
+#[inline(always)]
+pub(crate) fn launch<J: Job>(call: &mut Call, mut job: J, answer: &mut Answer) -> Result<Step> {
+    match job.run(call, answer) {
+        Ok(step) => Ok(step),
+        Err(stop) => park(call, job, stop),
+    }
+}
+
+#[inline(never)]
+fn resume<J: Job>(call: &mut Call) -> Result<Step> {
+    let answer = &mut Answer(call.step() == AFTER_REQUEST);
+    let Some(state) = call.state() else { return begin::<J>(call, answer) };
+    let mut job = state.get::<RefCell<J>>().expect("only `park` sets the state").borrow_mut();
+    job.run(call, answer).or_else(|stop| {
+        if !matches!(stop, Stop::Error(_)) {
+            call.set_external_bytes(state, job.declare_memory())?;
+        }
+        wait(call, stop)
+    })
 }
 
 #[inline(never)]

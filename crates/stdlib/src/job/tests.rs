@@ -82,7 +82,7 @@ fn a_fuel_limit_stops_calls_that_would_not_end() {
     ] {
         let mut vm = new_vm();
         vm.set_fuel_limit(Some(100_000));
-        let error = run(&mut vm, &format!("return (pcall({call}))"), None).err().expect(call);
+        let error = run(&mut vm, &format!("return (pcall({call}))"), None).expect_err(call);
         assert!(matches!(error.kind(), ErrorKind::Killed(Kill::Fuel)), "{call}");
     }
 }

@@ -8,7 +8,7 @@ use memchr::{memchr, memmem};
 
 use super::pattern::{ByteSet, Cache, Capture, Fault, Outcome, Pattern, Search};
 use super::start_offset;
-use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, drive, tick};
+use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, drive, launch, tick};
 
 /// A pattern with none of these is plain text to `string.find`.
 const SPECIALS: ByteSet = ByteSet::of(b"^$*+?.([%-");
@@ -36,11 +36,11 @@ pub(super) struct Matches {
 
 impl Matches {
     /// Starts at offset `from`. This is a safe point, so `pattern` must be reachable.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(vm: &mut Vm, pattern: Str, from: usize) -> Result<Self> {
         let text = pattern.as_bytes();
         vm.charge(text.len() / 8);
-        let pattern = match vm.data::<Cache>().and_then(|cache| cache.get(text)) {
+        let pattern = match vm.data_mut::<Cache>().and_then(|cache| cache.get(text)) {
             Some(pattern) => pattern,
             None => compile(vm, text)?,
         };
@@ -48,7 +48,7 @@ impl Matches {
     }
 
     /// The next match. Its captures can be read until the job stops.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self, vm: &mut Vm, subject: &[u8]) -> Flow<Option<Range<usize>>> {
         loop {
             let (outcome, fuel) = self.search.advance(&self.pattern, subject);
@@ -66,13 +66,13 @@ impl Matches {
     }
 
     /// Makes the next match one that follows a match which ended at `end`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn continue_after(&mut self, end: usize) {
         (self.search, self.previous_end) = (Search::new(end), Some(end));
     }
 
     /// Capture `index`, from 0, of the match `found`. This is a safe point.
-    #[inline]
+    #[inline(always)]
     pub(super) fn capture(
         &self,
         vm: &mut Vm,
@@ -92,7 +92,7 @@ impl Matches {
     }
 
     /// Pushes the captures of the match `found`, or all of it if the pattern has none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_captures(
         &self,
         vm: &mut Vm,
@@ -112,7 +112,7 @@ fn compile(vm: &mut Vm, text: &[u8]) -> Result<Rc<Pattern>> {
     vm.charge(text.len());
     let pattern = Rc::new(Pattern::compile(text));
     if vm.data::<Cache>().is_none() {
-        vm.set_data(Cache::default());
+        vm.set_data(Cache::new());
     }
     if let Some(cache) = vm.data_mut::<Cache>() {
         cache.insert(text, &pattern);
@@ -121,7 +121,7 @@ fn compile(vm: &mut Vm, text: &[u8]) -> Result<Rc<Pattern>> {
 }
 
 /// The subject, the pattern and the offset at which to start.
-#[inline]
+#[inline(always)]
 fn arguments(call: &mut Call) -> Result<(Str, Str, usize)> {
     let (subject, pattern) = (call.arg_str(1)?, call.arg_str(2)?);
     Ok((subject, pattern, start_offset(call.opt_int(3, 1)?, subject.len())))
@@ -129,13 +129,11 @@ fn arguments(call: &mut Call) -> Result<(Str, Str, usize)> {
 
 /// `string.find(s, pattern [, init [, plain]])`: where the first match is, and its captures.
 pub(super) fn find(call: &mut Call) -> Result<Step> {
-    let is_special = |text: Str| text.as_bytes().iter().any(|&byte| SPECIALS.contains(byte));
-    if call.step() != 0 || !call.arg(4).is_truthy() && call.arg(2).as_str().is_some_and(is_special)
-    {
+    if call.step() != 0 {
         return drive::<First<true>>(call);
     }
     let (subject, text, from) = arguments(call)?;
-    if call.arg(4).is_truthy() || !is_special(text) {
+    if call.arg(4).is_truthy() || !text.as_bytes().iter().any(|&byte| SPECIALS.contains(byte)) {
         let rest = subject.as_bytes().get(from..);
         let offset = rest.and_then(|rest| find_plain(rest, text.as_bytes()));
         let scanned = offset.unwrap_or(subject.len().saturating_sub(from)) + text.len();
@@ -145,8 +143,8 @@ pub(super) fn find(call: &mut Call) -> Result<Step> {
         };
         return call.ret([(start + 1).into(), (start + text.len() as i64).into()]);
     }
-    // A number, such as 1.5, can be a pattern too.
-    drive::<First<true>>(call)
+    let job = First::<true>(Matches::new(call, text, from)?);
+    launch(call, job, &mut Answer::none())
 }
 
 /// The offset of `text` in `subject`, in linear time.
@@ -155,7 +153,7 @@ fn find_plain(subject: &[u8], text: &[u8]) -> Option<usize> {
     let mut at = 0;
     for _ in 0..QUICK_TRIES {
         at += memchr(first, &subject[at..])? + 1;
-        if subject[at..].starts_with(rest) {
+        if rest.is_empty() || subject[at..].starts_with(rest) {
             return Some(at - 1);
         }
     }
@@ -171,7 +169,7 @@ pub(super) fn r#match(call: &mut Call) -> Result<Step> {
 struct First<const WITH_POSITIONS: bool>(Matches);
 
 impl<const WITH_POSITIONS: bool> Job for First<WITH_POSITIONS> {
-    #[inline]
+    #[inline(always)]
     fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
         let (_, pattern, from) = arguments(call)?;
         Ok(Self(Matches::new(call, pattern, from)?))
@@ -229,14 +227,14 @@ impl NextMatch {
     const CURSOR: usize = 2;
 
     /// The debug library can put anything in an upvalue.
-    #[inline]
+    #[inline(always)]
     fn upvalue<T>(call: &Call, index: usize, convert: impl Fn(Value) -> Option<T>) -> Result<T> {
         convert(call.upvalue(index)).ok_or_else(|| Error::message("'gmatch' iterator was altered"))
     }
 }
 
 impl Job for NextMatch {
-    #[inline]
+    #[inline(always)]
     fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
         let pattern = Self::upvalue(call, Self::PATTERN, |value| value.as_str())?;
         let cursor = Self::upvalue(call, Self::CURSOR, |value| value.as_int())?;

@@ -48,6 +48,9 @@ impl<'a> Conversion<'a> {
     #[inline(always)]
     fn parse(text: &'a [u8]) -> Result<Self> {
         let byte = |at: usize| text.get(at).copied().unwrap_or(0);
+        if let letter @ b'A'.. = byte(0) {
+            return Ok(Self { text: &text[..1], letter, flags: 0, width: 0, precision: 0 });
+        }
         let (mut flags, mut at) = (0, 0);
         loop {
             flags |= match byte(at) {
@@ -190,9 +193,13 @@ impl<'a> Conversion<'a> {
 
 fn insert(out: &mut Vec<u8>, at: usize, count: usize, filler: u8) {
     let end = out.len();
-    out.resize(end + count, filler);
-    out.copy_within(at..end, at + count);
-    out[at..end.min(at + count)].fill(filler);
+    // These are too few bytes to repay calls of `memset` and `memmove`.
+    for _ in 0..count {
+        out.push(filler);
+    }
+    for offset in (at..end).rev() {
+        out.swap(offset, offset + count);
+    }
 }
 
 /// Writes no digit for zero. `ten` is the digit after 9.

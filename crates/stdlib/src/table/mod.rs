@@ -12,6 +12,9 @@ use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, drive, tick};
 /// The items that one unit of fuel pays to copy from array to array.
 const ITEMS_PER_FUEL: usize = BYTES_PER_FUEL / size_of::<Value>();
 
+/// About the most items that are joined between two looks at the fuel.
+const CONCAT_BLOCK: i64 = 256;
+
 const READ: &[Event] = &[Event::Index];
 const WRITE: &[Event] = &[Event::NewIndex];
 const READ_LIST: &[Event] = &[Event::Index, Event::Len];
@@ -89,7 +92,8 @@ impl Job for Concat {
                 return Err(Error::message(message).into());
             }
             self.left.next();
-            tick(call, 1 + (self.out.len() - written) / BYTES_PER_FUEL)?;
+            let strings = self.append_following_strings(list, separator);
+            tick(call, 1 + strings + (self.out.len() - written) / BYTES_PER_FUEL)?;
         }
         let result = self.out.finish(call)?;
         Ok(call.ret1(result)?)
@@ -97,6 +101,25 @@ impl Job for Concat {
 
     fn declare_memory(&mut self) -> usize {
         self.out.declare_memory()
+    }
+}
+
+impl Concat {
+    /// Takes the next strings straight from the array part, and says how many.
+    #[inline]
+    fn append_following_strings(&mut self, list: Value, separator: &[u8]) -> usize {
+        let (next, last) = (*self.left.start(), *self.left.end());
+        let Some(table) = list.as_table().filter(|_| next > 0 && !self.left.is_empty()) else {
+            return 0;
+        };
+        let end = last.min(table.items().len() as i64).min(next.saturating_add(CONCAT_BLOCK));
+        if next > end {
+            return 0;
+        }
+        let count =
+            self.out.append_strings(separator, &table.items()[next as usize - 1..end as usize]);
+        self.left = next + count as i64..=last;
+        count
     }
 }
 

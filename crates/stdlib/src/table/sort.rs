@@ -4,6 +4,7 @@
 //! would do it, one operation at a time, while the values in hand wait on the stack.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use ciranda_vm::{Call, Error, Kind, Result, Step, Table, Value, Vm};
 
@@ -37,8 +38,22 @@ pub(super) fn sort(call: &mut Call) -> Result<Step> {
                 sort.stage = Stage::Comparing;
                 call.request(call.arg(COMPARATOR), pair, job::REQUEST)
             }
-            None => sort.run(call, &mut Answer::none()).or_else(|stop| job::wait(call, stop)),
+            None => sort.go_on(call),
         };
+    }
+    begin_or_resume(call)
+}
+
+#[inline(never)]
+fn begin_or_resume(call: &mut Call) -> Result<Step> {
+    if call.step() == 0
+        && call.arg(COMPARATOR).is_nil()
+        && let Some(table) = call.arg(LIST).as_table().filter(|table| table.metatable().is_none())
+        && table.items().len() <= MAX_DIRECT_ITEMS
+        && let Ok(length @ 2..) = usize::try_from(call.raw_len(table))
+        && sort_directly(call, table, 0..length)
+    {
+        return call.ret([]);
     }
     drive::<Sort>(call)
 }
@@ -127,6 +142,11 @@ impl Job for Sort {
 }
 
 impl Sort {
+    #[inline(never)]
+    fn go_on(&mut self, call: &mut Call) -> Result<Step> {
+        self.run(call, &mut Answer::none()).or_else(|stop| job::wait(call, stop))
+    }
+
     #[inline(always)]
     fn advance(&mut self, vm: &mut Vm, table: Option<Table>, less: bool, by_default: bool) {
         let list = &mut List { vm, table, by_default, swaps: &mut self.swaps };
@@ -211,19 +231,25 @@ impl Items for List<'_> {
 
     #[inline]
     fn sort_directly(&mut self, first: u32, last: u32) -> bool {
-        let count = (last - first) as usize + 1;
         // Declining once the fuel is gone brings the next comparison, after which the job pauses.
-        let worthwhile = self.by_default && count <= MAX_DIRECT_ITEMS && self.swaps.count == 0;
-        let Some(table) = self.table.filter(|_| worthwhile && !self.vm.out_of_fuel()) else {
-            return false;
-        };
-        let items = self.vm.items_mut(table).get_mut(first as usize..=last as usize);
-        let sorted = items.is_some_and(sort_primitives);
-        if sorted {
-            self.vm.charge(count * count.ilog2() as usize / 2);
-        }
-        sorted
+        self.by_default
+            && self.swaps.count == 0
+            && !self.vm.out_of_fuel()
+            && self.table.is_some_and(|table| {
+                sort_directly(self.vm, table, first as usize..last as usize + 1)
+            })
     }
+}
+
+/// Sorts part of an array by `<` in one go, if it is short and simple enough.
+fn sort_directly(vm: &mut Vm, table: Table, part: Range<usize>) -> bool {
+    let count = part.len();
+    let sorted =
+        count <= MAX_DIRECT_ITEMS && vm.items_mut(table).get_mut(part).is_some_and(sort_primitives);
+    if sorted {
+        vm.charge(count * count.ilog2() as usize / 2);
+    }
+    sorted
 }
 
 /// Sorts items of one type among which equal ones cannot be told apart, or else declines.
@@ -247,7 +273,10 @@ fn sort_primitives(items: &mut [Value]) -> bool {
         }
         Kind::Str(_) if items.iter().all(is_short_string) => {
             items.sort_unstable_by(|a, b| match (a.as_str(), b.as_str()) {
-                (Some(a), Some(b)) => a.as_bytes().cmp(b.as_bytes()),
+                (Some(a), Some(b)) => {
+                    let (a, b) = (a.as_bytes(), b.as_bytes());
+                    a.first().cmp(&b.first()).then_with(|| a.cmp(b))
+                }
                 _ => unreachable!("every item is a string"),
             });
             true

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{ByteSet, CaptureKind, Fault, Item, MAX_CAPTURES, MAX_ITEMS, Pattern, Run};
+use super::{ByteSet, CaptureKind, Extent, Fault, Item, MAX_CAPTURES, MAX_ITEMS, Pattern, Run};
 
 impl Pattern {
     pub(in crate::string) fn compile(text: &[u8]) -> Self {
@@ -16,7 +16,9 @@ impl Pattern {
         let anchored = unanchored.is_some();
         let can_skip = !anchored && first_bytes != ByteSet::ALL;
         Self {
-            hopeless: can_skip.then(|| Run::new(first_bytes.complement())),
+            hopeless: first_bytes.complement(),
+            skip: can_skip.then(|| Run::new(first_bytes.complement())),
+            extent: extent(&items),
             leader: leader(&items),
             marks: vec![Cell::new(0); 2 * captures.len()],
             choices: RefCell::default(),
@@ -196,6 +198,18 @@ fn prune_retries(items: &mut [Item], literals: &[u8]) -> ByteSet {
         };
     }
     next
+}
+
+fn extent(items: &[Item]) -> Extent {
+    use Item::{Accept, Balanced, Byte, Literal, One, Repeat};
+    let takes_a_byte = |item: &Item| {
+        matches!(item, Byte(_) | Literal(_) | One(_) | Balanced { .. } | Repeat { least: 1, .. })
+    };
+    match items {
+        [Byte(_) | One(_), Accept] => Extent::OneByte,
+        _ if items.iter().any(takes_a_byte) => Extent::NotEmpty,
+        _ => Extent::Any,
+    }
 }
 
 /// An attempt from later in the run of an opening repetition would try the rest of the pattern only

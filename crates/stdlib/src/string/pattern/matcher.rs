@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::{CaptureKind, Fault, Item, MAX_CHOICES, Pattern};
+use super::{CaptureKind, Extent, Fault, Item, MAX_CHOICES, Pattern};
 
 /// Work is counted in bytes scanned, and a failure costs as much as this many.
 const FAILURE_WORK: usize = 16;
@@ -54,11 +54,32 @@ impl Search {
     }
 
     /// Searches for one slice of work. Also returns the fuel that this took.
+    #[inline(always)]
     pub(in crate::string) fn advance(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
     ) -> (Outcome, usize) {
+        // Many searches are settled by finding where the first attempt would start.
+        let mut fuel = 0;
+        if pattern.extent != Extent::Any && self.interrupted.is_none() {
+            let from = self.from.min(subject.len());
+            let start = pattern.skip.as_ref().map_or(from, |run| run.end(subject, from));
+            fuel = (start - from) / WORK_PER_FUEL;
+            if subject.get(start).is_none_or(|&byte| pattern.hopeless.contains(byte)) {
+                return (Outcome::NotFound, fuel);
+            }
+            if pattern.extent == Extent::OneByte {
+                return (Outcome::Found(start..start + 1), fuel);
+            }
+            self.from = start;
+        }
+        let (outcome, more_fuel) = self.backtrack(pattern, subject);
+        (outcome, fuel + more_fuel)
+    }
+
+    #[inline(never)]
+    fn backtrack(&mut self, pattern: &Pattern, subject: &[u8]) -> (Outcome, usize) {
         let choices = &mut *pattern.choices.borrow_mut();
         choices.clear();
         let mut start = self.from;
@@ -79,8 +100,7 @@ impl Search {
                 if self.from > subject.len() {
                     break Outcome::NotFound;
                 }
-                start =
-                    pattern.hopeless.as_ref().map_or(self.from, |run| run.end(subject, self.from));
+                start = pattern.skip.as_ref().map_or(self.from, |run| run.end(subject, self.from));
                 work += start - self.from;
                 self.from = if pattern.anchored { usize::MAX } else { start + 1 };
                 (index, at) = (0, start);

@@ -35,13 +35,25 @@ pub(super) struct Pattern {
     literals: Vec<u8>,
     captures: Vec<CaptureKind>,
     anchored: bool,
-    /// The bytes at which no match can start, if there are any.
-    hopeless: Option<Run>,
+    /// The bytes at which no match can start.
+    hopeless: ByteSet,
+    /// The way past those, if there are any and the search may move.
+    skip: Option<Run>,
+    extent: Extent,
     /// The repetition that opens the pattern, if a failed attempt rules out every start in its run.
     leader: Option<usize>,
     /// Where each capture starts and ends.
     marks: Vec<Cell<usize>>,
     choices: RefCell<Vec<matcher::Choice>>,
+}
+
+/// What is known of the length of every match.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    /// The pattern is one class of bytes and nothing else.
+    OneByte,
+    NotEmpty,
+    Any,
 }
 
 #[derive(Clone, Debug)]
