@@ -59,6 +59,7 @@ fn a_long_call_takes_many_turns() {
     for call in [
         "('a'):rep(60):find 'a*a*a*a*b'",
         "('a'):rep(20000):gsub('a', 'b')",
+        "(function() for _ = 1, 10 do (' '):rep(50000):packsize() end end)()",
         "table.sort(list)",
         "table.concat(list)",
         "table.move(list, 1, #list, 1, {})",
@@ -84,6 +85,22 @@ fn a_fuel_limit_stops_calls_that_would_not_end() {
         vm.set_fuel_limit(Some(100_000));
         let error = run(&mut vm, &format!("return (pcall({call}))"), None).expect_err(call);
         assert!(matches!(error.kind(), ErrorKind::Killed(Kill::Fuel)), "{call}");
+    }
+}
+
+#[test]
+fn only_plain_text_may_make_a_pattern_huge() {
+    let mut vm = new_vm();
+    for (pattern, expected) in [
+        ("'^' .. text", "1"),
+        ("('.'):rep(#text)", "pattern too complex"),
+        ("'[' .. text .. ']'", "pattern too complex"),
+    ] {
+        let source = format!(
+            "local text = ('a'):rep(300000)
+             return tostring((select(2, pcall(string.find, text, {pattern}))))"
+        );
+        assert_eq!(text_of(&mut vm, &source, None), expected);
     }
 }
 

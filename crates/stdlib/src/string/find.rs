@@ -6,12 +6,9 @@ use std::rc::Rc;
 use ciranda_vm::{Call, Error, Native, Result, Step, Str, Value, Vm};
 use memchr::{memchr, memmem};
 
-use super::pattern::{ByteSet, Cache, Capture, Fault, Outcome, Pattern, Search};
+use super::pattern::{Cache, Capture, Fault, Outcome, Pattern, SPECIALS, Search};
 use super::start_offset;
 use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, drive, launch, tick};
-
-/// A pattern with none of these is plain text to `string.find`.
-const SPECIALS: ByteSet = ByteSet::of(b"^$*+?.([%-");
 
 /// The false starts after which a search for plain text is worth preparing.
 const QUICK_TRIES: usize = 8;

@@ -9,7 +9,7 @@ use ciranda_vm::{Call, Error, Result, Step, Value};
 use super::find::Matches;
 use super::pattern::Capture;
 use crate::buffer::Buffer;
-use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, Stop, tick};
+use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, Stop, burn, tick};
 
 pub(super) struct Gsub {
     matches: Matches,
@@ -54,7 +54,6 @@ impl Job for Gsub {
             let written = self.out.as_ref().map_or(0, Buffer::len);
             if let Some(template) = replacement.as_str() {
                 self.replace_with_template(call, subject, &found, template.as_bytes())?;
-                call.charge(template.len() / 4);
             } else if replacement.as_table().is_some() {
                 let key = self.matches.capture(call, subject, &found, 0)?;
                 let value = answer.index(call, replacement, key);
@@ -136,6 +135,7 @@ impl Gsub {
                 _ => return Err(Error::message("invalid use of '%' in replacement string")),
             }
             template = &template[escape + 2..];
+            burn(call, 1)?;
         }
         out.append(call, template)
     }

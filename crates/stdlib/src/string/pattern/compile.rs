@@ -2,7 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{ByteSet, CaptureKind, Extent, Fault, Item, MAX_CAPTURES, MAX_ITEMS, Pattern, Run};
+use super::{
+    ByteSet, CaptureKind, Extent, Fault, Item, MAX_CAPTURES, MAX_ELEMENTS, Pattern, Run, SPECIALS,
+};
 
 impl Pattern {
     pub(in crate::string) fn compile(text: &[u8]) -> Self {
@@ -36,11 +38,14 @@ struct Parser<'a> {
     items: Vec<Item>,
     literals: Vec<u8>,
     captures: Vec<CaptureKind>,
+    elements: usize,
 }
 
 impl Parser<'_> {
     fn items(&mut self) -> Result<(), Fault> {
-        while self.items.len() < MAX_ITEMS {
+        while self.elements <= MAX_ELEMENTS {
+            self.plain_text();
+            self.elements += 1;
             let (item, length) = match *self.rest {
                 [] => return Ok(()),
                 [b'$'] => (Item::End, 1),
@@ -50,7 +55,7 @@ impl Parser<'_> {
                 [b'%', b'b', open, close, ..] => (Item::Balanced { open, close }, 4),
                 [b'%', b'b', ..] => return Err(Fault::MissingBalanceArguments),
                 [b'%', b'f', b'[', ..] => {
-                    let (set, length) = bracketed(&self.rest[2..])?;
+                    let (set, length) = self.bracketed(2)?;
                     (Item::Frontier(set), 2 + length)
                 }
                 [b'%', b'f', ..] => return Err(Fault::MissingFrontierSet),
@@ -95,7 +100,7 @@ impl Parser<'_> {
     fn repeatable(&mut self) -> Result<(), Fault> {
         let (set, length) = match *self.rest {
             [b'.', ..] => (ByteSet::ALL, 1),
-            [b'[', ..] => bracketed(self.rest)?,
+            [b'[', ..] => self.bracketed(0)?,
             [b'%'] => return Err(Fault::EndsWithEscape),
             [b'%', letter, ..] => (escaped(letter), 2),
             _ => (ByteSet::of(&self.rest[..1]), 1),
@@ -116,16 +121,53 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Adds a class that is not repeated, joining literal bytes to those before them.
+    /// Adds a class that is not repeated.
     fn once(&mut self, set: ByteSet) {
-        let Some(byte) = set.only_member() else { return self.items.push(Item::One(set)) };
-        self.literals.push(byte);
-        let end = self.literals.len();
-        match self.items.last_mut() {
-            Some(Item::Literal(range)) => range.end = end,
-            Some(last @ Item::Byte(_)) => *last = Item::Literal(end - 2..end),
-            _ => self.items.push(Item::Byte(byte)),
+        match set.only_member() {
+            Some(byte) => self.literal(&[byte]),
+            None => self.items.push(Item::One(set)),
         }
+    }
+
+    /// Takes the bytes that stand for themselves, less the last, which may be repeated.
+    fn plain_text(&mut self) {
+        let is_plain = |&&byte: &&u8| !SPECIALS.contains(byte) && byte != b')';
+        if let length @ 2.. = self.rest.iter().take_while(is_plain).count() {
+            let (text, rest) = self.rest.split_at(length - 1);
+            self.literal(text);
+            self.rest = rest;
+        }
+    }
+
+    /// Adds literal text, joining it to any before it.
+    fn literal(&mut self, text: &[u8]) {
+        let start = self.literals.len();
+        self.literals.extend_from_slice(text);
+        let end = self.literals.len();
+        match (self.items.last_mut(), text) {
+            (Some(Item::Literal(range)), _) => range.end = end,
+            (Some(last @ Item::Byte(_)), _) => *last = Item::Literal(start - 1..end),
+            (_, &[byte]) => self.items.push(Item::Byte(byte)),
+            _ => self.items.push(Item::Literal(start..end)),
+        }
+    }
+
+    /// The set `[...]` that starts `offset` bytes ahead, and its length.
+    fn bracketed(&mut self, offset: usize) -> Result<(ByteSet, usize), Fault> {
+        let text = &self.rest[offset..];
+        let negated = text.get(1) == Some(&b'^');
+        let start = 1 + usize::from(negated);
+        let mut end = start;
+        // The first member is never the closing bracket.
+        while end == start || text.get(end) != Some(&b']') {
+            end += if *text.get(end).ok_or(Fault::MissingBracket)? == b'%' { 2 } else { 1 };
+            self.elements += 1;
+            if self.elements > MAX_ELEMENTS {
+                return Err(Fault::TooComplex);
+            }
+        }
+        let set = members(&text[start..end]);
+        Ok((if negated { set.complement() } else { set }, end + 1))
     }
 }
 
@@ -133,20 +175,12 @@ fn escaped(letter: u8) -> ByteSet {
     ByteSet::class(letter).unwrap_or_else(|| ByteSet::of(&[letter]))
 }
 
-/// The set `[...]` that starts `text`, and its length.
-fn bracketed(text: &[u8]) -> Result<(ByteSet, usize), Fault> {
-    let negated = text.get(1) == Some(&b'^');
-    let start = 1 + usize::from(negated);
-    let mut end = start;
-    // The first member is never the closing bracket.
-    while end == start || text.get(end) != Some(&b']') {
-        end += if *text.get(end).ok_or(Fault::MissingBracket)? == b'%' { 2 } else { 1 };
-    }
+/// The set that the text between two brackets spells.
+fn members(mut text: &[u8]) -> ByteSet {
     let mut set = ByteSet::EMPTY;
-    let mut members = &text[start..end];
     loop {
-        let (more, length) = match *members {
-            [] => return Ok((if negated { set.complement() } else { set }, end + 1)),
+        let (more, length) = match *text {
+            [] => return set,
             [b'%', letter, ..] => (escaped(letter), 2),
             // Left over when a range ends in `%`, as in `[a-%%]`: it escapes the bracket.
             [b'%'] => (ByteSet::of(b"]"), 1),
@@ -154,7 +188,7 @@ fn bracketed(text: &[u8]) -> Result<(ByteSet, usize), Fault> {
             [byte, ..] => (ByteSet::of(&[byte]), 1),
         };
         set = set.union(more);
-        members = &members[length..];
+        text = &text[length..];
     }
 }
 

@@ -16,8 +16,7 @@ use std::ops::Range;
 
 pub(super) use cache::Cache;
 pub(super) use matcher::{Outcome, Search};
-pub(super) use set::ByteSet;
-use set::Run;
+use set::{ByteSet, Run};
 
 /// The most captures in one pattern.
 const MAX_CAPTURES: usize = 32;
@@ -25,8 +24,12 @@ const MAX_CAPTURES: usize = 32;
 /// The most repetitions that may be waiting at once to try another length.
 const MAX_CHOICES: usize = 199;
 
-/// The most items in one pattern. A stretch of literal text is one item.
-const MAX_ITEMS: usize = 1 << 18;
+/// The most classes, escapes, captures and bytes within sets in one pattern. This bounds the time
+/// that compiling takes. Plain text may be of any length.
+const MAX_ELEMENTS: usize = 1 << 18;
+
+/// A pattern with none of these is plain text to `string.find`.
+pub(super) const SPECIALS: ByteSet = ByteSet::of(b"^$*+?.([%-");
 
 /// A compiled pattern, with the working memory of its latest search.
 pub(super) struct Pattern {
@@ -142,7 +145,7 @@ impl fmt::Display for Fault {
 impl Pattern {
     /// About the most memory that compiling a pattern of `length` bytes can take.
     pub(super) fn size_bound(length: usize) -> usize {
-        length + length.min(MAX_ITEMS) * size_of::<Item>()
+        length + length.min(2 * MAX_ELEMENTS) * size_of::<Item>()
     }
 
     /// About the memory that this pattern holds.
