@@ -3,5 +3,5 @@ for _, pattern in ipairs { "%", "[a", "[", "[^", "[]", "[a%", "(a", "a)", "(a))"
   print(pcall(string.match, "a", pattern))
 end
 print(pcall(string.match, "a", "b[")) print(select("#", ("a"):match(("(a?)"):rep(32))))
-print(pcall(string.match, ("a"):rep(300), ("a?"):rep(300)))
+print(pcall(string.match, ("a"):rep(2001), ("a?"):rep(2000) .. "a"))
 print(#("a"):rep(20000):match(".-$"), #("a"):rep(20000):match("a*a"))
