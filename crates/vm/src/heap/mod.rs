@@ -93,6 +93,11 @@ impl Heap {
         self.allowance = self.threshold - used as isize;
     }
 
+    /// Makes the collector due, however much is freed before its next step.
+    pub(crate) fn demand_collection(&mut self) {
+        self.allowance -= std::mem::take(&mut self.threshold);
+    }
+
     /// Fails if `bytes` more would pass the limit.
     #[inline]
     pub(crate) fn check_room(&self, bytes: usize) -> Result<()> {

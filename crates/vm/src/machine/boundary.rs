@@ -183,7 +183,10 @@ impl Vm {
                 self.end_kill_if_outermost();
                 Err(Error::kill(reason))
             }
-            None if self.is_memory_error(base.get()) => Err(Error::memory()),
+            None if self.is_memory_error(base.get()) => {
+                self.heap.demand_collection();
+                Err(Error::memory())
+            }
             None => Err(Error::value(base.get())),
         }
     }

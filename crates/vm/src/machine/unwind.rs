@@ -67,6 +67,11 @@ impl Vm {
         let may_handle = match *error.kind() {
             ErrorKind::Killed(reason) => return self.kill(reason),
             ErrorKind::Unhandleable => false,
+            ErrorKind::Memory => {
+                // What filled the heap is often garbage once this has unwound.
+                self.heap.demand_collection();
+                true
+            }
             _ => true,
         };
         let error = self.error_value(error);
