@@ -211,7 +211,7 @@ impl From<Box<dyn StdError + Send + Sync>> for Error {
 #[derive(Clone, Debug)]
 pub struct Traceback {
     frames: Vec<Frame>,
-    text: String,
+    pub(crate) threads: Vec<ciranda_vm::Traceback>,
 }
 
 /// One call in a [`Traceback`].
@@ -234,8 +234,7 @@ impl Traceback {
             line: frame.line,
             function: String::from_utf8_lossy(&frame.function).into_owned(),
         });
-        let texts: Vec<String> = threads.iter().map(ToString::to_string).collect();
-        Self { frames: frames.collect(), text: texts.join("\nresumed from ") }
+        Self { frames: frames.collect(), threads: threads.to_vec() }
     }
 
     /// The calls, innermost first. The middle of a very deep stack is left out.
@@ -246,6 +245,7 @@ impl Traceback {
 
 impl fmt::Display for Traceback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        let texts: Vec<String> = self.threads.iter().map(ToString::to_string).collect();
+        f.write_str(&texts.join("\nresumed from "))
     }
 }

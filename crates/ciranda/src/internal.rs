@@ -10,7 +10,7 @@ use ciranda_vm::{Value as Raw, Vm};
 use crate::convert::Token;
 pub use crate::mutex::NEW_MUTEX;
 use crate::state::State;
-use crate::{Builder, Cx, Error, FromLua, IntoLua, Result};
+use crate::{Builder, Cx, Error, FromLua, IntoLua, Join, Result, Value, Variadic};
 
 /// The VM behind `cx`.
 pub fn vm(cx: &mut Cx) -> &mut Vm {
@@ -41,6 +41,23 @@ pub fn error_from_vm(cx: &mut Cx, error: vm::Error) -> Error {
 /// The error for a native function to return. It keeps its source and traceback.
 pub fn error_to_vm(cx: &mut Cx, error: Error) -> vm::Error {
     cx.raise(error)
+}
+
+/// The traceback of each thread that `error` passed through, from where it arose.
+pub fn tracebacks(error: &Error) -> &[vm::Traceback] {
+    error.traceback().map_or(&[], |traceback| &traceback.threads)
+}
+
+/// As [`Cx::spawn`], for the value in slot `n` and the arguments above it. They are popped.
+pub fn spawn_from_slot(cx: &mut Cx, n: usize) -> Result<Join<Variadic<Value>>> {
+    let (callee, last) = (cx.vm().slot(n), cx.vm().top());
+    let args = (n + 1..=last).map(|slot| {
+        let raw = cx.vm().slot(slot);
+        from_raw::<Value>(cx, raw)
+    });
+    let join = args.collect::<Result<_>>().and_then(|args| cx.spawn_raw(callee, Variadic(args)));
+    cx.vm().truncate(n - 1);
+    join
 }
 
 /// The time on the clock that scripts see, since the VM was made.

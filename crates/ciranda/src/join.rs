@@ -182,7 +182,15 @@ impl Cx {
         function: &Function,
         args: impl IntoLuaMulti,
     ) -> Result<Join<R>> {
-        let key = self.found_task(function.raw(self)?.into(), args, false)?;
+        self.spawn_raw(function.raw(self)?.into(), args)
+    }
+
+    pub(crate) fn spawn_raw<R: FromLuaMulti + Send + 'static>(
+        &mut self,
+        callee: ciranda_vm::Value,
+        args: impl IntoLuaMulti,
+    ) -> Result<Join<R>> {
+        let key = self.found_task(callee, args, false)?;
         let (join, promise) = Join::new(&self.state().mailbox);
         promise.follow(self, key);
         Ok(join)

@@ -16,7 +16,7 @@ use crate::{Budget, Cx, Error, ErrorKind, IntoLuaMulti, Result, panics};
 const TURN_FUEL: u64 = 10_000;
 /// What switching to a task costs, so that tasks which do nothing else still use up a budget.
 const SWITCH_FUEL: u64 = 8;
-/// How many tasks run between two looks at the timers and the limits.
+/// How many tasks run between two looks at the timers and the limits, unless they use [`TURN_FUEL`].
 const RUNS_PER_TICK: u32 = 64;
 /// The fuel that the `__close` handlers of a dropped task get at once. The rest of them run in the
 /// background.
@@ -210,6 +210,7 @@ impl Cx {
             return Halt::Idle(None);
         }
         let mut is_tick_due = meter.runs == 0 || !meter.preempts;
+        let mut fuel_at_tick = self.vm().fuel_used();
         loop {
             self.release_roots();
             if self.state().mailbox.has_messages() {
@@ -221,6 +222,7 @@ impl Cx {
             }
             if is_tick_due {
                 self.tick(family);
+                fuel_at_tick = self.vm().fuel_used();
             }
             let scheduler = self.state().scheduler.borrow();
             let has_work =
@@ -246,7 +248,8 @@ impl Cx {
             if let Some(halt) = next.and_then(|next| self.run_task(next, meter, stepped)) {
                 return halt;
             }
-            is_tick_due = meter.runs.is_multiple_of(RUNS_PER_TICK);
+            is_tick_due = meter.runs.is_multiple_of(RUNS_PER_TICK)
+                || self.vm().fuel_used().wrapping_sub(fuel_at_tick) >= TURN_FUEL;
         }
     }
 
