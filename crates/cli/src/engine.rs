@@ -1,55 +1,126 @@
 //! Creates the Lua state and runs functions in it. Nothing else in the command does either.
+//!
+//! The rest of the command works on the VM's own slots and errors, so this module translates.
 
-use ciranda_stdlib::{Host, Output, Selection};
-use ciranda_vm::{Error, Result, TaskOutcome, Vm};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use ciranda::internal::{self, tasks};
+use ciranda::{Cx, Interrupt, Libs, Lua, Value, Variadic};
+use ciranda_runtime::Runtime;
+use ciranda_stdlib::Output;
+use ciranda_vm::{Result, Traceback, Vm};
 
 use crate::options::Options;
+use crate::report::write_error;
 use crate::stop;
 
+static HAS_LOST_ERROR: AtomicBool = AtomicBool::new(false);
+
 pub struct Engine {
-    vm: Box<Vm>,
+    lua: Lua,
+    interrupt: Interrupt,
+    /// Those of the error that a task has just ended with.
+    tracebacks: Vec<Traceback>,
 }
 
 impl Engine {
-    pub fn new(options: &Options) -> Result<Self> {
-        let mut vm = Vm::new()?;
-        let selection = if options.sandbox { Selection::SAFE } else { Selection::ALL };
-        let host = Host {
-            output: Output::Buffered,
-            ignore_environment: options.ignore_environment,
-            ..Host::default()
-        };
-        ciranda_stdlib::open(&mut vm, selection, host)?;
+    pub fn new(program: &str, options: &Options) -> ciranda::Result<Self> {
+        let builder = Lua::builder()
+            .libs(if options.sandbox { Libs::Safe } else { Libs::All })
+            .yield_anywhere(options.yield_anywhere);
+        let mut lua = internal::builder_with_host(builder, |host| {
+            host.output = Output::Buffered;
+            host.ignore_environment = options.ignore_environment;
+        })
+        .build()?;
+        let program = program.to_owned();
+        Runtime::new()
+            .sandboxed(options.sandbox)
+            .virtual_time(options.virtual_time)
+            .on_lost_error(move |report| {
+                HAS_LOST_ERROR.store(true, Relaxed);
+                write_error(format!("{program}: {report}\n").as_bytes());
+            })
+            .install(&mut lua)?;
+        lua.set_memory_limit(options.max_memory);
+        let interrupt = lua.interrupt_handle();
+        let vm = internal::vm(&mut lua);
         // The mode that `lua` starts in.
         vm.collector().generational = true;
-        vm.set_memory_limit(options.max_memory);
-        vm.set_yield_anywhere(options.yield_anywhere);
         vm.set_watchdog(Some(Box::new(stop::reason)));
-        Ok(Self { vm })
+        Ok(Self { lua, interrupt, tracebacks: Vec::new() })
     }
 
     /// The VM, whose slots are the command's scratch space.
     pub fn vm(&mut self) -> &mut Vm {
-        &mut self.vm
+        internal::vm(&mut self.lua)
     }
 
     /// Runs the function that lies under the top `arguments` slots, as a task. It and they are
-    /// replaced by the results, which are counted. After an error, the VM holds its tracebacks.
+    /// replaced by the results, which are counted. Tasks that it spawned may be unfinished.
     pub fn run(&mut self, arguments: usize) -> Result<usize> {
-        let task = self.vm.new_task(arguments)?;
-        loop {
-            match self.vm.run_task(task, None) {
-                TaskOutcome::Finished(results) => return Ok(results),
-                TaskOutcome::Failed(error) => return Err(error),
-                TaskOutcome::Pending => return Err(Error::plain("the task waits for nothing")),
-                TaskOutcome::OutOfFuel => {}
-            }
+        let slot = self.vm().top() - arguments;
+        let results = self.drive(|cx, interrupt| call(cx, slot, interrupt))?;
+        let count = results.len();
+        for result in results.0 {
+            let pushed = internal::to_raw(&mut self.lua, result);
+            let result = pushed.map_err(|error| internal::error_to_vm(&mut self.lua, error))?;
+            self.vm().push(result)?;
         }
+        Ok(count)
     }
 
-    /// Runs the finalisers. The memory is left for the end of the process to free, which is faster.
-    pub fn close(mut self) {
-        self.vm.close();
-        std::mem::forget(self.vm);
+    /// Runs the remaining tasks to their ends.
+    pub fn finish(&mut self) -> Result<()> {
+        self.drive(|cx, interrupt| {
+            if tasks::count(internal::vm(cx)) > 0 {
+                stop::relay_interrupts(interrupt);
+            }
+            ciranda_runtime::run(cx)
+        })
     }
+
+    fn drive<T>(
+        &mut self,
+        run: impl FnOnce(&mut Cx, &Interrupt) -> ciranda::Result<T>,
+    ) -> Result<T> {
+        // The watchdog stops a task that runs. These two stop those that wait.
+        self.interrupt.clear();
+        self.lua.set_timeout(stop::time_left());
+        run(&mut self.lua, &self.interrupt).map_err(|error| {
+            self.tracebacks = internal::tracebacks(&error).to_vec();
+            internal::error_to_vm(&mut self.lua, error)
+        })
+    }
+
+    /// The tracebacks of the error that has just been returned.
+    pub fn take_tracebacks(&mut self) -> Vec<Traceback> {
+        let mut tracebacks = self.vm().take_tracebacks();
+        tracebacks.append(&mut self.tracebacks);
+        tracebacks
+    }
+
+    /// Cancels any tasks and runs the finalisers. Returns whether every task's error was awaited.
+    pub fn close(mut self) -> bool {
+        if tasks::count(self.vm()) > 0 {
+            self.lua.close();
+        } else {
+            // With no task to run, this only reports the lost errors.
+            let _ = ciranda_runtime::run(&mut self.lua);
+            self.vm().close();
+            // The memory is left for the end of the process to free, which is faster.
+            std::mem::forget(self.lua);
+        }
+        !HAS_LOST_ERROR.load(Relaxed)
+    }
+}
+
+/// Spawns the value in `slot` with the arguments above it, and waits for that task.
+fn call(cx: &mut Cx, slot: usize, interrupt: &Interrupt) -> ciranda::Result<Variadic<Value>> {
+    let mut join = internal::spawn_from_slot(cx, slot)?;
+    // A script that never waits starts no thread.
+    tasks::block_until(cx, |_| Some(join.try_take())).unwrap_or_else(|| {
+        stop::relay_interrupts(interrupt);
+        ciranda_runtime::wait_for(cx, join)
+    })
 }

@@ -20,6 +20,7 @@ Available options are:
   --sandbox          no files, processes, environment, debug library or binary chunks
   --max-memory SIZE  limit the script's memory, such as 64M
   --timeout SECONDS  stop the script after this long
+  --virtual-time     when every task is asleep, jump the clock to the next timer
   --yield-anywhere   let coroutines yield where Lua 5.4 refuses, such as in table.sort
   --help             show this help
   --version          show the version of Ciranda
@@ -59,6 +60,7 @@ pub struct Options<'a> {
     pub sandbox: bool,
     pub max_memory: Option<usize>,
     pub timeout: Option<Duration>,
+    pub virtual_time: bool,
     pub yield_anywhere: bool,
 }
 
@@ -89,6 +91,7 @@ impl<'a> Options<'a> {
                 (b"--sandbox", None) => {
                     (options.sandbox, options.ignore_environment) = (true, true)
                 }
+                (b"--virtual-time", None) => options.virtual_time = true,
                 (b"--yield-anywhere", None) => options.yield_anywhere = true,
                 (b"--help", None) => return Ok(Request::Help),
                 (b"--version", None) => return Ok(Request::Version),

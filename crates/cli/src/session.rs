@@ -40,14 +40,15 @@ impl<'a> Session<'a> {
             session.engine.close();
             return ExitCode::FAILURE;
         }
-        session.engine.close();
+        let is_clean = session.engine.close();
         // A finaliser that was stopped has nobody to raise its error to.
         match stop::reason() {
             Some(kill) => {
                 write_error(format!("{program}: {}\n", describe_kill(kill, options)).as_bytes());
                 ExitCode::FAILURE
             }
-            None => ExitCode::SUCCESS,
+            None if is_clean => ExitCode::SUCCESS,
+            None => ExitCode::FAILURE,
         }
     }
 
@@ -55,7 +56,7 @@ impl<'a> Session<'a> {
         stop::catch_interrupts()?;
         let last_words = || format!("{program}: {}\n", describe_kill(Kill::Deadline, options));
         let timer = options.timeout.map(|limit| Timer::start(limit, last_words())).transpose()?;
-        let engine = Engine::new(options).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        let engine = Engine::new(program, options).map_err(|_| io::ErrorKind::OutOfMemory)?;
         Ok(Self { engine, options, reporter: Reporter::new(!options.sandbox), timer })
     }
 
@@ -81,14 +82,14 @@ impl<'a> Session<'a> {
             self.run_file(script.path, true)?;
         }
         if options.interactive {
-            repl::run(self)?;
+            return Ok(repl::run(self)?);
         } else if options.is_idle() && io::stdin().is_terminal() && !options.list {
             write_output(BANNER.as_bytes());
-            repl::run(self)?;
+            return Ok(repl::run(self)?);
         } else if options.is_idle() {
             self.run_file(None, false)?;
         }
-        Ok(())
+        Ok(self.engine.finish()?)
     }
 
     /// Sets `arg`, with the script at index 0, or the command if there is no script.
@@ -205,7 +206,7 @@ impl<'a> Session<'a> {
 
     /// Puts an error into words.
     pub fn explain(&mut self, error: Error) -> Failure {
-        let mut tracebacks = self.engine.vm().take_tracebacks();
+        let mut tracebacks = self.engine.take_tracebacks();
         stop::forget_interrupt();
         let message = match *error.kind() {
             ErrorKind::Killed(kill) => describe_kill(kill, self.options).into(),

@@ -1,0 +1,176 @@
+//! Measures `ciranda-runtime` through the command, and prints the results as Markdown.
+//!
+//! `cargo bench --bench runtime -- NAME..` runs only those of [`MEASURES`] that are named.
+//! `transfer` compares with the Lua 5.4 that `CIRANDA_REFERENCE` names. `http` needs Linux, two
+//! cores, `wrk` and `node`, and uses only the loopback interface.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use ciranda_testkit::process::{Interpreter, Run};
+
+type Measure = fn() -> Result<()>;
+
+const MEASURES: [(&str, Measure); 5] = [
+    ("transfer", transfer),
+    ("switches", switches),
+    ("sleepers", sleepers),
+    ("map", map),
+    ("http", http),
+];
+
+const CIRANDA: &str = env!("CARGO_BIN_EXE_ciranda");
+/// Each figure is the best of this many runs.
+const ROUNDS: usize = 3;
+const HTTP_CONNECTIONS: [u32; 2] = [100, 10_000];
+const HTTP_SECONDS: u32 = 5;
+
+fn main() -> Result<()> {
+    // `cargo test --all-targets` runs this too, without the flag.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    let names: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    for name in &names {
+        ensure!(MEASURES.iter().any(|(known, _)| known == name), "no measure is called {name}");
+    }
+    for (name, measure) in MEASURES {
+        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+            measure().with_context(|| format!("measuring {name}"))?;
+            println!();
+        }
+    }
+    Ok(())
+}
+
+fn path(relative: &str) -> PathBuf {
+    ciranda_testkit::repository().join(relative)
+}
+
+/// Runs a script of this folder [`ROUNDS`] times, with `coro.lua` where `require` finds it.
+fn rounds(interpreter: &Interpreter, script: &str, arguments: &[&str]) -> Result<Vec<Run>> {
+    let mut command = interpreter.script(&path("benches/runtime").join(script));
+    command.args(arguments).env("LUA_PATH", path("lua-tests/articles/?.lua"));
+    (0..ROUNDS).map(|_| Run::of(&mut command)?.successful()).collect()
+}
+
+/// The least of each of the `N` numbers that the runs printed.
+fn least<const N: usize>(runs: &[Run]) -> Result<[f64; N]> {
+    let mut least = [f64::INFINITY; N];
+    for run in runs {
+        let mut words = str::from_utf8(&run.stdout)?.split_whitespace();
+        for best in &mut least {
+            *best = best.min(words.next().context("a figure is missing")?.parse()?);
+        }
+    }
+    Ok(least)
+}
+
+fn transfer() -> Result<()> {
+    let reference = ciranda_testkit::reference().map(|lua| ("`coro.lua` on Lua 5.4", lua, "coro"));
+    let own = [("`coro.lua` on ciranda", "coro"), ("`ciranda.coro`", "ciranda.coro")]
+        .map(|(label, library)| (label, Interpreter::new(CIRANDA), library));
+    println!("| One transfer | ns | Speed |\n|---|--:|--:|");
+    let mut baseline = None;
+    for (label, interpreter, library) in reference.into_iter().chain(own) {
+        let [time] = least(&rounds(&interpreter, "transfer.lua", &[library])?)?;
+        println!("| {label} | {time:.1} | {:.1}x |", *baseline.get_or_insert(time) / time);
+    }
+    Ok(())
+}
+
+fn switches() -> Result<()> {
+    let times: [f64; 3] = least(&rounds(&Interpreter::new(CIRANDA), "switches.lua", &[])?)?;
+    println!("| Operation | ns |\n|---|--:|");
+    for (label, time) in ["`task.yield`", "A message on a channel of capacity 0", "Spawn and await"]
+        .iter()
+        .zip(times)
+    {
+        println!("| {label} | {time:.0} |");
+    }
+    Ok(())
+}
+
+fn sleepers() -> Result<()> {
+    println!("| Sleeping tasks | CPU seconds | µs each | Peak MB |\n|--:|--:|--:|--:|");
+    for count in [100_000, 1_000_000] {
+        let ciranda = Interpreter::new(CIRANDA).flag("--virtual-time");
+        let runs = rounds(&ciranda, "sleepers.lua", &[&count.to_string()])?;
+        let best = runs.iter().min_by_key(|run| run.cpu_time).context("no rounds")?;
+        let (seconds, megabytes) = (best.cpu_time.as_secs_f64(), best.peak_memory as f64 / 1e6);
+        println!(
+            "| {count} | {seconds:.3} | {:.2} | {megabytes:.0} |",
+            seconds * 1e6 / f64::from(count)
+        );
+    }
+    Ok(())
+}
+
+fn map() -> Result<()> {
+    let [alone, parallel] = least(&rounds(&Interpreter::new(CIRANDA), "parallel_map.lua", &[])?)?;
+    let cores = std::thread::available_parallelism()?;
+    println!(
+        "| A CPU-bound map | Seconds | Speed |\n|---|--:|--:|\n| In a loop | {alone:.2} | 1.00x |"
+    );
+    println!("| `worker.map` on {cores} cores | {parallel:.2} | {:.2}x |", alone / parallel);
+    Ok(())
+}
+
+/// A command that runs on one core, with as many file descriptors as it may have.
+fn pinned(core: u8, program: &str) -> Command {
+    let mut command = Command::new("sh");
+    let line = r#"ulimit -n "$(ulimit -Hn)" && exec taskset -c "$@""#;
+    command.args(["-c", line, "sh", &core.to_string(), program]);
+    command
+}
+
+/// A server's process, which is stopped when this is dropped.
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn http() -> Result<()> {
+    println!(
+        "| Server on one core | Connections | Requests a second | Errors |\n|---|--:|--:|---|"
+    );
+    for connections in HTTP_CONNECTIONS {
+        for (label, program, script) in [
+            ("`http_server.lua`", CIRANDA, "lua-tests/articles/http_server.lua"),
+            ("Node's `http`", "node", "benches/runtime/http_server.js"),
+        ] {
+            let mut server = Server(
+                pinned(0, program).arg(path(script)).arg("0").stdout(Stdio::piped()).spawn()?,
+            );
+            let mut greeting = String::new();
+            BufReader::new(server.0.stdout.as_mut().context("no pipe")?)
+                .read_line(&mut greeting)?;
+            let url = greeting
+                .trim()
+                .strip_prefix("listening on ")
+                .with_context(|| format!("{program} did not start"))?;
+
+            let load = [
+                "-t1",
+                &format!("-c{connections}"),
+                &format!("-d{HTTP_SECONDS}s"),
+                "--timeout=5s",
+                url,
+            ];
+            let report =
+                String::from_utf8(Run::of(pinned(1, "wrk").args(load))?.successful()?.stdout)?;
+            let after = |start| {
+                report.lines().find_map(|line| Some(line.trim().strip_prefix(start)?.trim()))
+            };
+            let rate: f64 = after("Requests/sec:").context("wrk gave no rate")?.parse()?;
+            let errors = after("Socket errors:").or(after("Non-2xx")).unwrap_or("none");
+            println!("| {label} | {connections} | {rate:.0} | {errors} |");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+---@meta ciranda.process
+
+---@alias ciranda.Stdio "pipe"|"inherit"|"null"
+
+---@class ciranda.SpawnOptions
+---@field cwd string?
+---@field env table<string, string|false>? Variables to set, or with `false` to remove.
+---@field stdin ciranda.Stdio? A pipe by default.
+---@field stdout ciranda.Stdio? A pipe by default.
+---@field stderr ciranda.Stdio? Inherited by default.
+
+---@class ciranda.Child
+---@field pid integer
+---@field stdin ciranda.Stream?
+---@field stdout ciranda.Stream?
+---@field stderr ciranda.Stream?
+local Child = {}
+
+---Waits for the end, and returns what `os.execute` does.
+---@return true? success
+---@return "exit"|"signal" how
+---@return integer code
+function Child:wait() end
+
+---@return true?
+---@return string? message
+function Child:kill() end
+
+---@class ciranda.process
+---@field stdin ciranda.Stream This program's standard input.
+local process = {}
+
+---Starts a program. No shell is involved.
+---@param arguments string[] The program, then its arguments.
+---@param options ciranda.SpawnOptions?
+---@return ciranda.Child?
+---@return string? message
+function process.spawn(arguments, options) end
+
+return process

@@ -1,0 +1,220 @@
+//! `ciranda.net`: TCP listeners and connections, and UDP sockets.
+
+use std::cell::RefCell;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use ciranda_vm::{Call, Native, Result, Step, Table, Vm};
+use tokio::io::ReadBuf;
+use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, lookup_host};
+
+use super::stream::{self, Device};
+use super::watchers::{self, Attempt, Watchers};
+use super::{closed, perform, return_failure};
+use crate::ledger::Charge;
+use crate::modules::{Class, data, text};
+
+/// Connections that may wait to be accepted. The system may allow fewer.
+const BACKLOG: u32 = 16_384;
+/// Bytes in a UDP datagram.
+const MAX_DATAGRAM: usize = 65_535;
+/// Bytes in a host's name.
+const MAX_HOST_LENGTH: usize = 255;
+/// What a socket holds outside the heap.
+const SOCKET_BYTES: usize = 768;
+
+static LISTEN: Native = Native::new("listen", listen);
+static CONNECT: Native = Native::new("connect", connect);
+static UDP: Native = Native::new("udp", udp);
+
+static ACCEPT: Native = Native::new("accept", accept);
+static LISTENER_ADDRESS: Native =
+    Native::new("address", |call| address(call, &LISTENER, TcpListener::local_addr));
+static LISTENER_CLOSE: Native = Native::new("close", |call| close::<TcpListener>(call, &LISTENER));
+static LISTENER: Class = Class {
+    name: "listener",
+    methods: &[&ACCEPT, &LISTENER_ADDRESS, &LISTENER_CLOSE],
+    metamethods: &[("__close", &LISTENER_CLOSE)],
+};
+
+static SEND: Native = Native::new("send", send);
+static RECV: Native = Native::new("recv", recv);
+static UDP_ADDRESS: Native =
+    Native::new("address", |call| address(call, &UDP_SOCKET, UdpSocket::local_addr));
+static UDP_CLOSE: Native = Native::new("close", |call| close::<UdpSocket>(call, &UDP_SOCKET));
+static UDP_SOCKET: Class = Class {
+    name: "UDP socket",
+    methods: &[&SEND, &RECV, &UDP_ADDRESS, &UDP_CLOSE],
+    metamethods: &[("__close", &UDP_CLOSE)],
+};
+
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    ciranda_stdlib::library(vm, &[&LISTEN, &CONNECT, &UDP])
+}
+
+/// A listener or a UDP socket.
+struct Socket<T> {
+    /// Absent once it is closed.
+    inner: RefCell<Option<Arc<T>>>,
+    watchers: Watchers,
+}
+
+impl<T> Socket<T> {
+    fn get(&self) -> io::Result<Arc<T>> {
+        self.inner.borrow().clone().ok_or_else(closed)
+    }
+}
+
+fn return_socket<T: 'static>(call: &mut Call, class: &'static Class, inner: T) -> Result<Step> {
+    let socket = Socket { inner: Some(Arc::new(inner)).into(), watchers: Watchers::default() };
+    let object = class.instance(call, socket, 0)?;
+    call.set_external_bytes(object, SOCKET_BYTES)?;
+    call.ret1(object)
+}
+
+fn return_connection(call: &mut Call, connection: TcpStream) -> Result<Step> {
+    // Each write is sent as it is made. If this fails, so will the first use of the connection.
+    let _ = connection.set_nodelay(true);
+    let stream = stream::new(call, Device::Tcp(connection))?;
+    call.ret1(stream)
+}
+
+pub(super) fn return_address(call: &mut Call, address: io::Result<SocketAddr>) -> Result<Step> {
+    match address {
+        Ok(address) => {
+            let host = text(call, &address.ip().to_string())?;
+            call.ret([host, i64::from(address.port()).into()])
+        }
+        Err(error) => return_failure(call, &error, None),
+    }
+}
+
+/// Arguments `n` and `n + 1`, as a host and a port.
+fn arg_endpoint(call: &mut Call, n: usize) -> Result<(String, u16)> {
+    let (host, port) = (call.arg_str(n)?, call.arg_int(n + 1)?);
+    let host = str::from_utf8(host.as_bytes()).ok().filter(|host| host.len() <= MAX_HOST_LENGTH);
+    let host = host.ok_or_else(|| call.arg_error(n, "invalid host name"))?;
+    Ok((host.to_owned(), port.try_into().map_err(|_| call.arg_error(n + 1, "port out of range"))?))
+}
+
+fn no_address() -> io::Error {
+    io::Error::other("the name has no suitable address")
+}
+
+/// `net.listen(host, port)`
+fn listen(call: &mut Call) -> Result<Step> {
+    fn listen_at(address: SocketAddr) -> io::Result<TcpListener> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this would let the socket take over a port that is in use.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    }
+    async fn bind(endpoint: (String, u16)) -> io::Result<TcpListener> {
+        let addresses = lookup_host(endpoint).await?;
+        addresses
+            .fold(Err(no_address()), |listener, address| listener.or_else(|_| listen_at(address)))
+    }
+    let start = |call: &mut Call| arg_endpoint(call, 1).map(bind);
+    perform(call, "for a name", start, |call, listener| return_socket(call, &LISTENER, listener))
+}
+
+/// `net.connect(host, port)`
+fn connect(call: &mut Call) -> Result<Step> {
+    perform(
+        call,
+        "to connect",
+        |call| arg_endpoint(call, 1).map(TcpStream::connect),
+        return_connection,
+    )
+}
+
+/// `net.udp(host, port)`
+fn udp(call: &mut Call) -> Result<Step> {
+    let start = |call: &mut Call| arg_endpoint(call, 1).map(UdpSocket::bind);
+    perform(call, "for a name", start, |call, socket| return_socket(call, &UDP_SOCKET, socket))
+}
+
+/// The whole of a method that waits until `poll` is ready.
+fn when_ready<T: 'static, R>(
+    call: &mut Call,
+    (class, description): (&Class, &'static str),
+    poll: impl FnOnce(&T, &mut Context) -> Poll<io::Result<R>>,
+    finish: impl FnOnce(&mut Call, R) -> Result<Step>,
+) -> Result<Step> {
+    let object = class.this::<Socket<T>>(call)?;
+    let socket = data::<Socket<T>>(&object);
+    watchers::begin(call)?;
+    match socket.watchers.attempt(call, description, |context| poll(&*socket.get()?, context))? {
+        Attempt::Done(Ok(value)) => finish(call, value),
+        Attempt::Done(Err(error)) => return_failure(call, &error, None),
+        Attempt::Parked(step) => Ok(step),
+    }
+}
+
+/// `listener:accept()`
+fn accept(call: &mut Call) -> Result<Step> {
+    let finish = |call: &mut Call, (connection, _)| return_connection(call, connection);
+    when_ready(call, (&LISTENER, "for a connection"), TcpListener::poll_accept, finish)
+}
+
+/// `socket:recv()`
+fn recv(call: &mut Call) -> Result<Step> {
+    // Once a datagram is taken from the system, there must be room for it.
+    call.make_room(MAX_DATAGRAM)?;
+    let poll = |socket: &UdpSocket, context: &mut Context| {
+        let mut space = Box::new_uninit_slice(MAX_DATAGRAM);
+        let mut datagram = ReadBuf::uninit(&mut space);
+        let sender = ready!(socket.poll_recv_from(context, &mut datagram))?;
+        Poll::Ready(Ok((datagram.filled().to_vec(), sender)))
+    };
+    when_ready(
+        call,
+        (&UDP_SOCKET, "for a datagram"),
+        poll,
+        |call, (datagram, sender): (Vec<u8>, SocketAddr)| {
+            let (datagram, host) = (call.string(&datagram)?, text(call, &sender.ip().to_string())?);
+            call.ret([datagram.into(), host, i64::from(sender.port()).into()])
+        },
+    )
+}
+
+/// `socket:send(data, host, port)`
+fn send(call: &mut Call) -> Result<Step> {
+    let start = |call: &mut Call| {
+        let socket = data::<Socket<UdpSocket>>(&UDP_SOCKET.this::<Socket<UdpSocket>>(call)?).get();
+        let (datagram, endpoint) = (call.arg_str(2)?, arg_endpoint(call, 3)?);
+        let mut charge = Charge::new(call);
+        charge.add(datagram.len())?;
+        let datagram = datagram.as_bytes().to_vec();
+        Ok(async move {
+            let (socket, _charge) = (socket?, charge);
+            let is_ipv4 = socket.local_addr()?.is_ipv4();
+            let target = lookup_host(endpoint).await?.find(|target| target.is_ipv4() == is_ipv4);
+            socket.send_to(&datagram, target.ok_or_else(no_address)?).await
+        })
+    };
+    perform(call, "to send a datagram", start, |call, _| call.ret1(true))
+}
+
+/// `socket:address()`
+fn address<T: 'static>(
+    call: &mut Call,
+    class: &Class,
+    ask: fn(&T) -> io::Result<SocketAddr>,
+) -> Result<Step> {
+    let address =
+        data::<Socket<T>>(&class.this::<Socket<T>>(call)?).get().and_then(|socket| ask(&socket));
+    return_address(call, address)
+}
+
+/// `socket:close()`
+fn close<T: 'static>(call: &mut Call, class: &Class) -> Result<Step> {
+    let object = class.this::<Socket<T>>(call)?;
+    let socket = data::<Socket<T>>(&object);
+    socket.inner.take();
+    socket.watchers.wake_all();
+    call.ret1(true)
+}

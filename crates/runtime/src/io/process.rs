@@ -1,0 +1,199 @@
+//! `ciranda.process`: child processes, started from a list of arguments, and standard input.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::pin::pin;
+use std::process::Stdio;
+
+use ciranda_stdlib::os_string;
+use ciranda_stdlib::support::{return_exit_status, return_outcome};
+use ciranda_vm::{Call, Kind, Native, Result, Step, Table, Value, Vm};
+use tokio::process::Command;
+
+use super::return_failure;
+use super::stream::{self, Device};
+use super::watchers::{self, Attempt, Watchers};
+use crate::ledger::Charge;
+use crate::modules::{Class, data};
+
+/// The fields of a child, in the order of its slots.
+const FIELDS: [&str; 4] = ["stdin", "stdout", "stderr", "pid"];
+
+static SPAWN: Native = Native::new("spawn", spawn);
+
+static WAIT: Native = Native::new("wait", wait);
+static KILL: Native = Native::new("kill", kill);
+static INDEX: Native = Native::new("index", index);
+static CLOSE: Native = Native::new("close", close);
+static CHILD: Class = Class {
+    name: "process",
+    methods: &[],
+    metamethods: &[("__index", &INDEX), ("__close", &CLOSE)],
+};
+
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    let module = ciranda_stdlib::library(vm, &[&SPAWN])?;
+    let stdin = stream::new(vm, Device::Source(Box::pin(tokio::io::stdin())))?;
+    vm.raw_set_field(module, "stdin", stdin)?;
+    Ok(module)
+}
+
+struct Child {
+    process: RefCell<tokio::process::Child>,
+    watchers: Watchers,
+}
+
+/// `process.spawn(arguments, options)`
+fn spawn(call: &mut Call) -> Result<Step> {
+    let mut charge = Charge::new(call);
+    let mut command = arg_command(call, &mut charge)?;
+    if !call.arg(2).is_nil() {
+        apply_options(call, &mut command, &mut charge)?;
+    }
+    call.commit();
+    // The child may write to the same place.
+    ciranda_stdlib::flush_output();
+    let mut process = match call.unlocked(|| super::enter().and_then(|_tokio| command.spawn())) {
+        Ok(process) => process,
+        Err(error) => {
+            return return_failure(
+                call,
+                &error,
+                Some(command.as_std().get_program().as_encoded_bytes()),
+            );
+        }
+    };
+
+    let pid = process.id().map(i64::from);
+    let pipes = [
+        process.stdin.take().map(|pipe| Device::Sink(Box::pin(pipe))),
+        process.stdout.take().map(|pipe| Device::Source(Box::pin(pipe))),
+        process.stderr.take().map(|pipe| Device::Source(Box::pin(pipe))),
+    ];
+    let child = CHILD.instance(
+        call,
+        Child { process: process.into(), watchers: Watchers::default() },
+        FIELDS.len(),
+    )?;
+    call.set_userdata_slot(child, pipes.len(), pid.into());
+    for (slot, pipe) in pipes.into_iter().enumerate() {
+        let stream = pipe.map(|pipe| stream::new(call, pipe)).transpose()?;
+        call.set_userdata_slot(child, slot, stream.into());
+    }
+    call.ret1(child)
+}
+
+/// A string or a number, for the system.
+fn word(value: Value, charge: &mut Charge) -> Result<Option<OsString>> {
+    let word = match (value.as_str(), value.as_number()) {
+        (Some(text), _) => os_string(text.as_bytes()),
+        (_, Some(number)) => ciranda_number::NumberText::new(number).as_str().into(),
+        _ => return Ok(None),
+    };
+    charge.add(size_of_val(&word) + word.len())?;
+    Ok(Some(word))
+}
+
+fn arg_command(call: &mut Call, charge: &mut Charge) -> Result<Command> {
+    let list = call.arg_table(1)?;
+    let mut item = |index| {
+        let value = call.raw_get_int(list, index);
+        let problem = || format!("item {index}: string expected, got {}", value.type_name());
+        word(value, charge)?.ok_or_else(|| call.arg_error(1, &problem()))
+    };
+    let mut command = Command::new(item(1)?);
+    for index in 2..=call.raw_len(list) {
+        command.arg(item(index)?);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    Ok(command)
+}
+
+fn apply_options(call: &mut Call, command: &mut Command, charge: &mut Charge) -> Result<()> {
+    let (options, mut key) = (call.arg_table(2)?, Value::NIL);
+    while let Some((next, value)) = call.next(options, key)? {
+        key = next;
+        let name = word(key, charge)?.unwrap_or_else(|| key.type_name().into());
+        let invalid = |expected| {
+            call.arg_error(2, &format!("option '{}' must be {expected}", name.display()))
+        };
+        let stdio = || match value.as_str().as_ref().map(|mode| mode.as_bytes()) {
+            Some(b"pipe") => Ok(Stdio::piped()),
+            Some(b"inherit") => Ok(Stdio::inherit()),
+            Some(b"null") => Ok(Stdio::null()),
+            _ => Err(invalid("'pipe', 'inherit' or 'null'")),
+        };
+        match name.as_encoded_bytes() {
+            b"stdin" => command.stdin(stdio()?),
+            b"stdout" => command.stdout(stdio()?),
+            b"stderr" => command.stderr(stdio()?),
+            b"cwd" => command.current_dir(word(value, charge)?.ok_or_else(|| invalid("a string"))?),
+            b"env" => {
+                let applied = value
+                    .as_table()
+                    .map(|variables| apply_environment(call, variables, command, charge));
+                applied
+                    .transpose()?
+                    .flatten()
+                    .ok_or_else(|| invalid("a table of names and strings"))?
+            }
+            _ => return Err(call.arg_error(2, &format!("unknown option '{}'", name.display()))),
+        };
+    }
+    Ok(())
+}
+
+/// Gives `None` if an entry is neither a variable to set nor one to remove.
+fn apply_environment<'c>(
+    vm: &Vm,
+    variables: Table,
+    command: &'c mut Command,
+    charge: &mut Charge,
+) -> Result<Option<&'c mut Command>> {
+    let mut key = Value::NIL;
+    while let Some((next, value)) = vm.next(variables, key)? {
+        key = next;
+        match (key.as_str().and(word(key, charge)?), word(value, charge)?, value.kind()) {
+            (Some(name), Some(text), _) => command.env(name, text),
+            (Some(name), _, Kind::Bool(false)) => command.env_remove(name),
+            _ => return Ok(None),
+        };
+    }
+    Ok(Some(command))
+}
+
+fn index(call: &mut Call) -> Result<Step> {
+    let (child, key) = (CHILD.this::<Child>(call)?, call.arg(2).as_str());
+    let is_key = |name: &str| key.is_some_and(|key| key.as_bytes() == name.as_bytes());
+    let method = [&WAIT, &KILL].into_iter().find(|method| is_key(method.name()));
+    let field = FIELDS.into_iter().position(is_key).and_then(|slot| child.slot(slot));
+    call.ret1(field.or(method.map(Value::from)))
+}
+
+/// `child:wait()`
+fn wait(call: &mut Call) -> Result<Step> {
+    let object = CHILD.this::<Child>(call)?;
+    let child = data::<Child>(&object);
+    watchers::begin(call)?;
+    // tokio keeps the state of the wait in the child, so a new future each time loses nothing.
+    let attempt = child.watchers.attempt(call, "for a process", |context| {
+        pin!(child.process.borrow_mut().wait()).poll(context)
+    })?;
+    match attempt {
+        Attempt::Done(status) => return_exit_status(call, status),
+        Attempt::Parked(step) => Ok(step),
+    }
+}
+
+/// `child:kill()`
+fn kill(call: &mut Call) -> Result<Step> {
+    let outcome = data::<Child>(&CHILD.this::<Child>(call)?).process.borrow_mut().start_kill();
+    return_outcome(call, outcome, None)
+}
+
+fn close(call: &mut Call) -> Result<Step> {
+    let child = CHILD.this::<Child>(call)?;
+    let pipes = (0..FIELDS.len()).filter_map(|slot| child.slot(slot)?.as_userdata());
+    pipes.for_each(|pipe| stream::close_object(call, pipe));
+    kill(call)
+}

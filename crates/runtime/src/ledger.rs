@@ -1,0 +1,44 @@
+//! Counts the bytes that a script holds outside its heap, where other threads may free them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ciranda_vm::{Error, Result, Vm};
+
+use crate::state::state;
+
+/// The sum of one VM's charges.
+#[derive(Clone, Default)]
+pub(crate) struct Ledger(Arc<AtomicUsize>);
+
+/// Bytes that count toward a VM's memory limit until this is dropped.
+pub(crate) struct Charge {
+    ledger: Ledger,
+    bytes: usize,
+    /// What the heap left of the limit when the charge was opened.
+    room: usize,
+}
+
+impl Charge {
+    pub fn new(vm: &mut Vm) -> Self {
+        let room =
+            vm.memory_limit().map_or(usize::MAX, |limit| limit.saturating_sub(vm.memory_used()));
+        Self { ledger: state(vm).ledger.clone(), bytes: 0, room }
+    }
+
+    pub fn add(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        let total = self.ledger.0.fetch_add(bytes, Relaxed) + bytes;
+        if total > self.room { Err(Error::memory()) } else { Ok(()) }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.ledger.0.fetch_sub(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,181 @@
+//! `ciranda.worker`, as the parent sees it.
+//!
+//! The work of one `spawn` or `map` is a batch of jobs. A local task stands for the batch: it waits
+//! from its birth until every job has ended, even when it is cancelled.
+
+mod batch;
+mod pool;
+pub(crate) mod serve;
+
+use std::sync::Arc;
+
+use batch::{Batch, Failure, Outcome, Work};
+use ciranda::internal::{self, tasks};
+use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
+use pool::{Owner, Pool};
+
+use crate::copy::{Message, pack};
+use crate::state::state;
+use crate::task::object;
+use crate::wait::{self, Outside, Wait};
+
+/// Enough slices of a `map` to even out items of unequal cost, and few enough to cost little.
+const SLICES_PER_WORKER: usize = 32;
+
+static SPAWN: Native = Native::new("spawn", spawn);
+static MAP: Native = Native::new("map", map);
+static COLLECT: Native = Native::new("worker", collect).opaque();
+
+/// What a VM is to the workers.
+pub(crate) enum Role {
+    Alone,
+    Parent(Owner),
+    Worker(Box<serve::Server>),
+}
+
+pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
+    let count = pool(vm)?.size();
+    let module = ciranda_stdlib::library(vm, &[&SPAWN, &MAP])?;
+    vm.raw_set_field(module, "count", count as i64)?;
+    Ok(module)
+}
+
+/// This VM's pool. It has no threads until it has jobs.
+fn pool(vm: &mut Vm) -> Result<Arc<Pool>> {
+    match &state(vm).role {
+        Role::Parent(owner) => Ok(owner.pool()),
+        Role::Worker(_) => Err(Error::message("a worker cannot use ciranda.worker")),
+        Role::Alone => {
+            let owner = Owner::new(ciranda_stdlib::share_output(vm), state(vm).lost.reporter());
+            state(vm).role = Role::Parent(owner);
+            pool(vm)
+        }
+    }
+}
+
+/// `worker.spawn(f, ...)`
+fn spawn(call: &mut Call) -> Result<Step> {
+    call.arg_function(1)?;
+    let values = call.slots().to_vec();
+    let message = pack(call, &values, |index| format!("argument #{}", index + 1))?;
+    submit(call, vec![Work::Call(message)], false)
+}
+
+/// `worker.map(f, list)`
+fn map(call: &mut Call) -> Result<Step> {
+    let (function, list) = (call.arg_function(1)?, call.arg_table(2)?);
+    let function = Arc::new(pack(call, &[function.into()], |_| "argument #1".to_owned())?);
+    let total = usize::try_from(call.raw_len(list)).unwrap_or(usize::MAX);
+    if total > serve::MAX_MAP_ITEMS {
+        return Err(call.arg_error(2, "list too long"));
+    }
+    let slice_size =
+        total.div_ceil(pool(call)?.size() * SLICES_PER_WORKER).clamp(1, serve::MAX_SLICE_ITEMS);
+    let mut slices = Vec::new();
+    for before in (0..total).step_by(slice_size) {
+        let indices = before..total.min(before + slice_size);
+        let items: Vec<_> = indices.map(|index| call.raw_get_int(list, index as i64 + 1)).collect();
+        let items = pack(call, &items, |index| format!("argument #2[{}]", before + index + 1))?;
+        slices.push(Work::Map { function: function.clone(), items });
+    }
+    submit(call, slices, true)
+}
+
+/// The wait of the task that stands for a batch.
+struct Pending {
+    pool: Arc<Pool>,
+    batch: Arc<Batch>,
+}
+
+impl Outside for Pending {
+    fn describe(&self) -> &'static str {
+        "for a worker"
+    }
+
+    fn forward_cancel(&self) -> bool {
+        self.batch.fail(Failure::Cancelled);
+        self.pool.cancel(&self.batch);
+        true
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.pool.cancel(&self.batch);
+    }
+}
+
+/// Hands out the jobs, and returns the task that stands for them.
+fn submit(call: &mut Call, jobs: Vec<Work>, is_map: bool) -> Result<Step> {
+    let pool = pool(call)?;
+    let limits = internal::with_cx(call, serve::Settings::of);
+    call.push(&COLLECT)?;
+    call.push(is_map)?;
+    let (key, task) = object::spawn_from_stack(call, 1)?;
+    call.commit();
+    let batch = Batch::new(jobs.len(), tasks::waker(call, key), limits);
+    pool.submit(&batch, jobs);
+    wait::begin(call, task, Wait::Outside(Box::new(Pending { pool, batch })));
+    call.ret1(task)
+}
+
+/// The body of the task that stands for a batch. Its argument says whether that is a `map`.
+fn collect(call: &mut Call) -> Result<Step> {
+    let waiter = wait::current(call)?;
+    call.commit();
+    let Some(pending) = wait::take_current(call).into_outside::<Pending>() else {
+        return Err(Error::plain("this function belongs to a worker's task"));
+    };
+    if pending.batch.has_failed() {
+        pending.pool.cancel(&pending.batch);
+    }
+    let Some(outcome) = pending.batch.take_outcome() else {
+        return wait::park(call, waiter, Wait::Outside(pending));
+    };
+    call.charge(pending.pool.take_fuel_burnt());
+    call.check_kill()?;
+    finish(call, waiter.key, outcome)
+}
+
+fn finish(call: &mut Call, key: tasks::TaskKey, outcome: Outcome) -> Result<Step> {
+    match outcome {
+        Ok(slices) if call.arg(1).is_truthy() => join_slices(call, slices),
+        Ok(results) => {
+            let first = call.top() + 1;
+            results.iter().try_for_each(|message| message.unpack(call).map(drop))?;
+            call.ret_from(first)
+        }
+        Err(Failure::Cancelled) => {
+            object::cancel_now(call, key)?;
+            call.suspend(wait::WOKEN)
+        }
+        Err(Failure::Text(text)) => Err(Error::plain(text)),
+        Err(Failure::Raised { value, traceback }) => {
+            value.unpack(call)?;
+            let value = call.pop();
+            let error = match value.as_str() {
+                Some(text) => Error::plain([text.as_bytes(), b"\n", traceback.as_bytes()].concat()),
+                None => Error::value(value),
+            };
+            object::set_traceback(call, traceback);
+            Err(error)
+        }
+    }
+}
+
+fn join_slices(call: &mut Call, slices: Vec<Message>) -> Result<Step> {
+    let total: usize = slices.iter().map(Message::len).sum();
+    call.make_room(total * size_of::<Value>())?;
+    let list = call.table(total, 0)?;
+    call.push(list)?;
+    let (below, mut index) = (call.top(), 0);
+    for slice in slices {
+        for slot in 1..=slice.unpack(call)? {
+            let result = call.slot(below + slot);
+            index += 1;
+            call.raw_set_int(list, index, result)?;
+        }
+        call.truncate(below);
+    }
+    call.ret1(list)
+}

@@ -1,0 +1,259 @@
+//! A worker: a VM on a thread of its own that runs each job as a task.
+//!
+//! It runs under the async driver, which interrupts a busy job now and then. So its mail is read in
+//! the scheduler's hooks, and a job can be cancelled in the middle of a loop.
+
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
+
+use ciranda::internal::tasks::{self, TaskKey};
+use ciranda::{Cx, ErrorKind, Lua, internal};
+use ciranda_stdlib::support::set_text_field;
+use ciranda_vm::limits::MAX_TABLE_ENTRIES;
+use ciranda_vm::{Call, Native, Result, Step, Table, Then, Value, Vm};
+
+use super::Role;
+use super::batch::{Failure, Promise, Work};
+use super::pool::{Job, Pool};
+use crate::copy::{Message, pack};
+use crate::state::state;
+use crate::task::{listing, object};
+use crate::wait::{self, Wait};
+use crate::{Runtime, drive};
+
+/// Items in the list of a `map`.
+pub(super) const MAX_MAP_ITEMS: usize = MAX_TABLE_ENTRIES;
+/// Items in one job of a `map`, which are all on the stack at once.
+pub(super) const MAX_SLICE_ITEMS: usize = 4096;
+
+static MAP_SLICE: Native = Native::new("map", map_slice).opaque();
+
+/// What a job takes over from the VM that made it.
+pub(super) struct Settings {
+    memory_limit: Option<usize>,
+    fuel: Option<u64>,
+    deadline: Option<Instant>,
+    module_path: Option<Vec<u8>>,
+}
+
+fn package(vm: &Vm) -> Option<Table> {
+    vm.raw_get_field(vm.loaded(), "package").as_table()
+}
+
+impl Settings {
+    pub fn of(cx: &mut Cx) -> Self {
+        let deadline = cx.time_left().and_then(|left| Instant::now().checked_add(left));
+        let vm = internal::vm(cx);
+        let module_path =
+            package(vm).and_then(|package| vm.raw_get_field(package, "path").as_str());
+        let module_path = module_path.map(|path| path.as_bytes().to_vec());
+        Self { memory_limit: vm.memory_limit(), fuel: vm.fuel_left(), deadline, module_path }
+    }
+
+    fn apply(&self, vm: &mut Vm) -> Result<()> {
+        let owed = report_fuel(vm);
+        let fuel = self.fuel.map(|fuel| fuel.saturating_sub(owed));
+        server(vm).into_iter().for_each(|server| server.fuel_left = fuel);
+        vm.set_memory_limit(self.memory_limit);
+        internal::with_cx(vm, |cx| {
+            cx.set_fuel_limit(fuel);
+            cx.set_timeout(
+                self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+            );
+        });
+        match (package(vm), &self.module_path) {
+            (Some(package), Some(path)) => set_text_field(vm, package, "path", path),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) struct Server {
+    pool: Arc<Pool>,
+    seat: usize,
+    jobs: BTreeMap<TaskKey, Promise>,
+    /// The VM's fuel when it was last reported.
+    fuel_left: Option<u64>,
+    is_on_offer: bool,
+}
+
+fn server(vm: &mut Vm) -> Option<&mut Server> {
+    match &mut state(vm).role {
+        Role::Worker(server) => Some(server),
+        _ => None,
+    }
+}
+
+/// Tells the pool of the fuel burnt since the last time, and returns all that the parent owes.
+fn report_fuel(vm: &mut Vm) -> u64 {
+    let left = vm.fuel_left();
+    server(vm).map_or(0, |server| {
+        let before = std::mem::replace(&mut server.fuel_left, left);
+        server.pool.burn(before.unwrap_or(0).saturating_sub(left.unwrap_or(0)))
+    })
+}
+
+/// The body of a worker's thread.
+pub(super) fn run(pool: Arc<Pool>, seat: usize) {
+    /// However the thread ends, its job fails and another thread can take its place.
+    struct Occupant(Arc<Pool>, usize);
+    impl Drop for Occupant {
+        fn drop(&mut self) {
+            self.0.vacate(self.1);
+        }
+    }
+
+    let occupant = Occupant(pool.clone(), seat);
+    let Ok(mut lua) = new_vm(&pool) else { return };
+    let server = Server { pool, seat, jobs: BTreeMap::new(), fuel_left: None, is_on_offer: false };
+    state(internal::vm(&mut lua)).role = Role::Worker(Box::new(server));
+    let interrupt = lua.interrupt_handle();
+    lua.block_on(poll_fn(|context| {
+        if occupant.0.attend(seat, context.waker(), &interrupt) {
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        }
+    }));
+}
+
+fn new_vm(pool: &Pool) -> ciranda::Result<Lua> {
+    let output = ciranda_stdlib::Output::Shared(pool.output.clone());
+    let mut lua =
+        internal::builder_with_host(Lua::builder(), |host| host.output = output).build()?;
+    Runtime { reporter: pool.reporter.clone(), ..Runtime::new() }.install(&mut lua)?;
+    Ok(lua)
+}
+
+/// Reads the mail, if this VM is a worker.
+pub(crate) fn tick(vm: &mut Vm) {
+    let Some(server) = server(vm) else { return };
+    let mail = server.pool.take_mail(server.seat);
+    if mail.has_cancellations {
+        let cancelled = server.jobs.iter().filter(|(_, promise)| promise.batch.is_cancelled());
+        cancel(cancelled.map(|(&key, _)| key).collect(), vm);
+    }
+    if let Some(Job { work, promise }) = mail.job.filter(|job| !job.promise.batch.is_cancelled()) {
+        let below = vm.top();
+        match promise.batch.settings.apply(vm).and_then(|()| start(vm, &work)) {
+            Ok(key) => self::server(vm).into_iter().zip([promise]).for_each(|(server, promise)| {
+                server.jobs.insert(key, promise);
+            }),
+            Err(error) => promise.keep(Err(failure_of(vm, error))),
+        }
+        vm.truncate(below);
+    }
+    if tasks::has_ready(vm)
+        && let Some(server) = self::server(vm)
+        && std::mem::take(&mut server.is_on_offer)
+    {
+        server.pool.withdraw(server.seat);
+    }
+}
+
+fn cancel(keys: Vec<TaskKey>, vm: &mut Vm) {
+    for key in keys {
+        if object::cancel_now(vm, key).is_err() {
+            tasks::cancel(vm, key, Value::TRUE);
+        }
+    }
+}
+
+fn start(vm: &mut Vm, work: &Work) -> Result<TaskKey> {
+    let args = match work {
+        Work::Call(message) => message.unpack(vm)? - 1,
+        Work::Map { function, items } => {
+            vm.push(&MAP_SLICE)?;
+            vm.push(FIRST_ITEM_SLOT as i64)?;
+            1 + function.unpack(vm)? + items.unpack(vm)?
+        }
+    };
+    object::spawn_for_host(vm, args)
+}
+
+const NEXT_SLOT: usize = 1;
+const FUNCTION_SLOT: usize = 2;
+const FIRST_ITEM_SLOT: usize = 3;
+
+/// Replaces each item on the stack with what the function makes of it, and returns them.
+fn map_slice(call: &mut Call) -> Result<Step> {
+    let mut next = usize::try_from(call.arg_int(NEXT_SLOT)?).unwrap_or(0).max(FIRST_ITEM_SLOT);
+    if call.step() > 0 {
+        let result = call.take_result();
+        call.set_slot(next, result);
+        next += 1;
+        call.set_slot(NEXT_SLOT, Value::from(next as i64));
+    }
+    if next > call.top() {
+        return call.ret_from(FIRST_ITEM_SLOT);
+    }
+    let (function, item) = (call.slot(FUNCTION_SLOT), call.slot(next));
+    call.request(function, [item], Then::step(1))
+}
+
+/// Asks for another job, if this VM is a worker. Jobs that can never go on are failed first.
+pub(crate) fn idle(vm: &mut Vm) {
+    if server(vm).is_none() {
+        return;
+    }
+    if drive::is_stuck(vm) && !waits_on_shared_channel(vm) {
+        let report = listing::deadlock(vm);
+        for promise in server(vm).iter().flat_map(|server| server.jobs.values()) {
+            promise.batch.fail(Failure::Text(report.clone()));
+        }
+        cancel(tasks::all(vm), vm);
+    }
+    if let Some(server) = server(vm) {
+        server.is_on_offer = true;
+        server.pool.offer(server.seat, server.jobs.len());
+    }
+}
+
+fn waits_on_shared_channel(vm: &Vm) -> bool {
+    let mut objects =
+        tasks::all(vm).into_iter().filter_map(|key| tasks::handle(vm, key).as_userdata());
+    objects.any(|object| wait::inspect(object, Wait::is_on_shared_channel))
+}
+
+/// Sends back the outcome of a task, if it is a job.
+pub(crate) fn task_ended(
+    cx: &mut Cx,
+    key: TaskKey,
+    outcome: std::result::Result<usize, &ciranda::Error>,
+) {
+    let vm = internal::vm(cx);
+    let Some(promise) = server(vm).and_then(|server| server.jobs.remove(&key)) else { return };
+    let outcome = match outcome {
+        Ok(count) => {
+            let results = vm.slots()[vm.top() - count..].to_vec();
+            pack(vm, &results, |index| format!("result #{}", index + 1))
+                .map_err(|error| failure_of(vm, error))
+        }
+        Err(error) if error.kind() == ErrorKind::Cancelled => Err(Failure::Cancelled),
+        Err(error) => Err(raised(cx, error)),
+    };
+    report_fuel(internal::vm(cx));
+    promise.keep(outcome);
+}
+
+fn failure_of(vm: &mut Vm, error: ciranda_vm::Error) -> Failure {
+    Failure::Text(
+        internal::with_cx(vm, |cx| internal::error_from_vm(cx, error)).message().to_owned(),
+    )
+}
+
+fn raised(cx: &mut Cx, error: &ciranda::Error) -> Failure {
+    let traceback =
+        error.traceback().map_or(String::new(), |traceback| format!("worker {traceback}"));
+    let copy = |cx: &mut Cx, value| -> Option<Message> {
+        let value = internal::to_raw(cx, value).ok()?;
+        pack(internal::vm(cx), &[value], |_| String::new()).ok()
+    };
+    match error.value().and_then(|value| copy(cx, value)) {
+        Some(value) => Failure::Raised { value, traceback },
+        None => Failure::Text(format!("{}\n{traceback}", error.message())),
+    }
+}
