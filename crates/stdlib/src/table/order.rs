@@ -4,6 +4,8 @@
 //! where Lua 5.4 leaves them. A range that has been split too often is finished by heapsort, so no
 //! input or comparator gets more than O(n log n) comparisons. Positions count from 0.
 
+use Hand::{Left, Pivot, Right};
+
 /// The longest list that can be sorted.
 pub(super) const MAX_LENGTH: u32 = i32::MAX as u32 - 1;
 
@@ -16,10 +18,40 @@ const SPLITS_PER_DOUBLING: u32 = 3;
 /// The list being sorted.
 pub(super) trait Items {
     /// Exchanges two items. Between two comparisons this is called at most [`MAX_SWAPS`] times.
-    fn swap(&mut self, a: u32, b: u32);
+    fn swap(&mut self, items: [Operand; 2]);
 
     /// Sorts from `first` to `last` by some quicker means, if there is one.
     fn sort_directly(&mut self, first: u32, last: u32) -> bool;
+}
+
+/// A place to keep an item, for a list whose reads are costly and can be observed.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hand {
+    #[default]
+    Pivot,
+    Left,
+    Right,
+}
+
+/// An item to compare or swap.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Operand {
+    pub(super) position: u32,
+    pub(super) hand: Hand,
+    /// Whether to read it even if it is in that hand already.
+    pub(super) reread: bool,
+}
+
+impl Hand {
+    #[inline(always)]
+    fn holding(self, position: u32) -> Operand {
+        Operand { position, hand: self, reread: false }
+    }
+
+    #[inline(always)]
+    fn reading(self, position: u32) -> Operand {
+        Operand { position, hand: self, reread: true }
+    }
 }
 
 /// See [`Items::swap`].
@@ -101,10 +133,21 @@ impl Sorter {
             Phase::Rising => self.fall(),
             Phase::Falling if less => self.fall(),
             Phase::Falling if self.left <= self.right => {
-                items.swap(self.left, self.right);
+                items.swap([Left.holding(self.left), Right.holding(self.right)]);
                 self.rise()
             }
             _ => self.advance_outside_scan(less, items),
+        }
+    }
+
+    /// How to come by the items of the comparison just asked for, which are at `a` and `b`.
+    pub(super) fn operands(&self, a: u32, b: u32) -> [Operand; 2] {
+        match self.phase {
+            Phase::Ends => [Right.reading(a), Left.reading(b)],
+            Phase::ProbeHigh => [Right.reading(a), Left.holding(b)],
+            Phase::Rising => [Left.reading(a), Pivot.holding(b)],
+            Phase::Falling => [Pivot.holding(a), Right.reading(b)],
+            _ => [Left.reading(a), Right.reading(b)],
         }
     }
 
@@ -132,7 +175,7 @@ impl Sorter {
             Phase::Start => self.begin(self.span, items),
             Phase::Ends => {
                 if less {
-                    items.swap(first, last);
+                    items.swap([Left.holding(first), Right.holding(last)]);
                 }
                 let width = last - first;
                 if width == 1 {
@@ -143,12 +186,12 @@ impl Sorter {
             }
             Phase::ProbeLow if !less => self.ask(Phase::ProbeHigh, last, self.left),
             Phase::ProbeLow => {
-                items.swap(self.left, first);
+                items.swap([Left.holding(self.left), Right.holding(first)]);
                 self.partition(items)
             }
             Phase::ProbeHigh => {
                 if less {
-                    items.swap(self.left, last);
+                    items.swap([Left.holding(self.left), Right.holding(last)]);
                 }
                 self.partition(items)
             }
@@ -160,7 +203,8 @@ impl Sorter {
             }
             Phase::Parent => {
                 if less {
-                    items.swap(first + self.left, first + self.right);
+                    items
+                        .swap([Left.holding(first + self.left), Right.holding(first + self.right)]);
                     if let Some(need) = self.sift(self.right) {
                         return need;
                     }
@@ -190,7 +234,7 @@ impl Sorter {
         if last - first == 2 {
             return self.begin(Span::default(), items);
         }
-        items.swap(self.left, last - 1);
+        items.swap([Pivot.reading(self.left), Right.reading(last - 1)]);
         (self.left, self.right) = (first, last - 1);
         self.rise()
     }
@@ -198,7 +242,7 @@ impl Sorter {
     fn split(&mut self, items: &mut impl Items) -> Need {
         let Span { first, last, splits_left } = self.span;
         let (pivot, splits_left) = (self.left, splits_left - 1);
-        items.swap(last - 1, pivot);
+        items.swap([Pivot.holding(last - 1), Left.holding(pivot)]);
         let low = Span { first, last: pivot - 1, splits_left };
         let high = Span { first: pivot + 1, last, splits_left };
         let (shorter, longer) =
@@ -213,7 +257,7 @@ impl Sorter {
         if self.unsifted > 0 {
             self.unsifted -= 1;
         } else {
-            items.swap(self.span.first, self.span.last);
+            items.swap([Left.holding(self.span.first), Right.holding(self.span.last)]);
             self.span.last -= 1;
         }
         self.sift(self.unsifted).unwrap_or_else(|| self.begin(Span::default(), items))
@@ -239,8 +283,8 @@ mod tests {
     struct List(Vec<usize>, usize);
 
     impl Items for List {
-        fn swap(&mut self, a: u32, b: u32) {
-            self.0.swap(a as usize, b as usize);
+        fn swap(&mut self, [a, b]: [Operand; 2]) {
+            self.0.swap(a.position as usize, b.position as usize);
             self.1 += 1;
             assert!(self.1 <= MAX_SWAPS);
         }

@@ -8,12 +8,15 @@ use std::ops::Range;
 
 use ciranda_vm::{Call, Error, Kind, Result, Step, Table, Value, Vm};
 
-use super::order::{Items, MAX_LENGTH, MAX_SWAPS, Need, Sorter};
+use super::order::{Hand, Items, MAX_LENGTH, MAX_SWAPS, Need, Operand, Sorter};
 use super::{CHANGE_LIST, arg_list};
 use crate::job::{self, Answer, Flow, Job, Stop, drive, tick};
 
 const LIST: usize = 1;
 const COMPARATOR: usize = 2;
+
+/// The slots after the arguments hold the item in each [`Hand`].
+const HANDS: usize = 3;
 
 /// The most items that are sorted in one go, which cannot be preempted.
 const MAX_DIRECT_ITEMS: usize = 1 << 14;
@@ -79,8 +82,10 @@ struct Sort {
 
 #[derive(Default)]
 struct Swaps {
-    pairs: [(u32, u32); MAX_SWAPS],
+    pairs: [[Operand; 2]; MAX_SWAPS],
     count: usize,
+    /// Where the item in each hand is in the list, as far as the swaps so far have been made.
+    in_hand: [Option<u32>; HANDS],
 }
 
 impl Job for Sort {
@@ -94,7 +99,7 @@ impl Job for Sort {
         if length > 1 && !call.arg(COMPARATOR).is_nil() {
             call.arg_function(COMPARATOR)?;
         }
-        call.set_top(COMPARATOR)?;
+        call.set_top(COMPARATOR + HANDS)?;
         let sorter = Sorter::new(length.max(2) as u32);
         Ok(Self { sorter, swaps: Swaps::default(), need: Need::Nothing, stage })
     }
@@ -123,11 +128,7 @@ impl Job for Sort {
                     table.filter(|_| !answer.is_waiting()).and_then(|it| self.direct_pair(it));
                 let [a, b] = match direct {
                     Some(pair) => pair,
-                    None => {
-                        self.read_pair(call, answer, list, (a, b))?;
-                        let b = call.pop();
-                        [call.pop(), b]
-                    }
+                    None => self.read_pair(call, answer, list, self.sorter.operands(a, b))?,
                 };
                 self.stage = Stage::Comparing;
                 if !by_default {
@@ -163,36 +164,45 @@ impl Sort {
         }
     }
 
-    /// Pushes two items.
+    /// Gets two items into their hands, and returns them.
     fn read_pair(
         &mut self,
         call: &mut Call,
         answer: &mut Answer,
         list: Value,
-        (a, b): (u32, u32),
-    ) -> Flow<()> {
-        for (offset, stage, next) in
-            [(a, Stage::ReadFirst, Stage::ReadSecond), (b, Stage::ReadSecond, Stage::WriteFirst)]
-        {
+        [a, b]: [Operand; 2],
+    ) -> Flow<[Value; 2]> {
+        let slot = |hand: Hand| COMPARATOR + 1 + hand as usize;
+        let (first, second) = if a.hand < b.hand { (a, b) } else { (b, a) };
+        let reads = [
+            (first, Stage::ReadFirst, Stage::ReadSecond),
+            (second, Stage::ReadSecond, Stage::WriteFirst),
+        ];
+        for (Operand { position, hand, reread }, stage, next) in reads {
             if self.stage == stage {
-                let item = answer.get(call, list, i64::from(offset) + 1)?;
-                call.push(item)?;
+                let in_hand = &mut self.swaps.in_hand[hand as usize];
+                if reread || *in_hand != Some(position) {
+                    let item = answer.get(call, list, i64::from(position) + 1)?;
+                    call.set_slot(slot(hand), item);
+                    *in_hand = Some(position);
+                }
                 self.stage = next;
             }
         }
-        Ok(())
+        Ok([call.slot(slot(a.hand)), call.slot(slot(b.hand))])
     }
 
     fn swap_slowly(&mut self, call: &mut Call, answer: &mut Answer, list: Value) -> Flow<()> {
-        let (a, b) = self.swaps.pairs[0];
-        self.read_pair(call, answer, list, (a, b))?;
-        let (item_a, item_b) = (call.slot(COMPARATOR + 1), call.slot(COMPARATOR + 2));
+        let [item_a, item_b] = self.read_pair(call, answer, list, self.swaps.pairs[0])?;
+        let [a, b] = self.swaps.pairs[0].map(|operand| operand.position);
         if self.stage == Stage::WriteFirst {
             answer.set(call, list, i64::from(a) + 1, item_b)?;
             self.stage = Stage::WriteSecond;
         }
         answer.set(call, list, i64::from(b) + 1, item_a)?;
-        call.truncate(COMPARATOR);
+        for position in self.swaps.in_hand.iter_mut().flatten().filter(|it| [a, b].contains(it)) {
+            *position = if *position == a { b } else { a };
+        }
         self.swaps.pairs.rotate_left(1);
         self.swaps.count -= 1;
         self.stage = Stage::ReadFirst;
@@ -217,13 +227,15 @@ struct List<'a> {
 
 impl Items for List<'_> {
     #[inline(always)]
-    fn swap(&mut self, a: u32, b: u32) {
+    fn swap(&mut self, operands: [Operand; 2]) {
+        let (a, b) = (operands[0].position, operands[1].position);
         match self.table {
             Some(table) if self.swaps.count == 0 && pair(table.items(), a, b).is_some() => {
                 self.vm.items_mut(table).swap(a as usize, b as usize);
+                self.swaps.in_hand = [None; HANDS];
             }
             _ => {
-                self.swaps.pairs[self.swaps.count] = (a, b);
+                self.swaps.pairs[self.swaps.count] = operands;
                 self.swaps.count += 1;
             }
         }
