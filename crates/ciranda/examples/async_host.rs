@@ -24,7 +24,7 @@ const HANDLER: &str = r#"
 "#;
 
 #[tokio::main]
-pub async fn main() -> Result<()> {
+pub(crate) async fn main() -> Result<()> {
     let mut lua = Lua::new()?;
     lua.define_async("fetch", |_, (user, page): (u32, u32)| async move {
         tokio::time::sleep(Duration::from_millis(10)).await;

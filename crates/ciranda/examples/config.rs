@@ -42,7 +42,7 @@ const CONFIGS: &[&str] = &[
     "local config = { name = 'cycle' }; config.servers = { config }; return config",
 ];
 
-pub fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let mut lua =
         Lua::builder().libs(Libs::Safe).memory_limit(1 << 20).fuel_limit(100_000).build()?;
     let labels = BTreeMap::from([("tier".into(), "web".into())]);

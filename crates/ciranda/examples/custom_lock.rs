@@ -60,7 +60,7 @@ unsafe impl LockHooks for TicketLock {
     }
 }
 
-pub fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let mut lua =
         Lua::builder().output(|text| print!("  {}", String::from_utf8_lossy(text))).build()?;
     lua.define("wait", |cx: &mut Cx| {

@@ -59,7 +59,7 @@ fn spawn(cx: &mut Cx, behaviour: &Function, id: usize) -> Result<Task> {
     cx.coroutine(behaviour)?.task(cx, id)
 }
 
-pub fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let mut lua = Lua::new()?;
     define_api(&mut lua)?;
     let behaviour = lua.load("entity.lua", BEHAVIOUR)?;

@@ -2,7 +2,7 @@
 
 use ciranda::{Cx, Function, Lua};
 
-pub fn main() -> ciranda::Result<()> {
+pub(crate) fn main() -> ciranda::Result<()> {
     let mut lua = Lua::new()?;
     lua.define("shout", |_: &mut Cx, text: &str| Ok(text.to_uppercase()))?;
     let greet: Function = lua.eval("function(name) return 'Hello, ' .. shout(name) .. '!' end")?;

@@ -41,7 +41,7 @@ fn on_threads(count: impl Fn((u32, u32)) -> Result<(u32, u32)> + Sync) -> Result
         .fold((0, 0), |(sum, most), (primes, calls)| (sum + primes, most.max(calls))))
 }
 
-pub fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let (primes, calls) = on_threads(|range| {
         let mut lua = Lua::new()?;
         lua.load("primes.lua", COUNT_PRIMES)?.call(&mut lua, range)

@@ -15,7 +15,7 @@ const SCRIPTS: &[(&str, &str)] = &[
     ("honest again", "print(#('x'):rep(1e6))"),
 ];
 
-pub fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let mut lua = Lua::builder()
         .libs(Libs::Safe)
         .memory_limit(8 << 20)

@@ -20,7 +20,7 @@ const SETUP: &str = r#"
     tickets = coroutine.create(function() for n = 1, math.huge do coroutine.yield(n) end end)
 "#;
 
-pub fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let mut lua = Lua::new()?;
     let account = lua.mutex()?;
     lua.set("account", account)?;

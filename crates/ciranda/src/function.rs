@@ -1,6 +1,6 @@
 //! Functions: loading chunks and calling them.
 
-use ciranda_stdlib::{LoadError, Mode};
+use ciranda_stdlib::Mode;
 use ciranda_vm::Value as Raw;
 
 use crate::root::{Root, handle};
@@ -77,15 +77,15 @@ impl Cx {
     fn load_chunk(&mut self, env: Raw, name: &str, code: &[u8], mode: Mode) -> Result<Function> {
         let name = format!("@{name}");
         self.release_roots();
-        self.allocate(|_| Ok(()))?;
         let code = ciranda_stdlib::file_chunk(code);
-        let loaded = ciranda_stdlib::load(self.vm(), code, name.as_bytes(), mode, env);
-        match loaded.map_err(LoadError::into_message) {
+        let loaded =
+            self.allocate(|vm| match ciranda_stdlib::load(vm, code, name.as_bytes(), mode, env) {
+                Ok(function) => Ok(Ok(function)),
+                Err(error) => error.into_message().map(Err),
+            })?;
+        match loaded {
             Ok(function) => Ok(Function::rooted(self, function)),
-            Err(Ok(message)) => {
-                Err(Error::new(ErrorKind::Syntax, String::from_utf8_lossy(&message)))
-            }
-            Err(Err(error)) => Err(self.caught(error)),
+            Err(message) => Err(Error::new(ErrorKind::Syntax, String::from_utf8_lossy(&message))),
         }
     }
 }

@@ -36,6 +36,8 @@ mod copying;
 mod coroutine;
 mod cx;
 mod definitions;
+#[cfg(doctest)]
+mod doctests;
 mod driver;
 mod environment;
 mod error;
