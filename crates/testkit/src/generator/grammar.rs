@@ -328,7 +328,8 @@ pub const SIMPLE_STATEMENTS: Rules = &[
     (1, "if budget % 16 == 0 then collectgarbage('step') end"),
 ];
 
-// A method or metamethod can reach itself through any object, so each checks `busy` first.
+// A method or metamethod can reach itself through any object, so each checks `busy` first,
+// and stays busy until its variables are closed.
 pub const COMPOUND_STATEMENTS: Rules = &[
     (3, "if $bool$ then$scope$\n$block$\n$end$end"),
     (
@@ -386,17 +387,20 @@ pub const COMPOUND_STATEMENTS: Rules = &[
     (
         3,
         "$class$.$method$ = function($function$$new obj$, $new num$)\n\
-         if busy[$#$] then return 0 end busy[$#$] = true\n$body$\nlocal result = $num$ busy[$#$] = nil return result\n$end$end",
+         if busy[$#$] then return 0 end busy[$#$] = true\n\
+         local result do\n$body$\nresult = $num$ end busy[$#$] = nil return result\n$end$end",
     ),
     (
         2,
         "$class$.$event$ = function($function$$new any$, $new any$)\n\
-         if busy[$#$] then return 0 end busy[$#$] = true\n$body$\nlocal result = $num$ busy[$#$] = nil return result\n$end$end",
+         if busy[$#$] then return 0 end busy[$#$] = true\n\
+         local result do\n$body$\nresult = $num$ end busy[$#$] = nil return result\n$end$end",
     ),
     (
         1,
         "$set rec$ = setmetatable($fields$, { __index = function($function$_, $new any$)\n\
-         if busy[$#$] then return 0 end busy[$#$] = true\n$body$\nlocal result = $num$ busy[$#$] = nil return result\n$end$end })",
+         if busy[$#$] then return 0 end busy[$#$] = true\n\
+         local result do\n$body$\nresult = $num$ end busy[$#$] = nil return result\n$end$end })",
     ),
     (
         2,
