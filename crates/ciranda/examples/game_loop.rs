@@ -8,7 +8,7 @@ const ENTITIES: usize = 100_000;
 const FRAME_BUDGET: Duration = Duration::from_millis(4);
 /// No entity can hold up a frame: after this much it is paused until its next turn.
 const TURN_BUDGET: Budget = Budget::fuel(1_000);
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 3;
 
 const BEHAVIOUR: &str = r#"
     local id = ...

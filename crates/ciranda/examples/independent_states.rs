@@ -6,7 +6,7 @@ use std::time::Instant;
 use ciranda::{FairLock, Lua, Result};
 
 const THREADS: u32 = 2;
-const RANGE: u32 = 20_000;
+const RANGE: u32 = 10_000;
 
 const COUNT_PRIMES: &str = r#"
     local first, last = ...

@@ -196,9 +196,13 @@ macro_rules! floats {
 floats!(f32, f64);
 
 impl Cx {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(&mut self, bytes: &[u8]) -> Result<Raw> {
-        self.allocate(|vm| vm.string(bytes)).map(Raw::from)
+        // A `Str` comes back in a register, where a `Raw` would go through memory.
+        fn make(cx: &mut Cx, bytes: &[u8]) -> Result<ciranda_vm::Str> {
+            cx.allocate(|vm| vm.string(bytes))
+        }
+        Ok(make(self, bytes)?.into())
     }
 
     /// Makes a table and roots it in a new slot.

@@ -2,12 +2,12 @@
 
 use std::marker::PhantomData;
 
-use ciranda_vm::{Status, Thread, Value as Raw, builtins};
+use ciranda_vm::{self as vm, Status, Thread, Value as Raw, builtins};
 
 use crate::convert::Rooted;
 use crate::multi::Slots;
 use crate::root::{Root, handle};
-use crate::{Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback};
+use crate::{Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback, panics};
 
 /// A handle to a coroutine.
 ///
@@ -69,28 +69,20 @@ impl Coroutine {
         cx: &mut Cx,
         args: impl IntoLuaMulti,
     ) -> Result<Resumed<R>> {
-        self.resume_by(cx, (&builtins::RESUME).into(), args)
+        let thread = self.raw(cx)?;
+        cx.scoped(|cx| {
+            let values = cx.resume_raw(thread, args)?;
+            cx.resumed_with(thread, values)
+        })
     }
 
     /// Continues the coroutine by raising `error` where it yielded. The coroutine may catch it.
     pub fn throw<R: FromLuaMulti>(&self, cx: &mut Cx, error: Error) -> Result<Resumed<R>> {
+        let thread = self.raw(cx)?;
         cx.scoped(|cx| {
             let error = cx.error_value(error);
             cx.push(error)?;
-            self.resume_by(cx, (&builtins::THROW).into(), Rooted(error))
-        })
-    }
-
-    #[inline]
-    fn resume_by<R: FromLuaMulti>(
-        &self,
-        cx: &mut Cx,
-        resume: Raw,
-        args: impl IntoLuaMulti,
-    ) -> Result<Resumed<R>> {
-        let thread = self.raw(cx)?;
-        cx.scoped(|cx| {
-            let results = cx.call_raw(resume, (Rooted(thread.into()), args))?;
+            let results = cx.call_raw((&builtins::THROW).into(), (self, Rooted(error)))?;
             cx.resumed(thread, results)
         })
     }
@@ -161,9 +153,9 @@ impl<R: FromLuaMulti> Iterator for Yields<'_, R> {
         let coroutine = self.coroutine.take()?;
         let item = self.cx.scoped(|cx| {
             let thread = coroutine.raw(cx)?;
-            let results = cx.call_raw((&builtins::RESUME).into(), &coroutine)?;
-            match cx.resumed::<()>(thread, results)? {
-                Resumed::Yielded(()) => R::from_slots(cx, results.without_first()).map(Some),
+            let values = cx.resume_raw(thread, ())?;
+            match cx.resumed_with::<()>(thread, values)? {
+                Resumed::Yielded(()) => R::from_slots(cx, values).map(Some),
                 Resumed::Returned(()) => Ok(None),
             }
         });
@@ -191,6 +183,35 @@ impl Cx {
         if !results.first(self).is_truthy() {
             return Err(self.failure_of(thread, values.first(self)));
         }
+        self.resumed_with(thread, values)
+    }
+
+    /// Resumes a rooted thread, and leaves what it yields or returns in the top slots.
+    #[inline]
+    fn resume_raw(&mut self, thread: Thread, args: impl IntoLuaMulti) -> Result<Slots> {
+        let count = self.push_call(thread.into(), args)?;
+        self.enter();
+        let outcome = self.with_loans(|vm| vm.call_resume(thread, count));
+        let count = outcome.map_err(|error| self.failed_resume(thread, error))?;
+        panics::resume();
+        Ok(Slots::results(self.vm(), count))
+    }
+
+    #[cold]
+    fn failed_resume(&mut self, thread: Thread, error: vm::Error) -> Error {
+        let &vm::ErrorKind::Value(value) = error.kind() else { return self.caught(error) };
+        self.vm().take_tracebacks();
+        let error = self.failure_of(thread, value);
+        panics::resume();
+        error
+    }
+
+    #[inline]
+    fn resumed_with<R: FromLuaMulti>(
+        &mut self,
+        thread: Thread,
+        values: Slots,
+    ) -> Result<Resumed<R>> {
         let is_dead = self.vm().status(thread) == Status::Dead;
         R::from_slots(self, values).map(if is_dead { Resumed::Returned } else { Resumed::Yielded })
     }

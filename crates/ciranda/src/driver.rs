@@ -8,10 +8,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crate::runner::{Halt, Meter};
-use crate::{Budget, Cx, FromLuaMulti, Function, IntoLuaMulti, Result};
-
-/// The fuel that a driver uses before it gives the executor a turn: about half a millisecond.
-const POLL_FUEL: u64 = 100_000;
+use crate::{Cx, FromLuaMulti, Function, IntoLuaMulti, Result};
 
 /// What a driver does after a turn.
 enum Next {
@@ -52,7 +49,7 @@ impl Cx {
         if let Poll::Ready(output) = future.as_mut().poll(task) {
             return Ok(output);
         }
-        let mut meter = Meter::new(self, Budget::fuel(POLL_FUEL));
+        let mut meter = Meter::for_poll();
         let halt = self.run_tasks_past_deliveries(&mut meter, None);
         match (future.poll(task), halt) {
             (Poll::Ready(output), _) => Ok(output),

@@ -8,7 +8,7 @@ use ciranda_vm::{self as vm, Kill, TaskOutcome, Value as Raw, Vm};
 use crate::mailbox::Message;
 use crate::multi::Slots;
 use crate::mutex::{self, Owner};
-use crate::scheduler::{FamilyId, Stop, TaskKey};
+use crate::scheduler::{FamilyId, Record, Stop, TaskKey};
 use crate::state::State;
 use crate::{Budget, Cx, Error, ErrorKind, IntoLuaMulti, Result, panics};
 
@@ -18,6 +18,11 @@ const TURN_FUEL: u64 = 10_000;
 const SWITCH_FUEL: u64 = 8;
 /// How many tasks run between two looks at the timers and the limits, unless they use [`TURN_FUEL`].
 const RUNS_PER_TICK: u32 = 64;
+/// The fuel that a driver uses in one poll: about half a millisecond.
+const POLL_FUEL: u64 = 100_000;
+/// How many host futures may be pending in one poll. Tokio refuses all work to a task that has done
+/// 128 operations in one poll, so going on would poll thousands of futures in vain.
+const POLL_HOST_WAITS: u32 = 64;
 /// The fuel that the `__close` handlers of a dropped task get at once. The rest of them run in the
 /// background.
 const ABANDON_FUEL: u64 = 100_000;
@@ -30,18 +35,35 @@ pub(crate) struct Meter {
     /// On the real clock.
     until: Option<Duration>,
     preempts: bool,
+    /// How many more runs may end in a wait for a host's future.
+    host_waits: Option<u32>,
     runs: u32,
+    /// Whether the tasks have been told of a limit. Once is enough, until they have all ended.
+    has_killed: bool,
 }
 
 impl Meter {
     pub(crate) fn new(cx: &Cx, budget: Budget) -> Self {
         let until = budget.time.map(|time| cx.state().time.real().saturating_add(time));
-        Self { fuel: budget.fuel, until, preempts: true, runs: 0 }
+        Self { fuel: budget.fuel, until, preempts: true, ..Self::cooperative() }
+    }
+
+    /// What a driver may do before it gives the executor a turn.
+    pub(crate) fn for_poll() -> Self {
+        let host_waits = Some(POLL_HOST_WAITS);
+        Self { fuel: Some(POLL_FUEL), preempts: true, host_waits, ..Self::cooperative() }
     }
 
     /// Lets each task run until it waits.
     pub(crate) fn cooperative() -> Self {
-        Self { fuel: None, until: None, preempts: false, runs: 0 }
+        Self {
+            fuel: None,
+            until: None,
+            preempts: false,
+            host_waits: None,
+            runs: 0,
+            has_killed: false,
+        }
     }
 
     fn slice(&self) -> Option<u64> {
@@ -51,7 +73,9 @@ impl Meter {
     /// Never true before the first run, so that every step makes progress.
     fn is_spent(&self, state: &State) -> bool {
         self.runs > 0
-            && (self.fuel == Some(0) || self.until.is_some_and(|until| state.time.real() >= until))
+            && (self.fuel == Some(0)
+                || self.host_waits == Some(0)
+                || self.until.is_some_and(|until| state.time.real() >= until))
     }
 }
 
@@ -137,10 +161,13 @@ impl Cx {
         self.run_out(keys, &mut Meter::new(self, Budget::fuel(ABANDON_FUEL)));
     }
 
-    /// Runs the families of these tasks until each of them has ended or waits.
+    /// Runs the families of these tasks until each of them has ended or waits, or a limit is reached.
     fn run_out(&mut self, keys: Vec<TaskKey>, meter: &mut Meter) {
         for key in keys {
             while let Some(family) = self.family_of(key).filter(|_| !meter.is_spent(self.state())) {
+                if self.fuel_left() == Some(0) || self.state().due_kill().is_some() {
+                    return;
+                }
                 let Some(next) = self.state().scheduler.borrow_mut().start_next(family) else {
                     break;
                 };
@@ -167,7 +194,7 @@ impl Cx {
     /// Stops all that a step or a driver runs, when one of the entry's limits is reached.
     fn kill_all(&mut self, kill: Kill, family: Option<FamilyId>) {
         let scheduler = self.state().scheduler.borrow();
-        let keys = match family {
+        let mut keys = match family {
             Some(family) => scheduler.members(family),
             None => {
                 let is_stepped =
@@ -175,6 +202,8 @@ impl Cx {
                 scheduler.keys().filter(|&key| !is_stepped(key)).collect()
             }
         };
+        let is_killed = |task: &Record| matches!(task.stop, Some(Stop::Kill(_)));
+        keys.retain(|&key| !scheduler.get(key).is_some_and(is_killed));
         drop(scheduler);
         if !keys.is_empty() {
             self.state().scheduler.borrow_mut().kill_grace = ALL_KILLS_GRACE_FUEL;
@@ -183,8 +212,9 @@ impl Cx {
         }
     }
 
-    fn tick(&mut self, family: Option<FamilyId>) {
-        if let Some(kill) = self.state().due_kill() {
+    fn tick(&mut self, meter: &mut Meter, family: Option<FamilyId>) {
+        if let Some(kill) = self.state().due_kill().filter(|_| !meter.has_killed) {
+            meter.has_killed = true;
             self.kill_all(kill, family);
         }
         let hooks = self.state().scheduler.borrow().hooks;
@@ -221,7 +251,7 @@ impl Cx {
                 return Halt::Ended(Err(Error::cancelled()));
             }
             if is_tick_due {
-                self.tick(family);
+                self.tick(meter, family);
                 fuel_at_tick = self.vm().fuel_used();
             }
             let scheduler = self.state().scheduler.borrow();
@@ -242,6 +272,7 @@ impl Cx {
                 let next_timer = hooks.and_then(|hooks| (hooks.idle)(self.vm()));
                 next = self.start_next(family, false);
                 if next.is_none() {
+                    meter.has_killed = false;
                     return Halt::Idle(next_timer);
                 }
             }
@@ -304,7 +335,10 @@ impl Cx {
             TaskOutcome::Failed(error) => self.end_task(key, Err(error), stepped),
             paused => {
                 let was_preempted = matches!(paused, TaskOutcome::OutOfFuel);
-                self.state().scheduler.borrow_mut().pause(key, was_preempted);
+                let mut scheduler = self.state().scheduler.borrow_mut();
+                scheduler.pause(key, was_preempted);
+                let waits = u32::from(scheduler.awaits_host(key));
+                meter.host_waits = meter.host_waits.map(|left| left.saturating_sub(waits));
                 None
             }
         };

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use ciranda_vm::{Lookup, Value as Raw};
+use ciranda_vm::{self as vm, Lookup, Value as Raw};
 
 use crate::convert::Token;
 use crate::root::{Root, handle};
@@ -31,13 +31,13 @@ impl Table {
     /// `t[key]`, with metamethods.
     #[inline]
     pub fn get<V: FromLua>(&self, cx: &mut Cx, key: impl IntoLua) -> Result<V> {
-        cx.index(self.0.get(cx)?, key)
+        cx.index(self.raw(cx)?, key)
     }
 
     /// `t[key] = value`, with metamethods.
     #[inline]
     pub fn set(&self, cx: &mut Cx, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        cx.set_index(self.0.get(cx)?, key, value)
+        cx.set_index(self.raw(cx)?, key, value)
     }
 
     /// `#t`, with metamethods.
@@ -125,23 +125,39 @@ impl<K: FromLua, V: FromLua> Iterator for Pairs<'_, K, V> {
 }
 
 impl Cx {
-    /// `object[key]`, for a rooted object.
+    /// `table[key]`, for a rooted table.
     #[inline]
-    pub(crate) fn index<V: FromLua>(&mut self, object: Raw, key: impl IntoLua) -> Result<V> {
+    fn index<V: FromLua>(&mut self, table: vm::Table, key: impl IntoLua) -> Result<V> {
+        #[cold]
+        fn inherited(cx: &mut Cx, table: vm::Table, key: Raw) -> Result<Raw> {
+            let lookup = cx.vm().index(table.into(), key);
+            cx.check(lookup).and_then(|lookup| cx.resolve(lookup))
+        }
         let key = key.into_raw(self, Token)?;
-        let lookup = self.vm().index(object, key);
-        let lookup = self.check(lookup)?;
-        V::from_raw(self.resolve(lookup)?, self, Token)
+        let value = self.vm().raw_get(table, key);
+        if value.is_nil() && table.metatable().is_some() {
+            return V::from_raw(inherited(self, table, key)?, self, Token);
+        }
+        V::from_raw(value, self, Token)
     }
 
-    /// `object[key] = value`, for a rooted object.
+    /// `table[key] = value`, for a rooted table.
     #[inline]
-    fn set_index(&mut self, object: Raw, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        self.with_pair(key, value, |cx, key, value| {
-            match cx.attempt(|vm| vm.set_index(object, key, value))? {
+    fn set_index(
+        &mut self,
+        table: vm::Table,
+        key: impl IntoLua,
+        value: impl IntoLua,
+    ) -> Result<()> {
+        fn assign(cx: &mut Cx, table: vm::Table, key: Raw, value: Raw) -> Result<()> {
+            match cx.attempt(|vm| vm.set_index(table.into(), key, value))? {
                 Lookup::Ready(()) => Ok(()),
                 Lookup::Deferred(call) => cx.resolve(Lookup::Deferred(call)).map(drop),
             }
+        }
+        self.with_pair(key, value, |cx, key, value| match table.metatable() {
+            None => cx.attempt(|vm| vm.raw_set(table, key, value)),
+            Some(_) => assign(cx, table, key, value),
         })
     }
 
@@ -160,14 +176,14 @@ impl Cx {
     /// Reads a global variable.
     pub fn get<V: FromLua>(&mut self, name: &str) -> Result<V> {
         let globals = self.vm().globals();
-        let value = self.index(globals.into(), name);
+        let value = self.index(globals, name);
         value.map_err(|error| error.within(format_args!("global '{name}'")))
     }
 
     /// Sets a global variable.
     pub fn set(&mut self, name: &str, value: impl IntoLua) -> Result<()> {
         let globals = self.vm().globals();
-        self.set_index(globals.into(), name, value)
+        self.set_index(globals, name, value)
     }
 
     /// Makes `require(name)` return `value`.

@@ -119,8 +119,30 @@ impl Vm {
             && self.thread.position(self.thread.top.get()) < MAX_STACK_SLOTS - STACK_RESERVE_SLOTS
     }
 
+    /// As [`Vm::call`], but resumes `coroutine`, which is below the arguments. The results are
+    /// what it yields or returns. [SAFE POINT]
+    pub fn call_resume(&mut self, coroutine: Thread, arguments: usize) -> Result<usize> {
+        assert!(arguments < self.top(), "the coroutine and its arguments are on the stack");
+        self.nest(Reason::Host, arguments, |vm, slot| {
+            vm.resume(coroutine, slot.add(1), Then::step(Reason::Host as u8))
+        })
+    }
+
     #[inline]
     fn call_nested(&mut self, reason: Reason, arguments: usize) -> Result<usize> {
+        self.nest(reason, arguments, |vm, function| {
+            vm.begin_call(function, FrameInfoWord::new(Results::NATIVE))
+        })
+    }
+
+    /// Opens a boundary at the slot below the arguments, and drives what `start` begins there.
+    #[inline(always)]
+    fn nest(
+        &mut self,
+        reason: Reason,
+        arguments: usize,
+        start: impl FnOnce(&mut Vm, Slot) -> Result<()>,
+    ) -> Result<usize> {
         let thread = self.thread;
         let position = thread.position(thread.top.get()) - arguments - 1;
         if let Err(error) = self.open_boundary(reason, thread.slot_at(position)) {
@@ -129,9 +151,7 @@ impl Vm {
         }
         self.entry.nesting += 1;
         self.entry.levels += 1;
-        if let Err(error) =
-            self.begin_call(thread.slot_at(position), FrameInfoWord::new(Results::NATIVE))
-        {
+        if let Err(error) = start(self, thread.slot_at(position)) {
             self.throw(error);
         }
         let stop = self.drive();

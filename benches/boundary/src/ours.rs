@@ -1,0 +1,60 @@
+//! The cases on Ciranda.
+
+use std::hint::black_box;
+
+use ciranda::{Cx, Function, Instance, Lua};
+
+use crate::{ADD, CALL_HOST, CALL_METHOD, Contender, Counter, GENERATOR};
+
+pub const CONTENDER: Contender = Contender {
+    name: "ciranda",
+    cases: [call_lua, call_host, call_method, resume, table, new_state],
+    state_bytes: || lua().memory_used(),
+};
+
+fn lua() -> Lua {
+    Lua::new().unwrap()
+}
+
+fn call_lua(count: i64) -> i64 {
+    let mut lua = lua();
+    let add: Function = lua.eval(ADD).unwrap();
+    (0..count).fold(0, |sum, _| add.call(&mut lua, (sum, 1)).unwrap())
+}
+
+fn call_host(count: i64) -> i64 {
+    let mut lua = lua();
+    lua.define("add", |_: &mut Cx, a: i64, b: i64| Ok(a + b)).unwrap();
+    lua.load("bench", CALL_HOST).unwrap().call(&mut lua, count).unwrap()
+}
+
+fn call_method(count: i64) -> i64 {
+    let mut lua = lua();
+    let add = |_: &mut Cx, counter: &mut Counter, n: i64| {
+        counter.0 += n;
+        Ok(counter.0)
+    };
+    lua.class::<Counter>("Counter").method("add", add).finish().unwrap();
+    lua.set("counter", Instance(Counter(0))).unwrap();
+    lua.load("bench", CALL_METHOD).unwrap().call(&mut lua, count).unwrap()
+}
+
+fn resume(count: i64) -> i64 {
+    let mut lua = lua();
+    let body = lua.load("bench", GENERATOR).unwrap();
+    let coroutine = lua.coroutine(&body).unwrap();
+    (0..count).fold(0, |_, _| coroutine.resume(&mut lua, 1).unwrap().into_values())
+}
+
+fn table(count: i64) -> i64 {
+    let mut lua = lua();
+    let table = lua.table().unwrap();
+    (0..count).fold(0, |n: i64, _| {
+        table.set(&mut lua, black_box("count"), n + 1).unwrap();
+        table.get(&mut lua, black_box("count")).unwrap()
+    })
+}
+
+fn new_state(count: i64) -> i64 {
+    (0..count).map(|_| i64::from(black_box(lua()).memory_used() > 0)).sum()
+}

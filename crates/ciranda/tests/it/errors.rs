@@ -1,0 +1,142 @@
+//! Errors on their way between Lua and Rust.
+
+use std::fmt;
+
+use ciranda::{Cx, Error, ErrorKind, Function, Lua, Result, Table, Value};
+
+use crate::support::{chunk, drive, failure, lua, run};
+
+#[derive(Debug, PartialEq)]
+struct OutOfStock(u32);
+
+impl fmt::Display for OutOfStock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "only {} left", self.0)
+    }
+}
+
+impl std::error::Error for OutOfStock {}
+
+fn with_relays() -> Lua {
+    let mut lua = lua();
+    lua.define("relay", |cx: &mut Cx, f: Function| f.call::<()>(cx, ())).unwrap();
+    lua.define_async(
+        "relay_async",
+        |mut cx, f: Function| async move { cx.call::<()>(&f, ()).await },
+    )
+    .unwrap();
+    lua.define("buy", |_: &mut Cx| -> Result<()> { Err(Error::external(OutOfStock(2))) }).unwrap();
+    lua
+}
+
+#[test]
+fn a_thrown_table_survives_passing_through_rust() {
+    let mut lua = with_relays();
+    run(&mut lua, "thrown = { code = 42 }; function fail() error(thrown) end");
+    for relay in ["relay", "relay_async"] {
+        assert!(
+            drive::<bool>(&mut lua, &format!("return select(2, pcall({relay}, fail)) == thrown"))
+                .unwrap()
+        );
+        let error = drive::<()>(&mut lua, &format!("{relay}(fail)")).unwrap_err();
+        let Some(Value::Table(table)) = error.value() else { panic!("{error:?}") };
+        assert_eq!(table.get::<i64>(&mut lua, "code").unwrap(), 42);
+        assert_eq!(error.message(), "(error object is a table value)");
+    }
+}
+
+#[test]
+fn a_host_function_can_throw_any_value() {
+    let mut lua = lua();
+    lua.define("throw", |_: &mut Cx, value: Table| -> Result<()> { Err(Error::from_value(value)) })
+        .unwrap();
+    run(&mut lua, "local t = {}; assert(select(2, pcall(throw, t)) == t)");
+}
+
+#[test]
+fn a_rust_error_is_a_string_in_lua_and_itself_in_rust() {
+    let mut lua = with_relays();
+    assert_eq!(lua.eval::<(bool, String)>("pcall(buy)").unwrap(), (false, "only 2 left".into()));
+    for script in [
+        "buy()",
+        "relay(buy)",
+        "coroutine.wrap(function() buy() end)()",
+        "local _, e = pcall(buy); error(e)",
+    ] {
+        let error = failure::<()>(&mut lua, script);
+        assert_eq!(
+            (error.kind(), error.downcast_ref()),
+            (ErrorKind::Host, Some(&OutOfStock(2))),
+            "{script}"
+        );
+    }
+    assert_eq!(
+        failure::<()>(&mut lua, "pcall(buy); error('other')").downcast_ref::<OutOfStock>(),
+        None
+    );
+}
+
+#[test]
+fn errors_work_with_anyhow() {
+    fn host() -> anyhow::Result<()> {
+        let mut lua = Lua::new()?;
+        lua.define("fail", |_: &mut Cx| {
+            Err::<(), _>(anyhow::Error::new(OutOfStock(1)).context("ordering"))
+                .map_err(Error::external)
+        })?;
+        Ok(lua.eval("fail()")?)
+    }
+    let error = host().unwrap_err();
+    assert_eq!(error.to_string(), "eval:1: ordering");
+    assert_eq!(error.root_cause().downcast_ref(), Some(&OutOfStock(1)));
+}
+
+#[test]
+fn the_traceback_shows_where_the_error_arose() {
+    let mut lua = with_relays();
+    let script = "local function inner()\n  error('deep')\nend\nrelay(function()\n  inner()\nend)";
+    let error = chunk(&mut lua, script).call::<()>(&mut lua, ()).unwrap_err();
+    let frames = error.traceback().unwrap().frames();
+    let lines: Vec<_> = frames
+        .iter()
+        .filter(|frame| frame.source == "test.lua")
+        .filter_map(|frame| frame.line)
+        .collect();
+    assert_eq!(lines, [2, 5, 4]);
+    assert!(
+        format!("{error:#}")
+            .starts_with("test.lua:2: deep\nstack traceback:\n\t[C]: in function 'error'")
+    );
+}
+
+#[test]
+fn an_error_object_describes_itself() {
+    let mut lua = lua();
+    let throw = |tostring| format!("error(setmetatable({{}}, {{ __tostring = {tostring} }}))");
+    assert_eq!(
+        failure::<()>(&mut lua, &throw("function() return 'custom' end")).message(),
+        "custom"
+    );
+    assert_eq!(
+        failure::<()>(&mut lua, &throw("error")).message(),
+        "(error object is a table value)"
+    );
+    lua.set_fuel_limit(Some(10_000));
+    assert_eq!(
+        failure::<()>(&mut lua, &throw("function() while true do end end")).kind(),
+        ErrorKind::Runtime
+    );
+}
+
+#[test]
+fn the_limit_of_an_inner_state_does_not_kill_the_outer() {
+    let mut lua = lua();
+    lua.define("nested", |_: &mut Cx| {
+        Lua::builder().fuel_limit(100).build()?.eval::<()>("while true do end")
+    })
+    .unwrap();
+    assert_eq!(
+        lua.eval::<(bool, String)>("pcall(nested)").unwrap(),
+        (false, "fuel limit exceeded".into())
+    );
+}
