@@ -88,7 +88,12 @@ impl Vm {
     /// Frees everything that is unreachable, and runs the finalisers. [SAFE POINT]
     pub fn collect(&mut self) -> Result<()> {
         self.collect_without_finalizers()?;
-        self.run_finalizers(usize::MAX)
+        self.run_finalizers(usize::MAX)?;
+        // Otherwise the next step would only end this cycle, and report that it had done one.
+        if self.heap.collector.phase == Phase::Finalizing && self.heap.collector.doomed.is_empty() {
+            self.end_cycle();
+        }
+        Ok(())
     }
 
     /// Makes sure that garbage does not stand in the way of allocating `bytes`, or fails if they
