@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -p ciranda --bench threads [-- overhead | contention | independent]`
 
+use std::ops::DerefMut;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -52,7 +53,7 @@ fn overhead() -> Result<()> {
         let source = fs::read(&path)?;
         let (mut alone, mut locked) = (Duration::MAX, Duration::MAX);
         for _ in 0..RUNS {
-            alone = alone.min(time(&mut *quiet()?, &source)?);
+            alone = alone.min(time(quiet()?.deref_mut(), &source)?);
             locked = locked.min(time(&mut shared(quiet()?).lock(), &source)?);
         }
         let (name, ratio) = (

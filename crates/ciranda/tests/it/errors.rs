@@ -81,8 +81,7 @@ fn errors_work_with_anyhow() {
     fn host() -> anyhow::Result<()> {
         let mut lua = Lua::new()?;
         lua.define("fail", |_: &mut Cx| {
-            Err::<(), _>(anyhow::Error::new(OutOfStock(1)).context("ordering"))
-                .map_err(Error::external)
+            Err::<(), _>(Error::external(anyhow::Error::new(OutOfStock(1)).context("ordering")))
         })?;
         Ok(lua.eval("fail()")?)
     }

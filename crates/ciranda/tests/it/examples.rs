@@ -6,9 +6,13 @@ use std::sync::Mutex;
 static TURN: Mutex<()> = Mutex::new(());
 static OUTPUT: Mutex<String> = Mutex::new(String::new());
 
+fn write(text: String) {
+    OUTPUT.lock().unwrap().push_str(&text);
+}
+
 macro_rules! print {
     ($($arguments:tt)*) => {
-        crate::examples::OUTPUT.lock().unwrap().push_str(&format!($($arguments)*))
+        crate::examples::write(format!($($arguments)*))
     };
 }
 

@@ -1,5 +1,7 @@
 //! Tests of the embedding API, through its public interface.
 
+#![allow(clippy::unit_arg, reason = "`Ok(effect())` keeps a host function to one line")]
+
 mod async_tasks;
 mod classes;
 mod coroutines;
