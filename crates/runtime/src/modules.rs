@@ -77,6 +77,7 @@ impl Class {
     ) -> Result<Userdata> {
         let metatable = self.metatable(vm)?;
         let object = vm.userdata(data, slots)?;
+        object.make_opaque();
         vm.set_metatable(object.into(), Some(metatable));
         Ok(object)
     }

@@ -32,7 +32,7 @@ pub(crate) static LAZY: Native = Native::new("lazy", lazy);
 pub(crate) static WATCH: Native = Native::new("watch", watch);
 pub(crate) static RETIRE: Native = Native::new("retire", retire);
 
-static AWAIT: Native = Native::new("await", await_task);
+static AWAIT: Native = Native::new("await", await_task).opaque();
 static CANCEL: Native = Native::new("cancel", cancel);
 static STATUS: Native = Native::new("status", status);
 static TRACEBACK: Native = Native::new("traceback", traceback);

@@ -104,7 +104,8 @@ pub(super) fn upvaluejoin(call: &mut Call) -> Result<Step> {
 /// `debug.getuservalue(u, n)`
 pub(super) fn getuservalue(call: &mut Call) -> Result<Step> {
     let index = zero_based(call.opt_int(2, 1)?);
-    match call.arg(1).as_userdata().and_then(|userdata| userdata.slot(index)) {
+    let userdata = call.arg(1).as_userdata().filter(|userdata| !userdata.is_opaque());
+    match userdata.and_then(|userdata| userdata.slot(index)) {
         Some(value) => call.ret([value, Value::TRUE]),
         None => call.ret1(Value::NIL),
     }
@@ -115,6 +116,6 @@ pub(super) fn setuservalue(call: &mut Call) -> Result<Step> {
     let index = zero_based(call.opt_int(3, 1)?);
     let userdata = call.arg(1).as_userdata().ok_or_else(|| call.type_error(1, "userdata"))?;
     let value = call.arg_any(2)?;
-    let exists = call.set_userdata_slot(userdata, index, value);
+    let exists = !userdata.is_opaque() && call.set_userdata_slot(userdata, index, value);
     call.ret1(if exists { userdata.into() } else { Value::NIL })
 }

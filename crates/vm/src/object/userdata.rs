@@ -117,6 +117,16 @@ impl Userdata {
         self.slot_count as usize
     }
 
+    /// Keeps the slots from `debug`, for a library that relies on what they hold.
+    pub fn make_opaque(self) {
+        self.header.detail.set(1);
+    }
+
+    /// Whether `debug` must leave the slots alone.
+    pub fn is_opaque(self) -> bool {
+        self.header.detail.get() != 0
+    }
+
     /// The value in a traced slot, counting from 0.
     #[inline(always)]
     pub fn slot(self, index: usize) -> Option<Value> {
