@@ -26,6 +26,12 @@ impl Charge {
         Self { ledger: state(vm).ledger.clone(), bytes: 0, room }
     }
 
+    /// A charge for work that cannot stop to collect garbage, so the heap does not count against it.
+    pub fn beside_heap(vm: &mut Vm) -> Self {
+        let room = vm.memory_limit().unwrap_or(usize::MAX);
+        Self { ledger: state(vm).ledger.clone(), bytes: 0, room }
+    }
+
     pub fn add(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
         let total = self.ledger.0.fetch_add(bytes, Relaxed) + bytes;

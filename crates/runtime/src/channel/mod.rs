@@ -24,8 +24,8 @@ const QUEUE_BYTES: usize = 768;
 
 pub(crate) static NEW: Native = Native::new("channel", new);
 
-static SEND: Native = Native::new("send", send);
-static RECV: Native = Native::new("recv", recv);
+static SEND: Native = Native::new("send", send).opaque();
+static RECV: Native = Native::new("recv", recv).opaque();
 static CLOSE: Native = Native::new("close", close);
 static LEN: Native = Native::new("len", len);
 static CHANNEL: Class = Class {
@@ -173,7 +173,7 @@ fn try_send(
         // Copying looks at other channels, and perhaps at this one.
         let held = queue.reserve(Side::Send);
         drop(queue);
-        copied = Some(copy::pack(vm, &[value], |_| "the value sent".to_owned()));
+        copied = Some(copy::pack_rooted(vm, &[value], |_| "the value sent".to_owned()));
         queue = channel.lock();
         queue.leave(Side::Send, held);
     }

@@ -1,6 +1,6 @@
 //! Walks Lua values and makes a [`Message`] of them.
 //!
-//! Nothing here is a safe point, so the walk holds plain handles. A failure changes nothing.
+//! The walk has no safe point, so it holds plain handles. A failure changes nothing.
 
 use std::collections::VecDeque;
 
@@ -42,6 +42,20 @@ pub(crate) fn pack(
         channel::share(vm, object, messages);
     }
     Ok(message)
+}
+
+/// As [`pack`], but garbage cannot make it fail. A safe point.
+pub(crate) fn pack_rooted(
+    vm: &mut Vm,
+    values: &[Value],
+    label: impl Fn(usize) -> String,
+) -> Result<Message> {
+    match pack(vm, values, &label) {
+        Err(error) if error.is_memory() => {
+            vm.collect_without_finalizers().and_then(|()| pack(vm, values, label))
+        }
+        packed => packed,
+    }
 }
 
 /// The channels met that no other VM knows yet.

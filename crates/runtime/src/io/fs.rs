@@ -36,7 +36,7 @@ struct Errand {
 impl Errand {
     fn new(call: &mut Call) -> Result<Self> {
         let path = call.arg_str(1)?;
-        let mut charge = Charge::new(call);
+        let mut charge = Charge::beside_heap(call);
         charge.add(path.len())?;
         Ok(Self {
             path: ciranda_stdlib::os_string(path.as_bytes()).into(),

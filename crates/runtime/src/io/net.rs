@@ -113,9 +113,14 @@ fn listen(call: &mut Call) -> Result<Step> {
         socket.listen(BACKLOG)
     }
     async fn bind(endpoint: (String, u16)) -> io::Result<TcpListener> {
-        let addresses = lookup_host(endpoint).await?;
-        addresses
-            .fold(Err(no_address()), |listener, address| listener.or_else(|_| listen_at(address)))
+        let mut failure = no_address();
+        for address in lookup_host(endpoint).await? {
+            match listen_at(address) {
+                Ok(listener) => return Ok(listener),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
     }
     let start = |call: &mut Call| arg_endpoint(call, 1).map(bind);
     perform(call, "for a name", start, |call, listener| return_socket(call, &LISTENER, listener))

@@ -18,7 +18,7 @@ use ciranda_vm::{Call, Native, Result, Step, Table, Then, Value, Vm};
 use super::Role;
 use super::batch::{Failure, Promise, Work};
 use super::pool::{Job, Pool};
-use crate::copy::{Message, pack};
+use crate::copy::{Message, pack, pack_rooted};
 use crate::state::state;
 use crate::task::{listing, object};
 use crate::wait::{self, Wait};
@@ -229,7 +229,7 @@ pub(crate) fn task_ended(
     let outcome = match outcome {
         Ok(count) => {
             let results = vm.slots()[vm.top() - count..].to_vec();
-            pack(vm, &results, |index| format!("result #{}", index + 1))
+            pack_rooted(vm, &results, |index| format!("result #{}", index + 1))
                 .map_err(|error| failure_of(vm, error))
         }
         Err(error) if error.kind() == ErrorKind::Cancelled => Err(Failure::Cancelled),

@@ -59,6 +59,35 @@ fn values_on_their_way_count_toward_the_senders_memory() {
 }
 
 #[test]
+fn garbage_does_not_stand_in_the_way_of_a_copy() {
+    for copy in [
+        "channel:send(litter())",
+        "worker.spawn(type, litter()):await()",
+        "worker.spawn(litter):await()",
+        "assert(fs.write(path, litter()))",
+        "assert(fs.write(path, litter())) litter() assert(fs.read(path))",
+    ] {
+        let (mut lua, _) = parent();
+        lua.set_memory_limit(Some(2 << 20));
+        let source = format!(
+            "local fs, path, channel = require 'ciranda.fs', os.tmpname(), task.channel(1)
+            local _ <close> = setmetatable({{}}, {{ __close = function() os.remove(path) end }})
+            worker.spawn(type, channel):await()
+            -- Returns a string, and leaves less room than that for a copy.
+            local function litter()
+              collectgarbage()
+              collectgarbage('stop')
+              local text = ('x'):rep(400000)
+              while collectgarbage('count') < 1800 do local _ = ('y'):rep(10000) end
+              return text
+            end
+            {copy}"
+        );
+        call::<()>(&mut lua, &source).expect(copy);
+    }
+}
+
+#[test]
 fn the_parent_pays_for_the_fuel_of_its_workers() {
     for job in ["while true do end", "for _ = 1, 50000 do end"] {
         let (mut lua, _) = parent();
