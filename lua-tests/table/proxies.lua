@@ -12,9 +12,5 @@ print(table.remove(proxy("a", "b"))) print(table.remove(proxy("a", "b", "c"), 1)
 print(table.concat(proxy("a", "b"), ",")) print(table.unpack(proxy("a", "b")))
 table.move(proxy("a", "b", "c"), 1, 2, 2) print()
 table.move(proxy("a", "b", "c"), 2, 3, 1) print()
-
--- The order in which `sort` reads and writes is its own affair.
-local behind = { "c", "a", "d", "b" }
-table.sort(setmetatable({}, { __index = behind, __newindex = behind, __len = function() return #behind end }))
-print(table.concat(behind))
+table.sort(proxy("b", "a")) print()
 print(pcall(table.insert, setmetatable({}, { __len = function() return "many" end }), 1))

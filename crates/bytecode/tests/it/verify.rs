@@ -154,17 +154,20 @@ fn only_loops_and_plain_jumps_go_back() {
 fn open_results_meet_an_open_input() {
     refuses(&[OPEN_VARARG], Violation::OpenCount);
     refuses(&[Call { function: Reg(0), args: Fixed(0), results: Open }], Violation::OpenCount);
-    for too_high in [
-        Call { function: Reg(2), args: Open, results: Fixed(0) },
-        TailCall { function: Reg(2), args: Open },
-        SetList { table: Reg(2), count: Open, offset: 0 },
-        Return { first: Reg(3), count: Open },
-    ] {
-        refuses(&[too_high], Violation::OpenCount);
-        refuses(&[OPEN_VARARG, too_high], Violation::OpenCount);
+    refuses(&[TailCall { function: Reg(0), args: Fixed(0) }], Violation::OpenCount);
+    let takers: [&[Instruction]; 4] = [
+        &[Call { function: Reg(2), args: Open, results: Fixed(0) }],
+        &[TailCall { function: Reg(2), args: Open }, Return { first: Reg(2), count: Open }],
+        &[SetList { table: Reg(2), count: Open, offset: 0 }],
+        &[Return { first: Reg(3), count: Open }],
+    ];
+    for taker in takers {
+        let after = |before: &[Instruction]| [before, taker].concat();
+        refuses(taker, Violation::OpenCount);
+        refuses(&after(&[OPEN_VARARG]), Violation::OpenCount);
         let producer = Vararg { first: Reg(3), count: Open };
-        assert_eq!(violation(function(&[producer, too_high])), None);
-        refuses(&[Jump { target: Pc(2) }, producer, too_high], Violation::JumpIntoPair);
+        assert_eq!(violation(function(&after(&[producer]))), None);
+        refuses(&after(&[Jump { target: Pc(2) }, producer]), Violation::JumpIntoPair);
     }
 }
 
