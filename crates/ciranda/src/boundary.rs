@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use ciranda_vm::{self as vm, Event, Kill, Lookup, Value as Raw, Vm};
 
 use crate::convert::Token;
-use crate::multi::Slots;
+use crate::convert::multi::Slots;
 use crate::{Cx, Error, ErrorKind, FromLuaMulti, IntoLuaMulti, Result, Traceback, Value, panics};
 
 /// How many errors of host functions are remembered, in case they come back out of Lua.

@@ -9,9 +9,10 @@ use std::{fmt, ops};
 use ciranda_stdlib::{Host, Module, Output, Selection};
 use ciranda_vm::Vm;
 
+use crate::sandbox::limits;
 use crate::state::State;
 use crate::time::{HostClock, Time};
-use crate::{Error, LocalLua, Lua, Result, limits, panics};
+use crate::{Error, LocalLua, Lua, Result, panics};
 
 /// A choice of standard libraries. Combine them with `|` and take them away with `-`.
 ///

@@ -1,15 +1,15 @@
-//! For Ciranda's own runtime and command. Not part of this crate's interface: it may change in any
-//! release, and it is sound only for callers that keep the rules of [`vm`](mod@vm).
+//! For Ciranda's own runtime and command, behind the feature `__internal`. Not part of this crate's
+//! interface: it may change in any release, and it is sound only for callers that keep the rules of
+//! [`ciranda_vm`].
 
 use std::time::Duration;
 
-pub use ciranda_stdlib as stdlib;
-pub use ciranda_vm as vm;
-use ciranda_vm::{Value as Raw, Vm};
+use ciranda_stdlib as stdlib;
+use ciranda_vm::{self as vm, Value as Raw, Vm};
 
 use crate::convert::Token;
-pub use crate::mutex::NEW_MUTEX;
 use crate::state::State;
+pub use crate::threads::mutex::NEW_MUTEX;
 use crate::{Builder, Cx, Error, FromLua, IntoLua, Join, Result, Value, Variadic};
 
 /// The VM behind `cx`.
@@ -77,10 +77,11 @@ pub mod tasks {
 
     use ciranda_vm::{self as vm, TaskId, Value as Raw, Vm};
 
-    pub use crate::scheduler::{Hooks, TaskKey, TaskState};
-    use crate::scheduler::{Record, Stop};
+    use crate::Cx;
     use crate::state::State;
-    use crate::{Cx, runner};
+    use crate::tasks::runner;
+    pub use crate::tasks::scheduler::{Hooks, TaskKey, TaskState};
+    use crate::tasks::scheduler::{Record, Stop};
 
     fn read<T>(vm: &Vm, key: TaskKey, field: impl FnOnce(&Record) -> T) -> Option<T> {
         State::of(vm).scheduler.borrow().get(key).map(field)

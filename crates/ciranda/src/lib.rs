@@ -21,70 +21,55 @@
 //! | run scripts a slice at a time | [`Cx::task`], [`Task::step`] |
 //! | run scripts on an async executor | [`Lua::call_async`], [`Cx::spawn`], [`Lua::run`] |
 //! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::set_timeout`], [`Interrupt`] |
+//! | see which coroutine has control when | [`Cx::set_switch_observer`] |
 //! | share one state among OS threads | [`Lua::share`] |
 
 #![deny(unsafe_code)]
+// Part of the scheduler serves only the runtime.
+#![cfg_attr(not(feature = "__internal"), allow(dead_code))]
 
-mod alarm;
-mod argument;
-mod async_function;
 mod boundary;
 mod builder;
-mod class;
 mod convert;
-mod copying;
-mod coroutine;
 mod cx;
-mod definitions;
-#[cfg(doctest)]
-mod doctests;
-mod driver;
-mod environment;
 mod error;
-mod function;
-mod host_function;
+mod host;
+#[cfg(feature = "__internal")]
 #[doc(hidden)]
 pub mod internal;
-mod join;
-mod limits;
-mod lock;
 mod lua;
 mod mailbox;
-mod multi;
-mod mutex;
+#[cfg(doctest)]
+mod misuses;
+mod observers;
 mod panics;
-mod root;
-mod runner;
-mod scheduler;
-#[cfg(feature = "serde")]
-mod serde;
-mod shared;
+mod sandbox;
 mod state;
-mod table;
-mod task;
+mod tasks;
+mod threads;
 mod time;
-mod userdata;
-mod value;
+mod values;
 
-pub use argument::{HostFn, HostReturn, Yield};
-pub use async_function::AsyncCx;
 pub use builder::{Builder, Libs};
-pub use class::Class;
+pub use convert::multi::{FromLuaMulti, IntoLuaMulti, Variadic};
+#[cfg(feature = "serde")]
+pub use convert::serde::Serde;
 pub use convert::{FromLua, IntoLua};
-pub use coroutine::{Coroutine, CoroutineStatus, Resumed, Yields};
 pub use cx::{Cx, Lent};
 pub use error::{Error, ErrorKind, Frame, Result, Traceback};
-pub use function::Function;
-pub use join::{Join, Remote};
-pub use limits::Interrupt;
-pub use lock::{FairLock, LockEvent, LockHooks, Observed, RawLock};
+pub use host::argument::{HostFn, HostReturn, Yield};
+pub use host::async_function::AsyncCx;
+pub use host::class::Class;
 pub use lua::{LocalLua, Lua};
-pub use multi::{FromLuaMulti, IntoLuaMulti, Variadic};
+pub use observers::{Place, Switch};
 pub use parking_lot::lock_api;
-#[cfg(feature = "serde")]
-pub use serde::Serde;
-pub use shared::{Locked, Shared};
-pub use table::{Pairs, Table};
-pub use task::{Budget, Step, Task};
-pub use userdata::{Instance, UserData};
-pub use value::{Bytes, Value};
+pub use sandbox::limits::Interrupt;
+pub use tasks::join::{Join, Remote};
+pub use tasks::task::{Budget, Step, Task};
+pub use threads::lock::{FairLock, LockEvent, LockHooks, Observed, RawLock};
+pub use threads::shared::{Locked, Shared};
+pub use values::coroutine::{Coroutine, CoroutineStatus, Resumed, Yields};
+pub use values::function::Function;
+pub use values::table::{Pairs, Table};
+pub use values::userdata::{Instance, UserData};
+pub use values::{Bytes, Value};

@@ -11,8 +11,8 @@ use std::ptr::NonNull;
 
 use ciranda_vm::Vm;
 
-use crate::class::Local;
 use crate::cx::{Record, deref_to_cx};
+use crate::host::class::Local;
 use crate::state::State;
 use crate::{
     AsyncCx, Builder, Class, Cx, FromLuaMulti, Function, HostFn, HostReturn, IntoLuaMulti, Result,

@@ -11,7 +11,7 @@ use ciranda_vm::Anchor;
 use parking_lot::Mutex;
 
 use crate::Cx;
-use crate::scheduler::TaskKey;
+use crate::tasks::scheduler::TaskKey;
 
 pub(crate) enum Message {
     Wake(TaskKey),

@@ -12,15 +12,15 @@ use std::time::Duration;
 use ciranda_vm::Vm;
 use hashbrown::HashMap;
 
-use crate::alarm::Alarm;
 use crate::boundary::Raised;
-use crate::class::ClassInfo;
-use crate::copying::Copying;
-use crate::definitions::Note;
-use crate::limits::Limits;
+use crate::convert::copying::Copying;
+use crate::host::class::ClassInfo;
+use crate::host::definitions::Note;
 use crate::mailbox::Mailbox;
-use crate::mutex::Mutexes;
-use crate::scheduler::Scheduler;
+use crate::sandbox::limits::Limits;
+use crate::tasks::alarm::Alarm;
+use crate::tasks::scheduler::Scheduler;
+use crate::threads::mutex::Mutexes;
 use crate::time::Time;
 
 /// Tells apart the OS threads that are inside a shared universe. An unshared VM has only entry 0.

@@ -29,7 +29,7 @@ mod utf8;
 
 use std::ops::BitOr;
 
-pub use base::report_warnings;
+pub use base::{TOSTRING, report_warnings};
 use ciranda_vm::{Native, Result, Table, Vm, builtins};
 pub use host::{
     Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, share_output,

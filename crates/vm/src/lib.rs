@@ -31,7 +31,7 @@ pub use debug::{FrameInfo, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
 pub use limits::MAX_STRING_LENGTH;
-pub use machine::{Entry, Status, TaskId, TaskOutcome, UniverseLock};
+pub use machine::{Entry, Status, Switch, TaskId, TaskOutcome, UniverseLock};
 pub use native::{Builtin, Native, Step, Then};
 pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};

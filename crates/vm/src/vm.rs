@@ -48,7 +48,7 @@ pub struct Vm {
     pub(crate) buffer: Vec<u8>,
     pub(crate) data: Vec<Box<dyn Any>>,
     pub(crate) warning_handler: Option<WarningHandler>,
-    pub(crate) switch_observer: Option<Box<dyn FnMut(u64, u64)>>,
+    pub(crate) switch_observer: Option<machine::SwitchObserver>,
     pub(crate) lock: Option<Arc<dyn UniverseLock>>,
     /// Other OS threads use the VM during `unlocked`, so `&mut Vm` must not promise uniqueness.
     _aliased: PhantomPinned,
@@ -176,13 +176,6 @@ impl Vm {
     /// Lets coroutines yield through library functions where Lua 5.4 refuses.
     pub fn set_yield_anywhere(&mut self, is_allowed: bool) {
         self.yield_anywhere = is_allowed;
-    }
-
-    /// Sets what is told the identities of the two threads at every switch between them.
-    pub fn set_switch_observer(&mut self, observer: Option<Box<dyn FnMut(u64, u64)>>) {
-        self.slow_switch_flags &= !ThreadFlags::ANY;
-        self.slow_switch_flags |= if observer.is_some() { ThreadFlags::ANY } else { 0 };
-        self.switch_observer = observer;
     }
 
     /// The bytes that the heap holds.

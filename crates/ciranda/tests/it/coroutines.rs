@@ -1,8 +1,10 @@
 //! Coroutines driven from Rust.
 
-use ciranda::{Coroutine, CoroutineStatus, Cx, Error, Lua, Result, Resumed, Yield};
+use ciranda::{
+    Budget, Coroutine, CoroutineStatus, Cx, Error, Lua, Place, Result, Resumed, Step, Yield,
+};
 
-use crate::support::{chunk, failure, log, lua};
+use crate::support::{chunk, failure, log, lua, task};
 
 fn coroutine(cx: &mut Cx, body: &str) -> Coroutine {
     let body = chunk(cx, body);
@@ -108,9 +110,49 @@ fn the_observer_hears_of_each_switch_by_identity() {
     let (sender, switches) = std::sync::mpsc::channel();
     let co = coroutine(&mut lua, "for i = 1, 9 do coroutine.yield() end");
     let id = co.id(&mut lua).unwrap();
-    lua.set_switch_observer(move |from, to| sender.send((from == id, to == id)).unwrap());
+    lua.set_switch_observer(move |switch| {
+        sender.send((switch.from() == id, switch.to() == id)).unwrap()
+    });
     co.iter::<()>(&mut lua).take(2).for_each(Result::unwrap);
     lua.remove_switch_observer();
     co.resume::<()>(&mut lua, ()).unwrap();
     assert_eq!(switches.iter().collect::<Vec<_>>(), [(false, true), (true, false)].repeat(2));
+}
+
+#[test]
+fn the_observer_can_follow_a_task_from_the_host_and_back() {
+    let mut lua = lua();
+    let script = "local ping = coroutine.wrap(function()
+            coroutine.yield()
+        end)
+        ping()
+        pause()
+        ping()";
+    let mut task = task(&mut lua, script);
+    let (sender, switches) = std::sync::mpsc::channel();
+    lua.set_switch_observer(move |switch| {
+        let innermost = |place: Option<Place>| place.map(|place| (place.defined_at, place.line));
+        let places = (innermost(switch.from_calls().next()), innermost(switch.to_calls().next()));
+        sender.send((switch.from(), switch.to(), switch.fuel_used(), places)).unwrap();
+    });
+    assert_eq!(task.step::<()>(&mut lua, Budget::UNLIMITED).unwrap(), Step::Done(()));
+
+    let switches: Vec<_> = switches.try_iter().collect();
+    let host = lua.current_coroutine().id(&mut lua).unwrap();
+    assert_eq!((switches[0].0, switches[switches.len() - 1].1), (host, host));
+    assert!(switches.is_sorted_by(|earlier, later| earlier.1 == later.0 && earlier.2 <= later.2));
+    let (main, ping) = (|line| Some((0, line)), |line| Some((1, line)));
+    assert_eq!(
+        switches.iter().map(|switch| switch.3).collect::<Vec<_>>(),
+        [
+            (None, main(None)),
+            (main(Some(4)), ping(None)),
+            (ping(Some(2)), main(Some(4))),
+            (main(Some(5)), None),
+            (None, main(Some(5))),
+            (main(Some(6)), ping(Some(2))),
+            (None, main(Some(6))),
+            (None, None),
+        ]
+    );
 }

@@ -5,8 +5,10 @@
 mod async_tasks;
 mod classes;
 mod coroutines;
+mod crafted;
 mod errors;
 mod examples;
+mod fuel;
 mod host_functions;
 mod mutexes;
 mod runaways;

@@ -30,7 +30,7 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("select", select).builtin(Builtin::Select),
     &Native::new("setmetatable", setmetatable).builtin(Builtin::SetMetatable),
     &Native::new("tonumber", tonumber),
-    &Native::new("tostring", tostring),
+    &TOSTRING,
     &Native::new("type", type_of).builtin(Builtin::Type),
     &Native::new("warn", output::warn),
     &XPCALL,
@@ -196,6 +196,9 @@ fn parse_in_base(text: &[u8], base: u32) -> Option<i64> {
 pub(crate) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
+
+/// `tostring`, which a host can call without looking it up.
+pub static TOSTRING: Native = Native::new("tostring", tostring);
 
 /// `tostring(v)`
 fn tostring(call: &mut Call) -> Result<Step> {

@@ -127,12 +127,7 @@ pub(crate) fn tick(vm: &mut Vm, fuel: usize) -> Flow<()> {
 #[inline]
 pub(crate) fn burn(vm: &mut Vm, fuel: usize) -> Result<()> {
     vm.charge(fuel);
-    if vm.out_of_fuel() {
-        vm.check_kill()?;
-        // The slice stays ended, so that the script is preempted as soon as it can be.
-        vm.poll_soon();
-    }
-    Ok(())
+    if vm.out_of_fuel() { vm.check_kill() } else { Ok(()) }
 }
 
 /// Whether the results of a request are waiting on the stack, and the operations that expect them.

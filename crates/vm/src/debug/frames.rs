@@ -43,7 +43,7 @@ impl Frame {
 
 impl Function {
     /// The name of its chunk as messages show it.
-    pub(super) fn short_source(self) -> Vec<u8> {
+    pub fn short_source(self) -> Vec<u8> {
         match self.source() {
             Some(source) => short_source(source.as_bytes()),
             None if self.native().is_some() => b"[C]".into(),

@@ -17,23 +17,26 @@ impl Thread {
             return (index < count).then(|| (b"(vararg)".into(), first.add(index)));
         }
         let base = frame.base.get();
-        if frame.is_lua() {
-            let proto = frame.closure().proto;
-            let register = u8::try_from(index).ok().filter(|_| index < proto.frame_size());
-            if let Some(name) = register.and_then(|r| proto.portable.local_name(Reg(r), frame.pc()))
-            {
-                return Some((name.into(), base.add(index)));
-            }
-        } else if frame.native().is_opaque {
-            return None;
-        }
         let end = match frame.callee() {
             _ if frame == self.frame.get() => self.top.get(),
             callee if callee.has(FrameFlags::BOUNDARY) => callee.base.get(),
             callee => callee.origin(),
         };
+        let is_own = index < end.max(base).since(base);
+        if frame.is_lua() {
+            let proto = frame.closure().proto;
+            let register = u8::try_from(index).ok().filter(|_| index < proto.frame_size());
+            if let Some(name) = register.and_then(|r| proto.portable.local_name(Reg(r), frame.pc()))
+            {
+                // A crafted chunk can name a register that has become its callee's argument.
+                return (is_own || frame == self.frame.get())
+                    .then(|| (name.into(), base.add(index)));
+            }
+        } else if frame.native().is_opaque {
+            return None;
+        }
         let name = if frame.is_lua() { "(temporary)" } else { "(C temporary)" };
-        (index < end.max(base).since(base)).then(|| (name.into(), base.add(index)))
+        is_own.then(|| (name.into(), base.add(index)))
     }
 }
 

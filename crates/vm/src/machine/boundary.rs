@@ -145,6 +145,7 @@ impl Vm {
     ) -> Result<usize> {
         let thread = self.thread;
         let position = thread.position(thread.top.get()) - arguments - 1;
+        self.guard_slots();
         if let Err(error) = self.open_boundary(reason, thread.slot_at(position)) {
             thread.top.set(thread.slot_at(position));
             return Err(Error::value(self.error_value(error)));
@@ -168,6 +169,22 @@ impl Vm {
             self.poll_soon();
         }
         outcome
+    }
+
+    /// Keeps the Lua code that is about to run from changing the slots of the running native
+    /// function, which may have borrowed from them. Only a crafted binary chunk leaves an upvalue
+    /// open on a register that it has passed as an argument.
+    #[inline(always)]
+    pub(super) fn guard_slots(&mut self) {
+        #[inline(never)]
+        fn close_upvalues(vm: &mut Vm) {
+            if let Some(frame) = vm.thread.frames().next().filter(|frame| !frame.is_lua()) {
+                vm.thread.close_upvalues(&mut vm.heap, frame.base.get());
+            }
+        }
+        if self.thread.first_open.get().is_some() {
+            close_upvalues(self);
+        }
     }
 
     #[inline(always)]

@@ -68,6 +68,10 @@ impl Entry {
     pub(super) fn nesting(&self) -> u16 {
         self.state.nesting
     }
+
+    pub(super) fn thread(&self) -> Thread {
+        self.thread
+    }
 }
 
 /// Takes the lock and the entry back, also when the work in between panics.
@@ -129,6 +133,7 @@ impl Vm {
     /// Sets the current entry aside. The caller installs another.
     #[inline]
     pub(super) fn park(&mut self) -> Entry {
+        self.guard_slots();
         self.settle_fuel();
         self.anchored_entry(self.entry, self.thread)
     }

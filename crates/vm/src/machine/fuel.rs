@@ -49,9 +49,13 @@ impl Vm {
     }
 
     /// Fails if the script must be stopped. For work that cannot be suspended.
+    ///
+    /// It starts the next slice only if nobody is owed a turn, which the driver alone can give.
     pub fn check_kill(&mut self) -> Result<()> {
         self.check_limits()?;
-        self.grant_fuel();
+        if !self.is_preempted() && !self.lock.as_ref().is_some_and(|lock| lock.hand_off_due()) {
+            self.grant_fuel();
+        }
         Ok(())
     }
 
@@ -118,12 +122,16 @@ impl Vm {
         reason.map_or(Ok(()), |reason| Err(Error::kill(reason)))
     }
 
+    fn is_preempted(&self) -> bool {
+        self.can_suspend() && self.entry.budget.is_some_and(|budget| budget <= 0)
+    }
+
     /// Starts the next slice, unless the task's budget is spent: then it returns true.
     /// [SAFE POINT]
     #[cold]
     pub(super) fn poll(&mut self) -> Result<bool> {
         self.check_limits()?;
-        if self.can_suspend() && self.entry.budget.is_some_and(|budget| budget <= 0) {
+        if self.is_preempted() {
             return Ok(true);
         }
         self.hand_off_if_due();

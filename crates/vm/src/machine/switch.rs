@@ -102,16 +102,6 @@ impl Vm {
         self.thread = thread;
     }
 
-    #[cold]
-    fn report_switch(&mut self, to: Thread) {
-        let identities = [self.thread, to].map(|thread| self.identity(thread.into()));
-        if let ([Ok(Some(from)), Ok(Some(to))], Some(observer)) =
-            (identities, &mut self.switch_observer)
-        {
-            observer(from, to);
-        }
-    }
-
     /// Switches to whichever thread gets control when this one ends or yields.
     #[inline]
     pub(super) fn switch_to_resumer(&mut self) {

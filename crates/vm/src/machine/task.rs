@@ -168,6 +168,9 @@ impl Vm {
 
         let outcome = (stop == Stop::Returned).then(|| self.boundary_outcome(root.frame.get()));
         self.set_anchored(task.leaf, self.thread.into());
+        if self.switch_observer.is_some() {
+            self.report_switch(outer.thread());
+        }
         self.unpark(outer);
         let cancel = self.tasks.get(id).and_then(|task| task.cancel);
         let Some(outcome) = outcome else {

@@ -1,0 +1,106 @@
+//! Lists and maps, which are copied item by item and without metamethods.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, Hash};
+
+use ciranda_vm::Value as Raw;
+
+use super::copying::key_text;
+use super::{Token, from_lua, into_lua, suffixed};
+use crate::{Cx, Error, FromLua, IntoLua, Result};
+
+impl Cx {
+    /// Makes a table and roots it in a new slot.
+    pub(crate) fn push_table(&mut self, items: usize, fields: usize) -> Result<ciranda_vm::Table> {
+        let table = self.allocate(|vm| vm.table(items, fields))?;
+        self.push(table)?;
+        Ok(table)
+    }
+
+    /// Roots a value that must be a table in a new slot.
+    pub(crate) fn push_as_table(&mut self, raw: Raw) -> Result<ciranda_vm::Table> {
+        let table = raw.as_table().ok_or_else(|| self.mismatch("table", raw))?;
+        self.push(table)?;
+        Ok(table)
+    }
+}
+
+fn list(cx: &mut Cx, items: impl ExactSizeIterator<Item: IntoLua>) -> Result<Raw> {
+    cx.scoped(|cx| {
+        let table = cx.push_table(items.len(), 0)?;
+        items.zip(1_i64..).try_for_each(|(item, index)| cx.store(table, index, item))?;
+        Ok(table.into())
+    })
+}
+
+into_lua!(<[T: IntoLua]> Vec<T>, |cx| suffixed(T::lua_type(cx, Token), "[]"), |items, cx| {
+    list(cx, items.into_iter())
+});
+into_lua!(<[T: IntoLua, const N: usize]> [T; N], |cx| suffixed(T::lua_type(cx, Token), "[]"),
+    |items, cx| list(cx, items.into_iter()));
+from_lua!(<[T: FromLua]> Vec<T>, |cx| suffixed(T::lua_type(cx, Token), "[]"), |raw, cx| {
+    cx.copying(|cx| {
+        let table = cx.push_as_table(raw)?;
+        let indices = 1..=cx.vm().raw_len(table);
+        let convert = |index| {
+            let item = cx.copied_item(table, index, size_of::<T>())?;
+            T::from_raw(item, cx, Token).map_err(|error| error.within(format_args!("[{index}]")))
+        };
+        indices.map(convert).collect()
+    })
+});
+from_lua!(<[T: FromLua, const N: usize]> [T; N], |cx| suffixed(T::lua_type(cx, Token), "[]"),
+|raw, cx| Vec::from_raw(raw, cx, Token)?.try_into().map_err(|items: Vec<T>| {
+    Error::conversion(format!("list of {N} expected, got {}", items.len()))
+}));
+
+fn map(
+    cx: &mut Cx,
+    pairs: impl ExactSizeIterator<Item = (impl IntoLua, impl IntoLua)>,
+) -> Result<Raw> {
+    cx.scoped(|cx| {
+        let table = cx.push_table(0, pairs.len())?;
+        pairs.into_iter().try_for_each(|(key, value)| cx.store(table, key, value))?;
+        Ok(table.into())
+    })
+}
+
+/// Reads each pair of a table. `insert` returns the value that the key had before.
+fn read_map<M: Default, K: FromLua, V: FromLua>(
+    raw: Raw,
+    cx: &mut Cx,
+    insert: fn(&mut M, K, V) -> Option<V>,
+) -> Result<M> {
+    cx.copying(|cx| {
+        let table = cx.push_as_table(raw)?;
+        let at = cx.start_traversal()?;
+        let mut map = M::default();
+        while let Some((key, value)) = cx.copied_pair(table, at, size_of::<(K, V)>())? {
+            let place = |error: Error, part| error.within(format_args!("{part}{}", key_text(key)));
+            let new_key = K::from_raw(key, cx, Token).map_err(|error| place(error, "key "))?;
+            let value = V::from_raw(value, cx, Token).map_err(|error| place(error, ""))?;
+            if insert(&mut map, new_key, value).is_some() {
+                return Err(place(
+                    Error::conversion("converts to the same as another key"),
+                    "key ",
+                ));
+            }
+        }
+        Ok(map)
+    })
+}
+
+macro_rules! map_type {
+    ($cx:ident) => {
+        format!("table<{}, {}>", K::lua_type($cx, Token), V::lua_type($cx, Token))
+    };
+}
+
+into_lua!(<[K: IntoLua, V: IntoLua, S]> HashMap<K, V, S>, |cx| map_type!(cx),
+    |pairs, cx| map(cx, pairs.into_iter()));
+into_lua!(<[K: IntoLua, V: IntoLua]> BTreeMap<K, V>, |cx| map_type!(cx),
+    |pairs, cx| map(cx, pairs.into_iter()));
+from_lua!(<[K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default]> HashMap<K, V, S>,
+    |cx| map_type!(cx), |raw, cx| read_map(raw, cx, Self::insert));
+from_lua!(<[K: FromLua + Ord, V: FromLua]> BTreeMap<K, V>, |cx| map_type!(cx),
+    |raw, cx| read_map(raw, cx, Self::insert));

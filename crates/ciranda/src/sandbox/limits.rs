@@ -1,0 +1,195 @@
+//! Limits on memory, fuel and time, the interrupt, and the collector's controls.
+//!
+//! The VM asks the watchdog after each slice of fuel. A limit stays in force after it has stopped
+//! a script, so a host function that swallows the error cannot let the script go on.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use ciranda_vm::{Kill, Vm};
+
+use crate::mailbox::Mailbox;
+use crate::state::State;
+use crate::threads::mutex::{self, Owner};
+use crate::{Cx, Result, panics};
+
+/// The limits of one entry.
+#[derive(Default)]
+pub(crate) struct Limits {
+    /// On the real clock.
+    pub deadline: Option<Duration>,
+    pub interrupt: Option<Interrupt>,
+    /// In a shared universe, the interrupt that was taken before sharing.
+    pub common_interrupt: Option<Interrupt>,
+}
+
+impl Limits {
+    fn interrupts(&self) -> impl Iterator<Item = &Interrupt> {
+        self.interrupt.iter().chain(&self.common_interrupt)
+    }
+}
+
+/// Stops a running script from another thread. Made by [`Cx::interrupt_handle`].
+///
+/// ```
+/// # use ciranda::{ErrorKind, Lua};
+/// let mut lua = Lua::new()?;
+/// let interrupt = lua.interrupt_handle();
+/// std::thread::spawn(move || interrupt.trigger());
+/// let error = lua.eval::<()>("while true do end").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Interrupted);
+/// assert_eq!(lua.eval::<i64>("1 + 1")?, 2);
+/// # Ok::<(), ciranda::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Interrupt {
+    triggered: Arc<AtomicBool>,
+    mailbox: Arc<Mailbox>,
+}
+
+impl Interrupt {
+    /// Stops the call or the step in progress, or every task of a running driver, with
+    /// [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+    ///
+    /// The request stands until it has stopped something, or is cleared.
+    pub fn trigger(&self) {
+        self.triggered.store(true, Ordering::SeqCst);
+        self.mailbox.wake_drivers();
+    }
+
+    /// Withdraws a request that has not stopped anything yet.
+    pub fn clear(&self) {
+        self.triggered.store(false, Ordering::SeqCst);
+    }
+}
+
+impl std::fmt::Debug for Interrupt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Interrupt").field("triggered", &self.triggered).finish()
+    }
+}
+
+impl State {
+    /// Why the running entry must stop, if it must.
+    pub(crate) fn due_kill(&self) -> Option<Kill> {
+        let entry = self.entry.borrow();
+        let deadline = entry.limits.deadline;
+        if entry.limits.interrupts().any(|interrupt| interrupt.triggered.load(Ordering::SeqCst)) {
+            return Some(Kill::Interrupt);
+        }
+        drop(entry);
+        deadline.filter(|&deadline| self.time.real() >= deadline).map(|_| Kill::Deadline)
+    }
+}
+
+/// Fails if a limit has been reached, even when no script is running.
+pub(crate) fn check_limits(vm: &mut Vm, state: &State) -> ciranda_vm::Result<()> {
+    vm.check_kill()?;
+    let kill = if vm.fuel_left() == Some(0) { Some(Kill::Fuel) } else { state.due_kill() };
+    kill.map_or(Ok(()), |kill| Err(ciranda_vm::Error::kill(kill)))
+}
+
+pub(crate) fn watchdog(state: Rc<State>) -> Box<dyn FnMut() -> Option<Kill>> {
+    Box::new(move || if panics::is_pending() { Some(Kill::Host) } else { state.due_kill() })
+}
+
+impl Cx {
+    fn note_limit<T>(&self, limit: &Option<T>) {
+        self.state().sandboxed.update(|sandboxed| sandboxed || limit.is_some());
+    }
+
+    /// Limits the bytes that scripts can use: objects, stacks, compilation, and the external
+    /// bytes of userdata.
+    ///
+    /// Going over it is an [`ErrorKind::Memory`](crate::ErrorKind::Memory) error, raised only when
+    /// a full collection does not help. The state stays usable.
+    pub fn set_memory_limit(&mut self, bytes: Option<usize>) {
+        self.note_limit(&bytes);
+        self.vm().set_memory_limit(bytes);
+    }
+
+    /// The limit on memory, if there is one.
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.vm_ref().memory_limit()
+    }
+
+    /// The bytes in use, garbage included.
+    pub fn memory_used(&self) -> usize {
+        self.vm_ref().memory_used()
+    }
+
+    /// Limits the work that all scripts may do from now on.
+    ///
+    /// A unit is about one call or one turn of a loop; the exact costs may change between
+    /// versions. Once it is used up, scripts fail with [`ErrorKind::Fuel`](crate::ErrorKind::Fuel)
+    /// until the host sets the limit again. To pause a script instead, use [`Task::step`](crate::Task::step).
+    pub fn set_fuel_limit(&mut self, fuel: Option<u64>) {
+        self.note_limit(&fuel);
+        self.vm().set_fuel_limit(fuel);
+    }
+
+    /// What is left of the fuel limit, if there is one.
+    pub fn fuel_left(&self) -> Option<u64> {
+        self.vm_ref().fuel_left()
+    }
+
+    /// The fuel that scripts have used so far, with or without a limit. The count wraps round.
+    pub fn fuel_used(&self) -> u64 {
+        self.vm_ref().fuel_used()
+    }
+
+    /// Charges a host function's work to the script, and fails if a limit now stops it.
+    pub fn use_fuel(&mut self, fuel: u32) -> Result<()> {
+        let vm = self.vm();
+        vm.charge(fuel as usize);
+        let allowed = if vm.out_of_fuel() { vm.check_kill() } else { Ok(()) };
+        self.check(allowed)
+    }
+
+    /// Sets a deadline this far from now.
+    ///
+    /// Once it has passed, scripts fail with [`ErrorKind::Deadline`](crate::ErrorKind::Deadline)
+    /// until the host sets it again. It cannot stop a host function that is running.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.note_limit(&timeout);
+        let state = self.state();
+        let deadline = timeout.map(|timeout| state.time.real().saturating_add(timeout));
+        state.entry.borrow_mut().limits.deadline = deadline;
+    }
+
+    /// The time until the deadline, if there is one.
+    pub fn time_left(&self) -> Option<Duration> {
+        let deadline = self.state().entry.borrow().limits.deadline;
+        deadline.map(|deadline| deadline.saturating_sub(self.state().time.real()))
+    }
+
+    /// A handle with which any thread can stop what this `Cx` runs.
+    pub fn interrupt_handle(&mut self) -> Interrupt {
+        let state = self.state();
+        state.sandboxed.set(true);
+        let new = || Interrupt { triggered: Arc::default(), mailbox: state.mailbox.clone() };
+        state.entry.borrow_mut().limits.interrupt.get_or_insert_with(new).clone()
+    }
+
+    /// Tidies up after a kill that has reached the host.
+    pub(crate) fn end_kill(&mut self, kill: Kill) {
+        if kill == Kill::Interrupt && !self.is_nested() {
+            self.state().entry.borrow().limits.interrupts().for_each(Interrupt::clear);
+        }
+    }
+
+    /// As [`Cx::end_kill`], for an outermost call that is not a task.
+    pub(crate) fn end_killed_call(&mut self, kill: Kill) {
+        self.end_kill(kill);
+        let (vm, state) = self.parts();
+        mutex::owner_died(vm, state, Owner::Entry(state.entry_id.get()));
+    }
+
+    /// Runs a full collection, and the finalisers that it makes due.
+    pub fn collect_garbage(&mut self) -> Result<()> {
+        self.release_roots();
+        self.run_lua(Vm::collect)
+    }
+}

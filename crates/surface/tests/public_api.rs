@@ -1,0 +1,34 @@
+//! Lists the public API of the two libraries that hosts depend on.
+//!
+//! A line may be added to a listing. One that has been released is never changed or removed.
+
+use std::path::Path;
+use std::process::Command;
+
+fn listing(package: &str, features: &str) -> String {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("public-api");
+    let status = Command::new(env!("CARGO"))
+        .args(["rustdoc", "--quiet", "--lib", "--package", package, "--features", features])
+        .arg("--target-dir")
+        .arg(&target)
+        .args(["--", "-Z", "unstable-options", "--output-format", "json"])
+        // Lets the stable toolchain write JSON.
+        .env("RUSTC_BOOTSTRAP", "1")
+        .status()
+        .unwrap();
+    assert!(status.success(), "rustdoc failed on {package}");
+    let json = target.join("doc").join(package.replace('-', "_")).with_extension("json");
+    let api =
+        public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build().unwrap();
+    // These two traits are unstable, so nobody can depend on them.
+    let is_stable = |item: &String| !item.contains("::Freeze for") && !item.contains("UnsafeUnpin");
+    api.items().map(ToString::to_string).filter(is_stable).map(|item| item + "\n").collect()
+}
+
+#[test]
+#[ignore = "rustdoc's output differs between toolchains; .ci/public-api runs it"]
+fn the_public_api_is_as_listed() {
+    for (package, features) in [("ciranda", "serde"), ("ciranda-runtime", "io")] {
+        insta::assert_snapshot!(package, listing(package, features));
+    }
+}
