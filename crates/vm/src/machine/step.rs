@@ -113,7 +113,11 @@ impl Vm {
                 return self.concat(first);
             }
             Compare { op, lhs, rhs, .. } | JumpCompare { op, lhs, rhs, .. } => {
-                match self.compare(op, frame.read(lhs), frame.read(rhs))? {
+                let (a, b) = (frame.read(lhs), frame.read(rhs));
+                if let Some(call) = self.opposite_comparison(op, a, b) {
+                    return self.begin_call_of(call.values(), Results::NEGATED_CONDITION);
+                }
+                match self.compare(op, a, b)? {
                     Lookup::Ready(truth) => self.finish_comparison(truth),
                     Lookup::Deferred(call) => {
                         return self.begin_call_of(call.values(), Results::CONDITION);
@@ -436,6 +440,7 @@ impl Vm {
         let (thread, frame) = (self.thread, self.top_frame());
         match results {
             Results::CONDITION => self.finish_comparison(value.is_truthy()),
+            Results::NEGATED_CONDITION => self.finish_comparison(!value.is_truthy()),
             Results::RECOVER => return self.recover(thread.top.get().sub(1).get()),
             Results::REPEAT => {
                 frame.jump(frame.pc());

@@ -34,6 +34,8 @@ impl Results {
     pub(crate) const REPEAT: Results = Results(261);
     /// They are a `__close` method's, and the caller goes on unwinding.
     pub(crate) const RECOVER: Results = Results(262);
+    /// The opposite of the first decides the caller's comparison.
+    pub(crate) const NEGATED_CONDITION: Results = Results(263);
     const FIRST_STORE: u16 = 512;
 
     /// Lua code takes exactly `count`.

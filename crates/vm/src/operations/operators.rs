@@ -71,6 +71,22 @@ impl Vm {
         call.map(Lookup::Deferred).ok_or_else(|| self.order_error(a, b))
     }
 
+    /// The call of `__lt` for `b < a`, where `a <= b` needs a metamethod and has no `__le`.
+    /// The manual has dropped this rule of Lua 5.3, but the reference's usual builds keep it.
+    pub(crate) fn opposite_comparison(
+        &self,
+        op: CompareOp,
+        a: Value,
+        b: Value,
+    ) -> Option<MetaCall> {
+        let is_primitive =
+            a.as_number().and(b.as_number()).is_some() || a.as_str().and(b.as_str()).is_some();
+        let applies = op == CompareOp::LessEqual
+            && !is_primitive
+            && self.binary_handler(Event::Le, a, b).is_none();
+        applies.then(|| self.binary_handler(Event::Lt, b, a))?
+    }
+
     #[cold]
     fn order_error(&self, a: Value, b: Value) -> Error {
         Error::runtime(match (self.type_name(a), self.type_name(b)) {
