@@ -49,7 +49,7 @@ pub fn tracebacks(error: &Error) -> &[vm::Traceback] {
 }
 
 /// As [`Cx::spawn`], for the value in slot `n` and the arguments above it. They are popped.
-pub fn spawn_from_slot(cx: &mut Cx, n: usize) -> Result<Join<Variadic<Value>>> {
+pub fn spawn_from_slot(cx: &mut Cx, n: usize) -> Result<(Join<Variadic<Value>>, tasks::TaskKey)> {
     let (callee, last) = (cx.vm().slot(n), cx.vm().top());
     let args = (n + 1..=last).map(|slot| {
         let raw = cx.vm().slot(slot);

@@ -8,7 +8,7 @@ use ciranda::internal::{self, tasks};
 use ciranda::{Cx, Interrupt, Libs, Lua, Value, Variadic};
 use ciranda_runtime::Runtime;
 use ciranda_stdlib::Output;
-use ciranda_vm::{Result, Traceback, Vm};
+use ciranda_vm::{Anchor, Result, Traceback, Vm};
 
 use crate::options::Options;
 use crate::report::write_error;
@@ -16,9 +16,14 @@ use crate::stop;
 
 static HAS_LOST_ERROR: AtomicBool = AtomicBool::new(false);
 
+/// Where the registry has the main thread.
+const MAIN_THREAD_KEY: i64 = 1;
+
 pub struct Engine {
     lua: Lua,
     interrupt: Interrupt,
+    /// The root of the task that was started last.
+    main_thread: Anchor,
     /// Those of the error that a task has just ended with.
     tracebacks: Vec<Traceback>,
 }
@@ -48,7 +53,8 @@ impl Engine {
         // The mode that `lua` starts in.
         vm.collector().generational = true;
         vm.set_watchdog(Some(Box::new(stop::reason)));
-        Ok(Self { lua, interrupt, tracebacks: Vec::new() })
+        let main_thread = vm.anchor(vm.current_thread().into());
+        Ok(Self { lua, interrupt, main_thread, tracebacks: Vec::new() })
     }
 
     /// The VM, whose slots are the command's scratch space.
@@ -59,8 +65,8 @@ impl Engine {
     /// Runs the function that lies under the top `arguments` slots, as a task. It and they are
     /// replaced by the results, which are counted. Tasks that it spawned may be unfinished.
     pub fn run(&mut self, arguments: usize) -> Result<usize> {
-        let slot = self.vm().top() - arguments;
-        let results = self.drive(|cx, interrupt| call(cx, slot, interrupt))?;
+        let (slot, main_thread) = (self.vm().top() - arguments, self.main_thread);
+        let results = self.drive(|cx, interrupt| call(cx, slot, main_thread, interrupt))?;
         let count = results.len();
         for result in results.0 {
             let pushed = internal::to_raw(&mut self.lua, result);
@@ -116,11 +122,31 @@ impl Engine {
 }
 
 /// Spawns the value in `slot` with the arguments above it, and waits for that task.
-fn call(cx: &mut Cx, slot: usize, interrupt: &Interrupt) -> ciranda::Result<Variadic<Value>> {
-    let mut join = internal::spawn_from_slot(cx, slot)?;
+fn call(
+    cx: &mut Cx,
+    slot: usize,
+    main_thread: Anchor,
+    interrupt: &Interrupt,
+) -> ciranda::Result<Variadic<Value>> {
+    let (mut join, task) = internal::spawn_from_slot(cx, slot)?;
+    succeed_main_thread(internal::vm(cx), main_thread, task)
+        .map_err(|error| internal::error_from_vm(cx, error))?;
     // A script that never waits starts no thread.
     tasks::block_until(cx, |_| Some(join.try_take())).unwrap_or_else(|| {
         stop::relay_interrupts(interrupt);
         ciranda_runtime::wait_for(cx, join)
     })
+}
+
+/// Hands the main thread's hook and its place in the registry on to the root of `task`.
+///
+/// `lua` runs every chunk in one thread, so a tool such as `-l luacov` sets its hook only once.
+fn succeed_main_thread(vm: &mut Vm, main_thread: Anchor, task: tasks::TaskKey) -> Result<()> {
+    let root = tasks::vm_task(vm, task).and_then(|task| vm.task_thread(task));
+    let root = root.expect("the task has yet to run");
+    if let Some(hook) = vm.anchored(main_thread).as_thread().and_then(|last| vm.hook(last)) {
+        vm.set_hook(root, Some(hook));
+    }
+    vm.set_anchored(main_thread, root.into());
+    vm.raw_set_int(vm.registry(), MAIN_THREAD_KEY, root.into())
 }

@@ -182,18 +182,18 @@ impl Cx {
         function: &Function,
         args: impl IntoLuaMulti,
     ) -> Result<Join<R>> {
-        self.spawn_raw(function.raw(self)?.into(), args)
+        self.spawn_raw(function.raw(self)?.into(), args).map(|(join, _)| join)
     }
 
     pub(crate) fn spawn_raw<R: FromLuaMulti + Send + 'static>(
         &mut self,
         callee: ciranda_vm::Value,
         args: impl IntoLuaMulti,
-    ) -> Result<Join<R>> {
+    ) -> Result<(Join<R>, TaskKey)> {
         let key = self.found_task(callee, args, false)?;
         let (join, promise) = Join::new(&self.state().mailbox);
         promise.follow(self, key);
-        Ok(join)
+        Ok((join, key))
     }
 
     /// A handle that spawns tasks in this state from anywhere.

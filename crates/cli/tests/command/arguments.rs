@@ -24,6 +24,21 @@ fn options_act_in_order_before_the_script() {
 }
 
 #[test]
+fn a_hook_and_the_registry_follow_from_chunk_to_chunk() {
+    let folder = Folder::new()
+        .with(
+            "cover.lua",
+            "lines = {} debug.sethook(function (_, line) lines[#lines + 1] = line end, 'l')",
+        )
+        .with("s.lua", "\nlocal x = 1\n\ndebug.sethook()");
+    folder.prints(
+        "ciranda -l cover -e 'dofile \"s.lua\"' -e 'print(table.concat(lines, \" \"), debug.gethook())'",
+        "1 2 4\tnil\n",
+    );
+    folder.prints("ciranda -e 'print(debug.getregistry()[1] == coroutine.running())'", "true\n");
+}
+
+#[test]
 fn standard_input_is_the_script_only_when_nothing_else_is_asked() {
     let folder = Folder::new();
     folder.prints("echo 'print(1)' | ciranda", "1\n");
