@@ -8,9 +8,11 @@ mod error;
 mod lexer;
 mod names;
 mod strings;
+mod text;
 mod token;
 
 pub use error::{LexError, Problem};
 pub use lexer::{Lexer, tokens};
 pub use names::{Name, Names};
+pub use text::{lines, push_utf8};
 pub use token::Token;

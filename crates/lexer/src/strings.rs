@@ -1,6 +1,7 @@
 //! String literals: quotes, escapes and long brackets.
 
 use crate::error::quoted;
+use crate::text::{lines, newline_length, push_utf8};
 use crate::{LexError, Lexer, Problem, Token};
 
 /// The largest value of a `\u{...}` escape.
@@ -178,7 +179,7 @@ impl<'src> Lexer<'src> {
             self.verbatim = Some(body);
         } else {
             for line in lines(body) {
-                self.decoded.extend_from_slice(line);
+                self.decoded.extend_from_slice(&body[line]);
                 self.decoded.push(b'\n');
             }
             self.decoded.pop();
@@ -213,35 +214,4 @@ fn single_letter_escape(letter: u8) -> Option<u8> {
         b'\\' | b'"' | b'\'' => letter,
         _ => return None,
     })
-}
-
-/// The length of the line break that starts `text`, or 0.
-fn newline_length(text: &[u8]) -> usize {
-    match text {
-        [b'\n', b'\r', ..] | [b'\r', b'\n', ..] => 2,
-        [b'\n' | b'\r', ..] => 1,
-        _ => 0,
-    }
-}
-
-/// The pieces of `text` between line breaks: always one more than there are breaks.
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = Some(text);
-    std::iter::from_fn(move || {
-        let text = rest?;
-        let end = memchr::memchr2(b'\n', b'\r', text);
-        rest = end.map(|end| &text[end + newline_length(&text[end..])..]);
-        Some(&text[..end.unwrap_or(text.len())])
-    })
-}
-
-/// Appends `value` in the original UTF-8 of up to six bytes, which `char` cannot express.
-fn push_utf8(out: &mut Vec<u8>, value: u32) {
-    if value < 0x80 {
-        return out.push(value as u8);
-    }
-    // With n continuation bytes a sequence holds 5n + 6 bits.
-    let continuations = (value.ilog2() - 1) / 5;
-    out.push(!(0x7F >> continuations) | (value >> (6 * continuations)) as u8);
-    out.extend((0..continuations).rev().map(|index| 0x80 | (value >> (6 * index)) as u8 & 0x3F));
 }

@@ -70,6 +70,17 @@ impl NumberText {
     /// Formats `number`. A float that would look like an integer gains `.0`.
     #[inline]
     pub fn new(number: Number) -> Self {
+        let mut text = Self::bare(number);
+        let is_digit_or_sign = |byte: &u8| byte.is_ascii_digit() || *byte == b'-';
+        if matches!(number, Number::Float(_)) && text.as_bytes().iter().all(is_digit_or_sign) {
+            text.put(b".0");
+        }
+        text
+    }
+
+    /// Formats `number` as `io.write` does, which adds no `.0`.
+    #[inline]
+    pub fn bare(number: Number) -> Self {
         let mut text = Self { bytes: [0; TOSTRING_CAPACITY], len: 0 };
         match number {
             Number::Int(int) => text.put(itoa::Buffer::new().format(int).as_bytes()),
@@ -86,9 +97,6 @@ impl NumberText {
             self.put(itoa::Buffer::new().format(whole).as_bytes());
         } else {
             write_general(self, magnitude, TOSTRING_DIGITS, false);
-        }
-        if !self.as_bytes().iter().any(|byte| matches!(byte, b'.' | b'e')) {
-            self.put(b".0");
         }
     }
 

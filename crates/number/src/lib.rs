@@ -16,7 +16,7 @@ pub use arith::{
 };
 pub use compare::{ceil_to_int, equal, float_to_int, floor_to_int, less_equal, less_than};
 pub use format::{FloatSpec, FloatStyle, NumberText, format_float};
-pub use parse::parse;
+pub use parse::{is_space, parse, parse_in_base};
 
 /// A Lua number.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -22,8 +22,29 @@ pub fn parse(text: &[u8]) -> Option<Number> {
     parse_any(text)
 }
 
+/// The integer that `text` spells in `base`, from 2 to 36. It wraps if it is too large.
+pub fn parse_in_base(text: &[u8], base: u32) -> Option<i64> {
+    let (negative, digits) = split_sign(trim(text)?);
+    digits.first()?;
+    let magnitude = digits.iter().try_fold(0_u64, |sum, &digit| {
+        Some(sum.wrapping_mul(base.into()).wrapping_add(digit_value(digit, base)?))
+    })?;
+    Some(if negative { magnitude.wrapping_neg() } else { magnitude }.cast_signed())
+}
+
+/// Whether `byte` may stand round a numeral: C's `isspace`, which has the vertical tab.
+pub fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// `text` without the spaces round it, unless it is all spaces.
+fn trim(text: &[u8]) -> Option<&[u8]> {
+    let is_kept = |&byte: &u8| !is_space(byte);
+    Some(&text[text.iter().position(is_kept)?..=text.iter().rposition(is_kept)?])
+}
+
 fn parse_any(text: &[u8]) -> Option<Number> {
-    let text = str::from_utf8(text).ok()?.trim_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
+    let text = str::from_utf8(trim(text)?).ok()?;
     let (negative, magnitude) = split_sign(text.as_bytes());
     match magnitude {
         [b'0', b'x' | b'X', digits @ ..] => {

@@ -1,5 +1,6 @@
 //! The `utf8` library. In its lax mode it takes surrogates, and codes of up to 31 bits.
 
+use ciranda_lexer::push_utf8;
 use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
 
 use crate::job::burn;
@@ -54,13 +55,6 @@ fn decode(text: &[u8], at: usize, lax: bool) -> Option<(u32, usize)> {
     (code >= smallest && (lax || char::from_u32(code).is_some())).then_some((code, at + length))
 }
 
-fn encode(out: &mut Vec<u8>, code: u32) {
-    let trailing = FIRST_CODES.iter().take_while(|&&first| code >= first).count();
-    let marker = if trailing == 0 { 0 } else { !(0x7F >> trailing) };
-    out.push(marker | (code >> (6 * trailing)) as u8);
-    out.extend((0..trailing).rev().map(|place| 0x80 | (code >> (6 * place)) as u8 & 0x3F));
-}
-
 /// Argument `n` as a position from the start, which is 0 if it lies before that.
 fn opt_position(call: &mut Call, n: usize, default: i64, length: i64) -> Result<i64> {
     let position = call.opt_int(n, default)?;
@@ -72,7 +66,7 @@ fn char(call: &mut Call) -> Result<Step> {
     let mut bytes = call.take_buffer();
     for n in 1..=call.top() {
         let code = u32::try_from(call.arg_int(n)?).ok().filter(|&code| code <= MAX_LAX_CODE);
-        encode(&mut bytes, code.ok_or_else(|| call.arg_error(n, "value out of range"))?);
+        push_utf8(&mut bytes, code.ok_or_else(|| call.arg_error(n, "value out of range"))?);
     }
     call.charge(bytes.len());
     let result = call.string_from_buffer(bytes)?;

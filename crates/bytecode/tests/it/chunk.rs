@@ -1,3 +1,5 @@
+//! Writing and reading binary chunks, whole and damaged.
+
 use std::sync::Arc;
 
 use ciranda_bytecode::chunk::{is_binary, read, seal, write};

@@ -1,3 +1,5 @@
+//! The names that messages give to values, and the listing.
+
 use ciranda_bytecode::Count::Fixed;
 use ciranda_bytecode::Instruction::*;
 use ciranda_bytecode::*;

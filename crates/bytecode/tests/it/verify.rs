@@ -1,3 +1,5 @@
+//! Each rule of the verifier, on code that breaks it.
+
 use std::sync::Arc;
 
 use ciranda_bytecode::Count::{Fixed, Open};

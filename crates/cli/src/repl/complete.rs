@@ -15,8 +15,7 @@ const MAX_ENTRIES: usize = 100_000;
 
 /// Where the name that ends `line` starts, and the names that could replace it.
 pub fn candidates(vm: &mut Vm, locals: &Locals, line: &str) -> (usize, Vec<String>) {
-    let mut before: Vec<_> =
-        tokens(line.as_bytes()).filter(|(token, _)| *token != Token::Eof).collect();
+    let mut before: Vec<_> = tokens(line.as_bytes()).collect();
     let is_word = |token: Token| token == Token::Name || token.is_keyword();
     let start = before.pop_if(|(token, span)| is_word(*token) && span.end == line.len());
     let start = start.map_or(line.len(), |(_, span)| span.start);

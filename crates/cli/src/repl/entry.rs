@@ -22,10 +22,8 @@ impl Entry {
     pub fn new(text: &[u8]) -> Self {
         // Earlier versions of Lua needed the `=` to show a value.
         let text = text.strip_prefix(b"=").map_or_else(|| text.to_vec(), returning);
-        let last = tokens(&text)
-            .map(|(token, _)| token)
-            .filter(|token| !matches!(token, Token::Comment | Token::Eof))
-            .last();
+        let last =
+            tokens(&text).map(|(token, _)| token).filter(|token| *token != Token::Comment).last();
         let as_expression = syntax_error(&returning(&text));
         let form = if as_expression.is_none() && last != Some(Token::Semicolon) {
             Form::Expression

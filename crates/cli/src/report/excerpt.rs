@@ -1,37 +1,14 @@
 //! A line of source with carets under the part to blame.
 
-use std::iter;
 use std::ops::Range;
 
-use ciranda_lexer::{Token, tokens};
+use ciranda_lexer::{Token, lines, tokens};
 use unicode_width::UnicodeWidthStr;
 
 use crate::style::{Palette, Style};
 
 /// The most bytes shown before, of, and after the part to blame.
 const MAX_PART_BYTES: usize = 72;
-
-fn is_line_end(byte: &u8) -> bool {
-    matches!(byte, b'\n' | b'\r')
-}
-
-/// Each line without its end, which is one of `\n`, `\r`, `\r\n` and `\n\r`.
-fn lines(source: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut next = Some(0);
-    iter::from_fn(move || {
-        let start = next?;
-        let end = source[start..]
-            .iter()
-            .position(is_line_end)
-            .map_or(source.len(), |length| start + length);
-        next = match source[end..] {
-            [] => None,
-            [b'\r', b'\n', ..] | [b'\n', b'\r', ..] => Some(end + 2),
-            _ => Some(end + 1),
-        };
-        Some(start..end)
-    })
-}
 
 /// The number and the extent of the line that holds `offset`.
 pub fn line_at(source: &[u8], offset: usize) -> (usize, Range<usize>) {
@@ -47,8 +24,7 @@ pub fn line_at(source: &[u8], offset: usize) -> (usize, Range<usize>) {
 pub fn blamed_span(source: &[u8], line: u32, message: &str) -> Option<Range<usize>> {
     let line = lines(source).nth(line.checked_sub(1)? as usize)?;
     let text = &source[line.clone()];
-    let code: Vec<_> =
-        tokens(text).filter(|(token, _)| !matches!(token, Token::Comment | Token::Eof)).collect();
+    let code: Vec<_> = tokens(text).filter(|(token, _)| *token != Token::Comment).collect();
     let quoted = message.split('\'').nth(1).map(str::as_bytes);
     let mut mentions = code
         .iter()

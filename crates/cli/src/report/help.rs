@@ -21,6 +21,11 @@ pub fn diagnose(source: &[u8], error: &SyntaxError) -> Option<Help> {
         .or_else(|| capitalised_keyword(source, error))
 }
 
+/// Whether `source` is text that passes for a binary chunk, whose first byte is also an escape.
+pub fn starts_with_colour(source: &[u8]) -> bool {
+    source.starts_with(b"\x1B[")
+}
+
 fn wide_encoding(source: &[u8]) -> Option<Help> {
     let name = match source {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => "UTF-32",
@@ -69,8 +74,7 @@ fn foreign_character(source: &[u8], error: &SyntaxError) -> Option<Help> {
         _ if !character.is_ascii() && character.is_whitespace() => {
             format!("this is a special space ({code}); use an ordinary space")
         }
-        '\x1B' => "this is a terminal's escape code, probably copied with coloured text; delete it"
-            .to_owned(),
+        '\x1B' => ESCAPE_CODE.to_owned(),
         '\0' => "there is a zero byte here; the file may be damaged, or not text".to_owned(),
         _ if !character.is_ascii() && !character.is_control() => {
             format!("{character} ({code}) can stand only in a string or a comment; names are ASCII")
@@ -80,6 +84,8 @@ fn foreign_character(source: &[u8], error: &SyntaxError) -> Option<Help> {
     Some(Help { span: start..start + length, advice })
 }
 
+pub const ESCAPE_CODE: &str =
+    "this is a terminal's escape code, probably copied with coloured text; delete it";
 const CURLY_QUOTE: &str = "this is a curly quote; strings need straight quotes, \" or '";
 
 /// The character that starts `bytes`, and its length. Of those that are not UTF-8, it knows the

@@ -57,8 +57,9 @@ impl Reporter {
     /// Keeps the source of a chunk that is about to be compiled.
     pub fn remember(&mut self, chunk_name: &[u8], source: &[u8]) {
         self.latest = short_source(chunk_name);
-        let is_shown =
-            source.len() <= MAX_SOURCE_BYTES && !ciranda_bytecode::chunk::is_binary(source);
+        let is_text =
+            !ciranda_bytecode::chunk::is_binary(source) || help::starts_with_colour(source);
+        let is_shown = is_text && source.len() <= MAX_SOURCE_BYTES;
         let text = if is_shown { source.to_vec() } else { Vec::new() };
         let is_ambiguous = self.sources.contains_key(&self.latest);
         self.sources.insert(self.latest.clone(), Source { text, is_ambiguous });
@@ -66,10 +67,11 @@ impl Reporter {
 
     pub fn report(&self, prefix: &str, failure: &Failure) {
         let mut text = [prefix.as_bytes(), failure.message(), b"\n"].concat();
+        let latest = self.sources.get(&self.latest).map_or(&[][..], |source| &source.text);
         match failure {
-            Failure::Syntax(error) => {
-                let source = self.sources.get(&self.latest).map_or(&[][..], |source| &source.text);
-                text.extend(explain_syntax(source, error).bytes());
+            Failure::Syntax(error) => text.extend(explain_syntax(latest, error).bytes()),
+            _ if help::starts_with_colour(latest) => {
+                text.extend(help_line(&format!("at the start, {}", help::ESCAPE_CODE)).bytes());
             }
             Failure::Runtime { message, tracebacks } => {
                 text.extend(self.explain_runtime(message, tracebacks).unwrap_or_default().bytes());
@@ -145,17 +147,18 @@ fn explain_syntax(source: &[u8], error: &SyntaxError) -> String {
     if source.is_empty() || error.span.end > source.len() {
         return String::new();
     }
-    let palette = Palette::of(&io::stderr());
     let help = help::diagnose(source, error);
     let mut text = String::new();
     if io::stderr().is_terminal() {
         let span = help.as_ref().map_or(&error.span, |help| &help.span);
-        text = excerpt::render(source, span.clone(), palette);
+        text = excerpt::render(source, span.clone(), Palette::of(&io::stderr()));
     }
-    if let Some(help) = help {
-        text += &format!("{} {}\n", palette.paint(Style::Help, "help:"), help.advice);
-    }
+    text.extend(help.map(|help| help_line(&help.advice)));
     text
+}
+
+fn help_line(advice: &str) -> String {
+    format!("{} {advice}\n", Palette::of(&io::stderr()).paint(Style::Help, "help:"))
 }
 
 /// The reference's traceback, and then that of each coroutine which the error escaped from.

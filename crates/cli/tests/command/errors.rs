@@ -58,7 +58,8 @@ fn help(source: impl AsRef<[u8]>) -> Option<String> {
 
 #[test]
 fn pasted_code_gets_its_cause_named() {
-    let cases: [(&[u8], &str); 18] = [
+    let cases: [(&[u8], &str); 19] = [
+        (b"\x1b[35mlocal\x1b[0m x", "at the start, this is a terminal's escape code"),
         ("local café = 1".as_bytes(), "é (U+00E9) can stand only in a string"),
         (b"x = \x1b[32m1", "escape code"),
         (b"Function f(a)\n  Local b = a\nEnd", "write 'function' for 'Function' on line 1"),

@@ -1,3 +1,5 @@
+//! Operators, comparisons and conversions.
+
 use ciranda_number::ArithOp::*;
 use ciranda_number::Number::{Float, Int};
 use ciranda_number::*;

@@ -1,3 +1,5 @@
+//! Number to text.
+
 use ciranda_number::Number::{Float, Int};
 use ciranda_number::{FloatSpec, FloatStyle, NumberText, format_float, parse};
 use proptest::prelude::*;

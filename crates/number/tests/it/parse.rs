@@ -1,3 +1,5 @@
+//! Text to number.
+
 use ciranda_number::Number::{Float, Int};
 use ciranda_number::{NumberText, parse};
 use proptest::prelude::*;

@@ -4,6 +4,7 @@ mod collector;
 mod loading;
 mod output;
 
+use ciranda_number::parse_in_base;
 use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
 use ciranda_vm::{Builtin, Call, Error, Event, Kind, Native, Result, Step, Table, Then, Value, Vm};
 pub use output::report_warnings;
@@ -175,26 +176,6 @@ fn tonumber(call: &mut Call) -> Result<Step> {
         return Err(call.arg_error(2, "base out of range"));
     }
     call.ret1(parse_in_base(text.as_bytes(), base as u32).map_or(Value::NIL, Value::from))
-}
-
-/// An optionally signed integer between optional spaces. It wraps if it is too large.
-fn parse_in_base(text: &[u8], base: u32) -> Option<i64> {
-    let start = text.iter().position(|&byte| !is_space(byte))?;
-    let end = text.iter().rposition(|&byte| !is_space(byte))?;
-    let (sign, digits) = match &text[start..=end] {
-        [b'-' | b'+'] => return None,
-        [b'-', digits @ ..] => (-1, digits),
-        [b'+', digits @ ..] | digits => (1, digits),
-    };
-    digits.iter().try_fold(0_i64, |sum, &digit| {
-        let digit = i64::from(char::from(digit).to_digit(base)?);
-        Some(sum.wrapping_mul(base.into()).wrapping_add(sign * digit))
-    })
-}
-
-/// C's `isspace`, which unlike Rust's includes the vertical tab.
-pub(crate) fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
 /// `tostring`, which a host can call without looking it up.

@@ -1,9 +1,7 @@
 //! The formats of `read`, and the numerals of `n`, for files and for the runtime's streams.
 
-use ciranda_number::Number;
+use ciranda_number::{Number, is_space};
 use ciranda_vm::{Call, Error};
-
-use crate::base::is_space;
 
 /// The longest numeral that the format `n` accepts.
 const MAX_NUMERAL_LENGTH: usize = 200;

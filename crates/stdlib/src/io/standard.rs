@@ -83,10 +83,6 @@ pub(crate) fn flush_output_if_idle() {
 /// Writes out the output and every open file of every VM, as C does when a process exits.
 pub fn flush_files() {
     flush_output();
-    flush_opened_files();
-}
-
-fn flush_opened_files() {
     let streams = WRITABLE.lock().unwrap_or_else(PoisonError::into_inner).clone();
     for stream in streams.iter().filter_map(Weak::upgrade) {
         // A stream that is locked may be blocked for good.

@@ -3,7 +3,7 @@
 use std::io;
 use std::mem;
 
-use ciranda_number::{FloatSpec, FloatStyle, Number, NumberText, format_float};
+use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Result, Step, Str, Userdata, Vm};
 
@@ -90,20 +90,7 @@ pub(super) fn write_arguments(call: &mut Call, file: Userdata, first: usize) -> 
     for n in first..=last {
         match (call.arg(n).as_str(), call.arg(n).as_number()) {
             (Some(text), _) => gather.add(call, text.as_bytes())?,
-            (_, Some(number @ Number::Int(_))) => {
-                gather.add(call, NumberText::new(number).as_bytes())?
-            }
-            (_, Some(Number::Float(float))) => {
-                // Unlike `tostring`, this adds no `.0`.
-                let spec = FloatSpec {
-                    style: FloatStyle::General,
-                    precision: Some(14),
-                    alternate: false,
-                    uppercase: false,
-                };
-                format_float(&mut gather.text, float, spec);
-                gather.add(call, b"")?;
-            }
+            (_, Some(number)) => gather.add(call, NumberText::bare(number).as_bytes())?,
             (None, None) => {
                 gather.finish(call).ok();
                 return Err(call.type_error(n, "string"));

@@ -110,12 +110,11 @@ fn store(call: &mut Call) -> Result<Step> {
     let loader = call.identity(thread.into())?.map(u64::cast_signed);
     let was_overtaken =
         call.raw_get(loaded_by, name).as_int().is_some_and(|other| Some(other) != loader);
-    let module = match () {
-        () if was_overtaken && present.is_truthy() => return call.ret([present, call.slot(NOTES)]),
-        () if !returned.is_nil() => returned,
-        () if !present.is_nil() => present,
-        () => Value::TRUE,
-    };
+    if was_overtaken && present.is_truthy() {
+        return call.ret([present, call.slot(NOTES)]);
+    }
+    let module =
+        [returned, present].into_iter().find(|value| !value.is_nil()).unwrap_or(Value::TRUE);
     call.raw_set(loaded_by, name, loader.map_or(Value::NIL, Value::from))?;
     match call.set_index(loaded.into(), name, module)? {
         Lookup::Ready(()) => call.ret([module, call.slot(NOTES)]),
