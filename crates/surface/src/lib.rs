@@ -11,3 +11,6 @@ mod sandbox {}
 
 #[doc = include_str!("../../../docs/threads.md")]
 mod threads {}
+
+#[doc = include_str!("../../../README.md")]
+mod readme {}

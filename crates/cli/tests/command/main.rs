@@ -5,7 +5,9 @@
 mod arguments;
 mod errors;
 mod limits;
+mod manual;
 mod output;
+mod promises;
 mod terminal;
 
 use std::path::Path;
