@@ -31,6 +31,7 @@ output { "rm", "-r", directory }
 print("no shell", output { "printf", "%s|", "$HOME; *", "two words", 3 })
 print("env", output({ "sh", "-c", 'printf "%s %s" "$GREETING" "${HOME-unset}"' }, { env = { GREETING = "hi", HOME = false } }))
 print("not found", process.spawn { "no-such-program" })
+print("no folder", process.spawn({ "ls" }, { cwd = "no-such-folder" }))
 
 local child = assert(process.spawn({ "sh", "-c", "echo complaint >&2; exit 3" }, { stdout = "null", stderr = "pipe" }))
 print("stderr", child.stdout, child.stderr:read(), math.type(child.pid))

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::OsString;
+use std::path::Path;
 use std::pin::pin;
 use std::process::Stdio;
 
@@ -56,11 +57,10 @@ fn spawn(call: &mut Call) -> Result<Step> {
     let mut process = match call.unlocked(|| super::enter().and_then(|_tokio| command.spawn())) {
         Ok(process) => process,
         Err(error) => {
-            return return_failure(
-                call,
-                &error,
-                Some(command.as_std().get_program().as_encoded_bytes()),
-            );
+            // The system gives the same error for a missing folder as for a missing program.
+            let folder = command.as_std().get_current_dir().filter(|folder| !folder.is_dir());
+            let subject = folder.map_or(command.as_std().get_program(), Path::as_os_str);
+            return return_failure(call, &error, Some(subject.as_encoded_bytes()));
         }
     };
 
