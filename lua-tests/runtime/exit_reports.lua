@@ -6,6 +6,7 @@ local TASK = 'task = require "ciranda.task" '
 command.show { "-e", TASK .. 'task.spawn(function() task.sleep(0.01) print("last") end) print("first")' }
 command.show { "programs/lost_error.lua" }
 command.show { "programs/deadlock.lua" }
+command.show { "programs/deadlock_with_worker.lua" }
 command.show { "-e", TASK .. 'task.spawn(task.channel().recv, task.channel()) print("the main chunk ends")' }
 command.show { "-e", TASK .. 'task.spawn(task.sleep, 1000) error("the main chunk fails")' }
 command.show { "--timeout", "0.05", "-e", TASK .. "task.spawn(task.sleep, 1000)" }

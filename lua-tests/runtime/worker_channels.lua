@@ -51,3 +51,22 @@ print(events:recv())
 
 local stuck = worker.spawn(function() task.channel():recv() end)
 print("deadlocked job", (select(2, pcall(stuck.await, stuck)):match("^deadlock")))
+
+-- Neither a task that outlives its job, nor a job that is slow to answer, is a deadlock.
+local news = task.channel()
+worker.spawn(function()
+  task.spawn(function()
+    task.sleep(0.2)
+    news:send("late")
+  end)
+end):await()
+print(news:recv())
+local slow <close> = worker.spawn(function()
+  for word in news.recv, news do
+    local start = task.now()
+    repeat until task.now() > start + 0.2
+    events:send(word)
+  end
+end)
+news:send("slow")
+print(events:recv())

@@ -118,24 +118,29 @@ fn conclude(cx: &mut Cx) -> Result<bool> {
 
 fn check_deadlock(cx: &mut Cx) -> Result<()> {
     let vm = internal::vm(cx);
-    if !is_stuck(vm) {
+    if tasks::count(vm) == 0 || !is_stuck(vm) {
+        return Ok(());
+    }
+    #[cfg(feature = "io")]
+    let Some(workers) = crate::worker::stuck_workers(vm) else { return Ok(()) };
+    #[cfg(not(feature = "io"))]
+    let workers = Vec::new();
+    // A worker may have woken a task just before it got stuck.
+    if tasks::has_ready(vm) {
         return Ok(());
     }
     // A lost error is often the cause.
     state(vm).lost.report_all();
-    Err(Error::runtime(listing::deadlock(vm)))
+    Err(Error::runtime(listing::deadlock(vm, &workers)))
 }
 
-/// Whether there are tasks, and nothing that this VM knows of can wake one.
+/// Whether no task is ready, and nothing but another VM can make one so.
 pub(crate) fn is_stuck(vm: &mut Vm) -> bool {
-    tasks::count(vm) > 0
-        && !tasks::has_ready(vm)
-        && !waits_outside(vm)
-        && state(vm).clock.next().is_none()
+    !tasks::has_ready(vm) && !waits_for_io(vm) && state(vm).clock.next().is_none()
 }
 
-fn waits_outside(vm: &mut Vm) -> bool {
-    state(vm).outside_waits > 0 || tasks::host_futures(vm) > 0
+fn waits_for_io(vm: &mut Vm) -> bool {
+    state(vm).outside_waits.for_io > 0 || tasks::host_futures(vm) > 0
 }
 
 pub(crate) fn set_hooks(vm: &mut Vm) {
@@ -161,8 +166,10 @@ fn idle(vm: &mut Vm) -> Option<Duration> {
     }
     #[cfg(feature = "io")]
     crate::worker::serve::idle(vm);
-    let waits_outside = waits_outside(vm);
+    let waits_outside = waits_for_io(vm) || state(vm).outside_waits.for_workers > 0;
     let timer = clock::idle(vm, waits_outside);
+    #[cfg(feature = "io")]
+    let timer = timer.or_else(|| crate::worker::call_roll(vm));
     if timer == Some(Duration::ZERO) || timer.is_none() && !waits_outside {
         return timer;
     }

@@ -9,6 +9,7 @@ use crate::clock::Clock;
 use crate::ledger::Ledger;
 use crate::modules::Class;
 use crate::task::lost::{LostErrors, Reporter};
+use crate::wait::OutsideWaits;
 
 pub(crate) struct State {
     pub clock: Clock,
@@ -16,8 +17,11 @@ pub(crate) struct State {
     pub awaiters: BTreeMap<(TaskKey, u64), TaskKey>,
     pub awaits_begun: u64,
     pub tasks_made: u64,
-    /// The tasks that wait for something that another thread will report.
-    pub outside_waits: usize,
+    /// What listings call a task that no script spawned.
+    pub hosts_task_name: &'static str,
+    pub outside_waits: OutsideWaits,
+    /// Whether a channel has woken a task that may be in another VM, since a roll call last asked.
+    pub has_woken_afar: bool,
     pub lost: LostErrors,
     /// The limit or interrupt that has ended a task during this `run` or `step`.
     pub kill: Option<ciranda::Error>,
@@ -36,7 +40,9 @@ pub(crate) fn install(vm: &mut Vm, virtual_time: bool, reporter: Reporter) {
         awaiters: BTreeMap::new(),
         awaits_begun: 0,
         tasks_made: 0,
-        outside_waits: 0,
+        hosts_task_name: "main task",
+        outside_waits: OutsideWaits::default(),
+        has_woken_afar: false,
         lost: LostErrors::new(reporter),
         kill: None,
         foreign_traceback: None,

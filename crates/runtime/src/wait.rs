@@ -35,9 +35,26 @@ pub(crate) trait Outside: Any {
     /// Completes "task 7 waits ...".
     fn describe(&self) -> &'static str;
 
+    fn is_for_worker(&self) -> bool {
+        false
+    }
+
     /// Passes a cancellation on, if the task is to end only when the other thread has.
     fn forward_cancel(&self) -> bool {
         false
+    }
+}
+
+/// How many tasks have an [`Outside`] wait.
+#[derive(Default)]
+pub(crate) struct OutsideWaits {
+    pub for_io: usize,
+    pub for_workers: usize,
+}
+
+impl OutsideWaits {
+    fn like(&mut self, wait: &dyn Outside) -> &mut usize {
+        if wait.is_for_worker() { &mut self.for_workers } else { &mut self.for_io }
     }
 }
 
@@ -54,7 +71,7 @@ impl Wait {
         })
     }
 
-    pub fn is_on_shared_channel(&self) -> bool {
+    fn is_on_shared_channel(&self) -> bool {
         match self {
             Wait::Channel(claim) => claim.is_shared(),
             Wait::Select(selection) => selection.claims().any(Claim::is_shared),
@@ -106,12 +123,12 @@ pub(crate) fn current(vm: &mut Vm) -> Result<Waiter> {
 
 #[inline]
 fn replace(vm: &mut Vm, object: Userdata, wait: Wait) -> Wait {
-    let is_outside = matches!(wait, Wait::Outside(_));
+    if let Wait::Outside(outside) = &wait {
+        *state(vm).outside_waits.like(&**outside) += 1;
+    }
     let old = task_of(&object).wait.replace(wait);
-    let was_outside = matches!(old, Wait::Outside(_));
-    if is_outside != was_outside {
-        let count = &mut state(vm).outside_waits;
-        *count = *count + usize::from(is_outside) - usize::from(was_outside);
+    if let Wait::Outside(outside) = &old {
+        *state(vm).outside_waits.like(&**outside) -= 1;
     }
     old
 }
@@ -152,6 +169,13 @@ pub(crate) fn give_way(call: &mut Call) -> Result<Step> {
     let key = current_key(call)?;
     tasks::wake(call, key);
     call.suspend(WOKEN)
+}
+
+/// Whether any task waits on a channel that has reached another VM.
+pub(crate) fn any_on_shared_channel(vm: &Vm) -> bool {
+    let mut objects =
+        tasks::all(vm).into_iter().filter_map(|key| tasks::handle(vm, key).as_userdata());
+    objects.any(|object| inspect(object, Wait::is_on_shared_channel))
 }
 
 /// Looks at the wait of any task.

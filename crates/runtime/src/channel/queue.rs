@@ -13,6 +13,7 @@ use ciranda_vm::Vm;
 
 use super::ring::Ring;
 use crate::copy::Message;
+use crate::state::state;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -128,7 +129,10 @@ impl Queue {
                 line.reserved += 1;
                 match sleeper {
                     Sleeper::Local(task) => tasks::wake(vm, task),
-                    Sleeper::Shared(waker) => waker.wake(),
+                    Sleeper::Shared(waker) => {
+                        state(vm).has_woken_afar = true;
+                        waker.wake();
+                    }
                 }
             }
         }

@@ -8,6 +8,7 @@ use ciranda_vm::{Str, Thread, Vm};
 
 use super::GROUPS_CHUNK;
 use super::object::{self, task_of};
+use crate::state::state;
 use crate::wait::{self, Wait};
 
 /// How many frames of native functions and of `groups.lua` may hide the script's own line.
@@ -49,20 +50,22 @@ pub(crate) fn caller(vm: &Vm) -> Option<Line> {
 }
 
 /// A line for each task, oldest first.
-pub(crate) fn all(vm: &Vm) -> String {
+pub(crate) fn all(vm: &mut Vm) -> String {
     let mut entries: Vec<_> = tasks::all(vm).into_iter().filter_map(|key| entry(vm, key)).collect();
     entries.sort_by_key(|&(number, _)| number);
     entries.into_iter().map(|(_, entry)| entry).collect::<Vec<_>>().join("\n")
 }
 
-pub(crate) fn deadlock(vm: &Vm) -> String {
-    format!(
-        "deadlock: every task waits, and nothing can wake one\n\t{}",
-        all(vm).replace('\n', "\n\t")
-    )
+/// The report of a deadlock. `workers` are the listings of other VMs that are part of it.
+pub(crate) fn deadlock(vm: &mut Vm, workers: &[String]) -> String {
+    let mut report = "deadlock: every task waits, and nothing can wake one".to_owned();
+    report.extend(all(vm).lines().flat_map(|line| ["\n\t", line]));
+    let afar = workers.iter().flat_map(|listing| listing.lines());
+    report.extend(afar.flat_map(|line| ["\n\tin a worker, ", line]));
+    report
 }
 
-fn entry(vm: &Vm, key: TaskKey) -> Option<(u64, String)> {
+fn entry(vm: &mut Vm, key: TaskKey) -> Option<(u64, String)> {
     let object = tasks::handle(vm, key).as_userdata();
     let thread = tasks::vm_task(vm, key).and_then(|task| vm.task_thread(task));
     let lines = || thread.into_iter().flat_map(lines);
@@ -83,6 +86,9 @@ fn entry(vm: &Vm, key: TaskKey) -> Option<(u64, String)> {
     let line =
         lines().find(|line| !line.is_hidden()).map_or(String::new(), |line| format!(" at {line}"));
     let number = object.map_or(object::HOSTS_TASK, |object| task_of(&object).number);
-    let name = object.map_or_else(|| object::HOSTS_TASK_NAME.to_owned(), object::name);
+    let name = match object.filter(|_| number != object::HOSTS_TASK) {
+        Some(object) => object::name(object),
+        None => state(vm).hosts_task_name.to_owned(),
+    };
     Some((number, format!("{name} {activity}{line}")))
 }

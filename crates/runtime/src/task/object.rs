@@ -25,7 +25,6 @@ const CANCELLED: &str = "task was cancelled";
 
 /// The number of every task that the host, not a script, started.
 pub(crate) const HOSTS_TASK: u64 = 0;
-pub(crate) const HOSTS_TASK_NAME: &str = "main task";
 
 pub(crate) static SPAWN: Native = Native::new("spawn", spawn);
 pub(crate) static LAZY: Native = Native::new("lazy", lazy);
@@ -130,11 +129,10 @@ fn launch(vm: &mut Vm, object: Userdata, args: usize) -> Result<TaskKey> {
     Ok(key)
 }
 
-/// Such as "task 7 (spawned at main.lua:3)".
+/// The name of a script's task, such as "task 7 (spawned at main.lua:3)".
 pub(crate) fn name(object: Userdata) -> String {
     let task = task_of(&object);
     match (task.number, object.slot(SOURCE).and_then(Value::as_str)) {
-        (HOSTS_TASK, _) => HOSTS_TASK_NAME.to_owned(),
         (number, None) => format!("task {number}"),
         (number, Some(source)) => {
             format!("task {number} (spawned at {})", Line { source, number: task.spawn_line })

@@ -43,7 +43,7 @@ pub(super) struct Batch {
     progress: Mutex<Progress>,
     is_cancelled: AtomicBool,
     /// Of the task that stands for the batch.
-    waker: Waker,
+    pub waker: Waker,
 }
 
 impl Batch {

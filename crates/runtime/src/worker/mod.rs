@@ -5,9 +5,11 @@
 
 mod batch;
 mod pool;
+mod roll_call;
 pub(crate) mod serve;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use batch::{Batch, Failure, Outcome, Work};
 use ciranda::internal::{self, tasks};
@@ -15,6 +17,7 @@ use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
 use pool::{Owner, Pool};
 
 use crate::copy::{Message, pack};
+use crate::drive;
 use crate::state::state;
 use crate::task::object;
 use crate::wait::{self, Outside, Wait};
@@ -51,6 +54,26 @@ fn pool(vm: &mut Vm) -> Result<Arc<Pool>> {
             pool(vm)
         }
     }
+}
+
+/// The pool, if no task can be woken except by a worker, and some task can be so.
+fn sole_hope(vm: &mut Vm) -> Option<Arc<Pool>> {
+    let Role::Parent(owner) = &state(vm).role else { return None };
+    let pool = owner.pool();
+    let has_hope = drive::is_stuck(vm)
+        && (state(vm).outside_waits.for_workers > 0 || wait::any_on_shared_channel(vm));
+    has_hope.then_some(pool)
+}
+
+/// Looks for a deadlock with the workers. Returns the time until it wants to be called again.
+pub(crate) fn call_roll(vm: &mut Vm) -> Option<Duration> {
+    sole_hope(vm)?.call_roll(std::mem::take(&mut state(vm).has_woken_afar))
+}
+
+/// For a VM that cannot wake itself: unless a worker may still do so, the listing of each worker.
+pub(crate) fn stuck_workers(vm: &mut Vm) -> Option<Vec<String>> {
+    let Some(pool) = sole_hope(vm) else { return Some(Vec::new()) };
+    pool.stuck_workers().filter(|_| !state(vm).has_woken_afar)
 }
 
 /// `worker.spawn(f, ...)`
@@ -90,6 +113,10 @@ struct Pending {
 impl Outside for Pending {
     fn describe(&self) -> &'static str {
         "for a worker"
+    }
+
+    fn is_for_worker(&self) -> bool {
+        true
     }
 
     fn forward_cancel(&self) -> bool {

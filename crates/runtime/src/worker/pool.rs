@@ -9,11 +9,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::thread;
+use std::time::Duration;
 
 use ciranda::Interrupt;
 use ciranda_stdlib::SharedOutput;
 
 use super::batch::{Batch, Failure, Promise, Work};
+use super::roll_call::{Answer, Duty, RollCall};
 use super::serve;
 use crate::task::lost::Reporter;
 
@@ -45,12 +47,22 @@ impl Seat {
     }
 }
 
+#[derive(Default)]
 struct Office {
     seats: Vec<Seat>,
     /// By order of arrival.
     queue: BTreeMap<u64, Job>,
     arrivals: u64,
     is_closed: bool,
+    roll_call: RollCall,
+    /// Wakes the parent's scheduler, through one of its tasks.
+    parent: Option<Waker>,
+}
+
+impl Office {
+    fn wake_parent(&self) {
+        self.parent.iter().for_each(Waker::wake_by_ref);
+    }
 }
 
 pub(super) struct Pool {
@@ -68,7 +80,7 @@ impl Owner {
     pub(super) fn new(output: SharedOutput, reporter: Reporter) -> Self {
         let size = thread::available_parallelism().map_or(1, NonZero::get);
         let seats = (0..size).map(|_| Seat::default()).collect();
-        let office = Office { seats, queue: BTreeMap::new(), arrivals: 0, is_closed: false };
+        let office = Office { seats, ..Office::default() };
         Self(Arc::new(Pool {
             output,
             reporter,
@@ -105,6 +117,8 @@ impl Pool {
 
     pub fn submit(self: &Arc<Self>, batch: &Arc<Batch>, jobs: Vec<Work>) {
         let mut office = self.office();
+        office.roll_call.void();
+        office.parent = Some(batch.waker.clone());
         let first = office.arrivals;
         for (index, work) in jobs.into_iter().enumerate() {
             office
@@ -122,6 +136,7 @@ impl Pool {
             return;
         }
         let mut office = self.office();
+        office.roll_call.void();
         for arrival in batch.arrivals.get().cloned().unwrap_or_default() {
             office.queue.remove(&arrival);
         }
@@ -166,6 +181,8 @@ impl Pool {
     pub fn vacate(self: &Arc<Self>, seat: usize) {
         let mut office = self.office();
         office.seats[seat] = Seat::default();
+        office.roll_call.void();
+        office.wake_parent();
         self.dispatch(&mut office);
     }
 
@@ -173,12 +190,40 @@ impl Pool {
         std::mem::take(&mut self.office().seats[seat].mail)
     }
 
-    /// Says that a worker has nothing ready to run, and how many jobs it has that wait.
-    pub fn offer(self: &Arc<Self>, seat: usize, jobs: usize) {
+    /// Says that a worker has nothing ready to run, and how many jobs it has that wait. Unless it
+    /// has mail, returns the number of a roll call that it has yet to answer.
+    pub fn offer(self: &Arc<Self>, index: usize, jobs: usize) -> Option<u64> {
         let mut office = self.office();
-        let seat = &mut office.seats[seat];
+        let seat = &mut office.seats[index];
         (seat.is_busy, seat.jobs) = (seat.mail.job.is_some(), jobs);
         self.dispatch(&mut office);
+        let mail = &office.seats[index].mail;
+        office.roll_call.awaits(index).filter(|_| mail.job.is_none() && !mail.has_cancellations)
+    }
+
+    /// For a parent that only workers can wake. Returns when it is to call this again.
+    pub fn call_roll(&self, has_woken_workers: bool) -> Option<Duration> {
+        let Office { seats, roll_call, .. } = &mut *self.office();
+        if has_woken_workers {
+            roll_call.void();
+        }
+        match roll_call.advance((0..seats.len()).filter(|&index| seats[index].is_taken)) {
+            Duty::AskAgainIn(delay) => return Some(delay),
+            Duty::WakeWorkers => seats.iter().for_each(Seat::wake),
+            Duty::Wait => {}
+        }
+        None
+    }
+
+    pub fn answer(&self, seat: usize, call: u64, answer: Answer) {
+        let mut office = self.office();
+        office.roll_call.record(seat, call, answer);
+        office.wake_parent();
+    }
+
+    /// The listing of each worker, if a roll call has found them all stuck.
+    pub fn stuck_workers(&self) -> Option<Vec<String>> {
+        self.office().roll_call.listings()
     }
 
     /// Says that a worker that had nothing to do is running again.

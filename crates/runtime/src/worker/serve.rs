@@ -18,10 +18,11 @@ use ciranda_vm::{Call, Native, Result, Step, Table, Then, Value, Vm};
 use super::Role;
 use super::batch::{Failure, Promise, Work};
 use super::pool::{Job, Pool};
+use super::roll_call::Answer;
 use crate::copy::{Message, pack, pack_rooted};
 use crate::state::state;
 use crate::task::{listing, object};
-use crate::wait::{self, Wait};
+use crate::wait;
 use crate::{Runtime, drive};
 
 /// Items in the list of a `map`.
@@ -109,7 +110,8 @@ pub(super) fn run(pool: Arc<Pool>, seat: usize) {
     let occupant = Occupant(pool.clone(), seat);
     let Ok(mut lua) = new_vm(&pool) else { return };
     let server = Server { pool, seat, jobs: BTreeMap::new(), fuel_left: None, is_on_offer: false };
-    state(internal::vm(&mut lua)).role = Role::Worker(Box::new(server));
+    let state = state(internal::vm(&mut lua));
+    (state.role, state.hosts_task_name) = (Role::Worker(Box::new(server)), "a job");
     let interrupt = lua.interrupt_handle();
     lua.block_on(poll_fn(|context| {
         if occupant.0.attend(seat, context.waker(), &interrupt) {
@@ -199,23 +201,22 @@ pub(crate) fn idle(vm: &mut Vm) {
     if server(vm).is_none() {
         return;
     }
-    if drive::is_stuck(vm) && !waits_on_shared_channel(vm) {
-        let report = listing::deadlock(vm);
+    if tasks::count(vm) > 0 && drive::is_stuck(vm) && !wait::any_on_shared_channel(vm) {
+        let report = listing::deadlock(vm, &[]);
         for promise in server(vm).iter().flat_map(|server| server.jobs.values()) {
             promise.batch.fail(Failure::Text(report.clone()));
         }
         cancel(tasks::all(vm), vm);
     }
-    if let Some(server) = server(vm) {
-        server.is_on_offer = true;
-        server.pool.offer(server.seat, server.jobs.len());
+    let Some(server) = server(vm) else { return };
+    server.is_on_offer = true;
+    let Some(call) = server.pool.offer(server.seat, server.jobs.len()) else { return };
+    let (pool, seat) = (server.pool.clone(), server.seat);
+    if drive::is_stuck(vm) {
+        let is_active = std::mem::take(&mut state(vm).has_woken_afar);
+        let answer = if is_active { Answer::Active } else { Answer::Stuck(listing::all(vm)) };
+        pool.answer(seat, call, answer);
     }
-}
-
-fn waits_on_shared_channel(vm: &Vm) -> bool {
-    let mut objects =
-        tasks::all(vm).into_iter().filter_map(|key| tasks::handle(vm, key).as_userdata());
-    objects.any(|object| wait::inspect(object, Wait::is_on_shared_channel))
 }
 
 /// Sends back the outcome of a task, if it is a job.
