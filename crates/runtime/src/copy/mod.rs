@@ -7,7 +7,9 @@ mod pack;
 mod unpack;
 
 use ciranda_vm::Native;
-pub(crate) use pack::{pack, pack_rooted};
+#[cfg(feature = "io")]
+pub(crate) use pack::pack;
+pub(crate) use pack::pack_rooted;
 
 use crate::channel::Channel;
 use crate::ledger::Charge;

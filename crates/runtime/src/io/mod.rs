@@ -3,7 +3,6 @@
 //! The VM's own thread makes the system calls on sockets and pipes. tokio's thread only wakes it
 //! when one is ready, so a host needs no particular executor.
 
-mod buffer;
 pub(crate) mod fs;
 pub(crate) mod net;
 pub(crate) mod process;
@@ -11,6 +10,7 @@ mod stream;
 mod watchers;
 
 use std::io;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::task::{Context, Poll};
@@ -20,7 +20,7 @@ use ciranda_stdlib::support::return_system_error;
 use ciranda_vm::{Call, Result, Step};
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 
-use crate::modules::fail;
+use crate::modules::{fail, text};
 use crate::wait::{self, Outside, Wait};
 
 /// Makes tokio's runtime current, and starts it the first time.
@@ -57,6 +57,17 @@ fn return_failure(call: &mut Call, error: &io::Error, subject: Option<&[u8]>) ->
         (None, Some(subject)) => {
             fail(call, &format!("{}: {error}", String::from_utf8_lossy(subject)))
         }
+    }
+}
+
+/// Returns `host, port`, or the failure.
+fn return_address(call: &mut Call, address: io::Result<SocketAddr>) -> Result<Step> {
+    match address {
+        Ok(address) => {
+            let host = text(call, &address.ip().to_string())?;
+            call.ret([host, i64::from(address.port()).into()])
+        }
+        Err(error) => return_failure(call, &error, None),
     }
 }
 

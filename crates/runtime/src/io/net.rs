@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, lookup_host};
 
 use super::stream::{self, Device};
 use super::watchers::{self, Attempt, Watchers};
-use super::{closed, perform, return_failure};
+use super::{closed, perform, return_address, return_failure};
 use crate::ledger::Charge;
 use crate::modules::{Class, data, text};
 
@@ -79,16 +79,6 @@ fn return_connection(call: &mut Call, connection: TcpStream) -> Result<Step> {
     let _ = connection.set_nodelay(true);
     let stream = stream::new(call, Device::Tcp(connection))?;
     call.ret1(stream)
-}
-
-pub(super) fn return_address(call: &mut Call, address: io::Result<SocketAddr>) -> Result<Step> {
-    match address {
-        Ok(address) => {
-            let host = text(call, &address.ip().to_string())?;
-            call.ret([host, i64::from(address.port()).into()])
-        }
-        Err(error) => return_failure(call, &error, None),
-    }
 }
 
 /// Arguments `n` and `n + 1`, as a host and a port.

@@ -5,17 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
 
-use super::serve::Settings;
+use super::settings::Settings;
 use crate::copy::Message;
-
-pub(super) enum Work {
-    /// A function and its arguments.
-    Call(Message),
-    Map {
-        function: Arc<Message>,
-        items: Message,
-    },
-}
 
 pub(super) enum Failure {
     Cancelled,

@@ -7,14 +7,19 @@ mod batch;
 mod pool;
 mod roll_call;
 pub(crate) mod serve;
+mod settings;
+mod work;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use batch::{Batch, Failure, Outcome, Work};
+use batch::{Batch, Failure, Outcome};
 use ciranda::internal::{self, tasks};
+use ciranda_vm::limits::MAX_TABLE_ENTRIES;
 use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
 use pool::{Owner, Pool};
+use settings::Settings;
+use work::Work;
 
 use crate::copy::{Message, pack};
 use crate::drive;
@@ -24,6 +29,8 @@ use crate::wait::{self, Outside, Wait};
 
 /// Enough slices of a `map` to even out items of unequal cost, and few enough to cost little.
 const SLICES_PER_WORKER: usize = 32;
+/// Items in one slice, which are all on the stack at once.
+const MAX_SLICE_ITEMS: usize = 4096;
 
 static SPAWN: Native = Native::new("spawn", spawn);
 static MAP: Native = Native::new("map", map);
@@ -89,11 +96,11 @@ fn map(call: &mut Call) -> Result<Step> {
     let (function, list) = (call.arg_function(1)?, call.arg_table(2)?);
     let function = Arc::new(pack(call, &[function.into()], |_| "argument #1".to_owned())?);
     let total = usize::try_from(call.raw_len(list)).unwrap_or(usize::MAX);
-    if total > serve::MAX_MAP_ITEMS {
+    if total > MAX_TABLE_ENTRIES {
         return Err(call.arg_error(2, "list too long"));
     }
     let slice_size =
-        total.div_ceil(pool(call)?.size() * SLICES_PER_WORKER).clamp(1, serve::MAX_SLICE_ITEMS);
+        total.div_ceil(pool(call)?.size() * SLICES_PER_WORKER).clamp(1, MAX_SLICE_ITEMS);
     let mut slices = Vec::new();
     for before in (0..total).step_by(slice_size) {
         let indices = before..total.min(before + slice_size);
@@ -135,12 +142,12 @@ impl Drop for Pending {
 /// Hands out the jobs, and returns the task that stands for them.
 fn submit(call: &mut Call, jobs: Vec<Work>, is_map: bool) -> Result<Step> {
     let pool = pool(call)?;
-    let limits = internal::with_cx(call, serve::Settings::of);
+    let settings = internal::with_cx(call, Settings::of);
     call.push(&COLLECT)?;
     call.push(is_map)?;
     let (key, task) = object::spawn_from_stack(call, 1)?;
     call.commit();
-    let batch = Batch::new(jobs.len(), tasks::waker(call, key), limits);
+    let batch = Batch::new(jobs.len(), tasks::waker(call, key), settings);
     pool.submit(&batch, jobs);
     wait::begin(call, task, Wait::Outside(Box::new(Pending { pool, batch })));
     call.ret1(task)
@@ -184,7 +191,7 @@ fn finish(call: &mut Call, key: tasks::TaskKey, outcome: Outcome) -> Result<Step
                 Some(text) => Error::plain([text.as_bytes(), b"\n", traceback.as_bytes()].concat()),
                 None => Error::value(value),
             };
-            object::set_traceback(call, traceback);
+            state(call).foreign_traceback = Some(traceback);
             Err(error)
         }
     }

@@ -14,9 +14,10 @@ use std::time::Duration;
 use ciranda::Interrupt;
 use ciranda_stdlib::SharedOutput;
 
-use super::batch::{Batch, Failure, Promise, Work};
+use super::batch::{Batch, Failure, Promise};
 use super::roll_call::{Answer, Duty, RollCall};
 use super::serve;
+use super::work::Work;
 use crate::task::lost::Reporter;
 
 pub(super) struct Job {

@@ -7,16 +7,13 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Instant;
 
 use ciranda::internal::tasks::{self, TaskKey};
 use ciranda::{Cx, ErrorKind, Lua, internal};
-use ciranda_stdlib::support::set_text_field;
-use ciranda_vm::limits::MAX_TABLE_ENTRIES;
-use ciranda_vm::{Call, Native, Result, Step, Table, Then, Value, Vm};
+use ciranda_vm::{Value, Vm};
 
 use super::Role;
-use super::batch::{Failure, Promise, Work};
+use super::batch::{Failure, Promise};
 use super::pool::{Job, Pool};
 use super::roll_call::Answer;
 use crate::copy::{Message, pack, pack_rooted};
@@ -24,53 +21,6 @@ use crate::state::state;
 use crate::task::{listing, object};
 use crate::wait;
 use crate::{Runtime, drive};
-
-/// Items in the list of a `map`.
-pub(super) const MAX_MAP_ITEMS: usize = MAX_TABLE_ENTRIES;
-/// Items in one job of a `map`, which are all on the stack at once.
-pub(super) const MAX_SLICE_ITEMS: usize = 4096;
-
-static MAP_SLICE: Native = Native::new("map", map_slice).opaque();
-
-/// What a job takes over from the VM that made it.
-pub(super) struct Settings {
-    memory_limit: Option<usize>,
-    fuel: Option<u64>,
-    deadline: Option<Instant>,
-    module_path: Option<Vec<u8>>,
-}
-
-fn package(vm: &Vm) -> Option<Table> {
-    vm.raw_get_field(vm.loaded(), "package").as_table()
-}
-
-impl Settings {
-    pub fn of(cx: &mut Cx) -> Self {
-        let deadline = cx.time_left().and_then(|left| Instant::now().checked_add(left));
-        let vm = internal::vm(cx);
-        let module_path =
-            package(vm).and_then(|package| vm.raw_get_field(package, "path").as_str());
-        let module_path = module_path.map(|path| path.as_bytes().to_vec());
-        Self { memory_limit: vm.memory_limit(), fuel: vm.fuel_left(), deadline, module_path }
-    }
-
-    fn apply(&self, vm: &mut Vm) -> Result<()> {
-        let owed = report_fuel(vm);
-        let fuel = self.fuel.map(|fuel| fuel.saturating_sub(owed));
-        server(vm).into_iter().for_each(|server| server.fuel_left = fuel);
-        vm.set_memory_limit(self.memory_limit);
-        internal::with_cx(vm, |cx| {
-            cx.set_fuel_limit(fuel);
-            cx.set_timeout(
-                self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
-            );
-        });
-        match (package(vm), &self.module_path) {
-            (Some(package), Some(path)) => set_text_field(vm, package, "path", path),
-            _ => Ok(()),
-        }
-    }
-}
 
 pub(crate) struct Server {
     pool: Arc<Pool>,
@@ -138,15 +88,8 @@ pub(crate) fn tick(vm: &mut Vm) {
         let cancelled = server.jobs.iter().filter(|(_, promise)| promise.batch.is_cancelled());
         cancel(cancelled.map(|(&key, _)| key).collect(), vm);
     }
-    if let Some(Job { work, promise }) = mail.job.filter(|job| !job.promise.batch.is_cancelled()) {
-        let below = vm.top();
-        match promise.batch.settings.apply(vm).and_then(|()| start(vm, &work)) {
-            Ok(key) => self::server(vm).into_iter().zip([promise]).for_each(|(server, promise)| {
-                server.jobs.insert(key, promise);
-            }),
-            Err(error) => promise.keep(Err(failure_of(vm, error))),
-        }
-        vm.truncate(below);
+    if let Some(job) = mail.job.filter(|job| !job.promise.batch.is_cancelled()) {
+        start(vm, job);
     }
     if tasks::has_ready(vm)
         && let Some(server) = self::server(vm)
@@ -156,44 +99,26 @@ pub(crate) fn tick(vm: &mut Vm) {
     }
 }
 
+fn start(vm: &mut Vm, Job { work, promise }: Job) {
+    let (below, owed) = (vm.top(), report_fuel(vm));
+    let applied = promise.batch.settings.apply(vm, owed);
+    let fuel_left = vm.fuel_left();
+    let started = applied.and_then(|()| work.start(vm)).map_err(|error| failure_of(vm, error));
+    vm.truncate(below);
+    let Some(server) = server(vm) else { return };
+    server.fuel_left = fuel_left;
+    match started {
+        Ok(key) => drop(server.jobs.insert(key, promise)),
+        Err(failure) => promise.keep(Err(failure)),
+    }
+}
+
 fn cancel(keys: Vec<TaskKey>, vm: &mut Vm) {
     for key in keys {
         if object::cancel_now(vm, key).is_err() {
             tasks::cancel(vm, key, Value::TRUE);
         }
     }
-}
-
-fn start(vm: &mut Vm, work: &Work) -> Result<TaskKey> {
-    let args = match work {
-        Work::Call(message) => message.unpack(vm)? - 1,
-        Work::Map { function, items } => {
-            vm.push(&MAP_SLICE)?;
-            vm.push(FIRST_ITEM_SLOT as i64)?;
-            1 + function.unpack(vm)? + items.unpack(vm)?
-        }
-    };
-    object::spawn_for_host(vm, args)
-}
-
-const NEXT_SLOT: usize = 1;
-const FUNCTION_SLOT: usize = 2;
-const FIRST_ITEM_SLOT: usize = 3;
-
-/// Replaces each item on the stack with what the function makes of it, and returns them.
-fn map_slice(call: &mut Call) -> Result<Step> {
-    let mut next = usize::try_from(call.arg_int(NEXT_SLOT)?).unwrap_or(0).max(FIRST_ITEM_SLOT);
-    if call.step() > 0 {
-        let result = call.take_result();
-        call.set_slot(next, result);
-        next += 1;
-        call.set_slot(NEXT_SLOT, Value::from(next as i64));
-    }
-    if next > call.top() {
-        return call.ret_from(FIRST_ITEM_SLOT);
-    }
-    let (function, item) = (call.slot(FUNCTION_SLOT), call.slot(next));
-    call.request(function, [item], Then::step(1))
 }
 
 /// Asks for another job, if this VM is a worker. Jobs that can never go on are failed first.

@@ -1,0 +1,45 @@
+//! What a job takes over from the VM that made it.
+
+use std::time::Instant;
+
+use ciranda::{Cx, internal};
+use ciranda_stdlib::support::set_text_field;
+use ciranda_vm::{Result, Table, Vm};
+
+pub(super) struct Settings {
+    memory_limit: Option<usize>,
+    fuel: Option<u64>,
+    deadline: Option<Instant>,
+    module_path: Option<Vec<u8>>,
+}
+
+fn package(vm: &Vm) -> Option<Table> {
+    vm.raw_get_field(vm.loaded(), "package").as_table()
+}
+
+impl Settings {
+    pub fn of(cx: &mut Cx) -> Self {
+        let deadline = cx.time_left().and_then(|left| Instant::now().checked_add(left));
+        let vm = internal::vm(cx);
+        let module_path =
+            package(vm).and_then(|package| vm.raw_get_field(package, "path").as_str());
+        let module_path = module_path.map(|path| path.as_bytes().to_vec());
+        Self { memory_limit: vm.memory_limit(), fuel: vm.fuel_left(), deadline, module_path }
+    }
+
+    /// `fuel_owed` is what the workers have burnt and the parent has not yet paid for.
+    pub fn apply(&self, vm: &mut Vm, fuel_owed: u64) -> Result<()> {
+        let fuel = self.fuel.map(|fuel| fuel.saturating_sub(fuel_owed));
+        vm.set_memory_limit(self.memory_limit);
+        internal::with_cx(vm, |cx| {
+            cx.set_fuel_limit(fuel);
+            cx.set_timeout(
+                self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+            );
+        });
+        match (package(vm), &self.module_path) {
+            (Some(package), Some(path)) => set_text_field(vm, package, "path", path),
+            _ => Ok(()),
+        }
+    }
+}
