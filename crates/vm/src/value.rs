@@ -91,6 +91,13 @@ impl Value {
         Value { bits: object.as_ptr().expose_provenance() as u64, tag }
     }
 
+    /// A string that is known to be short.
+    #[inline(always)]
+    pub(crate) fn from_short(string: Str) -> Value {
+        debug_assert!(string.is_short());
+        Value::object(Tag::ShortStr, string.0)
+    }
+
     #[inline(always)]
     pub(crate) fn tag(self) -> Tag {
         self.tag

@@ -14,7 +14,7 @@ pub static RESUME: Native = Native::new("resume", resume).builtin(Builtin::Resum
 static RUNNING: Native = Native::new("running", running);
 static STATUS: Native = Native::new("status", status).builtin(Builtin::CoroutineStatus);
 static WRAP: Native = Native::new("wrap", wrap);
-static WRAPPED: Native = Native::new("wrapped", wrapped).builtin(Builtin::Wrapped);
+pub(crate) static WRAPPED: Native = Native::new("wrapped", wrapped).builtin(Builtin::Wrapped);
 pub(crate) static YIELD: Native =
     Native::new("yield", |call| call.yield_from(1, Then::RETURN)).builtin(Builtin::Yield);
 static IS_YIELDABLE: Native = Native::new("isyieldable", is_yieldable);

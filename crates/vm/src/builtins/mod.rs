@@ -5,7 +5,7 @@ mod coroutine;
 mod iteration;
 mod protected;
 
-pub(crate) use coroutine::YIELD;
 pub use coroutine::{ABORT, CLOSE, COROUTINE, RESUME, THROW};
+pub(crate) use coroutine::{WRAPPED, YIELD};
 pub use iteration::{IPAIRS_STEP, NEXT};
 pub use protected::{PCALL, XPCALL};

@@ -1,56 +1,42 @@
 //! The interpreter: the linked form of code, and the handlers that run it.
+//!
+//! 1. A linked instruction stands for the portable one at the same position. When it first runs, it
+//!    [`learn`]s the handler that suits the values it finds. A handler checks that they still do.
+//! 2. A handler does a common case or nothing. With any other it leaves through [`Exit::Step`], and
+//!    the machine does the whole instruction. That covers errors, growth and running out of fuel.
+//! 3. The running thread's `frame` is stale while handlers run, and so is its `top`, except between
+//!    an instruction with open results and the one that takes them. Nothing here collects.
+//! 4. A handler ends by calling the next, and that call must become a jump. So it holds nothing
+//!    that needs dropping, lends out none of its locals, and leaves rare work to another handler.
 
-use ciranda_bytecode::Prototype;
+mod arith;
+mod builtins;
+mod calls;
+mod code;
+mod compare;
+mod construct;
+mod coroutines;
+mod dispatch;
+mod fusion;
+mod get;
+mod learn;
+mod loops;
+mod moves;
+mod natives;
+mod operand;
+mod returns;
+mod set;
+mod varargs;
 
-use crate::Vm;
-use crate::object::Proto;
+pub(crate) use code::{Code, Ip};
+pub(crate) use dispatch::{Exit, run};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Exit {
-    Reload,
-    Step,
-    Suspend,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Ip(usize);
-
-impl Ip {
-    pub(crate) const NOWHERE: Ip = Ip(0);
-    pub(crate) fn at(address: *mut ()) -> Ip {
-        Ip(address.addr())
-    }
-    pub(crate) fn address(self) -> *mut () {
-        std::ptr::without_provenance_mut(self.0)
-    }
-    pub(crate) fn add(self, count: usize) -> Ip {
-        Ip(self.0 + count)
-    }
-    pub(crate) fn since(self, start: Ip) -> usize {
-        self.0 - start.0
-    }
-}
-
-pub(crate) struct Code;
-
-impl Code {
-    pub(crate) fn new(_: &Prototype) -> Code {
-        Code
-    }
-    pub(crate) fn bytes_for(_: &Prototype) -> usize {
-        0
-    }
-    pub(crate) fn entry(&self) -> Ip {
-        Ip(1)
+/// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.
+#[inline(always)]
+pub(crate) fn optimiser_fence() {
+    #[cfg(tail_dispatch)]
+    // SAFETY: there is no instruction to go wrong.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags));
     }
 }
-
-impl Proto {
-    pub(crate) fn forget_shapes(self) {}
-}
-
-pub(crate) fn run(_: &mut Vm) -> Exit {
-    Exit::Step
-}
-
-pub(crate) fn optimiser_fence() {}

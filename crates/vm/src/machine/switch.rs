@@ -118,7 +118,7 @@ impl Vm {
     }
 
     #[inline]
-    pub(super) fn finish_thread(&mut self, thread: Thread) {
+    pub(crate) fn finish_thread(&mut self, thread: Thread) {
         thread.close_upvalues(&mut self.heap, thread.stack.get());
         thread.free_buffers(&mut self.heap);
         thread.set_state(ThreadState::Finished);

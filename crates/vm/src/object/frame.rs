@@ -13,11 +13,11 @@ use super::{Closure, NativeClosure};
 use crate::heap::Gc;
 use crate::interpreter::Ip;
 use crate::value::Slot;
-use crate::{Function, Native, Userdata};
+use crate::{Function, Native, Then, Userdata};
 
 /// What the caller does with a call's results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Results(u16);
+pub(crate) struct Results(pub(crate) u16);
 
 impl Results {
     /// Lua code takes them all, and the top marks their end.
@@ -58,6 +58,12 @@ impl Results {
     #[inline(always)]
     pub(crate) fn as_store(self) -> Option<usize> {
         self.0.checked_sub(Results::FIRST_STORE).map(usize::from)
+    }
+
+    /// What a call instruction still wants when it has been given one result.
+    #[inline(always)]
+    pub(crate) fn after_first(self) -> Results {
+        if self == Results::OPEN { self } else { Results(self.0.saturating_sub(1)) }
     }
 
     /// Whether they go where the function was, for a call instruction.
@@ -138,6 +144,12 @@ impl FrameInfoWord {
     #[inline(always)]
     pub(crate) fn without(self, flags: u16) -> FrameInfoWord {
         FrameInfoWord(self.0 & !(u64::from(flags) << 16))
+    }
+
+    /// For a native frame that goes on at `then`, with the results in all its slots.
+    #[inline(always)]
+    pub(crate) fn waiting(self, then: Then) -> FrameInfoWord {
+        self.with(then.flags | FrameFlags::COMMITTED).at(then.step, 0)
     }
 
     #[inline(always)]

@@ -22,6 +22,8 @@ pub(crate) struct ProtoObject {
     pub(crate) entry: Cell<Ip>,
     pub(crate) parameters: u8,
     pub(crate) upvalue_count: u8,
+    /// Whether any of its registers can become an upvalue or a `<close>` variable.
+    pub(crate) may_need_closing: bool,
     pub(crate) constants: Box<[Value]>,
     pub(crate) captures: Box<[Capture]>,
     pub(crate) children: Box<[Proto]>,
@@ -77,6 +79,7 @@ impl Proto {
             entry: Ip::NOWHERE.into(),
             parameters: portable.parameters,
             upvalue_count: portable.captures.len() as u8,
+            may_need_closing: may_need_closing(portable),
             constants,
             captures: portable.captures.as_slice().into(),
             children,
@@ -154,6 +157,13 @@ fn value_of(
             }
         },
     })
+}
+
+fn may_need_closing(portable: &Prototype) -> bool {
+    use Instruction::{ForInPrepare, ToBeClosed};
+    let mut captures = portable.children.iter().flat_map(|child| &child.captures);
+    captures.any(|capture| matches!(capture, Capture::Local(_)))
+        || portable.code.iter().any(|it| matches!(it, ToBeClosed { .. } | ForInPrepare { .. }))
 }
 
 fn portable_bytes(portable: &Prototype) -> usize {

@@ -135,6 +135,12 @@ impl Heap {
         }
     }
 
+    /// A short string of other than one byte, unless making it has to wait for the collector.
+    #[inline(never)]
+    pub(crate) fn try_intern(&mut self, bytes: &[u8]) -> Option<Str> {
+        if self.is_collection_due() { None } else { self.intern(bytes).ok() }
+    }
+
     #[cold]
     fn first_single_byte(&mut self, byte: u8) -> Result<Str> {
         let string = self.intern(&[byte])?;

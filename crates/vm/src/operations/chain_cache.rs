@@ -15,7 +15,11 @@ const MOST_ENTRIES: usize = 2048;
 const LONGEST_CHAIN: usize = 64;
 
 /// The slot of a name that no table on the chain has.
-static ABSENT: Value = Value::NIL;
+#[inline(always)]
+fn absent() -> Slot {
+    static ABSENT: Value = Value::NIL;
+    Slot::at((&raw const ABSENT).cast_mut())
+}
 
 #[derive(Clone, Copy)]
 struct CacheEntry {
@@ -56,41 +60,38 @@ impl Vm {
         self.heap.chain_epoch << 16 | u64::from(shape.0)
     }
 
-    /// What a receiver with `metatable` inherits as `name`, if that is cached. Nil means that the
-    /// method has been deleted or there is none. With a real `shape`, a hit also proves that the
-    /// receiver has no such field itself.
+    /// What a receiver with `metatable` inherits as `name`, if that is cached. With a real
+    /// `shape`, a hit also proves that the receiver has no such field itself.
     #[inline(always)]
     pub(crate) fn cached_inherited(
         &self,
         metatable: Table,
         name: Str,
         shape: ShapeId,
-    ) -> Option<Slot> {
+    ) -> Option<Value> {
         let position = self.chains.position(metatable, name, shape);
         // SAFETY: the position is masked by the length, which is a power of two.
         let entry = unsafe { self.chains.entries.get_unchecked(position) };
         let is_hit = entry.metatable == metatable.0.as_ptr().addr()
             && entry.name == name.0.as_ptr().addr()
             && entry.stamp == self.stamp(shape);
-        is_hit.then_some(entry.slot)
+        // Any other nil is a method that has been deleted, and may have uncovered another.
+        (is_hit && (!entry.slot.get().is_nil() || entry.slot == absent())).then(|| entry.slot.get())
     }
 
     /// What a receiver with `metatable` inherits as `name`, unless that takes more than tables.
     /// `shape` is `ShapeId::DICTIONARY`, or a shape that lacks the name.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn inherited(
         &mut self,
         metatable: Table,
         name: Str,
         shape: ShapeId,
     ) -> Option<Value> {
-        let absent = Slot::at((&raw const ABSENT).cast_mut());
-        if let Some(slot) = self.cached_inherited(metatable, name, shape)
-            && (!slot.get().is_nil() || slot == absent)
-        {
-            return Some(slot.get());
+        if let Some(value) = self.cached_inherited(metatable, name, shape) {
+            return Some(value);
         }
-        let slot = self.follow_chain(metatable, name)?.unwrap_or(absent);
+        let slot = self.follow_chain(metatable, name)?.unwrap_or(absent());
         let stamp = self.stamp(shape);
         let cache = &mut self.chains;
         if cache.entries[cache.position(metatable, name, shape)].stamp >> 16 == stamp >> 16 {

@@ -56,6 +56,11 @@ impl Vm {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn string_metatable(&self) -> Option<Table> {
+        self.type_metatables[Value::from_short(self.names.out_of_memory).type_index()]
+    }
+
     /// Sets the metatable of a table or userdata, or that of all values of another type.
     #[inline]
     pub fn set_metatable(&mut self, value: Value, metatable: Option<Table>) {

@@ -10,8 +10,12 @@ impl Vm {
     /// The call of the first operand's handler for `event`, or else the second's.
     #[inline]
     pub(crate) fn binary_handler(&self, event: Event, a: Value, b: Value) -> Option<MetaCall> {
-        let handler = self.metamethod(a, event).or_else(|| self.metamethod(b, event))?;
-        Some(MetaCall::binary(handler, a, b))
+        Some(MetaCall::binary(self.either_handler(event, a, b)?, a, b))
+    }
+
+    #[inline(never)]
+    pub(crate) fn either_handler(&self, event: Event, a: Value, b: Value) -> Option<Value> {
+        self.metamethod(a, event).or_else(|| self.metamethod(b, event))
     }
 
     /// `#value`.

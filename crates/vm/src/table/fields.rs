@@ -71,7 +71,18 @@ impl Table {
         let Some(extended) = heap.extend_shape(shape, name, origin) else {
             return self.add_entry(heap, Key::name(name), value);
         };
-        let position = heap.shapes.keys(shape).len();
+        self.append_field(heap, extended, heap.shapes.keys(shape).len(), value)
+    }
+
+    /// Takes the table to the shape `extended`, whose last key is the new one, at `position`.
+    #[inline]
+    pub(crate) fn append_field(
+        self,
+        heap: &mut Heap,
+        extended: ShapeId,
+        position: usize,
+        value: Value,
+    ) -> Result<()> {
         if !self.has_field_room(position) {
             self.grow_fields(heap)?;
         }

@@ -157,6 +157,11 @@ impl Table {
         self.header.has(TableFlags::GUARDED)
     }
 
+    #[inline(always)]
+    pub(crate) fn is_draining(self) -> bool {
+        self.header.has(TableFlags::DRAINING)
+    }
+
     /// Drops whatever the caches remember of this table's keys and metatable.
     #[inline]
     pub(crate) fn unguard(self, heap: &mut Heap) {
@@ -187,6 +192,12 @@ impl Table {
     #[inline]
     pub(crate) fn get(self, heap: &Heap, key: Value) -> Value {
         self.find(heap, key).map_or(Value::NIL, Slot::get)
+    }
+
+    /// [`Table::get`] for a handler, which must not lend out its locals.
+    #[inline(never)]
+    pub(crate) fn get_outlined(self, heap: &Heap, key: Value) -> Value {
+        self.get(heap, key)
     }
 
     #[inline(always)]

@@ -80,9 +80,29 @@ impl Table {
         }
     }
 
+    /// Whether a traversal from the very start cannot have many deleted entries to skip.
+    #[inline(always)]
+    pub(crate) fn starts_promptly(self) -> bool {
+        match self.item(1) {
+            Some(first) => !first.get().is_nil(),
+            None => !self.is_dictionary(),
+        }
+    }
+
     /// The first pair from `cursor` on, and the cursor after it, which is never zero.
     #[inline(always)]
     pub(crate) fn advance(self, heap: &Heap, cursor: Cursor) -> Option<(Cursor, Value, Value)> {
+        self.advance_counting(heap, cursor, || {})
+    }
+
+    /// As [`Table::advance`], and calls `skip` for each hole and deleted entry on the way.
+    #[inline(always)]
+    pub(crate) fn advance_counting(
+        self,
+        heap: &Heap,
+        cursor: Cursor,
+        mut skip: impl FnMut(),
+    ) -> Option<(Cursor, Value, Value)> {
         let mut offset = cursor.0;
         while offset < self.array_length() as u64 {
             let value = self.array_start().add(offset as usize).get();
@@ -90,6 +110,7 @@ impl Table {
             if !value.is_nil() {
                 return Some((Cursor(offset), (offset as i64).into(), value));
             }
+            skip();
         }
         let mut position = cursor.0.saturating_sub(Cursor::FIELDS) as usize;
         match self.dictionary() {
@@ -99,6 +120,7 @@ impl Table {
                 if entry.is_live() {
                     return Some((Cursor::field(position), entry.key(), entry.slot().get()));
                 }
+                skip();
             },
             None => loop {
                 let name = heap.shapes.keys(self.shape.get()).get(position)?;

@@ -1,0 +1,325 @@
+//! The common cases of standard functions, done with no frame.
+//!
+//! Each gives exactly what the library's own function would, or does nothing and leaves the call to
+//! that. So errors, conversions and metamethods are the library's business alone.
+
+use std::marker::PhantomData;
+
+use ciranda_number::{ceil_to_int, floor_to_int};
+
+use super::calls::{Arguments, VALUES_PER_FUEL};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::natives::CallNative;
+use crate::builtins::{IPAIRS_STEP, NEXT};
+use crate::object::MAX_SHORT_LENGTH;
+use crate::{Builtin, Event, Table, Value, Vm};
+
+/// The most items that `table.insert` and `table.remove` move here.
+const MOST_SHIFTED: usize = 64;
+
+trait Shortcut: 'static {
+    /// Replaces the function and its arguments with the results, and returns their number.
+    fn apply(vm: &mut Vm, arguments: Arguments) -> Option<usize>;
+}
+
+macro_rules! shortcuts {
+    ($($builtin:ident => $function:expr,)*) => {
+        /// The handler for calls of the function in `k`.
+        pub(super) fn form_of(builtin: Builtin) -> Option<Form> {
+            $(
+                struct $builtin;
+
+                impl Shortcut for $builtin {
+                    #[inline(always)]
+                    fn apply(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+                        $function(vm, arguments)
+                    }
+                }
+            )*
+            match builtin {
+                $(Builtin::$builtin => Some(form::<CallBuiltin<$builtin>>()),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+shortcuts! {
+    Assert => assert,
+    Type => type_of,
+    RawGet => rawget,
+    RawEqual => rawequal,
+    RawLen => rawlen,
+    SetMetatable => setmetatable,
+    GetMetatable => getmetatable,
+    Pairs => pairs,
+    Ipairs => ipairs,
+    MathFloor => floor,
+    MathCeil => ceil,
+    MathAbs => abs,
+    MathSqrt => sqrt,
+    MathMin => extreme::<false>,
+    MathMax => extreme::<true>,
+    StringByte => byte,
+    StringSub => sub,
+    StringLen => len,
+    StringChar => char,
+    TableInsert => insert,
+    TableRemove => remove,
+    TableUnpack => unpack,
+    CoroutineStatus => status,
+}
+
+struct CallBuiltin<S>(PhantomData<S>);
+
+impl<S: Shortcut> Handler for CallBuiltin<S> {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        if !cpu.calls_expected_native() {
+            return cpu.miss();
+        }
+        let arguments = cpu.arguments();
+        let Some(count) = S::apply(cpu.vm, arguments) else { return cpu.defer_to::<CallNative>() };
+        let end = arguments.function.add(count);
+        match cpu.results().as_fixed() {
+            Some(wanted) if wanted <= count => {}
+            Some(wanted) => end.clear(wanted - count),
+            None => cpu.vm.thread.top.set(end),
+        }
+        cpu.next::<N>()
+    }
+}
+
+impl Arguments {
+    #[inline(always)]
+    fn give(self, value: impl Into<Value>) -> Option<usize> {
+        self.function.set(value);
+        Some(1)
+    }
+
+    /// Argument `n` if it is an integer, or `default` if there is no such argument.
+    #[inline(always)]
+    fn int_or(self, n: usize, default: i64) -> Option<i64> {
+        self.get(n).map_or(Some(default), Value::as_int)
+    }
+
+    /// The first argument, if it is a table with no metatable.
+    #[inline(always)]
+    fn bare_table(self) -> Option<Table> {
+        self.get(1)?.as_table().filter(|table| table.metatable().is_none())
+    }
+
+    /// Gives what a generic loop over the first argument starts with.
+    #[inline(always)]
+    fn give_iterator(self, vm: &Vm, iterator: Value, control: Value) -> Option<usize> {
+        vm.thread.has_room(self.function, 3).then(|| {
+            self.function.set(iterator);
+            self.function.add(2).set(control);
+            3
+        })
+    }
+}
+
+#[inline(always)]
+fn assert(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.get(1)?.is_truthy().then(|| {
+        arguments.function.copy_from(arguments.function.add(1), arguments.count);
+        arguments.count
+    })
+}
+
+#[inline(always)]
+fn type_of(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.give(vm.names.types[arguments.get(1)?.type_index()])
+}
+
+#[inline(always)]
+fn rawget(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (key, table) = (arguments.get(2)?, arguments.get(1)?.as_table()?);
+    arguments.give(match key.as_short_str() {
+        Some(name) => table.get_field(&vm.heap, name),
+        None => table.get_int(&vm.heap, key.as_int()?),
+    })
+}
+
+#[inline(always)]
+fn rawequal(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (right, left) = (arguments.get(2)?, arguments.get(1)?);
+    arguments.give(right.as_table()? == left.as_table()?)
+}
+
+#[inline(always)]
+fn rawlen(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.give(arguments.get(1)?.as_table()?.obvious_border()? as i64)
+}
+
+#[inline(always)]
+fn setmetatable(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (metatable, table) = (arguments.get(2)?.as_table()?, arguments.bare_table()?);
+    if table.is_guarded() || !metatable.is_known_to_lack(Event::Gc) {
+        return None;
+    }
+    table.metatable.set(Some(metatable));
+    vm.heap.collector.barrier(table.0.erase(), metatable.into());
+    arguments.give(table)
+}
+
+#[inline(always)]
+fn getmetatable(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    match vm.metatable(arguments.get(1)?) {
+        Some(metatable) if !metatable.is_known_to_lack(Event::Metatable) => None,
+        metatable => arguments.give(metatable),
+    }
+}
+
+#[inline(always)]
+fn pairs(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.get(1)?.as_table().filter(|table| table.is_plain_for(Event::Pairs))?;
+    arguments.give_iterator(vm, (&NEXT).into(), Value::NIL)
+}
+
+#[inline(always)]
+fn ipairs(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.get(1)?.as_table()?;
+    arguments.give_iterator(vm, (&IPAIRS_STEP).into(), 0.into())
+}
+
+#[inline(always)]
+fn floor(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let number = arguments.get(1)?;
+    arguments.give(number.as_float().map_or(number.as_int(), floor_to_int)?)
+}
+
+#[inline(always)]
+fn ceil(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let number = arguments.get(1)?;
+    arguments.give(number.as_float().map_or(number.as_int(), ceil_to_int)?)
+}
+
+#[inline(always)]
+fn abs(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let number = arguments.get(1)?;
+    match number.as_int() {
+        Some(int) => arguments.give(int.wrapping_abs()),
+        None => arguments.give(number.as_float()?.abs()),
+    }
+}
+
+#[inline(always)]
+fn sqrt(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.give(arguments.get(1)?.as_number()?.to_float().sqrt())
+}
+
+#[inline(always)]
+fn extreme<const MAX: bool>(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    if arguments.count != 2 {
+        return None;
+    }
+    let (first, second) = (arguments.get(1)?.as_number()?, arguments.get(2)?.as_number()?);
+    let (low, high) = if MAX { (first, second) } else { (second, first) };
+    arguments.give(if ciranda_number::less_than(low, high) { second } else { first })
+}
+
+#[inline(always)]
+fn byte(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (text, position) = (arguments.get(1)?.as_str()?, arguments.int_or(2, 1)?);
+    if arguments.int_or(3, position)? != position {
+        return None;
+    }
+    let byte = *text.as_bytes().get(usize::try_from(position).ok()?.wrapping_sub(1))?;
+    arguments.give(i64::from(byte))
+}
+
+#[inline(always)]
+fn sub(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (first, text) = (arguments.get(2)?.as_int()?, arguments.get(1)?.as_str()?);
+    let last = match arguments.int_or(3, -1)? {
+        from_end @ ..0 => text.len() as i64 + from_end + 1,
+        last => last.min(text.len() as i64),
+    };
+    let start = usize::try_from(first).ok()?.checked_sub(1)?;
+    let piece = match text.as_bytes().get(start..usize::try_from(last).ok()?)? {
+        &[byte] => vm.heap.strings.single_bytes[usize::from(byte)],
+        piece if piece.len() <= MAX_SHORT_LENGTH => vm.heap.try_intern(piece),
+        _ => None,
+    };
+    arguments.give(piece?)
+}
+
+#[inline(always)]
+fn len(_: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.give(arguments.get(1)?.as_str()?.len() as i64)
+}
+
+#[inline(always)]
+fn char(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let byte = u8::try_from(arguments.get(1).filter(|_| arguments.count == 1)?.as_int()?).ok()?;
+    arguments.give(vm.heap.strings.single_bytes[usize::from(byte)]?)
+}
+
+/// The first argument and its length, if it is a sequence that no metamethod has a say in.
+#[inline(always)]
+fn sequence(arguments: Arguments) -> Option<(Table, usize)> {
+    let table = arguments.bare_table()?;
+    Some((table, table.obvious_border()?))
+}
+
+/// The offset of the item `position`, if at most [`MOST_SHIFTED`] lie from there to `end`. Items do
+/// not move while the collector may be half-way through them.
+#[inline(always)]
+fn shift_from(vm: &Vm, position: Value, end: usize) -> Option<usize> {
+    let offset = usize::try_from(position.as_int()?).ok()?.checked_sub(1)?;
+    (end.checked_sub(offset)? <= MOST_SHIFTED && !vm.heap.collector.is_marking()).then_some(offset)
+}
+
+#[inline(always)]
+fn insert(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (table, length) = sequence(arguments)?;
+    let offset = match arguments.count {
+        2 => length,
+        3 => shift_from(vm, arguments.get(2)?, length).filter(|_| !table.is_draining())?,
+        _ => return None,
+    };
+    let value = arguments.get(arguments.count).filter(|value| !value.is_nil())?;
+    let mut slot = table.extend_to(length as i64 + 1)?;
+    while slot > table.array_start().add(offset) {
+        slot.set(slot.sub(1).get());
+        slot = slot.sub(1);
+    }
+    table.store(&mut vm.heap, slot, value);
+    Some(0)
+}
+
+#[inline(always)]
+fn remove(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (table, length) = sequence(arguments)?;
+    let last = length.checked_sub(1)?;
+    let offset = match arguments.count {
+        1 => last,
+        2 => shift_from(vm, arguments.get(2)?, last)?,
+        _ => return None,
+    };
+    let slot = table.array_start().add(offset);
+    let removed = slot.get();
+    slot.copy_from(slot.add(1), last - offset);
+    table.drop_last_item();
+    arguments.give(removed)
+}
+
+#[inline(always)]
+fn unpack(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (table, length) = sequence(arguments)?;
+    let skipped = usize::try_from(arguments.int_or(2, 1)?).ok()?.checked_sub(1)?;
+    let end = usize::try_from(arguments.int_or(3, length as i64)?).ok()?;
+    let count = end.checked_sub(skipped).filter(|_| end <= length)?;
+    vm.fuel -= (count / VALUES_PER_FUEL) as i64;
+    (vm.thread.has_room(arguments.function, count) && !vm.out_of_fuel()).then(|| {
+        arguments.function.copy_from(table.array_start().add(skipped), count);
+        count
+    })
+}
+
+#[inline(always)]
+fn status(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    arguments.give(vm.names.statuses[vm.status(arguments.get(1)?.as_thread()?) as usize])
+}

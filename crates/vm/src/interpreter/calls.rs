@@ -1,0 +1,381 @@
+//! Calling Lua functions. The function is in the register `a`, with `b` arguments after it, and `c`
+//! is what happens to the results.
+
+use std::marker::PhantomData;
+
+use ciranda_bytecode::{Count, Reg};
+
+use super::code::Operands;
+use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, form};
+use super::learn::{Choice, Site, offset};
+use super::natives::{self, CallNative};
+use super::operand::{A, Source};
+use super::returns::Closing;
+use super::{builtins, coroutines};
+use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Results};
+use crate::value::Slot;
+use crate::{Builtin, Then, Thread, Value, Vm};
+
+/// In `b`: the arguments run up to the top.
+const OPEN_COUNT: u16 = 256;
+/// Values that one unit of fuel pays for copying.
+pub(super) const VALUES_PER_FUEL: usize = 8;
+
+impl Operands {
+    pub(super) fn call(function: Reg, arguments: Count, results: Count) -> Operands {
+        let b = if let Count::Fixed(count) = arguments { count.into() } else { OPEN_COUNT };
+        Operands { a: offset(function), b, c: Results::from(results).0, ..Operands::default() }
+    }
+}
+
+pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Count) -> Choice {
+    let callee = site.register(function);
+    let operands = Operands { k: callee.bits(), ..Operands::call(function, arguments, results) };
+    let form = match (callee.as_closure(), arguments) {
+        _ if site.is_varied => form::<CallAny>(),
+        (Some(closure), _) if closure.proto.portable.is_vararg => form::<CallAdjusting>(),
+        (Some(_), Count::Fixed(_)) => form::<CallLua<Fixed>>(),
+        (Some(_), Count::Open) => form::<CallLua<Open>>(),
+        (None, _) => native_form(callee).unwrap_or(form::<CallAny>()),
+    };
+    Some((form, operands))
+}
+
+/// The handler for a function that is not Lua's. It may want the function in `k`.
+fn native_form(callee: Value) -> Option<Form> {
+    Some(match callee.as_function()?.native()?.builtin {
+        Builtin::Wrapped => form::<coroutines::CallWrapped>(),
+        _ if callee.as_native().is_none() => form::<CallNative>(),
+        Builtin::Resume => form::<coroutines::Resume>(),
+        Builtin::Yield => form::<coroutines::Yield>(),
+        Builtin::Pcall => form::<ProtectedCall>(),
+        other => builtins::form_of(other).unwrap_or(form::<CallNative>()),
+    })
+}
+
+pub(super) fn choose_tail(site: &Site, function: Reg, arguments: Count) -> Choice {
+    let callee = site.register(function);
+    let operands =
+        Operands { k: callee.bits(), ..Operands::call(function, arguments, Count::Open) };
+    let is_simple = callee.as_closure().is_some_and(|it| !it.proto.portable.is_vararg)
+        && !site.proto.portable.is_vararg
+        && arguments != Count::Open;
+    let form = match native_form(callee) {
+        _ if site.is_varied => form::<TailCallAny>(),
+        Some(form) => form,
+        None if !is_simple => form::<TailCallAny>(),
+        None if site.proto.may_need_closing => form::<Closing<TailCallLua>>(),
+        None => form::<TailCallLua>(),
+    };
+    Some((form, operands))
+}
+
+/// A function in the stack, and the number of values after it.
+#[derive(Clone, Copy)]
+pub(super) struct Arguments {
+    pub(super) function: Slot,
+    pub(super) count: usize,
+}
+
+impl Arguments {
+    /// Argument `n`, counting from 1.
+    #[inline(always)]
+    pub(super) fn get(self, n: usize) -> Option<Value> {
+        (n <= self.count).then(|| self.function.add(n).get())
+    }
+
+    /// The first argument as a function, with the others as its arguments. There must be one.
+    #[inline(always)]
+    pub(super) fn shifted(self) -> Arguments {
+        Arguments { function: self.function.add(1), count: self.count - 1 }
+    }
+}
+
+/// How an instruction counts its inputs.
+pub(super) trait Counting: 'static {
+    /// How many there are from `first` on.
+    fn count(cpu: &mut Cpu, first: Slot) -> usize;
+}
+
+/// There are `b`.
+pub(super) struct Fixed;
+
+impl Counting for Fixed {
+    #[inline(always)]
+    fn count(cpu: &mut Cpu, _: Slot) -> usize {
+        cpu.operands().b.into()
+    }
+}
+
+/// They run up to the top.
+pub(super) struct Open;
+
+impl Counting for Open {
+    #[inline(always)]
+    fn count(cpu: &mut Cpu, first: Slot) -> usize {
+        let count = cpu.vm.thread.top.get().max(first).since(first);
+        cpu.vm.fuel -= (count / VALUES_PER_FUEL) as i64;
+        count
+    }
+}
+
+impl Cpu<'_> {
+    #[inline(always)]
+    pub(super) fn arguments(&mut self) -> Arguments {
+        let function = self.register(self.operands().a);
+        let count = match self.operands().b {
+            OPEN_COUNT => Open::count(self, function.add(1)),
+            count => count.into(),
+        };
+        Arguments { function, count }
+    }
+
+    #[inline(always)]
+    pub(super) fn results(&self) -> Results {
+        Results(self.operands().c)
+    }
+
+    /// Whether the function is still the native one in `k`.
+    #[inline(always)]
+    pub(super) fn calls_expected_native(&self) -> bool {
+        let callee = A::get(self);
+        callee.as_native().is_some() && callee.bits() == self.operands().k
+    }
+
+    /// Leaves this frame to go on at the next instruction, and returns the place above it.
+    #[inline(always)]
+    pub(super) fn suspend_frame(&self) -> Frame {
+        self.frame.set_ip(self.ip.add(1));
+        self.frame.callee()
+    }
+
+    /// Whether there is room for a frame above this one.
+    #[inline(always)]
+    pub(super) fn has_frame_room(&self) -> bool {
+        self.frame.callee() != self.vm.thread.frames_end.get()
+    }
+
+    /// Calls `handler`, whose result goes to the register `c`.
+    #[inline(always)]
+    pub(super) fn produce_by_calling(self, handler: Value, arguments: [Value; 2]) -> Exit {
+        let dst = Reg((usize::from(self.operands().c) / size_of::<Value>()) as u8);
+        self.call_metamethod(handler, arguments, Results::store_in(dst))
+    }
+
+    /// Calls `handler` above this frame's registers.
+    #[inline(always)]
+    pub(super) fn call_metamethod<const COUNT: usize>(
+        self,
+        handler: Value,
+        arguments: [Value; COUNT],
+        results: Results,
+    ) -> Exit {
+        let function = self.frame.registers_end();
+        if !self.vm.thread.has_room(function, 1 + COUNT) {
+            return self.step();
+        }
+        function.set(handler);
+        for (position, argument) in arguments.into_iter().enumerate() {
+            function.add(1 + position).set(argument);
+        }
+        call_value(self.vm, self.ip, function, self.frame, COUNT, results)
+    }
+}
+
+/// The call of a Lua function for which nothing has to be linked or grown.
+#[derive(Clone, Copy)]
+pub(super) struct LuaCall {
+    closure: Closure,
+    /// How far its registers are moved up, so that extra arguments stay where they are.
+    shift: usize,
+    count: usize,
+}
+
+impl LuaCall {
+    /// For `callee` with `count` arguments, once it is in the slot `origin` of `thread`.
+    #[inline(always)]
+    pub(super) fn plan(thread: Thread, callee: Value, origin: Slot, count: usize) -> Option<Self> {
+        let closure = callee.as_closure()?;
+        let shift = match closure.arity.get() {
+            Closure::UNLINKED => return None,
+            Closure::VARARG if count > closure.proto.parameters.into() => count,
+            _ => 0,
+        };
+        let end = origin.add(1 + shift).add_bytes(closure.frame_bytes.into());
+        (end <= thread.stack_end.get()).then_some(LuaCall { closure, shift, count })
+    }
+
+    /// Starts it in `frame`, with the function in `origin` and the arguments after that.
+    #[inline(always)]
+    pub(super) fn enter(
+        self,
+        vm: &mut Vm,
+        frame: Frame,
+        origin: Slot,
+        info: FrameInfoWord,
+    ) -> Exit {
+        let (base, parameters) = (origin.add(1 + self.shift), self.closure.proto.parameters.into());
+        if self.shift > 0 {
+            base.copy_from(origin.add(1), parameters);
+            origin.add(1).clear(parameters);
+        } else if self.count < parameters {
+            base.add(self.count).clear(parameters - self.count);
+        }
+        start(vm, frame, self.closure, base, info.at(0, self.shift))
+    }
+}
+
+#[inline(always)]
+fn start(vm: &mut Vm, frame: Frame, closure: Closure, base: Slot, info: FrameInfoWord) -> Exit {
+    frame.start_lua(closure, base, info);
+    Dispatch::run(Cpu { vm, ip: closure.proto.entry.get(), registers: base, frame })
+}
+
+/// Whether `closure` can run at `base` with `count` arguments just as they are.
+#[inline(always)]
+fn fits(thread: Thread, closure: Closure, base: Slot, count: usize) -> bool {
+    // The arities that stand for something else are above any count here.
+    usize::from(closure.arity.get()) <= count.min(OPEN_COUNT.into())
+        && base.add_bytes(closure.frame_bytes.into()) <= thread.stack_end.get()
+}
+
+/// Calls the value at `function` for the instruction at `ip`.
+#[inline(never)]
+fn call_value(
+    vm: &mut Vm,
+    ip: super::Ip,
+    function: Slot,
+    frame: Frame,
+    count: usize,
+    results: Results,
+) -> Exit {
+    let mut cpu = Cpu { vm, ip, registers: frame.base.get(), frame };
+    if function.get().as_closure().is_none() {
+        return natives::call(cpu, Arguments { function, count }, results);
+    }
+    match LuaCall::plan(cpu.vm.thread, function.get(), function, count) {
+        Some(call) if cpu.has_frame_room() && cpu.burn_fuel() => {
+            let callee = cpu.suspend_frame();
+            call.enter(cpu.vm, callee, function, FrameInfoWord::new(results))
+        }
+        _ => cpu.step(),
+    }
+}
+
+/// A Lua function that gets all its parameters.
+pub(super) struct CallLua<C>(PhantomData<C>);
+
+impl<C: Counting> Handler for CallLua<C> {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let Some(closure) = A::get(&cpu).as_closure() else { return cpu.miss() };
+        let base = cpu.register(cpu.operands().a).add(1);
+        let count = C::count(&mut cpu, base);
+        if !fits(cpu.vm.thread, closure, base, count) || !cpu.has_frame_room() || !cpu.burn_fuel() {
+            return cpu.defer_to::<CallAdjusting>();
+        }
+        let (info, callee) = (FrameInfoWord::new(cpu.results()), cpu.suspend_frame());
+        start(cpu.vm, callee, closure, base, info)
+    }
+}
+
+/// A Lua function that takes `...`, or lacks some of its parameters.
+pub(super) struct CallAdjusting;
+
+impl Handler for CallAdjusting {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let (Arguments { function, count }, results) = (cpu.arguments(), cpu.results());
+        call_value(cpu.vm, cpu.ip, function, cpu.frame, count, results)
+    }
+}
+
+/// Any value.
+pub(super) struct CallAny;
+
+impl Handler for CallAny {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        match A::get(&cpu).as_closure() {
+            Some(_) if cpu.operands().b != OPEN_COUNT => CallLua::<Fixed>::run::<N>(cpu),
+            _ => CallAdjusting::run::<N>(cpu),
+        }
+    }
+}
+
+/// A tail call between two functions that take no `...`.
+pub(super) struct TailCallLua;
+
+impl Handler for TailCallLua {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let Some(closure) = A::get(&cpu).as_closure() else { return cpu.miss() };
+        let (base, Operands { a: function, b: count, .. }) = (cpu.registers, cpu.operands());
+        if !fits(cpu.vm.thread, closure, base, count.into()) || !cpu.burn_fuel() {
+            return cpu.defer_to::<TailCallAny>();
+        }
+        base.sub(1).set(closure);
+        base.copy_from(cpu.register(function).add(1), count.into());
+        start(cpu.vm, cpu.frame, closure, base, cpu.frame.info.get().with(FrameFlags::TAIL))
+    }
+}
+
+/// A tail call of any value. A native function is called in the ordinary way.
+struct TailCallAny;
+
+impl Handler for TailCallAny {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        match A::get(&cpu).as_closure() {
+            Some(_) => Closing::<TailCallAdjusting>::run::<N>(cpu),
+            None => CallAdjusting::run::<N>(cpu),
+        }
+    }
+}
+
+/// A tail call of any Lua function, from one that has nothing left to close.
+struct TailCallAdjusting;
+
+impl Handler for TailCallAdjusting {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let (Arguments { function, count }, origin) = (cpu.arguments(), cpu.frame.origin());
+        match LuaCall::plan(cpu.vm.thread, function.get(), origin, count) {
+            Some(call) if cpu.burn_fuel() => {
+                origin.copy_from(function, 1 + count);
+                let info = FrameInfoWord::new(cpu.frame.results()).with(FrameFlags::TAIL);
+                call.enter(cpu.vm, cpu.frame, origin, info)
+            }
+            _ => cpu.step(),
+        }
+    }
+}
+
+/// `pcall` of a Lua function. It makes both frames.
+struct ProtectedCall;
+
+impl Handler for ProtectedCall {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        if !cpu.calls_expected_native() {
+            return cpu.miss();
+        }
+        let (thread, arguments) = (cpu.vm.thread, cpu.arguments());
+        let base = arguments.function.add(1);
+        let plan = |callee| LuaCall::plan(thread, callee, base, arguments.count - 1);
+        let Some(call) = arguments.get(1).and_then(plan) else {
+            return cpu.defer_to::<CallNative>();
+        };
+        if cpu.frame.callee().callee() >= thread.frames_end.get()
+            || thread.native_depth() >= crate::limits::MAX_NATIVE_DEPTH
+            || !cpu.burn_fuel()
+        {
+            return cpu.defer_to::<CallNative>();
+        }
+        let info = FrameInfoWord::new(cpu.results()).waiting(Then::PCALL_RETURN);
+        let catcher = cpu.suspend_frame();
+        catcher.start_native(&crate::builtins::PCALL, base, info.with(FrameFlags::WAITING));
+        thread.depth.update(|depth| depth + 1);
+        call.enter(cpu.vm, catcher.callee(), base, FrameInfoWord::new(Results::NATIVE))
+    }
+}

@@ -1,0 +1,286 @@
+//! Comparisons, and the jumps that depend on them or on the truth of a value.
+
+use std::marker::PhantomData;
+
+use ciranda_bytecode::{CompareOp, Operand, Reg};
+
+use super::code::Operands;
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::learn::{Choice, Expected, Site, offset};
+use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, NameK, Source};
+use crate::limits::BYTES_PER_FUEL;
+use crate::value::Tag;
+use crate::{Event, Value};
+
+/// Every integer below this magnitude is also a float.
+const EXACT_FLOATS: u64 = 1 << f64::MANTISSA_DIGITS;
+
+/// What is done with the answer.
+#[derive(Clone, Copy)]
+pub(super) enum Outcome {
+    Jump(i32),
+    Register(Reg),
+}
+
+impl Outcome {
+    /// The handler that acts on whether `T` gives `expect`.
+    fn of<T: Test>(self, expect: bool, inputs: Operands) -> (Form, Operands) {
+        match self {
+            Outcome::Jump(bytes) if expect => (form::<Branch<T, true>>(), inputs.jumping(bytes)),
+            Outcome::Jump(bytes) => (form::<Branch<T, false>>(), inputs.jumping(bytes)),
+            Outcome::Register(dst) => {
+                (form::<Decide<T>>(), Operands { c: offset(dst), d: expect.into(), ..inputs })
+            }
+        }
+    }
+}
+
+pub(super) fn choose_truth(value: Reg, expect: bool, jump: i32) -> Choice {
+    let inputs = Operands { a: offset(value), ..Operands::default() };
+    Some(Outcome::Jump(jump).of::<IsTrue>(expect, inputs))
+}
+
+pub(super) fn choose(
+    site: &Site,
+    op: CompareOp,
+    inputs: [Operand; 2],
+    expect: bool,
+    outcome: Outcome,
+) -> Choice {
+    match op {
+        CompareOp::Equal => choose_equality(site, inputs, expect, outcome),
+        CompareOp::Less => choose_order::<true>(site, inputs, expect, outcome),
+        CompareOp::LessEqual => choose_order::<false>(site, inputs, expect, outcome),
+    }
+}
+
+fn choose_equality(site: &Site, inputs: [Operand; 2], expect: bool, outcome: Outcome) -> Choice {
+    // No constant has a metamethod, so the order does not show.
+    let [left, right] = match inputs {
+        [constant @ Operand::Const(_), other] => [other, constant],
+        _ => inputs,
+    };
+    let inputs = site.inputs([left, right])?;
+    Some(match (site.expect(left), site.expect(right), site.value(right).tag()) {
+        (Expected::IntRegister, Expected::IntRegister, _) => outcome.of::<SameInt>(expect, inputs),
+        (_, Expected::Int(int), _) if int.unsigned_abs() < EXACT_FLOATS => {
+            outcome.of::<IsSmallInt>(expect, inputs)
+        }
+        (_, Expected::OtherConstant, Tag::ShortStr) => outcome.of::<IsName>(expect, inputs),
+        (_, Expected::OtherConstant, Tag::Nil | Tag::False | Tag::True) => {
+            outcome.of::<HasTag>(expect, inputs)
+        }
+        (_, right, _) if right.is_constant() => outcome.of::<Equal<ConstantB>>(expect, inputs),
+        _ => outcome.of::<Equal<B>>(expect, inputs),
+    })
+}
+
+fn choose_order<const STRICT: bool>(
+    site: &Site,
+    [lhs, rhs]: [Operand; 2],
+    expect: bool,
+    outcome: Outcome,
+) -> Choice {
+    use Expected::{FloatRegister, IntRegister};
+    // Integers are totally ordered, so `not (a < b)` is `b <= a`.
+    let (is_strict, int_inputs) = if expect { (STRICT, [lhs, rhs]) } else { (!STRICT, [rhs, lhs]) };
+    if let Some(choice) = choose_int_order(site, is_strict, int_inputs, outcome) {
+        return Some(choice);
+    }
+    let inputs = site.inputs([lhs, rhs])?;
+    let float = |expected| match expected {
+        Expected::Int(int) if int.unsigned_abs() < EXACT_FLOATS => Some(int as f64),
+        Expected::Float(float) => Some(float),
+        _ => None,
+    };
+    let (left, right) = (site.expect(lhs), site.expect(rhs));
+    let with_float = float(left).or(float(right)).map(|k| Operands { k: k.to_bits(), ..inputs });
+    Some(match (left, right, with_float) {
+        (FloatRegister, FloatRegister, _) => {
+            outcome.of::<Order<STRICT, Float<A>, Float<B>>>(expect, inputs)
+        }
+        (IntRegister, FloatRegister, _) => {
+            outcome.of::<Order<STRICT, Int<A>, Float<B>>>(expect, inputs)
+        }
+        (FloatRegister, _, Some(inputs)) => {
+            outcome.of::<Order<STRICT, Float<A>, FloatK>>(expect, inputs)
+        }
+        (_, FloatRegister, Some(inputs)) => {
+            outcome.of::<Order<STRICT, FloatK, Float<B>>>(expect, inputs)
+        }
+        _ if left.is_constant() => outcome.of::<Order<STRICT, ConstantA, B>>(expect, inputs),
+        _ if right.is_constant() => outcome.of::<Order<STRICT, A, ConstantB>>(expect, inputs),
+        _ => outcome.of::<Order<STRICT, A, B>>(expect, inputs),
+    })
+}
+
+fn choose_int_order(
+    site: &Site,
+    is_strict: bool,
+    [lhs, rhs]: [Operand; 2],
+    outcome: Outcome,
+) -> Choice {
+    use Expected::IntRegister;
+    let inputs = site.inputs([lhs, rhs])?;
+    let slack = i64::from(!is_strict);
+    Some(match (site.expect(lhs), site.expect(rhs)) {
+        (IntRegister, IntRegister) if is_strict => {
+            outcome.of::<Order<true, Int<A>, Int<B>>>(true, inputs)
+        }
+        (IntRegister, IntRegister) => outcome.of::<Order<false, Int<A>, Int<B>>>(true, inputs),
+        (IntRegister, Expected::Int(limit)) => {
+            let inputs = Operands { k: limit.checked_add(slack)? as u64, ..inputs };
+            outcome.of::<Order<true, Int<A>, IntK>>(true, inputs)
+        }
+        (Expected::Int(limit), IntRegister) => {
+            let inputs = Operands { k: limit.checked_sub(slack)? as u64, ..inputs };
+            outcome.of::<Order<true, IntK, Int<B>>>(true, inputs)
+        }
+        _ => return None,
+    })
+}
+
+/// A question about an instruction's inputs.
+pub(super) trait Test: 'static {
+    /// Whether having no answer is a miss, rather than work for the machine.
+    const CAN_MISS: bool = false;
+
+    fn answer(cpu: &Cpu) -> Option<bool>;
+}
+
+#[inline(always)]
+fn unanswered<T: Test>(cpu: Cpu) -> Exit {
+    if T::CAN_MISS { cpu.miss() } else { cpu.step() }
+}
+
+/// Jumps if `T` gives `EXPECT`.
+pub(super) struct Branch<T, const EXPECT: bool>(PhantomData<T>);
+
+impl<T: Test, const EXPECT: bool> Handler for Branch<T, EXPECT> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Some(answer) = T::answer(&cpu) else { return unanswered::<T>(cpu) };
+        if answer == EXPECT { cpu.jump() } else { cpu.next::<N>() }
+    }
+}
+
+/// Puts in the register `c` whether `T` gives `d`.
+struct Decide<T>(PhantomData<T>);
+
+impl<T: Test> Handler for Decide<T> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Some(answer) = T::answer(&cpu) else { return unanswered::<T>(cpu) };
+        let expect = cpu.operands().d != 0;
+        cpu.produce::<N>(answer == expect)
+    }
+}
+
+/// Whether the register `a` is neither nil nor false.
+pub(super) struct IsTrue;
+
+impl Test for IsTrue {
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        Some(A::get(cpu).is_truthy())
+    }
+}
+
+/// `a == k` for nil or a boolean.
+pub(super) struct HasTag;
+
+impl Test for HasTag {
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        Some(A::get(cpu).tag() == ConstantB::get(cpu).tag())
+    }
+}
+
+/// `a == k` for a short string.
+pub(super) struct IsName;
+
+impl Test for IsName {
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        let value = A::get(cpu);
+        Some(value.bits() == NameK::get(cpu).bits() && value.tag() == Tag::ShortStr)
+    }
+}
+
+/// `a == k` for an integer that is also a float.
+pub(super) struct IsSmallInt;
+
+impl Test for IsSmallInt {
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        let (value, constant) = (A::get(cpu), cpu.operands().k as i64);
+        Some(match value.as_int() {
+            Some(int) => int == constant,
+            None => {
+                std::hint::cold_path();
+                value.as_float() == Some(constant as f64)
+            }
+        })
+    }
+}
+
+/// `a == b` for two integers.
+pub(super) struct SameInt;
+
+impl Test for SameInt {
+    const CAN_MISS: bool = true;
+
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        Some(A::get(cpu).as_int()? == B::get(cpu).as_int()?)
+    }
+}
+
+/// `a == R` for any values.
+struct Equal<R>(PhantomData<R>);
+
+impl<R: Source> Test for Equal<R> {
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        let (left, right) = (A::get(cpu), R::get(cpu));
+        if left.tag() != right.tag() {
+            let numbers = left.as_number().zip(right.as_number());
+            return Some(numbers.is_some_and(|(left, right)| ciranda_number::equal(left, right)));
+        }
+        let is_plain = |value: Value| {
+            cpu.vm.metatable(value).is_none_or(|metatable| metatable.is_known_to_lack(Event::Eq))
+        };
+        match left.tag() {
+            Tag::ShortStr => Some(left.bits() == right.bits()),
+            Tag::Nil | Tag::False | Tag::True => Some(true),
+            Tag::Float => Some(left.as_float() == right.as_float()),
+            _ if left.bits() == right.bits() => Some(true),
+            Tag::LongStr => (left.as_str()?.len() != right.as_str()?.len()).then_some(false),
+            Tag::Table | Tag::Userdata => (is_plain(left) && is_plain(right)).then_some(false),
+            _ => Some(false),
+        }
+    }
+}
+
+/// `L < R`, or `L <= R` unless it is `STRICT`.
+pub(super) struct Order<const STRICT: bool, L, R>(PhantomData<(L, R)>);
+
+impl<const STRICT: bool, L: Input, R: Input> Test for Order<STRICT, L, R> {
+    const CAN_MISS: bool = L::IS_GUARDED || R::IS_GUARDED;
+
+    #[inline(always)]
+    fn answer(cpu: &Cpu) -> Option<bool> {
+        let (left, right) = (L::read(cpu)?, R::read(cpu)?);
+        if let (Some(left), Some(right)) = (left.as_number(), right.as_number()) {
+            return Some(if STRICT {
+                ciranda_number::less_than(left, right)
+            } else {
+                ciranda_number::less_equal(left, right)
+            });
+        }
+        let (left, right) = (left.as_str()?, right.as_str()?);
+        let order =
+            (left.len() <= BYTES_PER_FUEL).then(|| left.as_bytes().cmp(right.as_bytes()))?;
+        Some(if STRICT { order.is_lt() } else { order.is_le() })
+    }
+}

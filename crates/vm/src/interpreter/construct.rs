@@ -1,0 +1,200 @@
+//! Making tables, closures and strings.
+
+use std::ptr;
+
+use ciranda_bytecode::{Capture, Count, Reg};
+
+use super::calls::Arguments;
+use super::code::Operands;
+use super::dispatch::{Cpu, Exit, Handler, Next, form};
+use super::learn::{Choice, Site, offset};
+use super::operand::{A, Source};
+use crate::heap::{Gc, SizeClass};
+use crate::object::{Closure, Proto, ThreadFlags, Upvalue};
+use crate::table::{Layout, ShapeId};
+use crate::value::Slot;
+use crate::{Str, Table, Value, Vm};
+
+pub(super) fn choose_table(
+    site: &mut Site,
+    dst: Reg,
+    items: u32,
+    fields: u32,
+    template: Option<u32>,
+) -> Choice {
+    let shape = site.vm.template_shape(site.proto, template);
+    let fields = site.vm.heap.shapes.keys(shape).len().max(fields as usize);
+    let into = Operands { c: offset(dst), d: shape.0, ..Operands::default() };
+    let inline = || {
+        let layout = Layout { shape, fields: fields as u8, items: items as u8 };
+        let class = SizeClass::of(layout.block_bytes())?;
+        Some(Operands { a: fields as u16, b: items as u16, k: class.bytes() as u64, ..into })
+    };
+    Some(match Layout::fits(fields, items as usize).then(inline).flatten() {
+        Some(operands) => (form::<NewSmallTable>(), operands),
+        None => {
+            (form::<NewTable>(), Operands { k: (fields as u64) << 32 | u64::from(items), ..into })
+        }
+    })
+}
+
+/// A table of the shape `d` whose `a` fields and `b` items fit one block, of `k` bytes.
+pub(super) struct NewSmallTable;
+
+impl Handler for NewSmallTable {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Operands { a: fields, b: items, d: shape, k: bytes, .. } = cpu.operands();
+        let layout = Layout { shape: ShapeId(shape), fields: fields as u8, items: items as u8 };
+        // SAFETY: `choose_table` has stored the size of a class.
+        let class = unsafe { SizeClass::from_bytes(bytes as u16) };
+        let Some(block) = cpu.vm.heap.try_object_block(class) else {
+            return cpu.defer_to::<RefillForTable>();
+        };
+        // SAFETY: that class is the one for this layout.
+        let table = unsafe { Table::write(&cpu.vm.heap, block, layout) };
+        cpu.produce::<N>(table)
+    }
+}
+
+/// As [`NewSmallTable`], when no block is at hand.
+struct RefillForTable;
+
+impl Handler for RefillForTable {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Operands { a: fields, b: items, .. } = cpu.operands();
+        cpu.produce_table::<N>(items.into(), fields.into())
+    }
+}
+
+/// A table of the shape `d`, with the numbers of its fields and items in the halves of `k`.
+struct NewTable;
+
+impl Handler for NewTable {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let sizes = cpu.operands().k;
+        cpu.produce_table::<N>(sizes as u32 as usize, (sizes >> 32) as usize)
+    }
+}
+
+impl Cpu<'_> {
+    #[inline(always)]
+    fn produce_table<N: Next>(self, items: usize, fields: usize) -> Exit {
+        let (dst, shape) = (self.register(self.operands().c), ShapeId(self.operands().d));
+        let Some(table) = Table::new(&mut self.vm.heap, items, fields, shape).ok() else {
+            return self.step();
+        };
+        dst.set(table);
+        self.next_or_collect::<N>(dst.add(1))
+    }
+}
+
+pub(super) fn choose_list(table: Reg, count: Count, offset_in_table: u32) -> Choice {
+    let operands = Operands::call(table, count, Count::Fixed(0));
+    Some((form::<SetList>(), Operands { k: offset_in_table.into(), ..operands }))
+}
+
+/// Stores the `b` registers after `a` in the table there, as the items after the first `k`.
+struct SetList;
+
+impl Handler for SetList {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let Some(table) = A::get(&cpu).as_table() else { return cpu.step() };
+        let (Arguments { function, count }, offset) = (cpu.arguments(), cpu.operands().k as usize);
+        if offset > table.array_length()
+            || offset + count > table.array_capacity()
+            || table.is_draining()
+            || cpu.vm.heap.collector.is_marking()
+        {
+            return cpu.defer_to::<GrowAndSetList>();
+        }
+        table.write_items(offset, function.add(1), count);
+        cpu.next::<N>()
+    }
+}
+
+/// As [`SetList`], when the table is too small or the collector must be told.
+struct GrowAndSetList;
+
+impl Handler for GrowAndSetList {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let Some(table) = A::get(&cpu).as_table() else { return cpu.step() };
+        let (Arguments { function, count }, offset) = (cpu.arguments(), cpu.operands().k as usize);
+        if table.set_list(&mut cpu.vm.heap, offset, function.add(1), count).is_err() {
+            return cpu.step();
+        }
+        cpu.next_or_collect::<N>(function.add(1))
+    }
+}
+
+pub(super) fn choose_closure(site: &Site, dst: Reg, child: u32) -> Choice {
+    let child = site.proto.children[child as usize];
+    let class = SizeClass::of(Closure::size(child.upvalue_count.into()))?;
+    let k = child.0.as_ptr().expose_provenance() as u64;
+    Some((
+        form::<NewClosure>(),
+        Operands { b: class.bytes() as u16, c: offset(dst), k, ..Operands::default() },
+    ))
+}
+
+/// A closure of the prototype `k`, in a block of `b` bytes.
+struct NewClosure;
+
+impl Handler for NewClosure {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (Operands { b: bytes, k: child, .. }, thread) = (cpu.operands(), cpu.vm.thread);
+        // SAFETY: `choose_closure` has stored the size of a class, and a prototype that the running
+        // one keeps alive.
+        let (class, child) = unsafe {
+            let child = ptr::with_exposed_provenance_mut(child as usize);
+            (SizeClass::from_bytes(bytes), Proto(Gc::new(child)))
+        };
+        let Some(block) = cpu.vm.heap.try_object_block(class) else { return cpu.step() };
+        // SAFETY: that class is the one for this prototype. If an upvalue cannot be had, the closure
+        // is garbage that the marker never sees, and the sweeper reads only its header.
+        let closure = unsafe { Closure::write(&cpu.vm.heap, block, child) };
+        for (index, &capture) in child.captures.iter().enumerate() {
+            let upvalue = match capture {
+                Capture::Upvalue(index) => Ok(cpu.frame.closure().upvalue(index.0.into())),
+                Capture::Local(_) if !thread.header.has(ThreadFlags::CAPTURED) => Err(()),
+                Capture::Local(local) => {
+                    let slot = cpu.register(offset(local));
+                    thread.capture(&mut cpu.vm.heap, slot, |heap| {
+                        let class = SizeClass::of(Upvalue::SIZE).ok_or(())?;
+                        heap.try_object_block(class).ok_or(())
+                    })
+                }
+            };
+            let Ok(upvalue) = upvalue else { return cpu.step() };
+            closure.set_upvalue(index, upvalue);
+        }
+        cpu.produce::<N>(closure)
+    }
+}
+
+pub(super) fn choose_concat(first: Reg, count: u8) -> Choice {
+    Some((form::<Concat>(), Operands { a: offset(first), b: count.into(), ..Operands::default() }))
+}
+
+/// Joins the `b` registers from `a` on, into the first.
+struct Concat;
+
+impl Handler for Concat {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (first, count) = (cpu.register(cpu.operands().a), cpu.operands().b.into());
+        let Some(joined) = try_join(cpu.vm, first, count) else { return cpu.step() };
+        first.set(Value::from(joined));
+        cpu.next_or_collect::<N>(first.add(1))
+    }
+}
+
+#[inline(never)]
+fn try_join(vm: &mut Vm, first: Slot, count: usize) -> Option<Str> {
+    vm.join(first, count).ok().flatten()
+}

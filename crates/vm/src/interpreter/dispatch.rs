@@ -1,0 +1,248 @@
+//! What a handler is, and how control passes from one to the next.
+//!
+//! Each handler is written once. With `tail_dispatch` it jumps to the next, and the four words of
+//! [`Cpu`] stay in registers. Otherwise it stores them and returns to the loop in [`run`].
+
+use std::any::TypeId;
+use std::hint::cold_path;
+use std::marker::PhantomData;
+
+use super::code::{Ip, Operands};
+use super::{learn, optimiser_fence};
+use crate::heap::Object;
+use crate::object::Frame;
+use crate::value::Slot;
+use crate::{Value, Vm};
+
+/// Why the interpreter returned. The running thread's top frame is what runs next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// The driver must look at the frame, the fuel and the collector.
+    Reload,
+    /// The machine must do the frame's next instruction.
+    Step,
+    /// The task waits.
+    Suspend,
+    /// Only between a handler and the loop: run the frame's next instruction.
+    #[cfg(not(tail_dispatch))]
+    Continue,
+}
+
+/// Runs the top frame, a Lua function's, for as long as handlers can.
+#[inline(always)]
+pub(crate) fn run(vm: &mut Vm) -> Exit {
+    let run_handler = |vm: &mut Vm| {
+        let frame = vm.thread.frame.get();
+        frame.ip().handler.get()(vm, frame.ip(), frame.base.get(), frame)
+    };
+    #[cfg(tail_dispatch)]
+    return run_handler(vm);
+    #[cfg(not(tail_dispatch))]
+    loop {
+        match run_handler(vm) {
+            Exit::Continue => {}
+            exit => return exit,
+        }
+    }
+}
+
+/// The interpreter's own registers.
+pub(super) struct Cpu<'a> {
+    pub(super) vm: &'a mut Vm,
+    /// The instruction that is running.
+    pub(super) ip: Ip,
+    pub(super) registers: Slot,
+    pub(super) frame: Frame,
+}
+
+/// A [`Cpu`] is passed as separate arguments, since a struct would go through memory.
+pub(super) type HandlerFn = fn(&mut Vm, Ip, Slot, Frame) -> Exit;
+
+/// One way to do an instruction.
+pub(super) trait Handler: 'static {
+    /// Does the instruction at `cpu.ip`. `N` does the one after, if control gets there.
+    fn run<N: Next>(cpu: Cpu) -> Exit;
+}
+
+/// How a handler goes on to the instruction after its own.
+pub(super) trait Next {
+    fn run(cpu: Cpu) -> Exit;
+}
+
+/// Through that instruction's handler, whichever it is.
+pub(super) struct Dispatch;
+
+impl Next for Dispatch {
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Exit {
+        #[cfg(tail_dispatch)]
+        return cpu.ip.handler.get()(cpu.vm, cpu.ip, cpu.registers, cpu.frame);
+        #[cfg(not(tail_dispatch))]
+        cpu.leave(Exit::Continue)
+    }
+}
+
+/// With no jump, because that instruction's handler is known to be `H`.
+#[cfg_attr(not(tail_dispatch), expect(dead_code))]
+pub(super) struct Fused<H>(PhantomData<H>);
+
+impl<H: Handler> Next for Fused<H> {
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Exit {
+        H::run::<Dispatch>(cpu)
+    }
+}
+
+/// A handler as a function.
+#[inline(never)]
+pub(super) fn entry<H: Handler, N: Next>(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+) -> Exit {
+    H::run::<N>(Cpu { vm, ip, registers, frame })
+}
+
+/// A handler as a value.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub(super) handler: HandlerFn,
+    pub(super) id: TypeId,
+}
+
+pub(super) const fn form<H: Handler>() -> Form {
+    Form { handler: entry::<H, Dispatch>, id: TypeId::of::<H>() }
+}
+
+/// Leaves the whole instruction to the machine.
+pub(super) struct Step;
+
+impl Handler for Step {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.leave(Exit::Step)
+    }
+}
+
+impl Cpu<'_> {
+    /// Goes on with a Lua frame of the running thread, where it left off.
+    #[inline(always)]
+    pub(super) fn resume(vm: &mut Vm, frame: Frame) -> Exit {
+        Dispatch::run(Cpu { vm, ip: frame.ip(), registers: frame.base.get(), frame })
+    }
+
+    #[inline(always)]
+    pub(super) fn operands(&self) -> Operands {
+        self.ip.operands.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn register(&self, offset: u16) -> Slot {
+        self.registers.add_bytes(offset.into())
+    }
+
+    /// Uses a unit of fuel, and returns whether there was one.
+    #[inline(always)]
+    pub(super) fn burn_fuel(&mut self) -> bool {
+        self.vm.fuel -= 1;
+        self.vm.fuel >= 0
+    }
+
+    #[inline(always)]
+    pub(super) fn next<N: Next>(self) -> Exit {
+        N::run(Cpu { ip: self.ip.add(1), ..self })
+    }
+
+    /// Puts `value` in the register `c`, and goes on.
+    #[inline(always)]
+    pub(super) fn produce<N: Next>(self, value: impl Into<Value>) -> Exit {
+        self.register(self.operands().c).set(value);
+        self.next::<N>()
+    }
+
+    /// Puts `value` in a slot of `owner`, and goes on.
+    #[inline(always)]
+    pub(super) fn store<N: Next>(self, owner: Object, slot: Slot, value: Value) -> Exit {
+        slot.set(value);
+        if self.vm.heap.collector.needs_barrier(value) {
+            cold_path();
+            return take_barrier(self.vm, self.ip, self.registers, self.frame, owner, slot);
+        }
+        self.next::<N>()
+    }
+
+    #[inline(always)]
+    pub(super) fn jump_by(self, bytes: isize) -> Exit {
+        // A conditional move would make the next instruction wait for the condition.
+        optimiser_fence();
+        Dispatch::run(Cpu { ip: self.ip.offset_bytes(bytes), ..self })
+    }
+
+    /// Takes the jump in `c` and `d`.
+    #[inline(always)]
+    pub(super) fn jump(self) -> Exit {
+        let bytes = self.operands().jump();
+        self.jump_by(bytes)
+    }
+
+    /// Hands the instruction to a handler that takes the same operands.
+    #[inline(always)]
+    pub(super) fn defer_to<H: Handler>(self) -> Exit {
+        cold_path();
+        entry::<H, Dispatch>(self.vm, self.ip, self.registers, self.frame)
+    }
+
+    /// Hands the instruction to the machine.
+    #[inline(always)]
+    pub(super) fn step(self) -> Exit {
+        self.defer_to::<Step>()
+    }
+
+    /// The values are not those that this handler was chosen for.
+    #[inline(always)]
+    pub(super) fn miss(self) -> Exit {
+        cold_path();
+        learn::again(self.vm, self.ip, self.registers, self.frame)
+    }
+
+    #[inline(always)]
+    fn leave(self, exit: Exit) -> Exit {
+        self.frame.set_ip(self.ip);
+        self.vm.thread.frame.set(self.frame);
+        exit
+    }
+
+    /// Ends an instruction that has allocated, so that the collector can run if it is due. `top`
+    /// is above the live registers.
+    #[inline(always)]
+    pub(super) fn next_or_collect<N: Next>(self, top: Slot) -> Exit {
+        if self.vm.needs_driver() {
+            cold_path();
+            self.vm.thread.top.set(top);
+            return Cpu { ip: self.ip.add(1), ..self }.leave(Exit::Reload);
+        }
+        self.next::<N>()
+    }
+}
+
+impl Vm {
+    /// Whether the collector is due, or the slice of fuel has ended.
+    #[inline(always)]
+    pub(super) fn needs_driver(&self) -> bool {
+        self.out_of_fuel() | self.heap.is_collection_due()
+    }
+}
+
+#[inline(never)]
+fn take_barrier(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+    owner: Object,
+    slot: Slot,
+) -> Exit {
+    vm.heap.collector.barrier(owner, slot.get());
+    Cpu { vm, ip, registers, frame }.next::<Dispatch>()
+}

@@ -1,0 +1,336 @@
+//! Indexing. The object is in `a`, the key in `b` or `k`, and the value goes to the register `c`.
+//!
+//! A handler that remembers where a field is treats a nil there as no field at all.
+
+use std::marker::PhantomData;
+
+use ciranda_bytecode::{Operand, Reg, UpvalueIndex};
+
+use super::code::Operands;
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::learn::{Choice, Site, offset};
+use super::operand::{A, B, ConstantB, IntK, NameK, Source, UpvalueA};
+use crate::table::ShapeId;
+use crate::value::Tag;
+use crate::{Event, Lookup, Str, Value, Vm};
+
+/// Where the object that is indexed is.
+#[derive(Clone, Copy)]
+pub(super) enum Holder {
+    Register(Reg),
+    /// A register that is also passed to the method.
+    Receiver(Reg),
+    Upvalue(UpvalueIndex),
+}
+
+impl Holder {
+    /// The operand `a`, and the object.
+    pub(super) fn locate(self, site: &Site) -> (u16, Value) {
+        match self {
+            Holder::Register(object) | Holder::Receiver(object) => {
+                (offset(object), site.register(object))
+            }
+            Holder::Upvalue(index) => {
+                (index.0.into(), site.frame.closure().upvalue(index.0.into()).get())
+            }
+        }
+    }
+}
+
+/// Where a table keeps a field, in a form that an instruction can remember.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// At this many bytes into the fields of any table with the shape.
+    Shaped(ShapeId, u16),
+    /// At this position in the dictionary.
+    Entry(u16),
+}
+
+impl Site<'_> {
+    /// Where `object` has or had the field `name`, unless this instruction sees too many layouts.
+    pub(super) fn place_of(&self, object: Value, name: Str) -> Option<Place> {
+        let table = object.as_table().filter(|_| !self.is_varied)?;
+        Some(match table.dictionary() {
+            Some(dictionary) => Place::Entry(dictionary.position_of_name(name)?.try_into().ok()?),
+            None => {
+                let position = self.vm.heap.shapes.position(table.shape.get(), name)?;
+                Place::Shaped(table.shape.get(), (position * size_of::<Value>()) as u16)
+            }
+        })
+    }
+}
+
+impl Operands {
+    pub(super) fn with_place(self, place: Option<Place>) -> Operands {
+        match place {
+            Some(Place::Shaped(shape, bytes)) => Operands { b: shape.0, d: bytes, ..self },
+            Some(Place::Entry(position)) => Operands { b: position, ..self },
+            None => self,
+        }
+    }
+}
+
+pub(super) fn choose(site: &Site, dst: Reg, holder: Holder, key: Operand) -> Choice {
+    let (a, object) = holder.locate(site);
+    let (operands, key_now) =
+        (Operands { a, c: offset(dst), ..Operands::default() }, site.value(key));
+    if let (Operand::Const(_), Some(name)) = (key, key_now.as_short_str()) {
+        let place = site.place_of(object, name);
+        let form = field_form(site.vm, holder, object, name, place);
+        return Some((form, operands.with_name(name).with_place(place)));
+    }
+    let Holder::Register(_) = holder else { return None };
+    Some(match (key, key_now.tag()) {
+        (Operand::Reg(key), Tag::Int) => {
+            (form::<Item<B>>(), Operands { b: offset(key), ..operands })
+        }
+        (Operand::Reg(key), _) => (form::<AnyKey<A, B>>(), Operands { b: offset(key), ..operands }),
+        (Operand::Const(_), Tag::Int) => (form::<Item<IntK>>(), operands.with_constant_b(key_now)),
+        (Operand::Const(_), _) => {
+            (form::<AnyKey<A, ConstantB>>(), operands.with_constant_b(key_now))
+        }
+    })
+}
+
+fn field_form(vm: &Vm, holder: Holder, object: Value, name: Str, place: Option<Place>) -> Form {
+    let inherits = object.as_table().is_some_and(|table| {
+        let is_absent = table.find_field(&vm.heap, name).is_none();
+        is_absent && table.metatable().is_some() && !table.is_dictionary()
+    });
+    match (holder, place) {
+        (Holder::Upvalue(_), Some(Place::Shaped(..))) => form::<OwnField<UpvalueA>>(),
+        (Holder::Upvalue(_), Some(Place::Entry(_))) => form::<EntryField<UpvalueA>>(),
+        (Holder::Upvalue(_), None) => form::<AnyField<UpvalueA>>(),
+        (Holder::Register(_), Some(Place::Shaped(..))) => form::<OwnField<A>>(),
+        (Holder::Register(_), Some(Place::Entry(_))) => form::<EntryField<A>>(),
+        (Holder::Register(_), None) => form::<AnyField<A>>(),
+        (Holder::Receiver(_), Some(Place::Shaped(..))) => form::<Method<OwnField<A>>>(),
+        (Holder::Receiver(_), Some(Place::Entry(_))) => form::<Method<EntryField<A>>>(),
+        (Holder::Receiver(_), None) if inherits => form::<Method<Inherited>>(),
+        (Holder::Receiver(_), None) if object.as_table().is_some() => form::<Method<AnyField<A>>>(),
+        (Holder::Receiver(_), None) => form::<Method<NonTableField<A>>>(),
+    }
+}
+
+impl Cpu<'_> {
+    /// Produces what a cache gave for the name in `k`. A stress build looks it up in full as well.
+    #[inline(always)]
+    fn produce_cached<N: Next>(self, object: Value, value: Value) -> Exit {
+        if cfg!(feature = "stress") {
+            let name = NameK::get(&self);
+            check_cache(self.vm, object, name, value);
+        }
+        self.produce::<N>(value)
+    }
+}
+
+#[inline(never)]
+fn check_cache(vm: &mut Vm, object: Value, name: Value, cached: Value) {
+    let fuel = vm.fuel;
+    let Ok(Lookup::Ready(value)) = vm.index(object, name) else { panic!("a cache hid a call") };
+    assert!(
+        value.tag() == cached.tag() && (value.tag() <= Tag::True || value.bits() == cached.bits())
+    );
+    vm.fuel = fuel;
+}
+
+/// Copies the object to the register after `c`, and then finds the method with `H`.
+pub(super) struct Method<H>(PhantomData<H>);
+
+impl<H: Handler> Handler for Method<H> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.register(cpu.operands().c).add(1).set(A::get(&cpu));
+        H::run::<N>(cpu)
+    }
+}
+
+/// A field at a [`Place::Shaped`].
+pub(super) struct OwnField<T>(PhantomData<T>);
+
+impl<T: Source> Handler for OwnField<T> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (object, Operands { b: shape, d: bytes, .. }) = (T::get(&cpu), cpu.operands());
+        let Some(table) = object.as_table().filter(|table| table.shape.get().0 == shape) else {
+            return cpu.miss();
+        };
+        let value = table.fields.get().add_bytes(bytes.into()).get();
+        if value.is_nil() {
+            return cpu.defer_to::<AnyField<T>>();
+        }
+        cpu.produce_cached::<N>(object, value)
+    }
+}
+
+/// A field at a [`Place::Entry`].
+pub(super) struct EntryField<T>(PhantomData<T>);
+
+impl<T: Source> Handler for EntryField<T> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (object, position) = (T::get(&cpu), cpu.operands().b.into());
+        let dictionary = object.as_table().and_then(|table| table.dictionary());
+        let Some(slot) = dictionary.and_then(|entries| entries.slot_if_named(position, cpu.name()))
+        else {
+            return cpu.miss();
+        };
+        if slot.get().is_nil() {
+            return cpu.defer_to::<AnyField<T>>();
+        }
+        cpu.produce_cached::<N>(object, slot.get())
+    }
+}
+
+/// A field that a shaped table is expected to get from its class.
+pub(super) struct Inherited;
+
+impl Handler for Inherited {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let object = A::get(&cpu);
+        if let Some(table) = object.as_table().filter(|table| !table.is_dictionary())
+            && let Some(class) = table.metatable()
+            && let Some(value) = cpu.vm.cached_inherited(class, cpu.name(), table.shape.get())
+        {
+            return cpu.produce_cached::<N>(object, value);
+        }
+        cpu.defer_to::<AnyField<A>>()
+    }
+}
+
+/// A field that a string or userdata is expected to get from its metatable.
+pub(super) struct NonTableField<T>(PhantomData<T>);
+
+impl<T: Source> Handler for NonTableField<T> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let object = T::get(&cpu);
+        let class = match object.as_userdata() {
+            Some(userdata) => userdata.metatable(),
+            None => object.as_str().and_then(|_| cpu.vm.string_metatable()),
+        };
+        match class.and_then(|it| cpu.vm.cached_inherited(it, cpu.name(), ShapeId::DICTIONARY)) {
+            Some(value) => cpu.produce_cached::<N>(object, value),
+            None => cpu.defer_to::<AnyKey<T, NameK>>(),
+        }
+    }
+}
+
+/// A field of tables of many shapes.
+pub(super) struct AnyField<T>(PhantomData<T>);
+
+impl<T: Source> Handler for AnyField<T> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (object, name) = (T::get(&cpu), cpu.name());
+        let Some(table) = object.as_table().filter(|table| !table.is_dictionary()) else {
+            return cpu.defer_to::<AnyKey<T, NameK>>();
+        };
+        let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
+        let value = position.map_or(Value::NIL, |position| table.fields.get().add(position).get());
+        if value.is_nil() && table.metatable().is_some() {
+            return cpu.defer_to::<AbsentField<T>>();
+        }
+        cpu.produce_cached::<N>(object, value)
+    }
+}
+
+/// A field that a shaped table with a metatable does not have.
+struct AbsentField<T>(PhantomData<T>);
+
+impl<T: Source> Handler for AbsentField<T> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let object = T::get(&cpu);
+        if let Some(table) = object.as_table()
+            && let Some(class) = table.metatable()
+            && let Some(value) = cpu.vm.cached_inherited(class, cpu.name(), table.shape.get())
+        {
+            return cpu.produce_cached::<N>(object, value);
+        }
+        cpu.defer_to::<AbsentKey<T, NameK>>()
+    }
+}
+
+/// An item of the array part.
+pub(super) struct Item<K>(PhantomData<K>);
+
+impl<K: Source> Handler for Item<K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if let Some(table) = A::get(&cpu).as_table()
+            && let Some(index) = K::get(&cpu).as_int()
+            && let Some(slot) = table.item(index)
+            && !slot.get().is_nil()
+        {
+            return cpu.produce::<N>(slot.get());
+        }
+        cpu.defer_to::<AnyKey<A, K>>()
+    }
+}
+
+/// Any key of any object.
+struct AnyKey<T, K>(PhantomData<(T, K)>);
+
+impl<T: Source, K: Source> Handler for AnyKey<T, K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (heap, key) = (&cpu.vm.heap, K::get(&cpu));
+        let Some(table) = T::get(&cpu).as_table() else { return cpu.defer_to::<AbsentKey<T, K>>() };
+        let value = match (key.as_short_str(), key.as_int()) {
+            (Some(name), _) => table.get_field(heap, name),
+            (_, Some(index)) => table.get_int(heap, index),
+            _ => return cpu.defer_to::<UncommonKey<T, K>>(),
+        };
+        if value.is_nil() && !table.is_plain_for(Event::Index) {
+            return cpu.defer_to::<AbsentKey<T, K>>();
+        }
+        cpu.produce::<N>(value)
+    }
+}
+
+/// A table's key that is neither a short string nor an integer.
+struct UncommonKey<T, K>(PhantomData<(T, K)>);
+
+impl<T: Source, K: Source> Handler for UncommonKey<T, K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (Some(table), key) = (T::get(&cpu).as_table(), K::get(&cpu)) else { return cpu.step() };
+        cpu.vm.charge_for_text(key);
+        match cpu.vm.out_of_fuel() {
+            true => cpu.step(),
+            false => match table.get_outlined(&cpu.vm.heap, key) {
+                value if !value.is_nil() || table.is_plain_for(Event::Index) => {
+                    cpu.produce::<N>(value)
+                }
+                _ => cpu.defer_to::<AbsentKey<T, K>>(),
+            },
+        }
+    }
+}
+
+/// A key that the object itself does not have, so that `__index` decides.
+struct AbsentKey<T, K>(PhantomData<(T, K)>);
+
+impl<T: Source, K: Source> Handler for AbsentKey<T, K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (object, key) = (T::get(&cpu), K::get(&cpu));
+        let Some(class) = cpu.vm.metatable(object) else { return cpu.step() };
+        let handler = cpu.vm.handler_in(class, Event::Index);
+        if let Some(function) = handler.filter(|handler| handler.as_function().is_some()) {
+            return cpu.produce_by_calling(function, [object, key]);
+        }
+        let table = object.as_table();
+        let Some(name) = key.as_short_str().filter(|_| handler.is_some() || table.is_some()) else {
+            return cpu.step();
+        };
+        let lacking = table.filter(|table| table.find_field(&cpu.vm.heap, name).is_none());
+        let shape = lacking.map_or(ShapeId::DICTIONARY, |table| table.shape.get());
+        match cpu.vm.inherited(class, name, shape) {
+            Some(value) => cpu.produce::<N>(value),
+            None => cpu.step(),
+        }
+    }
+}

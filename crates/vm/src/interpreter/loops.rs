@@ -1,0 +1,341 @@
+//! Jumps and `for` loops. Whatever may go backward burns fuel.
+//!
+//! A numeric loop's hidden registers start at `a`. For a generic loop, `a` is its first variable,
+//! where the iterator is called, and the hidden registers are the four below.
+
+use std::marker::PhantomData;
+use std::ptr;
+
+use ciranda_bytecode::{Count, Reg};
+
+use super::calls::{CallAny, CallLua, Fixed};
+use super::code::Operands;
+use super::coroutines::CallWrapped;
+use super::dispatch::{Cpu, Dispatch, Exit, Handler, Next, form};
+use super::learn::{Choice, Site, offset};
+use super::natives::CallNative;
+use super::operand::{A, Source};
+use crate::builtins::{IPAIRS_STEP, NEXT};
+use crate::machine::last_index;
+use crate::table::Cursor;
+use crate::value::Slot;
+use crate::{Builtin, Event, Native, Table, Value};
+
+/// The hidden registers of a generic loop.
+const HIDDEN: u8 = 4;
+
+fn operands(register: Reg, jump: i32) -> Operands {
+    Operands { a: offset(register), ..Operands::default() }.jumping(jump)
+}
+
+pub(super) fn choose_jump(jump: i32) -> Choice {
+    let form = if jump > 0 { form::<JumpForward>() } else { form::<JumpBack>() };
+    Some((form, Operands::default().jumping(jump)))
+}
+
+pub(super) struct JumpForward;
+
+impl Handler for JumpForward {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.jump()
+    }
+}
+
+pub(super) struct JumpBack;
+
+impl Handler for JumpBack {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        if cpu.burn_fuel() { cpu.jump() } else { cpu.step() }
+    }
+}
+
+pub(super) fn choose_start(state: Reg, exit: i32) -> Choice {
+    Some((form::<StartCounting>(), operands(state, exit)))
+}
+
+/// Starts a loop over integers.
+pub(super) struct StartCounting;
+
+impl Handler for StartCounting {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let state = cpu.register(cpu.operands().a);
+        let int = |position| state.add(position).get().as_int();
+        let (Some(start), Some(limit), Some(step @ (..=-1 | 1..))) = (int(0), int(1), int(2))
+        else {
+            return cpu.step();
+        };
+        let Some(last) = last_index(start, limit, step) else { return cpu.jump() };
+        state.add(1).set_payload(last as u64);
+        state.add(3).set(start);
+        cpu.next::<N>()
+    }
+}
+
+pub(super) fn choose_advance(site: &Site, state: Reg, body: i32) -> Choice {
+    let is_float = site.register(state).as_float().is_some();
+    Some((
+        if is_float { form::<CountFloats>() } else { form::<CountInts>() },
+        operands(state, body),
+    ))
+}
+
+pub(super) struct CountInts;
+
+impl Handler for CountInts {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let state = cpu.register(cpu.operands().a);
+        let Some(index) = state.get().as_int() else { return cpu.defer_to::<CountFloats>() };
+        // If the debug library has put something else in the other two, the loop only miscounts.
+        if index as u64 == state.add(1).get().bits() {
+            std::hint::cold_path();
+            return cpu.next::<N>();
+        }
+        let next = index.wrapping_add(state.add(2).get().bits() as i64);
+        if !cpu.burn_fuel() {
+            return cpu.step();
+        }
+        state.set_payload(next as u64);
+        state.add(3).set(next);
+        cpu.jump()
+    }
+}
+
+struct CountFloats;
+
+impl Handler for CountFloats {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let state = cpu.register(cpu.operands().a);
+        if state.get().as_int().is_some() {
+            return cpu.defer_to::<CountInts>();
+        }
+        let float = |position| state.add(position).get().as_float();
+        let (Some(index), Some(limit), Some(step)) = (float(0), float(1), float(2)) else {
+            return cpu.step();
+        };
+        let next = index + step;
+        let goes_on = if step > 0.0 { next <= limit } else { limit <= next };
+        if !goes_on {
+            return cpu.next::<N>();
+        }
+        if !cpu.burn_fuel() {
+            return cpu.step();
+        }
+        state.set(next);
+        state.add(3).set(next);
+        cpu.jump()
+    }
+}
+
+/// The registers of a generic loop, by the first of its variables.
+#[derive(Clone, Copy)]
+struct Iteration(Slot);
+
+impl Iteration {
+    #[inline(always)]
+    fn of(cpu: &Cpu) -> Iteration {
+        Iteration(cpu.register(cpu.operands().a))
+    }
+
+    #[inline(always)]
+    fn iterator(self) -> Slot {
+        self.0.sub(4)
+    }
+
+    #[inline(always)]
+    fn control(self) -> Slot {
+        self.0.sub(2)
+    }
+
+    /// The closing value. While that is nil, its payload is the cursor in the table, or 0.
+    #[inline(always)]
+    fn closing(self) -> Slot {
+        self.0.sub(1)
+    }
+
+    #[inline(always)]
+    fn has_iterator(self, native: &'static Native) -> bool {
+        self.iterator().get().as_native().is_some_and(|actual| ptr::eq(actual, native))
+    }
+
+    #[inline(always)]
+    fn table(self) -> Option<Table> {
+        self.0.sub(3).get().as_table()
+    }
+
+    /// Goes to the body, which is `k` bytes away. There are always registers for two variables.
+    #[inline(always)]
+    fn repeat(self, cpu: Cpu, key: Value, value: Value) -> Exit {
+        self.control().set(key);
+        self.0.set(key);
+        self.0.add(1).set(value);
+        let body = cpu.operands().k as isize;
+        cpu.jump_by(body)
+    }
+}
+
+impl Cpu<'_> {
+    /// Goes past the `ForInLoop` that follows.
+    #[inline(always)]
+    fn end_iteration(self) -> Exit {
+        Dispatch::run(Cpu { ip: self.ip.add(2), ..self })
+    }
+}
+
+pub(super) fn choose_open(state: Reg, call: i32) -> Choice {
+    Some((form::<StartIterating>(), operands(Reg(state.0 + HIDDEN), call)))
+}
+
+/// Starts a generic loop that has nothing to close.
+struct StartIterating;
+
+impl Handler for StartIterating {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let closing = Iteration::of(&cpu).closing();
+        if !closing.get().is_nil() {
+            return cpu.step();
+        }
+        closing.set(Value::NIL);
+        cpu.jump()
+    }
+}
+
+pub(super) fn choose_iterator(site: &Site, state: Reg, variables: u8) -> Choice {
+    let call = Operands::call(Reg(state.0 + HIDDEN), Count::Fixed(2), Count::Fixed(variables));
+    let body = site.jump_to(site.following().jump_target()?)?;
+    let iterator = site.register(state);
+    let form = match iterator.as_function().map(|it| it.native().map(|native| native.builtin)) {
+        _ if site.is_varied => form::<Iterate<CallAny>>(),
+        Some(Some(Builtin::Next)) if variables <= 2 => form::<NextPair>(),
+        Some(Some(Builtin::IpairsStep)) if variables <= 2 => form::<NextItem>(),
+        Some(Some(Builtin::Wrapped)) => form::<Iterate<CallWrapped>>(),
+        Some(Some(_)) => form::<Iterate<CallNative>>(),
+        Some(None) => form::<Iterate<CallLua<Fixed>>>(),
+        None => form::<Iterate<CallAny>>(),
+    };
+    Some((form, Operands { k: i64::from(body) as u64, ..call }))
+}
+
+/// Calls the iterator with `H`.
+struct Iterate<H>(PhantomData<H>);
+
+impl<H: Handler> Handler for Iterate<H> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let iteration = Iteration::of(&cpu);
+        if iteration.closing().get().is_nil() {
+            iteration.closing().set_payload(0);
+        }
+        for position in 0..3 {
+            iteration.0.add(position).set(iteration.iterator().add(position).get());
+        }
+        H::run::<N>(cpu)
+    }
+}
+
+/// A turn of `ipairs`, together with the `ForInLoop` after it.
+pub(super) struct NextItem;
+
+impl Handler for NextItem {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let iteration = Iteration::of(&cpu);
+        if !iteration.has_iterator(&IPAIRS_STEP) {
+            return cpu.miss();
+        }
+        let (Some(table), Some(last)) = (iteration.table(), iteration.control().get().as_int())
+        else {
+            return cpu.defer_to::<Iterate<CallNative>>();
+        };
+        let index = last.wrapping_add(1);
+        let value = table.item(index).map_or(Value::NIL, Slot::get);
+        if value.is_nil() {
+            std::hint::cold_path();
+            if table.is_dictionary() || !table.is_plain_for(Event::Index) {
+                return cpu.defer_to::<Iterate<CallNative>>();
+            }
+            return cpu.end_iteration();
+        }
+        if cpu.burn_fuel() { iteration.repeat(cpu, index.into(), value) } else { cpu.step() }
+    }
+}
+
+/// A turn of `pairs`, together with the `ForInLoop` after it.
+struct NextPair;
+
+impl Handler for NextPair {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let iteration = Iteration::of(&cpu);
+        if !iteration.has_iterator(&NEXT) {
+            return cpu.miss();
+        }
+        let closing = iteration.closing().get();
+        let Some(table) = iteration.table().filter(|_| closing.is_nil()) else {
+            return cpu.defer_to::<Iterate<CallNative>>();
+        };
+        if !cpu.burn_fuel() {
+            return cpu.step();
+        }
+        let cursor = Cursor(closing.bits());
+        if cursor == Cursor(0) && (!iteration.control().get().is_nil() || !table.starts_promptly())
+        {
+            return cpu.defer_to::<FindCursor>();
+        }
+        cpu.advance(table, cursor)
+    }
+}
+
+/// As [`NextPair`], when the table has to be searched for where to go on.
+struct FindCursor;
+
+impl Handler for FindCursor {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (table, key) = (Iteration::of(&cpu).table(), Iteration::of(&cpu).control().get());
+        cpu.vm.charge_for_text(key);
+        match table.and_then(|table| Some((table, table.cursor_after(&cpu.vm.heap, key)?))) {
+            Some((table, cursor)) => cpu.advance(table, cursor),
+            None => cpu.step(),
+        }
+    }
+}
+
+impl Cpu<'_> {
+    #[inline(always)]
+    fn advance(self, table: Table, cursor: Cursor) -> Exit {
+        let (iteration, mut skipped) = (Iteration::of(&self), 0);
+        let pair = table.advance_counting(&self.vm.heap, cursor, || skipped += 1);
+        self.vm.fuel -= skipped;
+        let Some((cursor, key, value)) = pair else { return self.end_iteration() };
+        iteration.closing().set_payload(cursor.0);
+        iteration.repeat(self, key, value)
+    }
+}
+
+pub(super) fn choose_repeat(state: Reg, body: i32) -> Choice {
+    Some((form::<Repeat>(), operands(Reg(state.0 + HIDDEN), body)))
+}
+
+/// Goes back to the body unless the iterator has returned nil.
+struct Repeat;
+
+impl Handler for Repeat {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let first = A::get(&cpu);
+        if first.is_nil() {
+            return cpu.next::<N>();
+        }
+        if !cpu.burn_fuel() {
+            return cpu.step();
+        }
+        Iteration::of(&cpu).control().set(first);
+        cpu.jump()
+    }
+}

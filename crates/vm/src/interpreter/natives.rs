@@ -1,0 +1,95 @@
+//! Calling functions written in Rust, and going on with whatever they decide.
+
+use super::calls::Arguments;
+use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::operand::{A, Source};
+use super::returns;
+use crate::object::{FrameFlags, FrameInfoWord, Results};
+use crate::{Call, Error, Result, Step, Then, Vm};
+
+/// A native function, with the operands of any call.
+pub(super) struct CallNative;
+
+impl Handler for CallNative {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let callee = A::get(&cpu);
+        if callee.as_native().is_none() && callee.as_native_closure().is_none() {
+            return cpu.miss();
+        }
+        let (arguments, results) = (cpu.arguments(), cpu.results());
+        call(cpu, arguments, results)
+    }
+}
+
+/// Calls a value that is not a Lua function.
+#[inline(always)]
+pub(super) fn call(cpu: Cpu, Arguments { function, count }: Arguments, results: Results) -> Exit {
+    if !cpu.has_frame_room() {
+        return cpu.step();
+    }
+    let (frame, base, info) = (cpu.frame.callee(), function.add(1), FrameInfoWord::new(results));
+    let native = if let Some(native) = function.get().as_native() {
+        frame.start_native(native, base, info);
+        native
+    } else if let Some(closure) = function.get().as_native_closure() {
+        frame.start_closure(closure, base, info);
+        closure.native
+    } else {
+        return cpu.step();
+    };
+    let (frame, vm) = (cpu.suspend_frame(), cpu.vm);
+    vm.thread.frame.set(frame);
+    vm.thread.top.set(base.add(count));
+    vm.fuel -= 1;
+    let step = match (native.run)(Call::of(vm)) {
+        Ok(step) => step,
+        Err(error) => return retry(vm, error, count),
+    };
+
+    // The function may have moved the stack and the frames, or switched threads.
+    let thread = vm.thread;
+    if vm.needs_driver() || thread.is_hooked() {
+        return conclude(vm, Ok(step));
+    }
+    let frame = thread.frame.get();
+    match step.returned() {
+        Some(1) if frame.results() <= Results::fixed(1) => {
+            frame.base.get().sub(1).set(thread.top.get().sub(1).get());
+            Cpu::resume(vm, frame.caller())
+        }
+        Some(count) => returns::leave(vm, frame, thread.top.get().sub(count), count),
+        None if step == Step::CONTINUE => run_top_frame(vm),
+        None => Exit::Suspend,
+    }
+}
+
+/// Goes on after a request or a switch.
+#[inline(never)]
+fn run_top_frame(vm: &mut Vm) -> Exit {
+    let frame = vm.thread.frame.get();
+    if frame.is_lua() {
+        return Cpu::resume(vm, frame);
+    }
+    if frame.info.get().step() == Then::RETURN.step && !frame.has(FrameFlags::REQUEST) {
+        let first = frame.request_slot();
+        return returns::leave(vm, frame, first, vm.thread.top.get().since(first));
+    }
+    Exit::Reload
+}
+
+#[cold]
+#[inline(never)]
+fn retry(vm: &mut Vm, error: Error, arguments: usize) -> Exit {
+    let outcome = vm.retry_native(error, arguments);
+    conclude(vm, outcome)
+}
+
+#[cold]
+#[inline(never)]
+fn conclude(vm: &mut Vm, outcome: Result<Step>) -> Exit {
+    vm.conclude_native(outcome).unwrap_or_else(|error| {
+        vm.throw(error);
+        Exit::Reload
+    })
+}

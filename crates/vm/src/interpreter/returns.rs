@@ -1,0 +1,218 @@
+//! Returning from a function, and closing the upvalues of one or of a block.
+
+use std::hint::cold_path;
+use std::marker::PhantomData;
+
+use ciranda_bytecode::{Count, Reg};
+
+use super::calls::{Counting, Fixed, Open, VALUES_PER_FUEL};
+use super::code::Operands;
+use super::coroutines;
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::learn::{Choice, Site, offset};
+use super::operand::{A, Source};
+use crate::object::{Frame, Results};
+use crate::value::Slot;
+use crate::{Then, Thread, Value, Vm};
+
+pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
+    fn closing_first<H: Handler>(site: &Site) -> Form {
+        if site.proto.may_need_closing { form::<Closing<H>>() } else { form::<H>() }
+    }
+    let form = match count {
+        Count::Open => closing_first::<Return<Open>>(site),
+        Count::Fixed(0) if !site.proto.portable.is_vararg => closing_first::<ReturnNothing>(site),
+        Count::Fixed(1) if !site.proto.portable.is_vararg => closing_first::<ReturnOne>(site),
+        Count::Fixed(_) => closing_first::<Return<Fixed>>(site),
+    };
+    Some((form, Operands::call(first, count, Count::Fixed(0))))
+}
+
+/// No values, from a function that takes no `...`.
+pub(super) struct ReturnNothing;
+
+impl Handler for ReturnNothing {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if cpu.frame.results() != Results::fixed(0) {
+            return cpu.defer_to::<Return<Fixed>>();
+        }
+        Cpu::resume(cpu.vm, cpu.frame.caller())
+    }
+}
+
+/// The register `a`, from a function that takes no `...`.
+pub(super) struct ReturnOne;
+
+impl Handler for ReturnOne {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (results, origin) = (cpu.frame.results(), cpu.registers.sub(1));
+        origin.set(A::get(&cpu));
+        if results > Results::fixed(1) {
+            cold_path();
+            if results != Results::OPEN {
+                return leave(cpu.vm, cpu.frame, origin, 1);
+            }
+            cpu.vm.thread.top.set(cpu.registers);
+        }
+        Cpu::resume(cpu.vm, cpu.frame.caller())
+    }
+}
+
+/// Any number of values, from the register `a` on.
+pub(super) struct Return<C>(PhantomData<C>);
+
+impl<C: Counting> Handler for Return<C> {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let first = cpu.register(cpu.operands().a);
+        let count = C::count(&mut cpu, first);
+        leave(cpu.vm, cpu.frame, first, count)
+    }
+}
+
+/// Gives a call instruction of `thread` the `count` values from `first`, at `origin`. If it takes
+/// them all, there must be room.
+#[inline(always)]
+pub(super) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slot, count: usize) {
+    match results.as_fixed() {
+        Some(wanted) if wanted <= count => origin.copy_from(first, wanted),
+        Some(wanted) => {
+            origin.copy_from(first, count);
+            origin.add(count).clear(wanted - count);
+        }
+        None => {
+            origin.copy_from(first, count);
+            thread.top.set(origin.add(count));
+        }
+    }
+}
+
+/// As [`deliver`], with `true` in front of the values.
+#[inline(always)]
+pub(super) fn deliver_success(
+    thread: Thread,
+    origin: Slot,
+    results: Results,
+    first: Slot,
+    count: usize,
+) {
+    origin.set(true);
+    deliver(thread, origin.add(1), results.after_first(), first, count);
+}
+
+/// Pops `frame`, the running thread's top one, which returns the `count` values from `first`.
+#[inline(never)]
+pub(super) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
+    let results = frame.results();
+    if !results.is_plain() {
+        return leave_for_machine(vm, frame, first, count);
+    }
+    deliver(vm.thread, frame.origin(), results, first, count);
+    Cpu::resume(vm, frame.caller())
+}
+
+/// As [`leave`], when no call instruction takes the values.
+#[inline(never)]
+fn leave_for_machine(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
+    let (thread, caller) = (vm.thread, frame.caller());
+    if let Some(register) = frame.results().as_store() {
+        caller.base.get().add(register).set(if count > 0 { first.get() } else { Value::NIL });
+        return Cpu::resume(vm, caller);
+    }
+    match frame.results() {
+        Results::NATIVE => {}
+        Results::FINISH => return coroutines::finish(vm, frame, first, count),
+        _ => return leave_slowly(vm, frame, first, count),
+    }
+    if caller.info.get().step() == Then::PCALL_RETURN.step && caller.results().is_plain() {
+        thread.depth.update(|depth| depth - 1);
+        deliver_success(thread, caller.base.get().sub(1), caller.results(), first, count);
+        return Cpu::resume(vm, caller.caller());
+    }
+    deliver(thread, frame.origin(), Results::OPEN, first, count);
+    vm.fuel -= (count / VALUES_PER_FUEL) as i64;
+    thread.frame.set(caller);
+    Exit::Reload
+}
+
+#[inline(never)]
+pub(super) fn leave_slowly(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
+    vm.thread.frame.set(frame);
+    if let Err(error) = vm.finish_call(first, count) {
+        vm.throw(error);
+    }
+    Exit::Reload
+}
+
+/// Closes the function's upvalues, and then does `H`.
+pub(super) struct Closing<H>(PhantomData<H>);
+
+impl<H: Handler> Handler for Closing<H> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let level = cpu.registers;
+        cpu.close_then::<H, N>(level)
+    }
+}
+
+pub(super) fn choose_close(from: Reg) -> Choice {
+    Some((form::<Close>(), Operands { a: offset(from), ..Operands::default() }))
+}
+
+/// Closes the upvalues from the register `a` up.
+struct Close;
+
+impl Handler for Close {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let level = cpu.register(cpu.operands().a);
+        cpu.close_then::<Proceed, N>(level)
+    }
+}
+
+struct Proceed;
+
+impl Handler for Proceed {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.next::<N>()
+    }
+}
+
+impl Cpu<'_> {
+    #[inline(always)]
+    fn close_then<H: Handler, N: Next>(self, level: Slot) -> Exit {
+        let thread = self.vm.thread;
+        if thread.has_closable_from(level) {
+            return self.step();
+        }
+        if thread.has_open_upvalues_from(level) {
+            if self.vm.heap.collector.is_marking() {
+                cold_path();
+                return close_with_barriers::<H>(
+                    self.vm,
+                    self.ip,
+                    self.registers,
+                    self.frame,
+                    level,
+                );
+            }
+            thread.close_upvalues_with(level, drop);
+        }
+        H::run::<N>(self)
+    }
+}
+
+#[inline(never)]
+fn close_with_barriers<H: Handler>(
+    vm: &mut Vm,
+    ip: super::Ip,
+    registers: Slot,
+    frame: Frame,
+    level: Slot,
+) -> Exit {
+    vm.thread.close_upvalues(&mut vm.heap, level);
+    Cpu { vm, ip, registers, frame }.defer_to::<H>()
+}

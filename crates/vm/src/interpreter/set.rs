@@ -1,0 +1,254 @@
+//! Assigning to a key. The table is in `a`, the key in `b` or `k`, and the value in `c`.
+
+use std::marker::PhantomData;
+
+use ciranda_bytecode::Operand;
+
+use super::code::Operands;
+use super::dispatch::{Cpu, Exit, Handler, Next, form};
+use super::get::{Holder, Place};
+use super::learn::{Choice, Site, offset};
+use super::operand::{A, B, C, ConstantB, IntK, NameK, PooledC, Source, UpvalueA};
+use crate::heap::Heap;
+use crate::object::Results;
+use crate::table::{KeyOrigin, ShapeId, TableFlags};
+use crate::value::Tag;
+use crate::{Event, Str, Table, Value};
+
+pub(super) fn choose(site: &mut Site, holder: Holder, key: Operand, value: Operand) -> Choice {
+    match value {
+        Operand::Reg(value) => choose_for::<C>(site, holder, key, offset(value)),
+        Operand::Const(value) => choose_for::<PooledC>(site, holder, key, value.0.try_into().ok()?),
+    }
+}
+
+fn choose_for<V: Source>(site: &mut Site, holder: Holder, key: Operand, c: u16) -> Choice {
+    let (a, object) = holder.locate(site);
+    let (operands, key_now) = (Operands { a, c, ..Operands::default() }, site.value(key));
+    let name = key_now.as_short_str().filter(|_| matches!(key, Operand::Const(_)));
+    Some(match (holder, name, key) {
+        (Holder::Upvalue(_), _, _) => choose_field::<UpvalueA, V>(site, object, name?, operands)?,
+        (_, Some(name), _) => choose_field::<A, V>(site, object, name, operands)?,
+        (_, _, Operand::Reg(key)) if key_now.tag() == Tag::Int => {
+            (form::<SetItem<B, V>>(), Operands { b: offset(key), ..operands })
+        }
+        (_, _, Operand::Reg(key)) => {
+            (form::<SetAnyKey<A, B, V>>(), Operands { b: offset(key), ..operands })
+        }
+        _ if key_now.tag() == Tag::Int => {
+            (form::<SetItem<IntK, V>>(), operands.with_constant_b(key_now))
+        }
+        _ => (form::<SetAnyKey<A, ConstantB, V>>(), operands.with_constant_b(key_now)),
+    })
+}
+
+fn choose_field<T: Source, V: Source>(
+    site: &mut Site,
+    object: Value,
+    name: Str,
+    operands: Operands,
+) -> Choice {
+    let place = site.place_of(object, name);
+    let named = operands.with_name(name).with_place(place);
+    Some(match place {
+        // Cached chains depend on the value of this one field.
+        _ if name == site.vm.names.events[Event::Index as usize] => return None,
+        Some(Place::Shaped(..)) => (form::<SetOwnField<T, V>>(), named),
+        Some(Place::Entry(_)) => (form::<SetEntryField<T, V>>(), named),
+        None => match site.transition(object, name) {
+            Some((old, new)) => {
+                let position = site.vm.heap.shapes.keys(old).len() as u64;
+                (form::<AddField<T, V>>(), Operands { b: old.0, d: new.0, k: position, ..operands })
+            }
+            None => (form::<SetAnyField<T, V>>(), named),
+        },
+    })
+}
+
+impl Site<'_> {
+    /// The shape of `object`, and the one that it gets with the new field `name`.
+    fn transition(&mut self, object: Value, name: Str) -> Option<(ShapeId, ShapeId)> {
+        let table = object.as_table().filter(|table| !self.is_varied && !table.is_dictionary())?;
+        if table.is_guarded() || self.vm.metamethod(object, Event::NewIndex).is_some() {
+            return None;
+        }
+        let old = table.shape.get();
+        Some((old, self.vm.heap.extend_shape(old, name, KeyOrigin::Literal)?))
+    }
+}
+
+impl Table {
+    /// Whether a string key that is absent can be given a value with nothing else to do.
+    #[inline(always)]
+    fn takes_new_fields(self) -> bool {
+        !self.is_guarded() && self.is_plain_for(Event::NewIndex)
+    }
+}
+
+/// A field at a [`Place::Shaped`].
+pub(super) struct SetOwnField<T, V>(PhantomData<(T, V)>);
+
+impl<T: Source, V: Source> Handler for SetOwnField<T, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Operands { b: shape, d: bytes, .. } = cpu.operands();
+        let Some(table) = T::get(&cpu).as_table().filter(|it| it.shape.get().0 == shape) else {
+            return cpu.miss();
+        };
+        let slot = table.fields.get().add_bytes(bytes.into());
+        if slot.get().is_nil() && !table.takes_new_fields() {
+            return cpu.defer_to::<SetAnyKey<T, NameK, V>>();
+        }
+        let value = V::get(&cpu);
+        cpu.store::<N>(table.0.erase(), slot, value)
+    }
+}
+
+/// A field at a [`Place::Entry`].
+struct SetEntryField<T, V>(PhantomData<(T, V)>);
+
+impl<T: Source, V: Source> Handler for SetEntryField<T, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Some(table) = T::get(&cpu).as_table() else { return cpu.miss() };
+        let (position, name) = (cpu.operands().b.into(), cpu.name());
+        let Some(slot) = table.dictionary().and_then(|it| it.slot_if_named(position, name)) else {
+            return cpu.miss();
+        };
+        if slot.get().is_nil() {
+            return cpu.defer_to::<SetAnyKey<T, NameK, V>>();
+        }
+        let value = V::get(&cpu);
+        cpu.store::<N>(table.0.erase(), slot, value)
+    }
+}
+
+/// A new field, the `k`th, that takes a table from the shape `b` to the shape `d`.
+pub(super) struct AddField<T, V>(PhantomData<(T, V)>);
+
+impl<T: Source, V: Source> Handler for AddField<T, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Operands { b: old, d: new, k: position, .. } = cpu.operands();
+        let is_expected = |table: &Table| table.shape.get().0 == old && table.takes_new_fields();
+        let Some(table) = T::get(&cpu).as_table().filter(is_expected) else { return cpu.miss() };
+        if !table.has_field_room(position as usize) || cpu.vm.heap.collector.is_marking() {
+            return cpu.defer_to::<AddFieldSlowly<T, V>>();
+        }
+        // As in the reference, a nil takes no place in the order of the keys.
+        let value = V::get(&cpu);
+        if !value.is_nil() {
+            table.shape.set(ShapeId(new));
+            table.fields.get().add(position as usize).set(value);
+        }
+        cpu.next::<N>()
+    }
+}
+
+/// As [`AddField`], when the table is full or the collector must be told.
+struct AddFieldSlowly<T, V>(PhantomData<(T, V)>);
+
+impl<T: Source, V: Source> Handler for AddFieldSlowly<T, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (Operands { d: new, k: position, .. }, value) = (cpu.operands(), V::get(&cpu));
+        let Some(table) = T::get(&cpu).as_table() else { return cpu.step() };
+        if !value.is_nil()
+            && table.append_field(&mut cpu.vm.heap, ShapeId(new), position as usize, value).is_err()
+        {
+            return cpu.step();
+        }
+        cpu.next::<N>()
+    }
+}
+
+/// A field of tables of many shapes.
+pub(super) struct SetAnyField<T, V>(PhantomData<(T, V)>);
+
+impl<T: Source, V: Source> Handler for SetAnyField<T, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        // The shape of a dictionary has no keys.
+        if let Some(table) = T::get(&cpu).as_table()
+            && let Some(position) = cpu.vm.heap.shapes.position(table.shape.get(), cpu.name())
+            && let slot = table.fields.get().add(position)
+            && (!slot.get().is_nil() || table.takes_new_fields())
+        {
+            let value = V::get(&cpu);
+            return cpu.store::<N>(table.0.erase(), slot, value);
+        }
+        cpu.defer_to::<SetAnyKey<T, NameK, V>>()
+    }
+}
+
+/// An item of the array part, or the one just after it.
+pub(super) struct SetItem<K, V>(PhantomData<(K, V)>);
+
+impl<K: Source, V: Source> Handler for SetItem<K, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (Some(table), Some(index)) = (A::get(&cpu).as_table(), K::get(&cpu).as_int()) else {
+            return cpu.defer_to::<SetAnyKey<A, K, V>>();
+        };
+        let slot = match table.item(index) {
+            Some(slot) if !slot.get().is_nil() => Some(slot),
+            _ if !table.is_plain_for(Event::NewIndex) => None,
+            Some(hole) => {
+                table.header.clear(TableFlags::DRAINING);
+                Some(hole)
+            }
+            None if V::get(&cpu).is_nil() => None,
+            None => table.extend_to(index),
+        };
+        let Some(slot) = slot else { return cpu.defer_to::<SetAnyKey<A, K, V>>() };
+        let value = V::get(&cpu);
+        cpu.store::<N>(table.0.erase(), slot, value)
+    }
+}
+
+/// Any key of any object.
+struct SetAnyKey<T, K, V>(PhantomData<(T, K, V)>);
+
+impl<T: Source, K: Source, V: Source> Handler for SetAnyKey<T, K, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (key, value) = (K::get(&cpu), V::get(&cpu));
+        let Some(table) = T::get(&cpu).as_table().filter(|it| it.is_plain_for(Event::NewIndex))
+        else {
+            return cpu.defer_to::<SetGuardedKey<T, K, V>>();
+        };
+        let is_literal = std::any::TypeId::of::<K>() == std::any::TypeId::of::<NameK>();
+        let origin = if is_literal { KeyOrigin::Literal } else { KeyOrigin::Computed };
+        if key.tag() == Tag::LongStr || !try_set(&mut cpu.vm.heap, table, key, value, origin) {
+            return cpu.step();
+        }
+        cpu.next::<N>()
+    }
+}
+
+/// Sets a key with no metamethods, and returns whether that worked.
+#[inline(never)]
+fn try_set(heap: &mut Heap, table: Table, key: Value, value: Value, origin: KeyOrigin) -> bool {
+    match key.as_short_str() {
+        Some(name) => table.set_field(heap, name, value, origin).is_ok(),
+        None => table.set(heap, key, value).is_ok(),
+    }
+}
+
+/// A key of an object that may have a `__newindex`.
+struct SetGuardedKey<T, K, V>(PhantomData<(T, K, V)>);
+
+impl<T: Source, K: Source, V: Source> Handler for SetGuardedKey<T, K, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (object, key, value) = (T::get(&cpu), K::get(&cpu), V::get(&cpu));
+        let is_absent = |table: Table| table.get_outlined(&cpu.vm.heap, key).is_nil();
+        if key.tag() != Tag::LongStr
+            && let Some(handler) = cpu.vm.metamethod(object, Event::NewIndex)
+            && object.as_table().is_none_or(is_absent)
+        {
+            return cpu.call_metamethod(handler, [object, key, value], Results::fixed(0));
+        }
+        cpu.step()
+    }
+}
