@@ -110,7 +110,8 @@ fn codes(call: &mut Call) -> Result<Step> {
 fn next_code(call: &mut Call, lax: bool) -> Result<Step> {
     let text = call.arg_str(1)?;
     let text = text.as_bytes();
-    let from = usize::try_from(call.arg(2).to_int().unwrap_or(0)).unwrap_or(usize::MAX);
+    let position = call.arg(2);
+    let from = usize::try_from(call.to_int(position).unwrap_or(0)).unwrap_or(usize::MAX);
     let start = (from..text.len()).find(|&at| !continues(text, at));
     call.charge(start.unwrap_or(text.len()).saturating_sub(from) / BYTES_PER_FUEL);
     let Some(at) = start else { return call.ret([]) };

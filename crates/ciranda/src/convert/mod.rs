@@ -151,10 +151,8 @@ from_lua!(<> bool, |_| "boolean".into(), |raw, cx| {
 
 #[cold]
 fn coerced_integer(raw: Raw, cx: &mut Cx) -> Result<i64> {
-    raw.to_int().ok_or_else(|| match raw.to_number() {
-        Some(_) => Error::conversion("number has no integer representation"),
-        None => cx.mismatch("number", raw),
-    })
+    let number = cx.vm().to_number(raw).ok_or_else(|| cx.mismatch("number", raw))?;
+    number.to_int().ok_or_else(|| Error::conversion("number has no integer representation"))
 }
 
 #[cold]
@@ -184,7 +182,7 @@ macro_rules! floats {
     ($($type:ty),*) => {$(
         into_lua!(<> $type, |_| "number".into(), |value, _cx| Ok(f64::from(value).into()));
         from_lua!(<> $type, |_| "number".into(), |raw, cx| {
-            match raw.as_number().or_else(|| raw.to_number()) {
+            match cx.vm().to_number(raw) {
                 Some(Number::Float(float)) if (float as $type).is_finite() == float.is_finite() => {
                     Ok(float as $type)
                 }

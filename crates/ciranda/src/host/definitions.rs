@@ -43,8 +43,7 @@ impl Writer<'_> {
 
     /// The fields of a table that have strings as keys, in order of insertion.
     fn fields(&self, table: vm::Table) -> Vec<(String, Raw)> {
-        let next = |key| self.cx.vm_ref().next(table, key).ok().flatten();
-        let pairs = std::iter::successors(next(Raw::NIL), |&(key, _)| next(key));
+        let pairs = self.cx.vm_ref().pairs(table);
         pairs
             .filter_map(|(key, value)| {
                 Some((str::from_utf8(key.as_str()?.as_bytes()).ok()?.into(), value))

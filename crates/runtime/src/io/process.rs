@@ -150,9 +150,7 @@ fn apply_environment<'c>(
     command: &'c mut Command,
     charge: &mut Charge,
 ) -> Result<Option<&'c mut Command>> {
-    let mut key = Value::NIL;
-    while let Some((next, value)) = vm.next(variables, key)? {
-        key = next;
+    for (key, value) in vm.pairs(variables) {
         match (key.as_str().and(word(key, charge)?), word(value, charge)?, value.kind()) {
             (Some(name), Some(text), _) => command.env(name, text),
             (Some(name), _, Kind::Bool(false)) => command.env_remove(name),

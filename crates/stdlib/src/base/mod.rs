@@ -119,13 +119,15 @@ fn pairs(call: &mut Call) -> Result<Step> {
 
 /// `rawequal(a, b)`
 fn rawequal(call: &mut Call) -> Result<Step> {
-    let equal = call.arg_any(1)?.raw_equals(call.arg_any(2)?);
-    call.ret1(equal)
+    let (a, b) = (call.arg_any(1)?, call.arg_any(2)?);
+    call.charge_for_text(a);
+    call.ret1(a.raw_equals(b))
 }
 
 /// `rawget(table, key)`
 fn rawget(call: &mut Call) -> Result<Step> {
     let (table, key) = (call.arg_table(1)?, call.arg_any(2)?);
+    call.charge_for_text(key);
     let value = call.raw_get(table, key);
     call.ret1(value)
 }
@@ -143,6 +145,7 @@ fn rawlen(call: &mut Call) -> Result<Step> {
 /// `rawset(table, key, value)`
 fn rawset(call: &mut Call) -> Result<Step> {
     let (table, key, value) = (call.arg_table(1)?, call.arg_any(2)?, call.arg_any(3)?);
+    call.charge_for_text(key);
     call.raw_set(table, key, value)?;
     call.ret1(table)
 }

@@ -204,7 +204,7 @@ impl Answer {
     #[inline]
     pub(crate) fn length(&mut self, call: &mut Call, list: Value) -> Flow<i64> {
         let length = self.take(call).map_or_else(|| ready(call.length(list)?, call), Ok)?;
-        Ok(integer_length(length)?)
+        Ok(integer_length(call, length)?)
     }
 
     /// `a < b`
@@ -224,8 +224,8 @@ impl Answer {
 
 /// Checks what `#` gave.
 #[inline]
-pub(crate) fn integer_length(length: Value) -> Result<i64> {
-    length.to_int().ok_or_else(|| Error::message("object length is not an integer"))
+pub(crate) fn integer_length(vm: &mut Vm, length: Value) -> Result<i64> {
+    vm.to_int(length).ok_or_else(|| Error::message("object length is not an integer"))
 }
 
 #[inline]

@@ -147,7 +147,8 @@ fn pow(call: &mut Call) -> Result<Step> {
 
 /// `math.tointeger(x)`: the integer equal to `x`, or fail.
 fn tointeger(call: &mut Call) -> Result<Step> {
-    let result = call.arg_any(1)?.to_int();
+    let value = call.arg_any(1)?;
+    let result = call.to_int(value);
     call.ret1(result.map_or(Value::NIL, Value::from))
 }
 

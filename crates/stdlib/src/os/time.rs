@@ -137,7 +137,7 @@ pub(super) fn time(call: &mut Call) -> Result<Step> {
     for (index, (name, default, bias)) in INPUTS.into_iter().enumerate() {
         let value = call.slot(index + 2);
         let fault = |fault: &str| Error::message(format!("field '{name}' {fault}"));
-        numbers[index] = match value.to_int() {
+        numbers[index] = match call.to_int(value) {
             Some(number) if i32::try_from(number.saturating_sub(bias)).is_ok() => number,
             Some(_) => return Err(fault("is out-of-bound")),
             None if value.is_nil() => default.ok_or_else(|| fault("missing in date table"))?,

@@ -33,7 +33,7 @@ fn operate(
     }
     // `__unm` may be called with its one operand alone.
     let (a, b) = (call.arg(1), call.arg(if call.top() == 1 { 1 } else { 2 }));
-    if let (Some(a), Some(b)) = (a.to_number(), b.to_number()) {
+    if let (Some(a), Some(b)) = (call.to_number(a), call.to_number(b)) {
         return call.ret1(operator(a, b)?);
     }
     match call.metamethod(b, event) {

@@ -5,6 +5,7 @@ use ciranda_vm::{Call, Error, Result, Step, Value};
 use super::layout::{Fault, Field, Layout, Placed};
 use super::{MAX_RESULT_SIZE, start_offset};
 use crate::buffer::Buffer;
+use crate::job::BYTES_PER_FUEL;
 use crate::job::burn;
 
 /// The next option of the format, which is argument 1.
@@ -126,6 +127,7 @@ pub(super) fn unpack(call: &mut Call) -> Result<Step> {
             }
             Field::TerminatedString => {
                 let length = memchr::memchr(0, rest);
+                call.charge(length.unwrap_or(rest.len()) / BYTES_PER_FUEL);
                 let length =
                     length.ok_or_else(|| call.arg_error(2, "unfinished string for format 'z'"))?;
                 at += length + 1;

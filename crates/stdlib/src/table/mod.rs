@@ -136,7 +136,7 @@ impl Job for Unpack {
         let answered = answer.take(call);
         let (list, first) = (call.arg(1), call.opt_int(2, 1)?);
         let last = match answered {
-            Some(length) => crate::job::integer_length(length)?,
+            Some(length) => crate::job::integer_length(call, length)?,
             None if call.arg(3).is_nil() => answer.length(call, list)?,
             None => call.arg_int(3)?,
         };

@@ -20,31 +20,32 @@ impl Call {
 
     /// A number, or a string that spells one.
     #[inline(always)]
-    pub fn arg_number(&self, n: usize) -> Result<Number> {
-        self.arg(n).to_number().ok_or_else(|| self.type_error(n, "number"))
+    pub fn arg_number(&mut self, n: usize) -> Result<Number> {
+        let value = self.arg(n);
+        self.to_number(value).ok_or_else(|| self.type_error(n, "number"))
     }
 
     /// A number, as a float.
     #[inline(always)]
-    pub fn arg_float(&self, n: usize) -> Result<f64> {
+    pub fn arg_float(&mut self, n: usize) -> Result<f64> {
         self.arg_number(n).map(Number::to_float)
     }
 
     /// A number that is exactly an integer.
     #[inline(always)]
-    pub fn arg_int(&self, n: usize) -> Result<i64> {
+    pub fn arg_int(&mut self, n: usize) -> Result<i64> {
         self.arg(n).as_int().map_or_else(|| self.converted_int(n), Ok)
     }
 
     #[inline(never)]
-    fn converted_int(&self, n: usize) -> Result<i64> {
+    fn converted_int(&mut self, n: usize) -> Result<i64> {
         let int = self.arg_number(n)?.to_int();
         int.ok_or_else(|| self.arg_error(n, "number has no integer representation"))
     }
 
     /// An integer, or `default` for nil or nothing.
     #[inline(always)]
-    pub fn opt_int(&self, n: usize, default: i64) -> Result<i64> {
+    pub fn opt_int(&mut self, n: usize, default: i64) -> Result<i64> {
         if self.arg(n).is_nil() { Ok(default) } else { self.arg_int(n) }
     }
 

@@ -1,5 +1,6 @@
 //! Tables, with no metamethods.
 
+use crate::limits::BYTES_PER_FUEL;
 use crate::object::MAX_SHORT_LENGTH;
 use crate::table::{KeyOrigin, ShapeId};
 use crate::{Result, Table, Value, Vm};
@@ -75,8 +76,16 @@ impl Vm {
 
     /// `next(table, key)`.
     #[inline]
-    pub fn next(&self, table: Table, key: Value) -> Result<Option<(Value, Value)>> {
-        table.next(&self.heap, key)
+    pub fn next(&mut self, table: Table, key: Value) -> Result<Option<(Value, Value)>> {
+        self.charge_for_text(key);
+        let (pair, slots) = table.next(&self.heap, key)?;
+        self.charge(slots / (BYTES_PER_FUEL / size_of::<Value>()));
+        Ok(pair)
+    }
+
+    /// All the pairs of a table, in the order of `next`. They cost no fuel.
+    pub fn pairs(&self, table: Table) -> impl Iterator<Item = (Value, Value)> {
+        table.pairs(&self.heap)
     }
 
     /// [`Table::items`], only for reordering the values that are there or writing nil.

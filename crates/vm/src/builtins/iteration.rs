@@ -11,7 +11,6 @@ pub static IPAIRS_STEP: Native =
 
 fn next(call: &mut Call) -> Result<Step> {
     let (table, key) = (call.arg_table(1)?, call.arg(2));
-    call.charge_for_text(key);
     match call.next(table, key)? {
         Some((key, value)) => call.ret([key, value]),
         None => call.ret1(Value::NIL),

@@ -3,8 +3,12 @@
 //! Handlers only decrement it and test its sign. It is granted in slices, and whatever else must
 //! be checked is checked here when a slice ends.
 
+use ciranda_number::Number;
+
 use crate::limits::{BYTES_PER_FUEL, FUEL_SLICE};
 use crate::{Error, Kill, Result, Value, Vm};
+
+const NUMERAL_BYTES_PER_FUEL: usize = 8;
 
 /// Says whether the running script must be killed.
 pub(crate) type Watchdog = Box<dyn FnMut() -> Option<Kill>>;
@@ -38,8 +42,26 @@ impl Vm {
 
     /// Charges for hashing or comparing `value`, if it is a string.
     #[inline(always)]
-    pub(crate) fn charge_for_text(&mut self, value: Value) {
+    pub fn charge_for_text(&mut self, value: Value) {
         self.charge(value.as_str().map_or(0, |string| string.len() / BYTES_PER_FUEL));
+    }
+
+    /// [`Value::to_number`], with a charge: a numeral can have any number of digits and spaces.
+    #[inline(always)]
+    pub fn to_number(&mut self, value: Value) -> Option<Number> {
+        value.as_number().or_else(|| self.parse_number(value))
+    }
+
+    /// [`Value::to_int`], with that charge.
+    #[inline(always)]
+    pub fn to_int(&mut self, value: Value) -> Option<i64> {
+        value.as_int().or_else(|| self.to_number(value)?.to_int())
+    }
+
+    #[inline(never)]
+    fn parse_number(&mut self, value: Value) -> Option<Number> {
+        self.charge(value.as_str()?.len() / NUMERAL_BYTES_PER_FUEL);
+        value.to_number()
     }
 
     /// Whether this slice has ended, so that a long loop must pause or [`Vm::check_kill`].

@@ -38,8 +38,8 @@ fn integer_limit(limit: Number, step: i64) -> Option<i64> {
 }
 
 impl Vm {
-    fn loop_number(&self, value: Value, what: &str) -> Result<Number> {
-        value.to_number().ok_or_else(|| {
+    fn loop_number(&mut self, value: Value, what: &str) -> Result<Number> {
+        self.to_number(value).ok_or_else(|| {
             Error::runtime(format!(
                 "bad 'for' {what} (number expected, got {})",
                 self.type_name(value)

@@ -23,11 +23,35 @@ impl Cursor {
 }
 
 impl Table {
-    /// The pair after `key`, or the first one after nil.
-    pub(crate) fn next(self, heap: &Heap, key: Value) -> Result<Option<(Value, Value)>> {
+    /// The pair after `key`, or the first one after nil, and how many slots were looked at.
+    pub(crate) fn next(self, heap: &Heap, key: Value) -> Result<(Option<(Value, Value)>, usize)> {
+        let known_before = self.known_deleted();
         let cursor = self.cursor_after(heap, key);
         let cursor = cursor.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
-        Ok(self.advance(heap, cursor).map(|(_, key, value)| (key, value)))
+        let next = self.advance(heap, cursor);
+        let end = next.map_or_else(|| self.last_cursor(heap), |(end, ..)| end);
+        let passed = self.slots_before(end).saturating_sub(self.slots_before(cursor));
+        let newly_known = self.known_deleted().saturating_sub(known_before);
+        Ok((next.map(|(_, key, value)| (key, value)), passed + newly_known))
+    }
+
+    /// How many slots [`Table::first_cursor`] skips without looking at them.
+    fn known_deleted(self) -> usize {
+        let is_noted = self.header.has(TableFlags::DRAINING);
+        let items = if is_noted { self.items()[0].bits() as usize } else { 0 };
+        items + self.dictionary().map_or(0, |dictionary| dictionary.first_live.get() as usize)
+    }
+
+    fn last_cursor(self, heap: &Heap) -> Cursor {
+        Cursor::field(match self.dictionary() {
+            Some(dictionary) => dictionary.entries().len(),
+            None => heap.shapes.keys(self.shape.get()).len(),
+        })
+    }
+
+    fn slots_before(self, cursor: Cursor) -> usize {
+        let fields = cursor.0.saturating_sub(Cursor::FIELDS);
+        (cursor.0.min(self.array_length() as u64) + fields) as usize
     }
 
     /// All pairs, of a table that does not change meanwhile.
