@@ -22,7 +22,26 @@ fn listing(package: &str, features: &str) -> String {
         public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build().unwrap();
     // These two traits are unstable, so nobody can depend on them.
     let is_stable = |item: &String| !item.contains("::Freeze for") && !item.contains("UnsafeUnpin");
-    api.items().map(ToString::to_string).filter(is_stable).map(|item| item + "\n").collect()
+    api.items()
+        .map(ToString::to_string)
+        .filter(is_stable)
+        .map(|item| without_private_paths(&item) + "\n")
+        .collect()
+}
+
+/// Shortens `ciranda::cx::Cx` to `ciranda::Cx`, so that moving a file changes no listing.
+fn without_private_paths(item: &str) -> String {
+    let shorten = |mut path| {
+        while let Some((module, rest)) = str::split_once(path, "::")
+            && module.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+        {
+            path = rest;
+        }
+        path
+    };
+    let mut pieces = item.split("ciranda::");
+    let start = pieces.next();
+    start.into_iter().chain(pieces.map(shorten)).collect::<Vec<_>>().join("ciranda::")
 }
 
 #[test]
