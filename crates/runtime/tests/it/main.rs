@@ -1,11 +1,11 @@
 //! The runtime as a host sees it. The scripts of `lua-tests/runtime/` test it as a script does.
 
+#[cfg(feature = "io")]
+mod definitions;
 mod host;
 #[expect(dead_code, reason = "its `main`")]
 #[path = "../../examples/host_resumes.rs"]
 mod host_resumes;
-#[cfg(feature = "io")]
-mod manual;
 mod schedules;
 #[cfg(feature = "io")]
 mod workers;

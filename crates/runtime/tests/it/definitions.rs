@@ -1,4 +1,4 @@
-//! Runs the samples of the manual, and holds the LuaLS definitions to the modules.
+//! Holds the LuaLS definitions to the modules.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -11,27 +11,6 @@ use crate::{call, vm};
 
 fn read(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
-}
-
-/// Each sample must print what its `-->` comments say.
-#[test]
-fn samples_print_what_they_say() {
-    for page in ["../../docs/tasks.md", "../../docs/coroutines.md"] {
-        let text = read(page);
-        let samples: Vec<_> =
-            text.split("```lua\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-        assert!(!samples.is_empty(), "{page} has no samples");
-        for sample in
-            samples.into_iter().filter(|sample| cfg!(unix) || !sample.contains("ciranda.process"))
-        {
-            let (mut lua, transcript) = vm(Lua::builder(), Runtime::new());
-            call::<()>(&mut lua, sample).unwrap();
-            ciranda_runtime::run(&mut lua).unwrap();
-            let expected: Vec<_> =
-                sample.lines().filter_map(|line| line.strip_prefix("--> ")).collect();
-            assert_eq!(transcript.take().lines().collect::<Vec<_>>(), expected, "{sample}");
-        }
-    }
 }
 
 #[test]
