@@ -1,0 +1,72 @@
+//! The journal of a run, without a browser. `page.spec.ts` tests the page.
+
+use std::time::Duration;
+
+use ciranda_playground::{Event, Run, Status};
+
+/// Runs `source` to its end, in virtual time.
+fn run(source: &str) -> (Status, Vec<Event>) {
+    let mut run = Run::new(source, true, 0, || Duration::ZERO).unwrap();
+    let status = std::iter::repeat_with(|| run.step()).find(|&status| status != Status::Busy);
+    (status.unwrap(), run.take_events())
+}
+
+fn output(events: &[Event]) -> String {
+    let text = events.iter().filter_map(|event| match event {
+        Event::Output(bytes) => Some(String::from_utf8_lossy(bytes)),
+        Event::Error(report) => Some(report.into()),
+        Event::OutputFull => Some("[full]".into()),
+        _ => None,
+    });
+    text.collect()
+}
+
+/// The second at which each turn began.
+fn turns(events: &[Event]) -> Vec<u64> {
+    let times = events.iter().filter_map(|event| match event {
+        Event::Turn { time, .. } => Some(time.as_secs()),
+        _ => None,
+    });
+    times.collect()
+}
+
+#[test]
+fn a_sleep_ends_a_turn_and_a_slice_does_not() {
+    let (status, events) = run("for _ = 1, 1e5 do end require('ciranda.task').sleep(5)");
+    assert_eq!((status, turns(&events)), (Status::Finished, vec![0, 5]));
+}
+
+#[test]
+fn only_the_start_of_a_long_run_is_kept() {
+    let (_, events) = run("for i = 1, 6000 do coroutine.wrap(print)(i) end error('at last', 0)");
+    assert_eq!(turns(&events).len(), 2000);
+    assert_eq!(events.iter().filter(|&event| *event == Event::TimelineFull).count(), 1);
+    assert!(output(&events).contains("\n5000\n[full]at last\n"));
+
+    let (_, events) = run("print(('x'):rep(1e6))");
+    assert_eq!(output(&events), "x".repeat(200_000) + "[full]");
+}
+
+#[test]
+fn an_error_that_nobody_awaits_is_shown_and_fails_the_run() {
+    let (status, events) = run("require('ciranda.task').spawn(error, 'unseen') print 'on we go'");
+    assert_eq!(status, Status::Failed);
+    assert!(output(&events).starts_with("on we go\ntask 1 (spawned at main.lua:1) failed"));
+}
+
+#[test]
+fn an_error_in_the_main_chunk_is_reported_ahead_of_the_deadlock_that_it_causes() {
+    let (status, events) = run("local task = require 'ciranda.task'
+        local channel = task.channel()
+        task.spawn(channel.recv, channel)
+        error('the cause', 0)");
+    assert_eq!(status, Status::Failed);
+    assert!(output(&events).starts_with("the cause\n"));
+}
+
+#[test]
+fn the_library_of_the_first_article_has_both_its_names() {
+    for name in ["coro", "coro.lua"] {
+        assert_eq!(output(&run(&format!("print(require '{name}' == coro)")).1), "true\n");
+    }
+}

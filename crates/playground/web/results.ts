@@ -1,0 +1,115 @@
+// What one run shows: its output, its timeline, and the turn that the reader has chosen in them.
+
+import { find, turnAt } from "./dom";
+import type { Editor } from "./editor";
+import { colour, History, type Turn } from "./history";
+import { Output } from "./output";
+import type { Listener } from "./runner";
+import { formatSeconds, Timeline } from "./timeline";
+
+const STEPS: Readonly<Record<string, number>> = { ArrowLeft: -1, ArrowRight: 1 };
+
+export class Results {
+  readonly #caption = find("caption", HTMLElement);
+  readonly #output: Output;
+  readonly #timeline: Timeline;
+  readonly #editor: Editor;
+  #source = "";
+  #history = new History("");
+  #chosen: Turn | undefined;
+  #isTimelineStale = false;
+
+  constructor(editor: Editor) {
+    const [output, timeline] = [find("output", HTMLElement), find("timeline", HTMLElement)];
+    this.#output = new Output(output);
+    this.#timeline = new Timeline(timeline);
+    this.#editor = editor;
+
+    for (const pane of [output, timeline]) {
+      pane.addEventListener("pointerover", (event) => this.#choose(turnAt(event)));
+    }
+    timeline.addEventListener("keydown", (event) => {
+      const step = STEPS[event.key];
+      if (step === undefined) return;
+      event.preventDefault();
+      this.#choose(this.#chosen ? this.#chosen.index + step : 0, true);
+    });
+    window.addEventListener("resize", () => this.#drawTimeline());
+  }
+
+  /** Empties the panes for a run of `source`, and returns what fills them. */
+  begin(source: string): Listener {
+    const history = new History(source);
+    [this.#source, this.#history, this.#chosen] = [source, history, undefined];
+    this.#output.clear();
+    this.#editor.unmark();
+    this.#drawTimeline();
+    return {
+      output: (bytes) => {
+        const turn = history.current;
+        this.#output.write(bytes, turn);
+        if (turn && !turn.hasOutput) turn.hasOutput = this.#isTimelineStale = true;
+      },
+      outputFull: () => this.#output.report("note", "The rest of the output is not shown."),
+      error: (report) => this.#output.report("error", report),
+      turn: (coroutine, seconds) => {
+        history.begin(coroutine, seconds);
+        this.#isTimelineStale = true;
+      },
+      origin: (line) => {
+        const coroutine = history.current?.coroutine;
+        if (!coroutine || coroutine.origin !== undefined) return;
+        coroutine.origin = line;
+        this.#isTimelineStale = true;
+      },
+      reached: (line) => {
+        if (history.current) history.current.line = line;
+      },
+      idle: () => history.sleep(),
+      timelineFull: () => {
+        history.isFull = this.#isTimelineStale = true;
+      },
+    };
+  }
+
+  draw(): void {
+    this.#output.draw();
+    if (this.#isTimelineStale) this.#drawTimeline();
+  }
+
+  #drawTimeline(): void {
+    this.#isTimelineStale = false;
+    this.#timeline.draw(this.#history);
+    this.#timeline.choose(this.#chosen?.index);
+    this.#caption.textContent = this.#describe();
+  }
+
+  #choose(index: number | undefined, reveals = false): void {
+    const turn = index === undefined ? undefined : this.#history.turns[index];
+    if (!turn || turn === this.#chosen) return;
+    this.#chosen = turn;
+    for (const element of [this.#output.choose(index), this.#timeline.choose(index)]) {
+      if (reveals) element?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
+    this.#caption.textContent = this.#describe();
+    // After an edit, the lines are no longer those that ran.
+    if (turn.line && this.#editor.source === this.#source) {
+      this.#editor.mark(turn.line, colour(turn.coroutine.lane));
+    } else {
+      this.#editor.unmark();
+    }
+  }
+
+  #describe(): string {
+    const { turns, isFull } = this.#history;
+    if (this.#chosen) {
+      const { index, coroutine, seconds, line } = this.#chosen;
+      const time = turns.some((turn) => turn.followsSleep) ? `, at ${formatSeconds(seconds)}` : "";
+      const name = this.#history.names()[coroutine.lane];
+      return `Turn ${index + 1} of ${turns.length}${time}: ${name}${line ? `, up to line ${line}` : ""}`;
+    }
+    if (turns.length === 0) return "Run the script to see its turns.";
+    const count = `${isFull ? "The first " : ""}${turns.length} turn${turns.length > 1 ? "s" : ""}`;
+    return `${count}. A dot marks output. Point at a turn to see where it ended.`;
+  }
+}
