@@ -110,8 +110,15 @@ impl Value {
 
     #[inline(always)]
     fn pointer_if<T>(self, matches: bool) -> Option<Gc<T>> {
+        if !matches {
+            return None;
+        }
         // SAFETY: each caller tests for the tags whose payload points at a `T` (rule 1).
-        matches.then(|| unsafe { Gc::new(ptr::with_exposed_provenance_mut(self.bits as usize)) })
+        unsafe {
+            // Otherwise every test of the tag is followed by one for null.
+            std::hint::assert_unchecked(self.bits != 0);
+            Some(Gc::new(ptr::with_exposed_provenance_mut(self.bits as usize)))
+        }
     }
 
     #[inline(always)]
@@ -137,9 +144,9 @@ impl Value {
     /// The library function, if this is one without upvalues.
     #[inline(always)]
     pub fn as_native(self) -> Option<&'static Native> {
+        let native = self.pointer_if::<Native>(self.tag == Tag::Native)?;
         // SAFETY: only `From<&'static Native>` makes this tag.
-        (self.tag == Tag::Native)
-            .then(|| unsafe { &*ptr::with_exposed_provenance(self.bits as usize) })
+        Some(unsafe { &*native.as_ptr() })
     }
 
     #[inline(always)]
@@ -389,11 +396,26 @@ impl Slot {
     /// Copies `count` values from `source`, lowest first.
     #[inline(always)]
     pub(crate) fn copy_from(self, source: Slot, count: usize) {
-        let (mut from, mut to, end) = (source, self, source.add(count));
-        while from < end {
-            to.set(from.get());
-            (from, to) = (from.add(1), to.add(1));
+        let mut offset = 0;
+        while offset != count * size_of::<Value>() {
+            self.add_bytes(offset).set(source.add_bytes(offset).get());
+            offset += size_of::<Value>();
             keep_loop_small();
+        }
+    }
+
+    /// Fills `wanted` slots with the `count` values from `source`, and then with nils.
+    #[inline(always)]
+    pub(crate) fn fill_from(self, source: Slot, count: usize, wanted: usize) {
+        let mut offset = 0;
+        while offset != wanted * size_of::<Value>() {
+            if offset < count * size_of::<Value>() {
+                self.add_bytes(offset).set(source.add_bytes(offset).get());
+                keep_loop_small();
+            } else {
+                self.add_bytes(offset).set(Value::NIL);
+            }
+            offset += size_of::<Value>();
         }
     }
 }

@@ -5,6 +5,7 @@ use std::marker::PhantomPinned;
 use std::sync::Arc;
 
 use crate::heap::Heap;
+use crate::interpreter::Sample;
 use crate::machine::{self, EntryState, Meter, Tasks, UniverseLock};
 use crate::object::{Proto, ThreadFlags};
 use crate::operations::ChainCache;
@@ -36,6 +37,8 @@ pub struct Vm {
     pub(crate) loaded: Table,
     /// The prototypes that have inline caches.
     pub(crate) linked: Vec<Proto>,
+    /// By constructor, for those that are learning what size to make their tables.
+    pub(crate) samples: [Option<Sample>; 7],
     pub(crate) tasks: Tasks,
     /// The thread of a host that has made no entry of its own.
     pub(crate) main_thread: Thread,
@@ -104,6 +107,7 @@ impl Vm {
             loaded: Table::new(&mut heap, 0, 14, ShapeId::EMPTY)?,
             heap,
             linked: Vec::new(),
+            samples: [None; _],
             tasks: Tasks::default(),
             main_thread,
             tracebacks: Vec::new(),

@@ -171,6 +171,9 @@ struct BufferPages {
     stranded_bytes: usize,
     /// Whether the class has needed a new page since the last trim.
     has_grown: bool,
+    /// The cycles in which it has not, since it reached its most pages.
+    quiet_cycles: u64,
+    most_pages: usize,
 }
 
 /// All the blocks of a heap.
@@ -243,6 +246,9 @@ impl Pages {
             };
             owner.pages.push(page);
             owner.has_grown = true;
+            if owner.pages.len() > owner.most_pages {
+                (owner.most_pages, owner.quiet_cycles) = (owner.pages.len(), 0);
+            }
             self.free_buffers[class.index()] = free;
         }
         self.pop_buffer(class)
@@ -331,6 +337,11 @@ impl Pages {
             let worthwhile = IDLE_BYTES_WORTH_TRIMMING + 2 * owner.stranded_bytes;
             let is_busy = mem::take(&mut owner.has_grown) && !is_urgent;
             if is_busy || owner.pages.len() * PAGE_BYTES < worthwhile {
+                continue;
+            }
+            // Walking the idle blocks is slow, so it is done ever more rarely.
+            owner.quiet_cycles += 1;
+            if !is_urgent && !owner.quiet_cycles.is_power_of_two() {
                 continue;
             }
             let list = &mut self.free_buffers[block_bytes / ALIGNMENT];

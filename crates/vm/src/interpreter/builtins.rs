@@ -156,7 +156,7 @@ fn rawlen(_: &mut Vm, arguments: Arguments) -> Option<usize> {
 #[inline(always)]
 fn setmetatable(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let (metatable, table) = (arguments.get(2)?.as_table()?, arguments.bare_table()?);
-    if table.is_guarded() || !metatable.is_known_to_lack(Event::Gc) {
+    if vm.handler_in(metatable, Event::Gc).is_some() || table.is_guarded() {
         return None;
     }
     table.metatable.set(Some(metatable));

@@ -5,13 +5,14 @@ use std::marker::PhantomData;
 
 use ciranda_bytecode::{Count, Reg};
 
+use super::builtins;
 use super::code::Operands;
+use super::coroutines::{Descend, Resume, Wrapped, Yield};
 use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, form};
 use super::learn::{Choice, Site, offset};
 use super::natives::{self, CallNative};
 use super::operand::{A, Source};
 use super::returns::Closing;
-use super::{builtins, coroutines};
 use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
 use crate::{Builtin, Then, Thread, Value, Vm};
@@ -44,10 +45,10 @@ pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Coun
 /// The handler for a function that is not Lua's. It may want the function in `k`.
 fn native_form(callee: Value) -> Option<Form> {
     Some(match callee.as_function()?.native()?.builtin {
-        Builtin::Wrapped => form::<coroutines::CallWrapped>(),
+        Builtin::Wrapped => form::<Descend<Wrapped>>(),
         _ if callee.as_native().is_none() => form::<CallNative>(),
-        Builtin::Resume => form::<coroutines::Resume>(),
-        Builtin::Yield => form::<coroutines::Yield>(),
+        Builtin::Resume => form::<Descend<Resume>>(),
+        Builtin::Yield => form::<Yield>(),
         Builtin::Pcall => form::<ProtectedCall>(),
         other => builtins::form_of(other).unwrap_or(form::<CallNative>()),
     })
@@ -93,6 +94,9 @@ impl Arguments {
 
 /// How an instruction counts its inputs.
 pub(super) trait Counting: 'static {
+    /// No function takes more parameters, if there can be that many inputs.
+    const MOST_PARAMETERS: usize = usize::MAX;
+
     /// How many there are from `first` on.
     fn count(cpu: &mut Cpu, first: Slot) -> usize;
 }
@@ -111,6 +115,8 @@ impl Counting for Fixed {
 pub(super) struct Open;
 
 impl Counting for Open {
+    const MOST_PARAMETERS: usize = u8::MAX as usize;
+
     #[inline(always)]
     fn count(cpu: &mut Cpu, first: Slot) -> usize {
         let count = cpu.vm.thread.top.get().max(first).since(first);
@@ -124,7 +130,10 @@ impl Cpu<'_> {
     pub(super) fn arguments(&mut self) -> Arguments {
         let function = self.register(self.operands().a);
         let count = match self.operands().b {
-            OPEN_COUNT => Open::count(self, function.add(1)),
+            OPEN_COUNT => {
+                std::hint::cold_path();
+                Open::count(self, function.add(1))
+            }
             count => count.into(),
         };
         Arguments { function, count }
@@ -235,7 +244,8 @@ fn start(vm: &mut Vm, frame: Frame, closure: Closure, base: Slot, info: FrameInf
 #[inline(always)]
 fn fits(thread: Thread, closure: Closure, base: Slot, count: usize) -> bool {
     // The arities that stand for something else are above any count here.
-    usize::from(closure.arity.get()) <= count.min(OPEN_COUNT.into())
+    debug_assert!(count <= OPEN_COUNT.into());
+    usize::from(closure.arity.get()) <= count
         && base.add_bytes(closure.frame_bytes.into()) <= thread.stack_end.get()
 }
 
@@ -270,7 +280,7 @@ impl<C: Counting> Handler for CallLua<C> {
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         let Some(closure) = A::get(&cpu).as_closure() else { return cpu.miss() };
         let base = cpu.register(cpu.operands().a).add(1);
-        let count = C::count(&mut cpu, base);
+        let count = C::count(&mut cpu, base).min(C::MOST_PARAMETERS);
         if !fits(cpu.vm.thread, closure, base, count) || !cpu.has_frame_room() || !cpu.burn_fuel() {
             return cpu.defer_to::<CallAdjusting>();
         }

@@ -5,9 +5,9 @@ use std::ptr;
 use ciranda_bytecode::{Capture, Count, Reg};
 
 use super::calls::Arguments;
-use super::code::Operands;
+use super::code::{Ip, Operands};
 use super::dispatch::{Cpu, Exit, Handler, Next, form};
-use super::learn::{Choice, Site, offset};
+use super::learn::{self, Choice, Site, offset};
 use super::operand::{A, Source};
 use crate::heap::{Gc, SizeClass};
 use crate::object::{Closure, Proto, ThreadFlags, Upvalue};
@@ -23,19 +23,57 @@ pub(super) fn choose_table(
     template: Option<u32>,
 ) -> Choice {
     let shape = site.vm.template_shape(site.proto, template);
-    let fields = site.vm.heap.shapes.keys(shape).len().max(fields as usize);
+    let (items, mut fields) = (items as usize, fields as usize);
+    fields = fields.max(site.vm.heap.shapes.keys(shape).len());
     let into = Operands { c: offset(dst), d: shape.0, ..Operands::default() };
-    let inline = || {
-        let layout = Layout { shape, fields: fields as u8, items: items as u8 };
-        let class = SizeClass::of(layout.block_bytes())?;
-        Some(Operands { a: fields as u16, b: items as u16, k: class.bytes() as u64, ..into })
-    };
-    Some(match Layout::fits(fields, items as usize).then(inline).flatten() {
-        Some(operands) => (form::<NewSmallTable>(), operands),
-        None => {
-            (form::<NewTable>(), Operands { k: (fields as u64) << 32 | u64::from(items), ..into })
-        }
-    })
+    let general = Operands { k: (fields as u64) << 32 | items as u64, ..into };
+    if !Layout::fits(fields, items) {
+        return Some((form::<NewTable>(), general));
+    }
+    match site.vm.sampled_fields(site.proto.ip_of(site.pc)) {
+        None if !site.is_varied => return Some((form::<NewSample>(), general)),
+        Some(sampled) if Layout::fits(sampled, items) => fields = fields.max(sampled),
+        _ => {}
+    }
+    let layout = Layout { shape, fields: fields as u8, items: items as u8 };
+    Some(SizeClass::of(layout.block_bytes()).map_or((form::<NewTable>(), general), |class| {
+        let k = class.bytes() as u64;
+        (form::<NewSmallTable>(), Operands { a: fields as u16, b: items as u16, k, ..into })
+    }))
+}
+
+/// The first table that a constructor has made. It shows how many fields the next will be given.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    constructor: *mut (),
+    table: Table,
+    /// The collector does not know of the table, so it is gone once this epoch has ended.
+    epoch: u64,
+}
+
+impl Vm {
+    fn sample_for(&mut self, constructor: Ip) -> &mut Option<Sample> {
+        let position = constructor.since(Ip::NOWHERE) % self.samples.len();
+        &mut self.samples[position]
+    }
+
+    fn sampled_fields(&mut self, constructor: Ip) -> Option<usize> {
+        let sample = self.sample_for(constructor).take()?;
+        (sample.constructor == constructor.address() && sample.epoch == self.heap.chain_epoch)
+            .then(|| self.heap.shapes.keys(sample.table.shape.get()).len())
+    }
+}
+
+/// As [`NewTable`], once, and keeps the table as a [`Sample`].
+struct NewSample;
+
+impl Handler for NewSample {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.ip.handler.set(learn::again);
+        let sizes = cpu.operands().k;
+        cpu.produce_table::<N, true>(sizes as u32 as usize, (sizes >> 32) as usize)
+    }
 }
 
 /// A table of the shape `d` whose `a` fields and `b` items fit one block, of `k` bytes.
@@ -64,7 +102,7 @@ impl Handler for RefillForTable {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let Operands { a: fields, b: items, .. } = cpu.operands();
-        cpu.produce_table::<N>(items.into(), fields.into())
+        cpu.produce_table::<N, false>(items.into(), fields.into())
     }
 }
 
@@ -75,18 +113,22 @@ impl Handler for NewTable {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let sizes = cpu.operands().k;
-        cpu.produce_table::<N>(sizes as u32 as usize, (sizes >> 32) as usize)
+        cpu.produce_table::<N, false>(sizes as u32 as usize, (sizes >> 32) as usize)
     }
 }
 
 impl Cpu<'_> {
     #[inline(always)]
-    fn produce_table<N: Next>(self, items: usize, fields: usize) -> Exit {
+    fn produce_table<N: Next, const IS_SAMPLE: bool>(self, items: usize, fields: usize) -> Exit {
         let (dst, shape) = (self.register(self.operands().c), ShapeId(self.operands().d));
         let Some(table) = Table::new(&mut self.vm.heap, items, fields, shape).ok() else {
             return self.step();
         };
         dst.set(table);
+        if IS_SAMPLE {
+            let (constructor, epoch) = (self.ip.address(), self.vm.heap.chain_epoch);
+            *self.vm.sample_for(self.ip) = Some(Sample { constructor, table, epoch });
+        }
         self.next_or_collect::<N>(dst.add(1))
     }
 }

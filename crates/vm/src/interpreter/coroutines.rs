@@ -3,107 +3,142 @@
 //! A thread that is left gets the frame that the native function would have had, so that the
 //! machine, the collector and the debug library see no difference.
 
+use std::marker::PhantomData;
+
 use super::calls::{Arguments, LuaCall};
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::natives::CallNative;
 use super::operand::{A, Source};
-use super::returns::{deliver, deliver_success, leave_slowly};
+use super::returns::{deliver, leave_slowly};
 use crate::builtins::{RESUME, WRAPPED, YIELD};
 use crate::limits::MAX_NATIVE_DEPTH;
 use crate::object::{Frame, FrameInfoWord, Results, ThreadFlags, ThreadState};
 use crate::value::Slot;
-use crate::{Then, Thread, Value, Vm};
+use crate::{Then, Thread, Vm};
+
+/// A call that resumes a coroutine.
+pub(super) trait Resumption: 'static {
+    /// Whether the function is still of this kind.
+    fn is_called(cpu: &Cpu) -> bool;
+
+    /// The coroutine, and the values for it.
+    fn target(arguments: Arguments) -> Option<(Thread, Arguments)>;
+
+    /// Fills in the frame of the call at `function`.
+    fn wait(frame: Frame, function: Slot, info: FrameInfoWord);
+}
 
 /// `coroutine.resume`.
 pub(super) struct Resume;
 
-impl Handler for Resume {
+impl Resumption for Resume {
     #[inline(always)]
-    fn run<N: Next>(mut cpu: Cpu) -> Exit {
-        if !cpu.calls_expected_native() {
-            return cpu.miss();
-        }
-        let arguments = cpu.arguments();
-        let Some(coroutine) = arguments.get(1).and_then(Value::as_thread) else {
-            return cpu.defer_to::<CallNative>();
-        };
-        let info = FrameInfoWord::new(cpu.results()).waiting(Then::RESUME_RETURN);
-        let base = arguments.function.add(1);
-        cpu.descend(coroutine, base, arguments.shifted(), |frame| {
-            frame.start_native(&RESUME, base, info);
-        })
+    fn is_called(cpu: &Cpu) -> bool {
+        cpu.calls_expected_native()
+    }
+
+    #[inline(always)]
+    fn target(arguments: Arguments) -> Option<(Thread, Arguments)> {
+        Some((arguments.get(1)?.as_thread()?, arguments.shifted()))
+    }
+
+    #[inline(always)]
+    fn wait(frame: Frame, function: Slot, info: FrameInfoWord) {
+        frame.start_native(&RESUME, function.add(1), info.waiting(Then::RESUME_RETURN));
     }
 }
 
 /// A function from `coroutine.wrap`.
-pub(super) struct CallWrapped;
+pub(super) struct Wrapped;
 
-impl Handler for CallWrapped {
+impl Resumption for Wrapped {
+    #[inline(always)]
+    fn is_called(cpu: &Cpu) -> bool {
+        A::get(cpu).as_native_closure().is_some_and(|it| std::ptr::eq(it.native, &WRAPPED))
+    }
+
+    #[inline(always)]
+    fn target(arguments: Arguments) -> Option<(Thread, Arguments)> {
+        let closure = arguments.function.get().as_native_closure()?;
+        Some((closure.upvalue(0)?.get().as_thread()?, arguments))
+    }
+
+    #[inline(always)]
+    fn wait(frame: Frame, function: Slot, info: FrameInfoWord) {
+        if let Some(closure) = function.get().as_native_closure() {
+            frame.start_closure(closure, function.add(1), info.waiting(Then::WRAP_RETURN));
+        }
+    }
+}
+
+/// Resumes a coroutine that has yielded.
+pub(super) struct Descend<R>(PhantomData<R>);
+
+impl<R: Resumption> Handler for Descend<R> {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
-        let closure = A::get(&cpu).as_native_closure();
-        let Some(closure) = closure.filter(|it| std::ptr::eq(it.native, &WRAPPED)) else {
+        if !R::is_called(&cpu) {
             return cpu.miss();
-        };
-        let Some(coroutine) = closure.upvalue(0).and_then(|slot| slot.get().as_thread()) else {
-            return cpu.defer_to::<CallNative>();
-        };
-        let info = FrameInfoWord::new(cpu.results()).waiting(Then::WRAP_RETURN);
+        }
         let arguments = cpu.arguments();
-        let base = arguments.function.add(1);
-        cpu.descend(coroutine, base, arguments, |frame| frame.start_closure(closure, base, info))
+        if let Some((coroutine, Arguments { function: below, count })) = R::target(arguments)
+            && coroutine.state() == ThreadState::Yielded
+            && let parked = coroutine.frame.get()
+            && parked.info.get().step() == Then::RETURN.step
+            && takes(coroutine, parked, count)
+            && cpu.try_switch::<R>(arguments.function, coroutine)
+        {
+            deliver(coroutine, parked.base.get().sub(1), parked.results(), below.add(1), count);
+            return Cpu::resume(cpu.vm, parked.caller());
+        }
+        cpu.defer_to::<Start<R>>()
+    }
+}
+
+/// Resumes a coroutine for the first time.
+struct Start<R>(PhantomData<R>);
+
+impl<R: Resumption> Handler for Start<R> {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let arguments = cpu.arguments();
+        if let Some((coroutine, Arguments { function: below, count })) = R::target(arguments)
+            && coroutine.state() == ThreadState::Fresh
+            && let body = coroutine.stack.get()
+            && coroutine.top.get() == body.add(1)
+            && coroutine.has_room(body, 1 + count)
+            && LuaCall::plan(coroutine, body.get(), body, count).is_some()
+            && cpu.try_switch::<R>(arguments.function, coroutine)
+        {
+            return start_body(cpu.vm, below.add(1), count);
+        }
+        cpu.defer_to::<CallNative>()
     }
 }
 
 impl Cpu<'_> {
-    /// Resumes `coroutine` with `values`. `wait` fills in the resumer's frame, whose slots start at
-    /// `base`.
+    /// Leaves the running thread waiting in the call at `function`, and makes `coroutine` the
+    /// running one. Returns false if the machine has to do that.
     #[inline(always)]
-    fn descend(
-        self,
-        coroutine: Thread,
-        base: Slot,
-        values: Arguments,
-        wait: impl FnOnce(Frame),
-    ) -> Exit {
-        let (resumer, first, count) = (self.vm.thread, values.function.add(1), values.count);
+    fn try_switch<R: Resumption>(&mut self, function: Slot, coroutine: Thread) -> bool {
+        let resumer = self.vm.thread;
         let depth = resumer.native_depth() + 1;
         if coroutine.header.has(self.vm.slow_switch_flags | ThreadFlags::ROOT)
             || depth + coroutine.depth.get() >= MAX_NATIVE_DEPTH
             || !self.has_frame_room()
         {
-            return self.defer_to::<CallNative>();
+            return false;
         }
-        let switch = |cpu: &mut Cpu| {
-            let frame = cpu.suspend_frame();
-            wait(frame);
-            resumer.frame.set(frame);
-            resumer.top.set(base);
-            coroutine.inherited_depth.set(depth);
-            coroutine.link.set(Some(resumer));
-            coroutine.set_state(ThreadState::Active);
-            cpu.vm.thread = coroutine;
-        };
-        let mut cpu = self;
-        let parked = coroutine.frame.get();
-        if coroutine.state() == ThreadState::Yielded
-            && parked.info.get().step() == Then::RETURN.step
-            && takes(coroutine, parked, count)
-        {
-            switch(&mut cpu);
-            deliver(coroutine, parked.base.get().sub(1), parked.results(), first, count);
-            return Cpu::resume(cpu.vm, parked.caller());
-        }
-        let body = coroutine.stack.get();
-        if coroutine.state() == ThreadState::Fresh
-            && coroutine.top.get() == body.add(1)
-            && coroutine.has_room(body, 1 + count)
-            && LuaCall::plan(coroutine, body.get(), body, count).is_some()
-        {
-            switch(&mut cpu);
-            return start_body(cpu.vm, first, count);
-        }
-        cpu.defer_to::<CallNative>()
+        coroutine.inherited_depth.set(depth);
+        let frame = self.frame.callee();
+        R::wait(frame, function, FrameInfoWord::new(self.results()));
+        self.suspend_frame();
+        resumer.frame.set(frame);
+        resumer.top.set(function.add(1));
+        coroutine.link.set(Some(resumer));
+        coroutine.set_state(ThreadState::Active);
+        self.vm.thread = coroutine;
+        true
     }
 }
 
@@ -120,8 +155,11 @@ fn start_body(vm: &mut Vm, first: Slot, count: usize) -> Exit {
 #[inline(always)]
 fn takes(thread: Thread, frame: Frame, count: usize) -> bool {
     let results = frame.results();
-    results.as_fixed().is_some()
-        || results == Results::OPEN && thread.has_room(frame.base.get(), count)
+    if results.as_fixed().is_some() {
+        return true;
+    }
+    std::hint::cold_path();
+    results == Results::OPEN && thread.has_room(frame.base.get(), count)
 }
 
 /// A thread that is waiting for the running one, and can be given `count` values here.
@@ -145,14 +183,14 @@ impl Resumer {
     #[inline(always)]
     fn receive(self, vm: &mut Vm, first: Slot, count: usize) -> Frame {
         let Resumer { thread, frame } = self;
-        let (origin, info) = (frame.base.get().sub(1), frame.info.get());
+        let (mut origin, mut results) = (frame.base.get().sub(1), frame.results());
         vm.thread.link.set(None);
         vm.thread = thread;
-        if info.step() == Then::RESUME_RETURN.step {
-            deliver_success(thread, origin, info.results(), first, count);
-        } else {
-            deliver(thread, origin, info.results(), first, count);
+        if frame.info.get().step() == Then::RESUME_RETURN.step {
+            origin.set(true);
+            (origin, results) = (origin.add(1), results.after_first());
         }
+        deliver(thread, origin, results, first, count);
         frame.caller()
     }
 }

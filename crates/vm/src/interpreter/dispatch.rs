@@ -188,9 +188,15 @@ impl Cpu<'_> {
 
     /// Hands the instruction to a handler that takes the same operands.
     #[inline(always)]
+    pub(super) fn continue_as<H: Handler>(self) -> Exit {
+        entry::<H, Dispatch>(self.vm, self.ip, self.registers, self.frame)
+    }
+
+    /// As [`Cpu::continue_as`], in a case that is not expected.
+    #[inline(always)]
     pub(super) fn defer_to<H: Handler>(self) -> Exit {
         cold_path();
-        entry::<H, Dispatch>(self.vm, self.ip, self.registers, self.frame)
+        self.continue_as::<H>()
     }
 
     /// Hands the instruction to the machine.

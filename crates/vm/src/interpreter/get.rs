@@ -11,8 +11,8 @@ use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, ConstantB, IntK, NameK, Source, UpvalueA};
 use crate::table::ShapeId;
-use crate::value::Tag;
-use crate::{Event, Lookup, Str, Value, Vm};
+use crate::value::{Slot, Tag};
+use crate::{Event, Str, Table, Value, Vm};
 
 /// Where the object that is indexed is.
 #[derive(Clone, Copy)]
@@ -113,19 +113,24 @@ fn field_form(vm: &Vm, holder: Holder, object: Value, name: Str, place: Option<P
 }
 
 impl Cpu<'_> {
-    /// Produces what a cache gave for the name in `k`. A stress build looks it up in full as well.
+    /// Produces what a cache gave for the name in `k`.
     #[inline(always)]
     fn produce_cached<N: Next>(self, object: Value, value: Value) -> Exit {
-        if cfg!(feature = "stress") {
-            let name = NameK::get(&self);
-            check_cache(self.vm, object, name, value);
-        }
+        let name = NameK::get(&self);
+        check_cache(self.vm, object, name, value);
         self.produce::<N>(value)
     }
 }
 
+#[cfg(not(feature = "stress"))]
+#[inline(always)]
+fn check_cache(_: &mut Vm, _: Value, _: Value, _: Value) {}
+
+/// Looks the name up in full as well.
+#[cfg(feature = "stress")]
 #[inline(never)]
 fn check_cache(vm: &mut Vm, object: Value, name: Value, cached: Value) {
+    use crate::Lookup;
     let fuel = vm.fuel;
     let Ok(Lookup::Ready(value)) = vm.index(object, name) else { panic!("a cache hid a call") };
     assert!(
@@ -195,6 +200,24 @@ impl Handler for Inherited {
         {
             return cpu.produce_cached::<N>(object, value);
         }
+        cpu.defer_to::<UncachedInherited>()
+    }
+}
+
+/// As [`Inherited`], when the cache does not know the table's shape and class.
+struct UncachedInherited;
+
+impl Handler for UncachedInherited {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let name = cpu.name();
+        if let Some(table) = A::get(&cpu).as_table().filter(|table| !table.is_dictionary())
+            && let Some(class) = table.metatable()
+            && cpu.vm.heap.shapes.position(table.shape.get(), name).is_none()
+            && let Some(value) = cpu.vm.inherited(class, name, table.shape.get())
+        {
+            return cpu.produce::<N>(value);
+        }
         cpu.defer_to::<AnyField<A>>()
     }
 }
@@ -212,7 +235,7 @@ impl<T: Source> Handler for NonTableField<T> {
         };
         match class.and_then(|it| cpu.vm.cached_inherited(it, cpu.name(), ShapeId::DICTIONARY)) {
             Some(value) => cpu.produce_cached::<N>(object, value),
-            None => cpu.defer_to::<AnyKey<T, NameK>>(),
+            None => cpu.defer_to::<HashedKey<T, NameK>>(),
         }
     }
 }
@@ -225,31 +248,32 @@ impl<T: Source> Handler for AnyField<T> {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let (object, name) = (T::get(&cpu), cpu.name());
         let Some(table) = object.as_table().filter(|table| !table.is_dictionary()) else {
-            return cpu.defer_to::<AnyKey<T, NameK>>();
+            return cpu.defer_to::<HashedKey<T, NameK>>();
         };
         let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
         let value = position.map_or(Value::NIL, |position| table.fields.get().add(position).get());
         if value.is_nil() && table.metatable().is_some() {
-            return cpu.defer_to::<AbsentField<T>>();
+            return cpu.defer_to::<AbsentField<T, NameK>>();
         }
         cpu.produce_cached::<N>(object, value)
     }
 }
 
-/// A field that a shaped table with a metatable does not have.
-struct AbsentField<T>(PhantomData<T>);
+/// A key that a table with a metatable does not have.
+struct AbsentField<T, K>(PhantomData<(T, K)>);
 
-impl<T: Source> Handler for AbsentField<T> {
+impl<T: Source, K: Source> Handler for AbsentField<T, K> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        let object = T::get(&cpu);
-        if let Some(table) = object.as_table()
-            && let Some(class) = table.metatable()
-            && let Some(value) = cpu.vm.cached_inherited(class, cpu.name(), table.shape.get())
+        let (object, key) = (T::get(&cpu), K::get(&cpu));
+        if let Some(class) = object.as_table().and_then(Table::metatable)
+            && let Some(name) = key.as_short_str()
+            && let Some(value) = cpu.vm.cached_inherited(class, name, ShapeId::DICTIONARY)
         {
-            return cpu.produce_cached::<N>(object, value);
+            check_cache(cpu.vm, object, key, value);
+            return cpu.produce::<N>(value);
         }
-        cpu.defer_to::<AbsentKey<T, NameK>>()
+        cpu.defer_to::<AbsentKey<T, K>>()
     }
 }
 
@@ -276,6 +300,28 @@ struct AnyKey<T, K>(PhantomData<(T, K)>);
 impl<T: Source, K: Source> Handler for AnyKey<T, K> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
+        let Some(table) = T::get(&cpu).as_table().filter(|table| !table.is_dictionary()) else {
+            return cpu.continue_as::<HashedKey<T, K>>();
+        };
+        let key = K::get(&cpu);
+        let value = match (key.as_short_str(), key.as_int()) {
+            (Some(name), _) => table.get_field(&cpu.vm.heap, name),
+            (_, Some(index)) => table.item(index).map_or(Value::NIL, Slot::get),
+            _ => return cpu.defer_to::<UncommonKey<T, K>>(),
+        };
+        if value.is_nil() && !table.is_plain_for(Event::Index) {
+            return cpu.defer_to::<AbsentField<T, K>>();
+        }
+        cpu.produce::<N>(value)
+    }
+}
+
+/// Any key of a dictionary, or of what is no table.
+struct HashedKey<T, K>(PhantomData<(T, K)>);
+
+impl<T: Source, K: Source> Handler for HashedKey<T, K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
         let (heap, key) = (&cpu.vm.heap, K::get(&cpu));
         let Some(table) = T::get(&cpu).as_table() else { return cpu.defer_to::<AbsentKey<T, K>>() };
         let value = match (key.as_short_str(), key.as_int()) {
@@ -284,7 +330,7 @@ impl<T: Source, K: Source> Handler for AnyKey<T, K> {
             _ => return cpu.defer_to::<UncommonKey<T, K>>(),
         };
         if value.is_nil() && !table.is_plain_for(Event::Index) {
-            return cpu.defer_to::<AbsentKey<T, K>>();
+            return cpu.defer_to::<AbsentField<T, K>>();
         }
         cpu.produce::<N>(value)
     }
@@ -322,13 +368,9 @@ impl<T: Source, K: Source> Handler for AbsentKey<T, K> {
         if let Some(function) = handler.filter(|handler| handler.as_function().is_some()) {
             return cpu.produce_by_calling(function, [object, key]);
         }
-        let table = object.as_table();
-        let Some(name) = key.as_short_str().filter(|_| handler.is_some() || table.is_some()) else {
-            return cpu.step();
-        };
-        let lacking = table.filter(|table| table.find_field(&cpu.vm.heap, name).is_none());
-        let shape = lacking.map_or(ShapeId::DICTIONARY, |table| table.shape.get());
-        match cpu.vm.inherited(class, name, shape) {
+        let is_indexable = handler.is_some() || object.as_table().is_some();
+        let Some(name) = key.as_short_str().filter(|_| is_indexable) else { return cpu.step() };
+        match cpu.vm.inherited(class, name, ShapeId::DICTIONARY) {
             Some(value) => cpu.produce::<N>(value),
             None => cpu.step(),
         }

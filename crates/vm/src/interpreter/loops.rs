@@ -10,7 +10,7 @@ use ciranda_bytecode::{Count, Reg};
 
 use super::calls::{CallAny, CallLua, Fixed};
 use super::code::Operands;
-use super::coroutines::CallWrapped;
+use super::coroutines::{Descend, Wrapped};
 use super::dispatch::{Cpu, Dispatch, Exit, Handler, Next, form};
 use super::learn::{Choice, Site, offset};
 use super::natives::CallNative;
@@ -90,17 +90,16 @@ impl Handler for CountInts {
         let state = cpu.register(cpu.operands().a);
         let Some(index) = state.get().as_int() else { return cpu.defer_to::<CountFloats>() };
         // If the debug library has put something else in the other two, the loop only miscounts.
-        if index as u64 == state.add(1).get().bits() {
-            std::hint::cold_path();
-            return cpu.next::<N>();
+        if index as u64 != state.add(1).get().bits() {
+            if !cpu.burn_fuel() {
+                return cpu.step();
+            }
+            let next = index.wrapping_add(state.add(2).get().bits() as i64);
+            state.set_payload(next as u64);
+            state.add(3).set(next);
+            return cpu.jump();
         }
-        let next = index.wrapping_add(state.add(2).get().bits() as i64);
-        if !cpu.burn_fuel() {
-            return cpu.step();
-        }
-        state.set_payload(next as u64);
-        state.add(3).set(next);
-        cpu.jump()
+        cpu.next::<N>()
     }
 }
 
@@ -213,7 +212,7 @@ pub(super) fn choose_iterator(site: &Site, state: Reg, variables: u8) -> Choice 
         _ if site.is_varied => form::<Iterate<CallAny>>(),
         Some(Some(Builtin::Next)) if variables <= 2 => form::<NextPair>(),
         Some(Some(Builtin::IpairsStep)) if variables <= 2 => form::<NextItem>(),
-        Some(Some(Builtin::Wrapped)) => form::<Iterate<CallWrapped>>(),
+        Some(Some(Builtin::Wrapped)) => form::<Iterate<Descend<Wrapped>>>(),
         Some(Some(_)) => form::<Iterate<CallNative>>(),
         Some(None) => form::<Iterate<CallLua<Fixed>>>(),
         None => form::<Iterate<CallAny>>(),

@@ -29,6 +29,7 @@ mod set;
 mod varargs;
 
 pub(crate) use code::{Code, Ip};
+pub(crate) use construct::Sample;
 pub(crate) use dispatch::{Exit, run};
 
 /// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.

@@ -67,8 +67,13 @@ impl<C: Counting> Handler for Return<C> {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         let first = cpu.register(cpu.operands().a);
-        let count = C::count(&mut cpu, first);
-        leave(cpu.vm, cpu.frame, first, count)
+        let (count, results) = (C::count(&mut cpu, first), cpu.frame.results());
+        if !results.is_plain() {
+            return leave_for_machine(cpu.vm, cpu.frame, first, count);
+        }
+        let shift = cpu.frame.info.get().offset();
+        deliver(cpu.vm.thread, cpu.registers.sub(1 + shift), results, first, count);
+        Cpu::resume(cpu.vm, cpu.frame.caller())
     }
 }
 
@@ -76,30 +81,11 @@ impl<C: Counting> Handler for Return<C> {
 /// them all, there must be room.
 #[inline(always)]
 pub(super) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slot, count: usize) {
-    match results.as_fixed() {
-        Some(wanted) if wanted <= count => origin.copy_from(first, wanted),
-        Some(wanted) => {
-            origin.copy_from(first, count);
-            origin.add(count).clear(wanted - count);
-        }
-        None => {
-            origin.copy_from(first, count);
-            thread.top.set(origin.add(count));
-        }
-    }
-}
-
-/// As [`deliver`], with `true` in front of the values.
-#[inline(always)]
-pub(super) fn deliver_success(
-    thread: Thread,
-    origin: Slot,
-    results: Results,
-    first: Slot,
-    count: usize,
-) {
-    origin.set(true);
-    deliver(thread, origin.add(1), results.after_first(), first, count);
+    let wanted = results.as_fixed().unwrap_or_else(|| {
+        thread.top.set(origin.add(count));
+        count
+    });
+    origin.fill_from(first, count, wanted);
 }
 
 /// Pops `frame`, the running thread's top one, which returns the `count` values from `first`.
@@ -128,7 +114,9 @@ fn leave_for_machine(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Ex
     }
     if caller.info.get().step() == Then::PCALL_RETURN.step && caller.results().is_plain() {
         thread.depth.update(|depth| depth - 1);
-        deliver_success(thread, caller.base.get().sub(1), caller.results(), first, count);
+        let origin = caller.base.get().sub(1);
+        origin.set(true);
+        deliver(thread, origin.add(1), caller.results().after_first(), first, count);
         return Cpu::resume(vm, caller.caller());
     }
     deliver(thread, frame.origin(), Results::OPEN, first, count);

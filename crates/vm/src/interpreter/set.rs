@@ -1,15 +1,15 @@
 //! Assigning to a key. The table is in `a`, the key in `b` or `k`, and the value in `c`.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use ciranda_bytecode::Operand;
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Handler, Next, form};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
 use super::get::{Holder, Place};
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, C, ConstantB, IntK, NameK, PooledC, Source, UpvalueA};
-use crate::heap::Heap;
 use crate::object::Results;
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::value::Tag;
@@ -27,8 +27,8 @@ fn choose_for<V: Source>(site: &mut Site, holder: Holder, key: Operand, c: u16) 
     let (operands, key_now) = (Operands { a, c, ..Operands::default() }, site.value(key));
     let name = key_now.as_short_str().filter(|_| matches!(key, Operand::Const(_)));
     Some(match (holder, name, key) {
-        (Holder::Upvalue(_), _, _) => choose_field::<UpvalueA, V>(site, object, name?, operands)?,
-        (_, Some(name), _) => choose_field::<A, V>(site, object, name, operands)?,
+        (Holder::Upvalue(_), _, _) => choose_field::<UpvalueA, V>(site, object, name?, operands),
+        (_, Some(name), _) => choose_field::<A, V>(site, object, name, operands),
         (_, _, Operand::Reg(key)) if key_now.tag() == Tag::Int => {
             (form::<SetItem<B, V>>(), Operands { b: offset(key), ..operands })
         }
@@ -47,12 +47,14 @@ fn choose_field<T: Source, V: Source>(
     object: Value,
     name: Str,
     operands: Operands,
-) -> Choice {
+) -> (Form, Operands) {
     let place = site.place_of(object, name);
     let named = operands.with_name(name).with_place(place);
-    Some(match place {
+    match place {
         // Cached chains depend on the value of this one field.
-        _ if name == site.vm.names.events[Event::Index as usize] => return None,
+        _ if name == site.vm.names.events[Event::Index as usize] => {
+            (form::<SetAnyKey<T, NameK, V>>(), named)
+        }
         Some(Place::Shaped(..)) => (form::<SetOwnField<T, V>>(), named),
         Some(Place::Entry(_)) => (form::<SetEntryField<T, V>>(), named),
         None => match site.transition(object, name) {
@@ -62,7 +64,7 @@ fn choose_field<T: Source, V: Source>(
             }
             None => (form::<SetAnyField<T, V>>(), named),
         },
-    })
+    }
 }
 
 impl Site<'_> {
@@ -217,21 +219,18 @@ impl<T: Source, K: Source, V: Source> Handler for SetAnyKey<T, K, V> {
         else {
             return cpu.defer_to::<SetGuardedKey<T, K, V>>();
         };
-        let is_literal = std::any::TypeId::of::<K>() == std::any::TypeId::of::<NameK>();
-        let origin = if is_literal { KeyOrigin::Literal } else { KeyOrigin::Computed };
-        if key.tag() == Tag::LongStr || !try_set(&mut cpu.vm.heap, table, key, value, origin) {
-            return cpu.step();
-        }
-        cpu.next::<N>()
-    }
-}
-
-/// Sets a key with no metamethods, and returns whether that worked.
-#[inline(never)]
-fn try_set(heap: &mut Heap, table: Table, key: Value, value: Value, origin: KeyOrigin) -> bool {
-    match key.as_short_str() {
-        Some(name) => table.set_field(heap, name, value, origin).is_ok(),
-        None => table.set(heap, key, value).is_ok(),
+        let origin = if TypeId::of::<K>() == TypeId::of::<NameK>() {
+            KeyOrigin::Literal
+        } else {
+            KeyOrigin::Computed
+        };
+        let is_set = match (key.as_short_str(), key.as_int()) {
+            (Some(name), _) => table.set_field(&mut cpu.vm.heap, name, value, origin).is_ok(),
+            (_, Some(index)) => table.set_int(&mut cpu.vm.heap, index, value).is_ok(),
+            _ if key.tag() == Tag::LongStr => return cpu.step(),
+            _ => table.set_outlined(&mut cpu.vm.heap, key, value).is_ok(),
+        };
+        if is_set { cpu.next::<N>() } else { cpu.step() }
     }
 }
 

@@ -69,14 +69,32 @@ impl Vm {
         name: Str,
         shape: ShapeId,
     ) -> Option<Value> {
-        let position = self.chains.position(metatable, name, shape);
-        // SAFETY: the position is masked by the length, which is a power of two.
+        self.cached_at(self.chains.position(metatable, name, shape), metatable, name, shape)
+    }
+
+    #[inline(always)]
+    fn cached_at(
+        &self,
+        position: usize,
+        metatable: Table,
+        name: Str,
+        shape: ShapeId,
+    ) -> Option<Value> {
+        // SAFETY: a position is masked by the length, which is a power of two above 1.
         let entry = unsafe { self.chains.entries.get_unchecked(position) };
-        let is_hit = entry.metatable == metatable.0.as_ptr().addr()
-            && entry.name == name.0.as_ptr().addr()
-            && entry.stamp == self.stamp(shape);
-        // Any other nil is a method that has been deleted, and may have uncovered another.
-        (is_hit && (!entry.slot.get().is_nil() || entry.slot == absent())).then(|| entry.slot.get())
+        if entry.metatable != metatable.0.as_ptr().addr()
+            || entry.name != name.0.as_ptr().addr()
+            || entry.stamp != self.stamp(shape)
+        {
+            return None;
+        }
+        let value = entry.slot.get();
+        if value.is_nil() {
+            std::hint::cold_path();
+            // Any other nil is a method that has been deleted, and may have uncovered another.
+            return (entry.slot == absent()).then_some(Value::NIL);
+        }
+        Some(value)
     }
 
     /// What a receiver with `metatable` inherits as `name`, unless that takes more than tables.
@@ -88,15 +106,19 @@ impl Vm {
         name: Str,
         shape: ShapeId,
     ) -> Option<Value> {
-        if let Some(value) = self.cached_inherited(metatable, name, shape) {
+        // An entry that is pushed out moves next door, so two that collide both stay.
+        let position = self.chains.position(metatable, name, shape);
+        let cached = |position| self.cached_at(position, metatable, name, shape);
+        if let Some(value) = cached(position).or_else(|| cached(position ^ 1)) {
             return Some(value);
         }
         let slot = self.follow_chain(metatable, name)?.unwrap_or(absent());
         let stamp = self.stamp(shape);
         let cache = &mut self.chains;
-        if cache.entries[cache.position(metatable, name, shape)].stamp >> 16 == stamp >> 16 {
+        if cache.entries[position].stamp >> 16 == stamp >> 16 {
+            cache.entries[position ^ 1] = cache.entries[position];
             cache.evictions += 1;
-            if cache.evictions > cache.entries.len() && cache.entries.len() < MOST_ENTRIES {
+            if 4 * cache.evictions > cache.entries.len() && cache.entries.len() < MOST_ENTRIES {
                 *cache = ChainCache::with_entries(4 * cache.entries.len());
             }
         }

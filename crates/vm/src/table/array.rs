@@ -97,7 +97,25 @@ impl Table {
         self.set_beyond_length(heap, index, value)
     }
 
+    #[inline(never)]
     fn set_beyond_length(self, heap: &mut Heap, index: i64, value: Value) -> Result<()> {
+        let capacity = self.array_capacity();
+        if (index as u64).wrapping_sub(1) > capacity as u64 {
+            return self.set_entry(heap, Key::int(heap, index), value);
+        }
+        let is_next = index as usize == capacity + 1 && self.array_length() == capacity;
+        if is_next && capacity <= SMALL_ARRAY && !self.is_dictionary() && !value.is_nil() {
+            self.move_array(heap, (2 * capacity).max(FIRST_CAPACITY))?;
+            self.array_length.set(capacity as u32 + 1);
+            self.store(heap, self.array.get().add(capacity), value);
+            return Ok(());
+        }
+        self.set_near_array(heap, index, value)
+    }
+
+    /// Sets a key that the array has room for, or that comes just after that room.
+    #[inline(never)]
+    fn set_near_array(self, heap: &mut Heap, index: i64, value: Value) -> Result<()> {
         let (length, capacity) = (self.array_length(), self.array_capacity());
         if self.array_covers(index) {
             if value.is_nil() {
@@ -116,10 +134,11 @@ impl Table {
             return self.set_int(heap, index, value);
         }
         // Assigning to a key that is there must not move it: a traversal may be under way.
-        if index == capacity as i64 + 1 && !value.is_nil() && self.get_int(heap, index).is_nil() {
-            if self.grow_or_spill(heap, (2 * capacity).max(FIRST_CAPACITY))? {
-                return self.set_int(heap, index, value);
-            }
+        if !value.is_nil()
+            && self.get_int(heap, index).is_nil()
+            && self.grow_or_spill(heap, (2 * capacity).max(FIRST_CAPACITY))?
+        {
+            return self.set_int(heap, index, value);
         }
         self.set_entry(heap, Key::int(heap, index), value)
     }

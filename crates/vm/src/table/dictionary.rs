@@ -233,8 +233,8 @@ impl Dictionary {
     /// The slot of `name`, if that is the key at `position`: the check of an inline cache.
     #[inline(always)]
     pub(crate) fn slot_if_named(self, position: usize, name: Str) -> Option<Slot> {
-        let entry = self.entries().get(position)?;
-        entry.has_key(Key::name(name)).then(|| self.slot(position))
+        (position < self.len() && self.entries()[position].has_key(Key::name(name)))
+            .then(|| self.slot(position))
     }
 
     /// Adds a key that is absent to a dictionary that is not full.

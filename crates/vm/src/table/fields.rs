@@ -45,6 +45,7 @@ impl Table {
     }
 
     /// Sets the short string key `name` with no metamethods.
+    #[inline(never)]
     pub(crate) fn set_field(
         self,
         heap: &mut Heap,
@@ -125,7 +126,7 @@ impl Table {
     }
 
     /// Sets a key that belongs in a dictionary.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
         if let Some(dictionary) = self.dictionary()
             && let Some(position) = dictionary.position(key)
@@ -140,7 +141,7 @@ impl Table {
     }
 
     /// Adds an absent key that does not fit the array or the shape as they are.
-    #[inline]
+    #[inline(never)]
     fn add_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
         let dictionary = match self.dictionary().filter(|dictionary| !dictionary.is_full()) {
             Some(dictionary) => dictionary,

@@ -221,6 +221,12 @@ impl Table {
         }
     }
 
+    /// [`Table::set`] for a handler, which must not lend out its locals.
+    #[inline(never)]
+    pub(crate) fn set_outlined(self, heap: &mut Heap, key: Value, value: Value) -> Result<()> {
+        self.set(heap, key, value)
+    }
+
     /// Writes to one of this table's slots.
     #[inline(always)]
     pub(crate) fn store(self, heap: &mut Heap, slot: Slot, value: Value) {
