@@ -6,7 +6,8 @@ use ciranda_bytecode::{Operand, Reg, UnaryOp};
 use ciranda_number::{ArithOp, Number};
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
+use super::errand::{Done, Errand};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, Source};
 use crate::{Event, Value};
@@ -129,17 +130,17 @@ impl<O: Operator, L: Source, R: Source> Handler for AnyArith<O, L, R> {
 /// `O` through a metamethod.
 struct Overloaded<O, L, R>(PhantomData<(O, L, R)>);
 
-impl<O: Operator, L: Source, R: Source> Handler for Overloaded<O, L, R> {
+impl<O: Operator, L: Source, R: Source> Errand for Overloaded<O, L, R> {
+    type Fallback = Step;
+
     #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
+    fn run(cpu: Cpu) -> Option<Done> {
         let (left, right) = (L::get(&cpu), R::get(&cpu));
         if left.as_number().is_some() && right.as_number().is_some() {
-            return cpu.step();
+            return None;
         }
-        match cpu.vm.either_handler(O::OP.into(), left, right) {
-            Some(handler) => cpu.produce_by_calling(handler, [left, right]),
-            None => cpu.step(),
-        }
+        let handler = cpu.vm.either_handler(O::OP.into(), left, right)?;
+        cpu.give_by_calling(handler, [left, right])
     }
 }
 

@@ -1,7 +1,8 @@
 //! The common cases of standard functions, done with no frame.
 //!
 //! Each gives exactly what the library's own function would, or does nothing and leaves the call to
-//! that. So errors, conversions and metamethods are the library's business alone.
+//! that. So errors, conversions and metamethods are the library's business alone. One that may lend
+//! out a local is never inlined into its handler.
 
 use std::marker::PhantomData;
 
@@ -133,7 +134,7 @@ fn type_of(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     arguments.give(vm.names.types[arguments.get(1)?.type_index()])
 }
 
-#[inline(always)]
+#[inline(never)]
 fn rawget(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let (key, table) = (arguments.get(2)?, arguments.get(1)?.as_table()?);
     arguments.give(match key.as_short_str() {
@@ -153,7 +154,7 @@ fn rawlen(_: &mut Vm, arguments: Arguments) -> Option<usize> {
     arguments.give(arguments.get(1)?.as_table()?.obvious_border()? as i64)
 }
 
-#[inline(always)]
+#[inline(never)]
 fn setmetatable(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let (metatable, table) = (arguments.get(2)?.as_table()?, arguments.bare_table()?);
     if vm.handler_in(metatable, Event::Gc).is_some() || table.is_guarded() {
@@ -306,7 +307,7 @@ fn remove(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     arguments.give(removed)
 }
 
-#[inline(always)]
+#[inline(never)]
 fn unpack(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let (table, length) = sequence(arguments)?;
     let skipped = usize::try_from(arguments.int_or(2, 1)?).ok()?.checked_sub(1)?;

@@ -163,32 +163,6 @@ impl Cpu<'_> {
     pub(super) fn has_frame_room(&self) -> bool {
         self.frame.callee() != self.vm.thread.frames_end.get()
     }
-
-    /// Calls `handler`, whose result goes to the register `c`.
-    #[inline(always)]
-    pub(super) fn produce_by_calling(self, handler: Value, arguments: [Value; 2]) -> Exit {
-        let dst = Reg((usize::from(self.operands().c) / size_of::<Value>()) as u8);
-        self.call_metamethod(handler, arguments, Results::store_in(dst))
-    }
-
-    /// Calls `handler` above this frame's registers.
-    #[inline(always)]
-    pub(super) fn call_metamethod<const COUNT: usize>(
-        self,
-        handler: Value,
-        arguments: [Value; COUNT],
-        results: Results,
-    ) -> Exit {
-        let function = self.frame.registers_end();
-        if !self.vm.thread.has_room(function, 1 + COUNT) {
-            return self.step();
-        }
-        function.set(handler);
-        for (position, argument) in arguments.into_iter().enumerate() {
-            function.add(1 + position).set(argument);
-        }
-        call_value(self.vm, self.ip, function, self.frame, COUNT, results)
-    }
 }
 
 /// The call of a Lua function for which nothing has to be linked or grown.
@@ -251,7 +225,7 @@ fn fits(thread: Thread, closure: Closure, base: Slot, count: usize) -> bool {
 
 /// Calls the value at `function` for the instruction at `ip`.
 #[inline(never)]
-fn call_value(
+pub(super) fn call_value(
     vm: &mut Vm,
     ip: super::Ip,
     function: Slot,

@@ -10,7 +10,7 @@ use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, NameK, Source};
 use crate::limits::BYTES_PER_FUEL;
 use crate::value::Tag;
-use crate::{Event, Value};
+use crate::{Event, Value, Vm};
 
 /// Every integer below this magnitude is also a float.
 const EXACT_FLOATS: u64 = 1 << f64::MANTISSA_DIGITS;
@@ -244,22 +244,29 @@ impl<R: Source> Test for Equal<R> {
     fn answer(cpu: &Cpu) -> Option<bool> {
         let (left, right) = (A::get(cpu), R::get(cpu));
         if left.tag() != right.tag() {
-            let numbers = left.as_number().zip(right.as_number());
-            return Some(numbers.is_some_and(|(left, right)| ciranda_number::equal(left, right)));
+            let (float, int) = if left.tag() == Tag::Float { (left, right) } else { (right, left) };
+            return Some(match (float.as_float(), int.as_int()) {
+                (Some(float), Some(int)) => ciranda_number::float_to_int(float) == Some(int),
+                _ => false,
+            });
         }
-        let is_plain = |value: Value| {
-            cpu.vm.metatable(value).is_none_or(|metatable| metatable.is_known_to_lack(Event::Eq))
-        };
         match left.tag() {
             Tag::ShortStr => Some(left.bits() == right.bits()),
             Tag::Nil | Tag::False | Tag::True => Some(true),
             Tag::Float => Some(left.as_float() == right.as_float()),
             _ if left.bits() == right.bits() => Some(true),
             Tag::LongStr => (left.as_str()?.len() != right.as_str()?.len()).then_some(false),
-            Tag::Table | Tag::Userdata => (is_plain(left) && is_plain(right)).then_some(false),
+            Tag::Table | Tag::Userdata => {
+                (lacks_eq(cpu.vm, left) && lacks_eq(cpu.vm, right)).then_some(false)
+            }
             _ => Some(false),
         }
     }
+}
+
+#[inline(always)]
+fn lacks_eq(vm: &Vm, value: Value) -> bool {
+    vm.metatable(value).is_none_or(|metatable| metatable.is_known_to_lack(Event::Eq))
 }
 
 /// `L < R`, or `L <= R` unless it is `STRICT`.

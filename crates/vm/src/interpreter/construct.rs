@@ -6,14 +6,14 @@ use ciranda_bytecode::{Capture, Count, Reg};
 
 use super::calls::Arguments;
 use super::code::{Ip, Operands};
-use super::dispatch::{Cpu, Exit, Handler, Next, form};
-use super::learn::{self, Choice, Site, offset};
+use super::dispatch::{Cpu, Exit, Handler, Next, Step, form};
+use super::errand::{Done, Errand};
+use super::learn::{Choice, Once, Site, offset};
 use super::operand::{A, Source};
 use crate::heap::{Gc, SizeClass};
 use crate::object::{Closure, Proto, ThreadFlags, Upvalue};
 use crate::table::{Layout, ShapeId};
-use crate::value::Slot;
-use crate::{Str, Table, Value, Vm};
+use crate::{Table, Vm};
 
 pub(super) fn choose_table(
     site: &mut Site,
@@ -31,7 +31,7 @@ pub(super) fn choose_table(
         return Some((form::<NewTable>(), general));
     }
     match site.vm.sampled_fields(site.proto.ip_of(site.pc)) {
-        None if !site.is_varied => return Some((form::<NewSample>(), general)),
+        None if !site.is_varied => return Some((form::<Once<NewSample>>(), general)),
         Some(sampled) if Layout::fits(sampled, items) => fields = fields.max(sampled),
         _ => {}
     }
@@ -64,15 +64,19 @@ impl Vm {
     }
 }
 
-/// As [`NewTable`], once, and keeps the table as a [`Sample`].
+/// As [`NewTable`], and keeps the table as a [`Sample`].
 struct NewSample;
 
-impl Handler for NewSample {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        cpu.ip.handler.set(learn::again);
-        let sizes = cpu.operands().k;
-        cpu.produce_table::<N, true>(sizes as u32 as usize, (sizes >> 32) as usize)
+impl Errand for NewSample {
+    type Fallback = Step;
+
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (constructor, dst) = (cpu.ip, cpu.register(cpu.operands().c));
+        let done = <NewTable as Errand>::run(Cpu { vm: cpu.vm, ..cpu })?;
+        let (table, epoch) = (dst.get().as_table()?, cpu.vm.heap.chain_epoch);
+        *cpu.vm.sample_for(constructor) =
+            Some(Sample { constructor: constructor.address(), table, epoch });
+        Some(done)
     }
 }
 
@@ -98,38 +102,32 @@ impl Handler for NewSmallTable {
 /// As [`NewSmallTable`], when no block is at hand.
 struct RefillForTable;
 
-impl Handler for RefillForTable {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
+impl Errand for RefillForTable {
+    type Fallback = Step;
+
+    fn run(cpu: Cpu) -> Option<Done> {
         let Operands { a: fields, b: items, .. } = cpu.operands();
-        cpu.produce_table::<N, false>(items.into(), fields.into())
+        cpu.give_table(items.into(), fields.into())
     }
 }
 
 /// A table of the shape `d`, with the numbers of its fields and items in the halves of `k`.
 struct NewTable;
 
-impl Handler for NewTable {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
+impl Errand for NewTable {
+    type Fallback = Step;
+
+    fn run(cpu: Cpu) -> Option<Done> {
         let sizes = cpu.operands().k;
-        cpu.produce_table::<N, false>(sizes as u32 as usize, (sizes >> 32) as usize)
+        cpu.give_table(sizes as u32 as usize, (sizes >> 32) as usize)
     }
 }
 
 impl Cpu<'_> {
-    #[inline(always)]
-    fn produce_table<N: Next, const IS_SAMPLE: bool>(self, items: usize, fields: usize) -> Exit {
+    fn give_table(self, items: usize, fields: usize) -> Option<Done> {
         let (dst, shape) = (self.register(self.operands().c), ShapeId(self.operands().d));
-        let Some(table) = Table::new(&mut self.vm.heap, items, fields, shape).ok() else {
-            return self.step();
-        };
-        dst.set(table);
-        if IS_SAMPLE {
-            let (constructor, epoch) = (self.ip.address(), self.vm.heap.chain_epoch);
-            *self.vm.sample_for(self.ip) = Some(Sample { constructor, table, epoch });
-        }
-        self.next_or_collect::<N>(dst.add(1))
+        dst.set(Table::new(&mut self.vm.heap, items, fields, shape).ok()?);
+        self.made(dst)
     }
 }
 
@@ -161,15 +159,15 @@ impl Handler for SetList {
 /// As [`SetList`], when the table is too small or the collector must be told.
 struct GrowAndSetList;
 
-impl Handler for GrowAndSetList {
+impl Errand for GrowAndSetList {
+    type Fallback = Step;
+
     #[inline(always)]
-    fn run<N: Next>(mut cpu: Cpu) -> Exit {
-        let Some(table) = A::get(&cpu).as_table() else { return cpu.step() };
-        let (Arguments { function, count }, offset) = (cpu.arguments(), cpu.operands().k as usize);
-        if table.set_list(&mut cpu.vm.heap, offset, function.add(1), count).is_err() {
-            return cpu.step();
-        }
-        cpu.next_or_collect::<N>(function.add(1))
+    fn run(mut cpu: Cpu) -> Option<Done> {
+        let (table, offset) = (A::get(&cpu).as_table()?, cpu.operands().k as usize);
+        let Arguments { function, count } = cpu.arguments();
+        table.set_list(&mut cpu.vm.heap, offset, function.add(1), count).ok()?;
+        cpu.made(function)
     }
 }
 
@@ -226,17 +224,13 @@ pub(super) fn choose_concat(first: Reg, count: u8) -> Choice {
 /// Joins the `b` registers from `a` on, into the first.
 struct Concat;
 
-impl Handler for Concat {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let (first, count) = (cpu.register(cpu.operands().a), cpu.operands().b.into());
-        let Some(joined) = try_join(cpu.vm, first, count) else { return cpu.step() };
-        first.set(Value::from(joined));
-        cpu.next_or_collect::<N>(first.add(1))
-    }
-}
+impl Errand for Concat {
+    type Fallback = Step;
 
-#[inline(never)]
-fn try_join(vm: &mut Vm, first: Slot, count: usize) -> Option<Str> {
-    vm.join(first, count).ok().flatten()
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (first, count) = (cpu.register(cpu.operands().a), cpu.operands().b.into());
+        first.set(cpu.vm.join(first, count).ok()??);
+        cpu.made(first)
+    }
 }

@@ -125,6 +125,16 @@ impl Handler for Step {
     }
 }
 
+/// Lets the driver run before the instruction does.
+struct Reload;
+
+impl Handler for Reload {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.leave(Exit::Reload)
+    }
+}
+
 impl Cpu<'_> {
     /// Goes on with a Lua frame of the running thread, where it left off.
     #[inline(always)]
@@ -219,16 +229,10 @@ impl Cpu<'_> {
         exit
     }
 
-    /// Ends an instruction that has allocated, so that the collector can run if it is due. `top`
-    /// is above the live registers.
+    /// Returns to the driver, which goes on at the next instruction.
     #[inline(always)]
-    pub(super) fn next_or_collect<N: Next>(self, top: Slot) -> Exit {
-        if self.vm.needs_driver() {
-            cold_path();
-            self.vm.thread.top.set(top);
-            return Cpu { ip: self.ip.add(1), ..self }.leave(Exit::Reload);
-        }
-        self.next::<N>()
+    pub(super) fn leave_after(self) -> Exit {
+        Cpu { ip: self.ip.add(1), ..self }.defer_to::<Reload>()
     }
 }
 

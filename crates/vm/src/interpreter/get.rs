@@ -7,7 +7,8 @@ use std::marker::PhantomData;
 use ciranda_bytecode::{Operand, Reg, UpvalueIndex};
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
+use super::errand::{Done, Errand};
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, ConstantB, IntK, NameK, Source, UpvalueA};
 use crate::table::ShapeId;
@@ -76,7 +77,7 @@ pub(super) fn choose(site: &Site, dst: Reg, holder: Holder, key: Operand) -> Cho
         (Operands { a, c: offset(dst), ..Operands::default() }, site.value(key));
     if let (Operand::Const(_), Some(name)) = (key, key_now.as_short_str()) {
         let place = site.place_of(object, name);
-        let form = field_form(site.vm, holder, object, name, place);
+        let form = field_form(site, holder, object, name, place);
         return Some((form, operands.with_name(name).with_place(place)));
     }
     let Holder::Register(_) = holder else { return None };
@@ -92,18 +93,18 @@ pub(super) fn choose(site: &Site, dst: Reg, holder: Holder, key: Operand) -> Cho
     })
 }
 
-fn field_form(vm: &Vm, holder: Holder, object: Value, name: Str, place: Option<Place>) -> Form {
+fn field_form(site: &Site, holder: Holder, object: Value, name: Str, place: Option<Place>) -> Form {
     let inherits = object.as_table().is_some_and(|table| {
-        let is_absent = table.find_field(&vm.heap, name).is_none();
+        let is_absent = table.find_field(&site.vm.heap, name).is_none();
         is_absent && table.metatable().is_some() && !table.is_dictionary()
     });
     match (holder, place) {
         (Holder::Upvalue(_), Some(Place::Shaped(..))) => form::<OwnField<UpvalueA>>(),
         (Holder::Upvalue(_), Some(Place::Entry(_))) => form::<EntryField<UpvalueA>>(),
-        (Holder::Upvalue(_), None) => form::<AnyField<UpvalueA>>(),
+        (Holder::Upvalue(_), None) => site.for_now::<AnyField<UpvalueA>>(),
         (Holder::Register(_), Some(Place::Shaped(..))) => form::<OwnField<A>>(),
         (Holder::Register(_), Some(Place::Entry(_))) => form::<EntryField<A>>(),
-        (Holder::Register(_), None) => form::<AnyField<A>>(),
+        (Holder::Register(_), None) => site.for_now::<AnyField<A>>(),
         (Holder::Receiver(_), Some(Place::Shaped(..))) => form::<Method<OwnField<A>>>(),
         (Holder::Receiver(_), Some(Place::Entry(_))) => form::<Method<EntryField<A>>>(),
         (Holder::Receiver(_), None) if inherits => form::<Method<Inherited>>(),
@@ -207,18 +208,17 @@ impl Handler for Inherited {
 /// As [`Inherited`], when the cache does not know the table's shape and class.
 struct UncachedInherited;
 
-impl Handler for UncachedInherited {
+impl Errand for UncachedInherited {
+    type Fallback = AnyField<A>;
+
     #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let name = cpu.name();
-        if let Some(table) = A::get(&cpu).as_table().filter(|table| !table.is_dictionary())
-            && let Some(class) = table.metatable()
-            && cpu.vm.heap.shapes.position(table.shape.get(), name).is_none()
-            && let Some(value) = cpu.vm.inherited(class, name, table.shape.get())
-        {
-            return cpu.produce::<N>(value);
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (table, name) = (A::get(&cpu).as_table()?, cpu.name());
+        if table.is_dictionary() || table.find_field(&cpu.vm.heap, name).is_some() {
+            return None;
         }
-        cpu.defer_to::<AnyField<A>>()
+        let value = cpu.vm.inherited(table.metatable()?, name, table.shape.get())?;
+        cpu.give(value)
     }
 }
 
@@ -235,7 +235,7 @@ impl<T: Source> Handler for NonTableField<T> {
         };
         match class.and_then(|it| cpu.vm.cached_inherited(it, cpu.name(), ShapeId::DICTIONARY)) {
             Some(value) => cpu.produce_cached::<N>(object, value),
-            None => cpu.defer_to::<HashedKey<T, NameK>>(),
+            None => cpu.defer_to::<AnyKey<T, NameK>>(),
         }
     }
 }
@@ -248,7 +248,7 @@ impl<T: Source> Handler for AnyField<T> {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let (object, name) = (T::get(&cpu), cpu.name());
         let Some(table) = object.as_table().filter(|table| !table.is_dictionary()) else {
-            return cpu.defer_to::<HashedKey<T, NameK>>();
+            return cpu.defer_to::<AnyKey<T, NameK>>();
         };
         let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
         let value = position.map_or(Value::NIL, |position| table.fields.get().add(position).get());
@@ -300,14 +300,23 @@ struct AnyKey<T, K>(PhantomData<(T, K)>);
 impl<T: Source, K: Source> Handler for AnyKey<T, K> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        let Some(table) = T::get(&cpu).as_table().filter(|table| !table.is_dictionary()) else {
-            return cpu.continue_as::<HashedKey<T, K>>();
+        let (Some(table), key) = (T::get(&cpu).as_table(), K::get(&cpu)) else {
+            return cpu.defer_to::<AbsentKey<T, K>>();
         };
-        let key = K::get(&cpu);
-        let value = match (key.as_short_str(), key.as_int()) {
-            (Some(name), _) => table.get_field(&cpu.vm.heap, name),
-            (_, Some(index)) => table.item(index).map_or(Value::NIL, Slot::get),
-            _ => return cpu.defer_to::<UncommonKey<T, K>>(),
+        let value = match (table.dictionary(), key.as_short_str()) {
+            (Some(dictionary), Some(name)) => match dictionary.slot_at_last_position(name) {
+                Some(slot) => slot.get(),
+                None => return cpu.continue_as::<HashedKey<T, K>>(),
+            },
+            (Some(_), None) => return cpu.continue_as::<HashedKey<T, K>>(),
+            (None, Some(name)) => {
+                let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
+                position.map_or(Value::NIL, |position| table.fields.get().add(position).get())
+            }
+            (None, None) => match key.as_int() {
+                Some(index) => table.item(index).map_or(Value::NIL, Slot::get),
+                None => return cpu.defer_to::<HashedKey<T, K>>(),
+            },
         };
         if value.is_nil() && !table.is_plain_for(Event::Index) {
             return cpu.defer_to::<AbsentField<T, K>>();
@@ -316,63 +325,48 @@ impl<T: Source, K: Source> Handler for AnyKey<T, K> {
     }
 }
 
-/// Any key of a dictionary, or of what is no table.
+/// A key that a table has to hash.
 struct HashedKey<T, K>(PhantomData<(T, K)>);
 
-impl<T: Source, K: Source> Handler for HashedKey<T, K> {
+impl<T: Source, K: Source> Errand for HashedKey<T, K> {
+    type Fallback = AbsentField<T, K>;
+
     #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let (heap, key) = (&cpu.vm.heap, K::get(&cpu));
-        let Some(table) = T::get(&cpu).as_table() else { return cpu.defer_to::<AbsentKey<T, K>>() };
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (table, key) = (T::get(&cpu).as_table()?, K::get(&cpu));
         let value = match (key.as_short_str(), key.as_int()) {
-            (Some(name), _) => table.get_field(heap, name),
-            (_, Some(index)) => table.get_int(heap, index),
-            _ => return cpu.defer_to::<UncommonKey<T, K>>(),
+            (Some(name), _) => table.get_field(&cpu.vm.heap, name),
+            (_, Some(index)) => table.get_int(&cpu.vm.heap, index),
+            _ if key.tag() == Tag::LongStr => return None,
+            _ => table.get(&cpu.vm.heap, key),
         };
         if value.is_nil() && !table.is_plain_for(Event::Index) {
-            return cpu.defer_to::<AbsentField<T, K>>();
+            return None;
         }
-        cpu.produce::<N>(value)
+        cpu.give(value)
     }
 }
 
-/// A table's key that is neither a short string nor an integer.
-struct UncommonKey<T, K>(PhantomData<(T, K)>);
-
-impl<T: Source, K: Source> Handler for UncommonKey<T, K> {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let (Some(table), key) = (T::get(&cpu).as_table(), K::get(&cpu)) else { return cpu.step() };
-        cpu.vm.charge_for_text(key);
-        match cpu.vm.out_of_fuel() {
-            true => cpu.step(),
-            false => match table.get_outlined(&cpu.vm.heap, key) {
-                value if !value.is_nil() || table.is_plain_for(Event::Index) => {
-                    cpu.produce::<N>(value)
-                }
-                _ => cpu.defer_to::<AbsentKey<T, K>>(),
-            },
-        }
-    }
-}
-
-/// A key that the object itself does not have, so that `__index` decides.
+/// A key that the object itself does not have, so that `__index` decides. Or else a long string,
+/// for which the machine charges fuel.
 struct AbsentKey<T, K>(PhantomData<(T, K)>);
 
-impl<T: Source, K: Source> Handler for AbsentKey<T, K> {
+impl<T: Source, K: Source> Errand for AbsentKey<T, K> {
+    type Fallback = Step;
+
     #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
+    fn run(cpu: Cpu) -> Option<Done> {
         let (object, key) = (T::get(&cpu), K::get(&cpu));
-        let Some(class) = cpu.vm.metatable(object) else { return cpu.step() };
-        let handler = cpu.vm.handler_in(class, Event::Index);
-        if let Some(function) = handler.filter(|handler| handler.as_function().is_some()) {
-            return cpu.produce_by_calling(function, [object, key]);
-        }
-        let is_indexable = handler.is_some() || object.as_table().is_some();
-        let Some(name) = key.as_short_str().filter(|_| is_indexable) else { return cpu.step() };
-        match cpu.vm.inherited(class, name, ShapeId::DICTIONARY) {
-            Some(value) => cpu.produce::<N>(value),
-            None => cpu.step(),
+        let class = cpu.vm.metatable(object).filter(|_| key.tag() != Tag::LongStr)?;
+        match cpu.vm.handler_in(class, Event::Index) {
+            Some(handler) if handler.as_function().is_some() => {
+                cpu.give_by_calling(handler, [object, key])
+            }
+            Some(_) => {
+                let value = cpu.vm.inherited(class, key.as_short_str()?, ShapeId::DICTIONARY)?;
+                cpu.give(value)
+            }
+            None => None,
         }
     }
 }

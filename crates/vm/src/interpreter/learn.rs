@@ -1,10 +1,12 @@
 //! Choosing an instruction's handler from the values that it meets.
 
+use std::marker::PhantomData;
+
 use ciranda_bytecode::{Const, Instruction, Operand, Pc, Reg};
 
 use super::code::{Ip, Linked, Operands};
 use super::compare::Outcome;
-use super::dispatch::{Cpu, Dispatch, Exit, Form, Next, Step, form};
+use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, Step, form};
 use super::get::Holder;
 use super::{arith, calls, compare, construct, get, loops, moves, returns, set, varargs};
 use crate::object::{Frame, Proto};
@@ -39,6 +41,17 @@ pub(super) fn first_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> E
 pub(super) fn again(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     learn(vm, ip, frame, 1);
     Dispatch::run(Cpu { vm, ip, registers, frame })
+}
+
+/// Does `H` this time, and learns again the next, when the values may have settled.
+pub(super) struct Once<H>(PhantomData<H>);
+
+impl<H: Handler> Handler for Once<H> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.ip.handler.set(again);
+        cpu.continue_as::<H>()
+    }
 }
 
 #[cold]
@@ -124,6 +137,11 @@ impl Site<'_> {
             Operand::Reg(register) => self.register(register),
             Operand::Const(index) => self.constant(index),
         }
+    }
+
+    /// `H`, which takes any values, until a better handler turns up or this site proves varied.
+    pub(super) fn for_now<H: Handler>(&self) -> Form {
+        if self.is_varied { form::<H>() } else { form::<Once<H>>() }
     }
 
     /// The instruction after this one, which must not be the last.

@@ -19,7 +19,7 @@ use crate::builtins::{IPAIRS_STEP, NEXT};
 use crate::machine::last_index;
 use crate::table::Cursor;
 use crate::value::Slot;
-use crate::{Builtin, Event, Native, Table, Value};
+use crate::{Builtin, Event, Native, Table, Value, Vm};
 
 /// The hidden registers of a generic loop.
 const HIDDEN: u8 = 4;
@@ -282,39 +282,40 @@ impl Handler for NextPair {
             return cpu.step();
         }
         let cursor = Cursor(closing.bits());
-        if cursor == Cursor(0) && (!iteration.control().get().is_nil() || !table.starts_promptly())
-        {
+        if cursor == Cursor(0) && !(iteration.control().get().is_nil() && table.starts_promptly()) {
             return cpu.defer_to::<FindCursor>();
         }
-        cpu.advance(table, cursor)
+        let mut skipped = 0;
+        let pair = table.advance_counting(&cpu.vm.heap, cursor, || skipped += 1);
+        cpu.vm.fuel -= skipped;
+        let Some((cursor, key, value)) = pair else { return cpu.end_iteration() };
+        iteration.closing().set_payload(cursor.0);
+        iteration.repeat(cpu, key, value)
     }
 }
 
-/// As [`NextPair`], when the table has to be searched for where to go on.
+/// Searches the table for where [`NextPair`] is to go on, and hands the instruction back.
 struct FindCursor;
 
 impl Handler for FindCursor {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        let (table, key) = (Iteration::of(&cpu).table(), Iteration::of(&cpu).control().get());
-        cpu.vm.charge_for_text(key);
-        match table.and_then(|table| Some((table, table.cursor_after(&cpu.vm.heap, key)?))) {
-            Some((table, cursor)) => cpu.advance(table, cursor),
-            None => cpu.step(),
-        }
+        let iteration = Iteration::of(&cpu);
+        if find_cursor(cpu.vm, iteration) { cpu.continue_as::<NextPair>() } else { cpu.step() }
     }
 }
 
-impl Cpu<'_> {
-    #[inline(always)]
-    fn advance(self, table: Table, cursor: Cursor) -> Exit {
-        let (iteration, mut skipped) = (Iteration::of(&self), 0);
-        let pair = table.advance_counting(&self.vm.heap, cursor, || skipped += 1);
-        self.vm.fuel -= skipped;
-        let Some((cursor, key, value)) = pair else { return self.end_iteration() };
-        iteration.closing().set_payload(cursor.0);
-        iteration.repeat(self, key, value)
-    }
+#[inline(never)]
+fn find_cursor(vm: &mut Vm, iteration: Iteration) -> bool {
+    let key = iteration.control().get();
+    vm.charge_for_text(key);
+    let found = iteration.table().and_then(|table| table.search_cursor(&vm.heap, key));
+    let Some((cursor, skipped)) = found.filter(|&(cursor, _)| cursor != Cursor(0)) else {
+        return false;
+    };
+    vm.charge(skipped);
+    iteration.closing().set_payload(cursor.0);
+    true
 }
 
 pub(super) fn choose_repeat(state: Reg, body: i32) -> Choice {

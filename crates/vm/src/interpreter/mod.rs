@@ -7,7 +7,7 @@
 //! 3. The running thread's `frame` is stale while handlers run, and so is its `top`, except between
 //!    an instruction with open results and the one that takes them. Nothing here collects.
 //! 4. A handler ends by calling the next, and that call must become a jump. So it holds nothing
-//!    that needs dropping, lends out none of its locals, and leaves rare work to another handler.
+//!    that needs dropping and lends out none of its locals. Work that needs either is an [`errand`].
 
 mod arith;
 mod builtins;
@@ -17,6 +17,7 @@ mod compare;
 mod construct;
 mod coroutines;
 mod dispatch;
+mod errand;
 mod fusion;
 mod get;
 mod learn;

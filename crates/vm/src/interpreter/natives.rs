@@ -60,7 +60,7 @@ pub(super) fn call(cpu: Cpu, Arguments { function, count }: Arguments, results: 
         }
         Some(count) => returns::leave(vm, frame, thread.top.get().sub(count), count),
         None if step == Step::CONTINUE => run_top_frame(vm),
-        None => Exit::Suspend,
+        None => conclude(vm, Ok(step)),
     }
 }
 

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use ciranda_bytecode::Operand;
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
+use super::errand::{Done, Errand};
 use super::get::{Holder, Place};
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, C, ConstantB, IntK, NameK, PooledC, Source, UpvalueA};
@@ -33,7 +34,7 @@ fn choose_for<V: Source>(site: &mut Site, holder: Holder, key: Operand, c: u16) 
             (form::<SetItem<B, V>>(), Operands { b: offset(key), ..operands })
         }
         (_, _, Operand::Reg(key)) => {
-            (form::<SetAnyKey<A, B, V>>(), Operands { b: offset(key), ..operands })
+            (form::<SetKnownKey<V>>(), Operands { b: offset(key), ..operands })
         }
         _ if key_now.tag() == Tag::Int => {
             (form::<SetItem<IntK, V>>(), operands.with_constant_b(key_now))
@@ -62,7 +63,7 @@ fn choose_field<T: Source, V: Source>(
                 let position = site.vm.heap.shapes.keys(old).len() as u64;
                 (form::<AddField<T, V>>(), Operands { b: old.0, d: new.0, k: position, ..operands })
             }
-            None => (form::<SetAnyField<T, V>>(), named),
+            None => (site.for_now::<SetAnyField<T, V>>(), named),
         },
     }
 }
@@ -150,17 +151,17 @@ impl<T: Source, V: Source> Handler for AddField<T, V> {
 /// As [`AddField`], when the table is full or the collector must be told.
 struct AddFieldSlowly<T, V>(PhantomData<(T, V)>);
 
-impl<T: Source, V: Source> Handler for AddFieldSlowly<T, V> {
+impl<T: Source, V: Source> Errand for AddFieldSlowly<T, V> {
+    type Fallback = Step;
+
     #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let (Operands { d: new, k: position, .. }, value) = (cpu.operands(), V::get(&cpu));
-        let Some(table) = T::get(&cpu).as_table() else { return cpu.step() };
-        if !value.is_nil()
-            && table.append_field(&mut cpu.vm.heap, ShapeId(new), position as usize, value).is_err()
-        {
-            return cpu.step();
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (table, value) = (T::get(&cpu).as_table()?, V::get(&cpu));
+        let Operands { d: new, k: position, .. } = cpu.operands();
+        if !value.is_nil() {
+            table.append_field(&mut cpu.vm.heap, ShapeId(new), position as usize, value).ok()?;
         }
-        cpu.next::<N>()
+        Some(Done::Next)
     }
 }
 
@@ -208,46 +209,66 @@ impl<K: Source, V: Source> Handler for SetItem<K, V> {
     }
 }
 
-/// Any key of any object.
-struct SetAnyKey<T, K, V>(PhantomData<(T, K, V)>);
+/// A key that is expected to be a string that a table has already.
+struct SetKnownKey<V>(PhantomData<V>);
 
-impl<T: Source, K: Source, V: Source> Handler for SetAnyKey<T, K, V> {
+impl<V: Source> Handler for SetKnownKey<V> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        let (key, value) = (K::get(&cpu), V::get(&cpu));
-        let Some(table) = T::get(&cpu).as_table().filter(|it| it.is_plain_for(Event::NewIndex))
-        else {
-            return cpu.defer_to::<SetGuardedKey<T, K, V>>();
-        };
-        let origin = if TypeId::of::<K>() == TypeId::of::<NameK>() {
-            KeyOrigin::Literal
-        } else {
-            KeyOrigin::Computed
-        };
-        let is_set = match (key.as_short_str(), key.as_int()) {
-            (Some(name), _) => table.set_field(&mut cpu.vm.heap, name, value, origin).is_ok(),
-            (_, Some(index)) => table.set_int(&mut cpu.vm.heap, index, value).is_ok(),
-            _ if key.tag() == Tag::LongStr => return cpu.step(),
-            _ => table.set_outlined(&mut cpu.vm.heap, key, value).is_ok(),
-        };
-        if is_set { cpu.next::<N>() } else { cpu.step() }
+        if let Some(table) = A::get(&cpu).as_table().filter(|table| !table.is_guarded())
+            && let Some(name) = B::get(&cpu).as_short_str()
+            && let Some(slot) = match table.dictionary() {
+                Some(dictionary) => dictionary.slot_at_last_position(name),
+                None => {
+                    let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
+                    position.map(|position| table.fields.get().add(position))
+                }
+            }
+            && !slot.get().is_nil()
+        {
+            let value = V::get(&cpu);
+            return cpu.store::<N>(table.0.erase(), slot, value);
+        }
+        cpu.continue_as::<SetAnyKey<A, B, V>>()
     }
 }
 
-/// A key of an object that may have a `__newindex`.
-struct SetGuardedKey<T, K, V>(PhantomData<(T, K, V)>);
+/// Any key of any object, but for a long string, for which the machine charges fuel.
+struct SetAnyKey<T, K, V>(PhantomData<(T, K, V)>);
 
-impl<T: Source, K: Source, V: Source> Handler for SetGuardedKey<T, K, V> {
+impl<T: Source, K: Source, V: Source> Errand for SetAnyKey<T, K, V> {
+    type Fallback = SetThroughHandler<T, K, V>;
+
     #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
+    fn run(cpu: Cpu) -> Option<Done> {
+        let table = T::get(&cpu).as_table().filter(|table| table.is_plain_for(Event::NewIndex))?;
+        let (key, value, heap) = (K::get(&cpu), V::get(&cpu), &mut cpu.vm.heap);
+        let is_literal = TypeId::of::<K>() == TypeId::of::<NameK>();
+        let origin = if is_literal { KeyOrigin::Literal } else { KeyOrigin::Computed };
+        let outcome = match (key.as_short_str(), key.as_int()) {
+            (Some(name), _) => table.set_field(heap, name, value, origin),
+            (_, Some(index)) => table.set_int(heap, index, value),
+            _ if key.tag() == Tag::LongStr => return None,
+            _ => table.set(heap, key, value),
+        };
+        outcome.ok().map(|()| Done::Next)
+    }
+}
+
+/// A key that is absent from an object whose `__newindex` is a function.
+struct SetThroughHandler<T, K, V>(PhantomData<(T, K, V)>);
+
+impl<T: Source, K: Source, V: Source> Errand for SetThroughHandler<T, K, V> {
+    type Fallback = Step;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
         let (object, key, value) = (T::get(&cpu), K::get(&cpu), V::get(&cpu));
-        let is_absent = |table: Table| table.get_outlined(&cpu.vm.heap, key).is_nil();
-        if key.tag() != Tag::LongStr
-            && let Some(handler) = cpu.vm.metamethod(object, Event::NewIndex)
-            && object.as_table().is_none_or(is_absent)
-        {
-            return cpu.call_metamethod(handler, [object, key, value], Results::fixed(0));
+        let handler = cpu.vm.metamethod(object, Event::NewIndex)?.as_function()?;
+        let is_present = |table: Table| !table.get(&cpu.vm.heap, key).is_nil();
+        if key.tag() == Tag::LongStr || object.as_table().is_some_and(is_present) {
+            return None;
         }
-        cpu.step()
+        cpu.call_metamethod(handler.into(), [object, key, value], Results::fixed(0))
     }
 }

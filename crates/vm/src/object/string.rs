@@ -22,7 +22,9 @@ pub struct StrObject {
     pub(crate) header: Header,
     /// Zero in a long string that has not been a key yet.
     hash: Cell<u32>,
-    length: usize,
+    length: u32,
+    /// Where a dictionary last had it as a key. Trying there first saves two reads of an index.
+    pub(crate) last_position: Cell<u32>,
 }
 
 handle! {
@@ -35,13 +37,13 @@ impl Str {
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
         // SAFETY: `length` bytes follow the object, written when it was made and never again.
-        unsafe { slice::from_raw_parts(self.0.trailing(), self.length) }
+        unsafe { slice::from_raw_parts(self.0.trailing(), self.len()) }
     }
 
     /// Its length in bytes.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.length
+        self.length as usize
     }
 
     /// Whether it is `""`.
@@ -228,7 +230,12 @@ impl Heap {
             return Err(Error::runtime("string length overflow"));
         }
         let block = self.object_block(size_of::<StrObject>() + length)?;
-        let object = StrObject { header: self.header(tag, 0), hash: hash.into(), length };
+        let object = StrObject {
+            header: self.header(tag, 0),
+            hash: hash.into(),
+            length: length as u32,
+            last_position: 0.into(),
+        };
         // SAFETY: the block has room for the object and its bytes.
         Ok(Str(unsafe { Gc::write(block, object) }))
     }

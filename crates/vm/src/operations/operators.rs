@@ -13,7 +13,7 @@ impl Vm {
         Some(MetaCall::binary(self.either_handler(event, a, b)?, a, b))
     }
 
-    #[inline(never)]
+    #[inline]
     pub(crate) fn either_handler(&self, event: Event, a: Value, b: Value) -> Option<Value> {
         self.metamethod(a, event).or_else(|| self.metamethod(b, event))
     }

@@ -195,7 +195,15 @@ impl Dictionary {
 
     #[inline(always)]
     pub(super) fn position(self, key: Key) -> Option<usize> {
-        self.search(key.hash, |entry| entry.has_key(key))
+        let Some(name) = key.value.as_short_str() else {
+            return self.search(key.hash, |entry| entry.has_key(key));
+        };
+        if self.slot_at_last_position(name).is_some() {
+            return Some(name.last_position.get() as usize);
+        }
+        let position = self.search(key.hash, |entry| entry.has_key(Key::name(name)))?;
+        name.last_position.set(position as u32);
+        Some(position)
     }
 
     /// Where `key` is, or last was before it was buried.
@@ -235,6 +243,12 @@ impl Dictionary {
     pub(crate) fn slot_if_named(self, position: usize, name: Str) -> Option<Slot> {
         (position < self.len() && self.entries()[position].has_key(Key::name(name)))
             .then(|| self.slot(position))
+    }
+
+    /// The slot of `name`, if it is where it was last found.
+    #[inline(always)]
+    pub(crate) fn slot_at_last_position(self, name: Str) -> Option<Slot> {
+        self.slot_if_named(name.last_position.get() as usize, name)
     }
 
     /// Adds a key that is absent to a dictionary that is not full.

@@ -45,7 +45,7 @@ impl Table {
     }
 
     /// Sets the short string key `name` with no metamethods.
-    #[inline(never)]
+    #[inline]
     pub(crate) fn set_field(
         self,
         heap: &mut Heap,
@@ -150,6 +150,7 @@ impl Table {
                 None => return self.set(heap, key.value, value),
             },
         };
+        key.value.as_short_str().inspect(|name| name.last_position.set(dictionary.len() as u32));
         dictionary.append(key, value);
         heap.collector.barrier(self.0.erase(), key.value);
         heap.collector.barrier(self.0.erase(), value);

@@ -194,12 +194,6 @@ impl Table {
         self.find(heap, key).map_or(Value::NIL, Slot::get)
     }
 
-    /// [`Table::get`] for a handler, which must not lend out its locals.
-    #[inline(never)]
-    pub(crate) fn get_outlined(self, heap: &Heap, key: Value) -> Value {
-        self.get(heap, key)
-    }
-
     #[inline(always)]
     pub(crate) fn get_int(self, heap: &Heap, index: i64) -> Value {
         self.find_int(heap, index).map_or(Value::NIL, Slot::get)
@@ -219,12 +213,6 @@ impl Table {
                 None => Err(Error::runtime("table index is NaN")),
             },
         }
-    }
-
-    /// [`Table::set`] for a handler, which must not lend out its locals.
-    #[inline(never)]
-    pub(crate) fn set_outlined(self, heap: &mut Heap, key: Value, value: Value) -> Result<()> {
-        self.set(heap, key, value)
     }
 
     /// Writes to one of this table's slots.

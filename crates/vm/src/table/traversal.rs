@@ -1,5 +1,6 @@
 //! `next`: the array in order, then the other keys in order of insertion.
 
+use super::dictionary::Entry;
 use super::{Key, Table, TableFlags, key};
 use crate::heap::Heap;
 use crate::value::Tag;
@@ -25,14 +26,18 @@ impl Cursor {
 impl Table {
     /// The pair after `key`, or the first one after nil, and how many slots were looked at.
     pub(crate) fn next(self, heap: &Heap, key: Value) -> Result<(Option<(Value, Value)>, usize)> {
+        let found = self.search_cursor(heap, key);
+        let (cursor, mut passed) = found.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
+        let next = self.advance_counting(heap, cursor, || passed += 1);
+        Ok((next.map(|(_, key, value)| (key, value)), passed))
+    }
+
+    /// The cursor after `key`, unless that is not in the table, and how many slots were looked at.
+    #[inline]
+    pub(crate) fn search_cursor(self, heap: &Heap, key: Value) -> Option<(Cursor, usize)> {
         let known_before = self.known_deleted();
-        let cursor = self.cursor_after(heap, key);
-        let cursor = cursor.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
-        let next = self.advance(heap, cursor);
-        let end = next.map_or_else(|| self.last_cursor(heap), |(end, ..)| end);
-        let passed = self.slots_before(end).saturating_sub(self.slots_before(cursor));
-        let newly_known = self.known_deleted().saturating_sub(known_before);
-        Ok((next.map(|(_, key, value)| (key, value)), passed + newly_known))
+        let cursor = self.cursor_after(heap, key)?;
+        Some((cursor, self.known_deleted().saturating_sub(known_before)))
     }
 
     /// How many slots [`Table::first_cursor`] skips without looking at them.
@@ -40,18 +45,6 @@ impl Table {
         let is_noted = self.header.has(TableFlags::DRAINING);
         let items = if is_noted { self.items()[0].bits() as usize } else { 0 };
         items + self.dictionary().map_or(0, |dictionary| dictionary.first_live.get() as usize)
-    }
-
-    fn last_cursor(self, heap: &Heap) -> Cursor {
-        Cursor::field(match self.dictionary() {
-            Some(dictionary) => dictionary.entries().len(),
-            None => heap.shapes.keys(self.shape.get()).len(),
-        })
-    }
-
-    fn slots_before(self, cursor: Cursor) -> usize {
-        let fields = cursor.0.saturating_sub(Cursor::FIELDS);
-        (cursor.0.min(self.array_length() as u64) + fields) as usize
     }
 
     /// All pairs, of a table that does not change meanwhile.
@@ -63,7 +56,7 @@ impl Table {
 
     /// `None` if `key` is not in the table.
     #[inline]
-    pub(crate) fn cursor_after(self, heap: &Heap, key: Value) -> Option<Cursor> {
+    fn cursor_after(self, heap: &Heap, key: Value) -> Option<Cursor> {
         if key.is_nil() {
             return Some(self.first_cursor());
         }
@@ -100,6 +93,7 @@ impl Table {
                 dictionary.first_live.set(first as u32);
                 Cursor::field(first)
             }
+            None if nils == length => Cursor::field(0),
             _ => Cursor(nils as u64),
         }
     }
@@ -109,7 +103,9 @@ impl Table {
     pub(crate) fn starts_promptly(self) -> bool {
         match self.item(1) {
             Some(first) => !first.get().is_nil(),
-            None => !self.is_dictionary(),
+            None => {
+                self.dictionary().is_none_or(|it| it.entries().first().is_none_or(Entry::is_live))
+            }
         }
     }
 
