@@ -30,7 +30,7 @@ fn integer_limit(limit: Number, step: i64) -> Option<i64> {
         Number::Float(float) => float,
     };
     let rounded = if step > 0 { ciranda_number::floor_to_int } else { ciranda_number::ceil_to_int };
-    rounded(float).or_else(|| match (float > 0.0, step > 0) {
+    rounded(float).or(match (float > 0.0, step > 0) {
         (true, true) => Some(i64::MAX),
         (false, false) => Some(i64::MIN),
         _ => None,
