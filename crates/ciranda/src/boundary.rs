@@ -110,10 +110,16 @@ impl Cx {
     /// Runs `body` and then drops the slots that it pushed.
     #[inline]
     pub(crate) fn scoped<T>(&mut self, body: impl FnOnce(&mut Cx) -> Result<T>) -> Result<T> {
+        /// A host that catches panics must not run out of stack for it.
+        struct Scope<'a>(&'a mut Cx, usize);
+        impl Drop for Scope<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.vm().truncate(self.1);
+            }
+        }
         let top = self.vm().top();
-        let result = body(self);
-        self.vm().truncate(top);
-        result
+        body(Scope(self, top).0)
     }
 
     /// Runs an operation that allocates, after a safe point.

@@ -117,7 +117,7 @@ pub(crate) use deref_to_cx;
 
 impl Cx {
     /// Runs `body` with a `Cx` for the native function that `vm` is running.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn nested<R>(vm: &mut Vm, state: &State, body: impl FnOnce(&mut Cx) -> R) -> R {
         body(Record { vm: vm.into(), state: state.into(), loan: None, nested: true }.cx_mut())
     }

@@ -14,7 +14,7 @@ thread_local! {
 }
 
 /// Runs a host's code. If it panics, the panic is kept for [`resume`] and the result is `None`.
-#[inline]
+#[inline(always)]
 pub(crate) fn contain<R>(body: impl FnOnce() -> R) -> Option<R> {
     panic::catch_unwind(AssertUnwindSafe(body)).map_err(keep).ok()
 }

@@ -44,6 +44,13 @@ pub trait IntoLua: Sized {
         self.into_lua(cx)?.raw(cx)
     }
 
+    /// The text of a string, with which a field can be found before any Lua string is made.
+    #[doc(hidden)]
+    #[inline]
+    fn as_name(&self, _: Token) -> Option<&str> {
+        None
+    }
+
     #[doc(hidden)]
     fn lua_type(_: &Cx, _: Token) -> String {
         "any".into()
@@ -91,8 +98,10 @@ pub trait FromLua: Sized {
 
 /// Implements [`IntoLua`] from the name of the type in LuaLS and the body of `into_raw`.
 macro_rules! into_lua {
-    (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$this:ident, $cx:ident| $body:expr) => {
+    (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$this:ident, $cx:ident| $body:expr $(, $method:item)?) => {
         impl<$($($generics)*)?> crate::IntoLua for $type {
+            $($method)?
+
             fn into_lua(self, cx: &mut Cx) -> Result<crate::Value> {
                 let raw = self.into_raw(cx, crate::convert::Token)?;
                 Ok(crate::Value::of(cx, raw))
@@ -240,11 +249,18 @@ into_lua!(<> Rooted, |_| "any".into(), |value, _cx| Ok(value.0));
 
 macro_rules! strings {
     ($($type:ty),*) => {$(
-        into_lua!(<> $type, |_| "string".into(), |text, cx| cx.string(text.as_ref()));
+        into_lua!(<> $type, |_| "string".into(), |text, cx| cx.string(text.as_bytes()),
+            #[inline]
+            fn as_name(&self, _: Token) -> Option<&str> {
+                Some(self)
+            }
+        );
     )*};
 }
-strings!(&str, String, &String, &[u8], Bytes, &Bytes);
-into_lua!(<> Cow<'_, str>, |_| "string".into(), |text, cx| cx.string(text.as_bytes()));
+strings!(&str, String, &String, Cow<'_, str>);
+into_lua!(<> &[u8], |_| "string".into(), |bytes, cx| cx.string(bytes));
+into_lua!(<> Bytes, |_| "string".into(), |bytes, cx| cx.string(&bytes));
+into_lua!(<> &Bytes, |_| "string".into(), |bytes, cx| cx.string(bytes));
 into_lua!(<> char, |_| "string".into(), |letter, cx| {
     cx.string(letter.encode_utf8(&mut [0; 4]).as_bytes())
 });

@@ -251,7 +251,7 @@ macro_rules! host_fns {
             R: HostReturn,
             $($argument: Argument<$kind>,)*
         {
-            #[inline]
+            #[inline(always)]
             fn invoke(&self, cx: &mut Cx, _: Token) -> Result<Exit> {
                 #[inline]
                 #[allow(clippy::too_many_arguments)]

@@ -18,13 +18,14 @@ use crate::convert::Token;
 use crate::convert::multi::Slots;
 use crate::cx::{Ambient, Offered};
 use crate::host::argument::{Exit, Signature};
-use crate::host::function::{HostFunction, finish};
+use crate::host::function::{Body, Label, Upvalues, finish};
 use crate::{
     Cx, Error, ErrorKind, FromLuaMulti, Function, HostReturn, IntoLuaMulti, Result, panics,
 };
 
 type HostFuture = Pin<Box<dyn Future<Output = Result<Exit>>>>;
-pub(crate) type AsyncBody = Box<dyn Fn(&mut Cx, CallId) -> Result<HostFuture>>;
+/// Converts the arguments of a call, and makes its future.
+type Starter = Box<dyn Fn(&mut Cx, CallId) -> Result<HostFuture>>;
 
 /// Tells one call of an async function from every other: its state's address, and a serial number.
 type CallId = (usize, u64);
@@ -88,8 +89,8 @@ fn guard_request(call: &mut Call) -> vm::Result<()> {
 }
 
 fn async_function(call: &mut Call) -> vm::Result<Step> {
-    let holder = call.upvalue(0).as_userdata().expect("a host function's upvalue is its closure");
-    let function: &HostFunction<AsyncBody> = holder.get().expect("made by `async_host_function`");
+    let holder = Upvalues::Own.body(call);
+    let function: &Body<Starter> = holder.get().expect("made by `async_host_function`");
     let state = call.state();
     let this = match state.as_ref().and_then(vm::Userdata::get::<Rc<AsyncCall>>) {
         Some(this) => this.clone(),
@@ -105,7 +106,8 @@ fn async_function(call: &mut Call) -> vm::Result<Step> {
 
     let task = function.state.scheduler.borrow().current(call);
     let waker = task.map(|task| function.state.waker(task));
-    let polled = function.run(call, |cx| poll(cx, &this, waker.as_ref().unwrap_or(Waker::noop())));
+    let polled = function
+        .run(call, Upvalues::Own, |cx| poll(cx, &this, waker.as_ref().unwrap_or(Waker::noop())));
     if !matches!(polled, Ok(Poll::Pending)) {
         this.abandon();
     }
@@ -127,21 +129,22 @@ fn async_function(call: &mut Call) -> vm::Result<Step> {
     }
 }
 
-fn start(call: &mut Call, function: &HostFunction<AsyncBody>) -> vm::Result<Rc<AsyncCall>> {
+fn start(call: &mut Call, function: &Body<Starter>) -> vm::Result<Rc<AsyncCall>> {
     if !call.can_suspend() {
         let reason = match call.current_task() {
             Some(_) => "across a host function, a finaliser or a hook",
             None => "outside a task",
         };
-        return Err(vm::Error::message(format!("attempt to await '{}' {reason}", function.name)));
+        let name = Upvalues::Own.name(call);
+        return Err(vm::Error::message(format!("attempt to await '{name}' {reason}")));
     }
     let serial = &function.state.async_calls;
     let id = (function.state.address(), serial.replace(serial.get() + 1));
     let this = Rc::new(AsyncCall { id, future: None.into(), exchange: Cell::default() });
     let state = call.set_state(this.clone(), 0)?;
     call.commit();
-    let future = function.run(call, |cx| {
-        let future = (function.body)(cx, id)?;
+    let future = function.run(call, Upvalues::Own, |cx| {
+        let future = (function.closure)(cx, id)?;
         cx.attempt(|vm| {
             vm.set_external_bytes(state, size_of::<AsyncCall>() + size_of_val(&*future))
         })?;
@@ -235,7 +238,7 @@ impl Cx {
         R: HostReturn,
         F: Future<Output = Result<R>> + 'static,
     {
-        let body: AsyncBody = Box::new(move |cx, id| {
+        let starter: Starter = Box::new(move |cx, id| {
             let args = A::from_slots(cx, Slots::arguments(cx.vm_ref()))?;
             let future = function(AsyncCx { id }, args);
             Ok(Box::pin(async move {
@@ -247,7 +250,7 @@ impl Cx {
             A::lua_types(cx, &mut signature.parameters);
             R::result_types(cx, &mut signature.results);
         };
-        self.closure(&ASYNC_FUNCTION, name, signature, body)
+        self.closure(&ASYNC_FUNCTION, Label { name: name.into(), signature, invoke: None }, starter)
     }
 
     /// Makes a Lua function of an async Rust one, which takes its arguments as one value or tuple.

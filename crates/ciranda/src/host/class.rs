@@ -13,7 +13,7 @@ use ciranda_vm::{self as vm, Anchor, Call, Native, Step, Value as Raw};
 use crate::convert::copying::key_text;
 use crate::convert::{Rooted, Token, from_lua};
 use crate::host::argument::Object;
-use crate::host::function::invoke;
+use crate::host::function::{Label, Upvalues};
 use crate::{
     AsyncCx, Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, HostFn, HostReturn, IntoLua,
     Result, Table, UserData,
@@ -266,7 +266,8 @@ fn member(call: &Call, part: usize) -> Raw {
 fn access(call: &mut Call) -> Option<vm::Result<Step>> {
     let handler = Some(member(call, ACCESSORS)).filter(|accessor| !accessor.is_nil());
     let handler = handler.unwrap_or_else(|| call.upvalue(FALLBACK)).as_function()?;
-    Some(invoke(call, handler.native_upvalue(0)?))
+    let invoke = Label::read(handler, |label| label.invoke)??;
+    Some(invoke(call, Upvalues::Of(handler)))
 }
 
 fn index(call: &mut Call) -> vm::Result<Step> {

@@ -7,9 +7,8 @@ use ciranda_vm::{self as vm, Kind, Value as Raw};
 use crate::Cx;
 use crate::convert::copying::is_name;
 use crate::host::argument::Signature;
-use crate::host::async_function::AsyncBody;
 use crate::host::class::ClassInfo;
-use crate::host::function::{HostFunction, SyncBody};
+use crate::host::function::Label;
 
 /// How many tables deep the fields of a global or a module are described.
 const MAX_DEPTH: usize = 4;
@@ -81,10 +80,7 @@ impl Writer<'_> {
 
     /// The signature of a host function.
     fn signature(&self, function: Raw) -> Option<Signature> {
-        let holder = function.as_function()?.native_upvalue(0)?.as_userdata()?;
-        let describe = holder.get::<HostFunction<SyncBody>>().map(|function| function.signature);
-        let describe =
-            describe.or_else(|| Some(holder.get::<HostFunction<AsyncBody>>()?.signature))?;
+        let describe = Label::read(function.as_function()?, |label| label.signature)?;
         let mut signature = Signature::default();
         describe(self.cx, &mut signature);
         Some(signature)

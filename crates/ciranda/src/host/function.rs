@@ -1,38 +1,90 @@
 //! Host functions: Rust closures behind the VM's protocol for native functions.
+//!
+//! Each is an opaque native closure, whose upvalues hold its [`Body`] and its [`Label`]. Each type
+//! of Rust closure has a `Native` of its own, so the interpreter calls straight into its code.
 
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use ciranda_vm::{self as vm, Call, Kill, Native, Step, Then};
 
 use crate::convert::Token;
 use crate::host::argument::{Exit, Signature};
-use crate::panics;
 use crate::state::State;
-use crate::{Cx, Error, Function, HostFn, Result};
+use crate::{Cx, Error, Function, HostFn, Result, panics};
 
-/// What the one upvalue of a host function holds.
-pub(crate) struct HostFunction<Body> {
-    pub body: Body,
+// The upvalues of a host function.
+const BODY: usize = 0;
+const LABEL: usize = 1;
+
+/// The host's closure.
+pub(crate) struct Body<F> {
+    pub closure: F,
     pub state: Rc<State>,
+}
+
+/// What is known of a host function without knowing the type of its closure.
+pub(crate) struct Label {
     pub name: Box<str>,
     pub signature: fn(&Cx, &mut Signature),
+    /// Runs it in another function's frame. An async function needs its own.
+    pub invoke: Option<fn(&mut Call, Upvalues) -> vm::Result<Step>>,
 }
 
-pub(crate) type SyncBody = Box<dyn Fn(&mut Cx) -> Result<Exit>>;
-
-static HOST_FUNCTION: Native = Native::new("?", |call| invoke(call, call.upvalue(0))).opaque();
-
-/// Runs the host function in `holder`, a rooted userdata, on the arguments of `call`.
-#[inline]
-pub(crate) fn invoke(call: &mut Call, holder: vm::Value) -> vm::Result<Step> {
-    let holder = holder.as_userdata().expect("a host function's upvalue is its closure");
-    let function: &HostFunction<SyncBody> = holder.get().expect("made by `host_function`");
-    call.commit();
-    let exit = function.run(call, &function.body)?;
-    finish(call, exit)
+/// The upvalues of a host function that something roots.
+#[derive(Clone, Copy)]
+pub(crate) enum Upvalues {
+    /// Those of the function whose frame is running.
+    Own,
+    Of(vm::Function),
 }
 
-#[inline]
+impl Upvalues {
+    #[inline(always)]
+    fn get(self, call: &Call, index: usize) -> vm::Userdata {
+        let upvalue = match self {
+            Self::Own => call.upvalue(index),
+            Self::Of(function) => function.native_upvalue(index).into(),
+        };
+        upvalue.as_userdata().expect("no script can change a host function's upvalues")
+    }
+
+    /// The userdata that holds the [`Body`].
+    #[inline(always)]
+    pub(crate) fn body(self, call: &Call) -> vm::Userdata {
+        self.get(call, BODY)
+    }
+
+    pub(crate) fn name(self, call: &Call) -> Box<str> {
+        self.get(call, LABEL).get::<Label>().expect("made by `Cx::closure`").name.clone()
+    }
+}
+
+impl Label {
+    /// Reads the label of `function`, if it is a host function.
+    #[inline]
+    pub(crate) fn read<T>(function: vm::Function, read: impl FnOnce(&Self) -> T) -> Option<T> {
+        function.native_upvalue(LABEL)?.as_userdata()?.get().map(read)
+    }
+}
+
+struct NativeOf<P, F>(PhantomData<(P, F)>);
+
+impl<P, F: HostFn<P>> NativeOf<P, F> {
+    const NATIVE: &'static Native =
+        &Native::new("?", |call| Self::invoke(call, Upvalues::Own)).opaque();
+
+    #[inline(always)]
+    fn invoke(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
+        let holder = upvalues.body(call);
+        let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
+        call.commit();
+        let exit = body.run(call, upvalues, |cx| body.closure.invoke(cx, Token))?;
+        finish(call, exit)
+    }
+}
+
+#[inline(always)]
 pub(crate) fn finish(call: &mut Call, exit: Exit) -> vm::Result<Step> {
     match exit {
         Exit::Return(first) => call.ret_from(first),
@@ -40,54 +92,65 @@ pub(crate) fn finish(call: &mut Call, exit: Exit) -> vm::Result<Step> {
     }
 }
 
-impl<Body: 'static> HostFunction<Body> {
+impl<F> Body<F> {
     /// Runs the host's code for `call`, turning its error or panic into the VM's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run<T>(
         &self,
         call: &mut Call,
-        body: impl FnOnce(&mut Cx) -> Result<T>,
+        upvalues: Upvalues,
+        code: impl FnOnce(&mut Cx) -> Result<T>,
     ) -> vm::Result<T> {
         let outcome = panics::contain(|| {
             Cx::nested(call, &self.state, |cx| {
-                let result = body(cx);
+                let result = code(cx);
                 cx.release_roots();
                 result
             })
         });
         match outcome {
             Some(Ok(value)) => Ok(value),
-            Some(Err(error)) => Err(self.fail(call, error)),
+            Some(Err(error)) => Err(fail(call, upvalues, &self.state, error)),
             None => Err(vm::Error::kill(Kill::Host)),
-        }
-    }
-
-    #[cold]
-    fn fail(&self, call: &mut Call, error: Error) -> vm::Error {
-        match error.0.argument {
-            Some(position) => call.arg_error_in(&self.name, position, error.message()),
-            None => panics::contain(|| Cx::nested(call, &self.state, |cx| cx.raise(error)))
-                .unwrap_or_else(|| vm::Error::kill(Kill::Host)),
         }
     }
 }
 
+#[cold]
+fn fail(call: &mut Call, upvalues: Upvalues, state: &State, error: Error) -> vm::Error {
+    match error.0.argument {
+        Some(position) => call.arg_error_in(&upvalues.name(call), position, error.message()),
+        None => panics::contain(|| Cx::nested(call, state, |cx| cx.raise(error)))
+            .unwrap_or_else(|| vm::Error::kill(Kill::Host)),
+    }
+}
+
 impl Cx {
-    /// Makes a function of `native` whose upvalue holds `body`.
-    pub(crate) fn closure<Body: 'static>(
+    /// Makes a host function of `native`, which knows the type of `closure`.
+    pub(crate) fn closure<F: 'static>(
         &mut self,
         native: &'static Native,
-        name: &str,
-        signature: fn(&Cx, &mut Signature),
-        body: Body,
+        label: Label,
+        closure: F,
     ) -> Result<Function> {
         let state = State::of(self.vm()).clone();
-        let function = HostFunction { body, state, name: name.into(), signature };
+        let body = self.new_userdata(Body { closure, state }, 0)?;
+        self.labelled(native, label, body)
+    }
+
+    fn labelled(
+        &mut self,
+        native: &'static Native,
+        label: Label,
+        body: vm::Userdata,
+    ) -> Result<Function> {
         self.scoped(|cx| {
-            let holder = cx.new_userdata(function, 0)?;
-            cx.push(holder)?;
-            let closure = cx.attempt(|vm| vm.native_closure(native, &[holder.into()]))?;
-            Ok(Function::rooted(cx, closure))
+            cx.push(body)?;
+            let label = cx.new_userdata(label, 0)?;
+            cx.push(label)?;
+            let function =
+                cx.attempt(|vm| vm.native_closure(native, &[body.into(), label.into()]))?;
+            Ok(Function::rooted(cx, function))
         })
     }
 
@@ -97,8 +160,9 @@ impl Cx {
         name: &str,
         function: F,
     ) -> Result<Function> {
-        let body: SyncBody = Box::new(move |cx| function.invoke(cx, Token));
-        self.closure(&HOST_FUNCTION, name, F::signature, body)
+        let invoke = Some(NativeOf::<P, F>::invoke as _);
+        let label = Label { name: name.into(), signature: F::signature, invoke };
+        self.closure(NativeOf::<P, F>::NATIVE, label, function)
     }
 
     /// Makes a Lua function of a Rust one. See [`HostFn`] for the types that it may take.

@@ -67,6 +67,7 @@ impl Cx {
     pub fn eval<R: FromLuaMulti>(&mut self, source: impl AsRef<[u8]>) -> Result<R> {
         const NAME: &str = "eval";
         let source = source.as_ref();
+        let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
         let function = match self.load(NAME, [b"return ", source].concat()) {
             Err(error) if error.kind() == ErrorKind::Syntax => self.load(NAME, source),
             expression => expression,

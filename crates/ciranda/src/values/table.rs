@@ -4,9 +4,12 @@ use std::marker::PhantomData;
 
 use ciranda_vm::{self as vm, Lookup, Value as Raw};
 
-use crate::convert::Token;
+use crate::convert::{Rooted, Token};
 use crate::values::root::{Root, handle};
-use crate::{Cx, Error, ErrorKind, FromLua, Function, HostFn, IntoLua, Result, Value};
+use crate::{
+    Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, HostFn, IntoLua, IntoLuaMulti, Result,
+    Value,
+};
 
 /// A handle to a Lua table.
 ///
@@ -31,13 +34,27 @@ impl Table {
     /// `t[key]`, with metamethods.
     #[inline]
     pub fn get<V: FromLua>(&self, cx: &mut Cx, key: impl IntoLua) -> Result<V> {
-        cx.index(self.raw(cx)?, key)
+        let table = self.raw(cx)?;
+        match key.as_name(Token) {
+            Some(name) => cx.field(table, name, "field"),
+            None => V::from_raw(cx.index(table, key)?, cx, Token),
+        }
     }
 
     /// `t[key] = value`, with metamethods.
     #[inline]
     pub fn set(&self, cx: &mut Cx, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
         cx.set_index(self.raw(cx)?, key, value)
+    }
+
+    /// `t:name(args)`: [calls](Function::call) the function in that field, with the table first.
+    pub fn call_method<R: FromLuaMulti>(
+        &self,
+        cx: &mut Cx,
+        name: &str,
+        args: impl IntoLuaMulti,
+    ) -> Result<R> {
+        cx.field::<Function>(self.raw(cx)?, name, "method")?.call(cx, (self, args))
     }
 
     /// Makes a [function](Cx::function) and stores it in the field `name`. See [`Cx::module`].
@@ -136,20 +153,33 @@ impl<K: FromLua, V: FromLua> Iterator for Pairs<'_, K, V> {
 }
 
 impl Cx {
-    /// `table[key]`, for a rooted table.
+    /// `table[key]`, for a rooted table. The result is not rooted.
     #[inline]
-    fn index<V: FromLua>(&mut self, table: vm::Table, key: impl IntoLua) -> Result<V> {
-        #[cold]
-        fn inherited(cx: &mut Cx, table: vm::Table, key: Raw) -> Result<Raw> {
-            let lookup = cx.vm().index(table.into(), key);
-            cx.check(lookup).and_then(|lookup| cx.resolve(lookup))
-        }
+    fn index(&mut self, table: vm::Table, key: impl IntoLua) -> Result<Raw> {
         let key = key.into_raw(self, Token)?;
         let value = self.vm().raw_get(table, key);
         if value.is_nil() && table.metatable().is_some() {
-            return V::from_raw(inherited(self, table, key)?, self, Token);
+            return self.inherited(table, key);
+        }
+        Ok(value)
+    }
+
+    #[cold]
+    fn inherited(&mut self, table: vm::Table, key: Raw) -> Result<Raw> {
+        let lookup = self.vm().index(table.into(), key);
+        self.check(lookup).and_then(|lookup| self.resolve(lookup))
+    }
+
+    /// `table[name]`, for a rooted table. An error of conversion calls the field a `noun`.
+    #[inline]
+    fn field<V: FromLua>(&mut self, table: vm::Table, name: &str, noun: &str) -> Result<V> {
+        let mut value = self.vm().raw_get_field(table, name);
+        if value.is_nil() && table.metatable().is_some() {
+            let key = self.string(name.as_bytes())?;
+            value = self.inherited(table, key)?;
         }
         V::from_raw(value, self, Token)
+            .map_err(|error| error.within(format_args!("{noun} '{name}'")))
     }
 
     /// `table[key] = value`, for a rooted table.
@@ -160,16 +190,32 @@ impl Cx {
         key: impl IntoLua,
         value: impl IntoLua,
     ) -> Result<()> {
-        fn assign(cx: &mut Cx, table: vm::Table, key: Raw, value: Raw) -> Result<()> {
-            match cx.attempt(|vm| vm.set_index(table.into(), key, value))? {
-                Lookup::Ready(()) => Ok(()),
-                Lookup::Deferred(call) => cx.resolve(Lookup::Deferred(call)).map(drop),
-            }
+        let Some(name) = key.as_name(Token) else {
+            return self.with_pair(key, value, |cx, key, value| cx.assign(table, key, value));
+        };
+        let value = value.into_raw(self, Token)?;
+        match self.vm().replace_field(table, name, value) {
+            true => Ok(()),
+            false => self.assign_field(table, name, value),
         }
-        self.with_pair(key, value, |cx, key, value| match table.metatable() {
-            None => cx.attempt(|vm| vm.raw_set(table, key, value)),
-            Some(_) => assign(cx, table, key, value),
-        })
+    }
+
+    #[inline(never)]
+    fn assign_field(&mut self, table: vm::Table, name: &str, value: Raw) -> Result<()> {
+        // The value is rooted first, since making the name may collect.
+        self.with_pair(Rooted(value), name, |cx, value, key| cx.assign(table, key, value))
+    }
+
+    /// `table[key] = value`, where all three are rooted.
+    #[inline]
+    fn assign(&mut self, table: vm::Table, key: Raw, value: Raw) -> Result<()> {
+        if table.metatable().is_none() {
+            return self.attempt(|vm| vm.raw_set(table, key, value));
+        }
+        match self.attempt(|vm| vm.set_index(table.into(), key, value))? {
+            Lookup::Ready(()) => Ok(()),
+            Lookup::Deferred(call) => self.resolve(Lookup::Deferred(call)).map(drop),
+        }
     }
 
     /// Makes an empty table.
@@ -187,8 +233,7 @@ impl Cx {
     /// Reads a global variable.
     pub fn get<V: FromLua>(&mut self, name: &str) -> Result<V> {
         let globals = self.vm().globals();
-        let value = self.index(globals, name);
-        value.map_err(|error| error.within(format_args!("global '{name}'")))
+        self.field(globals, name, "global")
     }
 
     /// Sets a global variable.

@@ -1,7 +1,8 @@
 //! Coroutines driven from Rust.
 
 use ciranda::{
-    Budget, Coroutine, CoroutineStatus, Cx, Error, Lua, Place, Result, Resumed, Step, Yield,
+    Budget, Coroutine, CoroutineStatus, Cx, Error, Lua, Place, Result, Resumed, Step, Variadic,
+    Yield,
 };
 
 use crate::support::{chunk, failure, log, lua, task};
@@ -155,4 +156,26 @@ fn the_observer_can_follow_a_task_from_the_host_and_back() {
             (None, None),
         ]
     );
+}
+
+#[test]
+fn any_number_of_values_passes_each_way_while_the_collector_runs() {
+    let mut lua = lua();
+    lua.eval::<()>("collectgarbage('incremental', 100, 100, 8)").unwrap();
+    let echo = coroutine(
+        &mut lua,
+        "local values = { ... }
+        while true do
+            values = { coroutine.yield(table.unpack(values)) }
+            local first, second = coroutine.yield(table.unpack(values))
+            values = { first, second }
+        end",
+    );
+    echo.resume::<()>(&mut lua, ()).unwrap();
+    for count in (0..300).chain(0..300) {
+        let sent: Variadic<String> = (0..count).map(|n| format!("{count} {n}")).collect();
+        let mut resume = || echo.resume::<Variadic<String>>(&mut lua, sent.clone()).unwrap();
+        assert_eq!(resume().into_values(), sent);
+        assert_eq!(resume().into_values()[..], sent[..count.min(2)]);
+    }
 }

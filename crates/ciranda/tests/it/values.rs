@@ -198,3 +198,48 @@ fn a_state_moves_between_threads() {
         2
     );
 }
+
+#[test]
+fn a_field_is_set_alike_whether_or_not_it_is_there() {
+    let mut lua = lua();
+    let script = "local t = setmetatable({ kept = 1, erased = 1 }, { __newindex = function(_, k) note(k) end })
+        t.erased = nil
+        return t";
+    let table: Table = lua.eval(script).unwrap();
+    let long = "long".repeat(20);
+    for name in ["kept", "erased", "new", &long] {
+        table.set(&mut lua, name, "value").unwrap();
+    }
+    assert_eq!(lua.get::<Vec<String>>("log").unwrap(), ["erased", "new", &long]);
+    assert_eq!(table.get::<String>(&mut lua, "kept").unwrap(), "value");
+
+    // The interpreter has cached where `x` comes from by the time that the host changes that.
+    run(
+        &mut lua,
+        "class = { __index = { x = 1 } }; local o = setmetatable({}, class); function x() return o.x end x() x()",
+    );
+    let (class, other): (Table, Table) = lua.eval("class, { x = 2 }").unwrap();
+    class.set(&mut lua, "__index", other).unwrap();
+    assert_eq!(lua.eval::<i64>("x()").unwrap(), 2);
+}
+
+#[test]
+fn a_missing_field_or_method_is_named() {
+    let mut lua = lua();
+    let script =
+        "setmetatable({ n = 2 }, { __index = { times = function(t, k) return t.n * k end } })";
+    let table: Table = lua.eval(script).unwrap();
+    assert_eq!(table.call_method::<i64>(&mut lua, "times", 21).unwrap(), 42);
+    let error = table.call_method::<()>(&mut lua, "plus", ()).unwrap_err();
+    assert_eq!(error.message(), "method 'plus': function expected, got nil");
+    let error = table.get::<Table>(&mut lua, "n").unwrap_err();
+    assert_eq!(error.message(), "field 'n': table expected, got number");
+}
+
+#[test]
+fn source_may_start_with_a_byte_order_mark() {
+    let mut lua = lua();
+    for source in ["\u{feff}6 * 7\r\n", "\u{feff}#!/usr/bin/env ciranda\r\nreturn 42\r\n"] {
+        assert_eq!(lua.eval::<i64>(source).unwrap(), 42);
+    }
+}

@@ -68,6 +68,19 @@ impl Vm {
         }
     }
 
+    /// Replaces the value of the field `name` with another, if neither is nil and nothing more than
+    /// a store is needed. Returns whether it has. No metamethod applies to such a field.
+    #[inline(always)]
+    pub fn replace_field(&mut self, table: Table, name: &str, value: Value) -> bool {
+        if value.is_nil() || name.len() > MAX_SHORT_LENGTH || table.is_guarded() {
+            return false;
+        }
+        let name = self.heap.find_interned(name.as_bytes());
+        let slot = name.and_then(|name| table.find_field(&self.heap, name));
+        let slot = slot.filter(|slot| !slot.get().is_nil());
+        slot.map(|slot| table.store(&mut self.heap, slot, value)).is_some()
+    }
+
     /// `rawlen(table)`.
     #[inline]
     pub fn raw_len(&self, table: Table) -> i64 {

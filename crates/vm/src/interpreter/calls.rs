@@ -216,7 +216,7 @@ fn start(vm: &mut Vm, frame: Frame, closure: Closure, base: Slot, info: FrameInf
 
 /// Whether `closure` can run at `base` with `count` arguments just as they are.
 #[inline(always)]
-fn fits(thread: Thread, closure: Closure, base: Slot, count: usize) -> bool {
+pub(super) fn fits(thread: Thread, closure: Closure, base: Slot, count: usize) -> bool {
     // The arities that stand for something else are above any count here.
     debug_assert!(count <= OPEN_COUNT.into());
     usize::from(closure.arity.get()) <= count

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use super::calls::{Arguments, LuaCall};
 use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::host::YieldToHost;
 use super::natives::CallNative;
 use super::operand::{A, Source};
 use super::returns::{deliver, leave_slowly};
@@ -153,7 +154,7 @@ fn start_body(vm: &mut Vm, first: Slot, count: usize) -> Exit {
 
 /// Whether a call instruction is waiting for the native `frame`, with room for `count` results.
 #[inline(always)]
-fn takes(thread: Thread, frame: Frame, count: usize) -> bool {
+pub(super) fn takes(thread: Thread, frame: Frame, count: usize) -> bool {
     let results = frame.results();
     if results.as_fixed().is_some() {
         return true;
@@ -208,7 +209,9 @@ impl Handler for Yield {
         if thread.yield_barriers.get() > 0 || !cpu.has_frame_room() {
             return cpu.defer_to::<CallNative>();
         }
-        let Some(resumer) = Resumer::of(cpu.vm, count) else { return cpu.defer_to::<CallNative>() };
+        let Some(resumer) = Resumer::of(cpu.vm, count) else {
+            return cpu.defer_to::<YieldToHost>();
+        };
         let (base, info) = (function.add(1), FrameInfoWord::new(cpu.results()));
         let frame = cpu.suspend_frame();
         frame.start_native(&YIELD, base, info.waiting(Then::RETURN));

@@ -20,6 +20,7 @@ mod dispatch;
 mod errand;
 mod fusion;
 mod get;
+mod host;
 mod learn;
 mod loops;
 mod moves;
@@ -32,6 +33,7 @@ mod varargs;
 pub(crate) use code::{Code, Ip};
 pub(crate) use construct::Sample;
 pub(crate) use dispatch::{Exit, run};
+pub(crate) use host::{try_call, try_resume};
 
 /// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.
 #[inline(always)]

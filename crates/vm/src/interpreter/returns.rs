@@ -11,7 +11,7 @@ use super::coroutines;
 use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, Source};
-use crate::object::{Frame, Results};
+use crate::object::{Frame, FrameFlags, Results};
 use crate::value::Slot;
 use crate::{Then, Thread, Value, Vm};
 
@@ -52,7 +52,7 @@ impl Handler for ReturnOne {
         if results > Results::fixed(1) {
             cold_path();
             if results != Results::OPEN {
-                return leave(cpu.vm, cpu.frame, origin, 1);
+                return leave_with_one(cpu.vm, cpu.frame, origin);
             }
             cpu.vm.thread.top.set(cpu.registers);
         }
@@ -97,6 +97,17 @@ pub(super) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exi
     }
     deliver(vm.thread, frame.origin(), results, first, count);
     Cpu::resume(vm, frame.caller())
+}
+
+/// As [`leave`], for one value that is where the function was.
+#[inline(never)]
+fn leave_with_one(vm: &mut Vm, frame: Frame, origin: Slot) -> Exit {
+    if frame.results() != Results::NATIVE || !frame.caller().has(FrameFlags::BOUNDARY) {
+        return leave(vm, frame, origin, 1);
+    }
+    vm.thread.top.set(origin.add(1));
+    vm.thread.frame.set(frame.caller());
+    Exit::Reload
 }
 
 /// As [`leave`], when no call instruction takes the values.

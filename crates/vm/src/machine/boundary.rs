@@ -5,7 +5,10 @@
 
 use super::driver::Stop;
 use crate::heap::Heap;
-use crate::limits::{MAX_HOST_NESTING, MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, STACK_RESERVE_SLOTS};
+use crate::interpreter::{self, Exit};
+use crate::limits::{
+    MAX_HOST_NESTING, MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS,
+};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::value::Slot;
 use crate::{Call, Error, MetaCall, Native, Result, Step, Then, Thread, Value, Vm};
@@ -121,46 +124,51 @@ impl Vm {
 
     /// As [`Vm::call`], but resumes `coroutine`, which is below the arguments. The results are
     /// what it yields or returns. [SAFE POINT]
+    #[inline]
     pub fn call_resume(&mut self, coroutine: Thread, arguments: usize) -> Result<usize> {
         assert!(arguments < self.top(), "the coroutine and its arguments are on the stack");
-        self.nest(Reason::Host, arguments, |vm, slot| {
-            vm.resume(coroutine, slot.add(1), Then::step(Reason::Host as u8))
-        })
+        self.nest(
+            Reason::Host,
+            arguments,
+            |vm, base| interpreter::try_resume(vm, coroutine, base, arguments),
+            move |vm, base| vm.resume(coroutine, base.add(1), Then::step(Reason::Host as u8)),
+        )
     }
 
     #[inline]
     fn call_nested(&mut self, reason: Reason, arguments: usize) -> Result<usize> {
-        self.nest(reason, arguments, |vm, function| {
-            vm.begin_call(function, FrameInfoWord::new(Results::NATIVE))
-        })
+        self.nest(
+            reason,
+            arguments,
+            |vm, function| interpreter::try_call(vm, function, arguments),
+            |vm, function| vm.begin_call(function, FrameInfoWord::new(Results::NATIVE)),
+        )
     }
 
     /// Opens a boundary at the slot below the arguments, and drives what `start` begins there.
+    /// `try_start` is its common case, which leaves a Lua frame ready for the interpreter.
     #[inline(always)]
     fn nest(
         &mut self,
         reason: Reason,
         arguments: usize,
+        try_start: impl FnOnce(&mut Vm, Slot) -> bool,
         start: impl FnOnce(&mut Vm, Slot) -> Result<()>,
     ) -> Result<usize> {
         let thread = self.thread;
-        let position = thread.position(thread.top.get()) - arguments - 1;
-        self.guard_slots();
-        if let Err(error) = self.open_boundary(reason, thread.slot_at(position)) {
-            thread.top.set(thread.slot_at(position));
-            return Err(Error::value(self.error_value(error)));
+        let base = self.open_boundary(reason, thread.top.get().sub(arguments + 1))?;
+        if !try_start(self, base) {
+            self.drive_after(move |vm| start(vm, base));
+        } else if interpreter::run(self) == Exit::Step {
+            self.drive_after(Vm::step);
+        } else if !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
+            self.drive_after(|_| Ok(()));
         }
-        self.entry.nesting += 1;
-        self.entry.levels += 1;
-        if let Err(error) = start(self, thread.slot_at(position)) {
-            self.throw(error);
-        }
-        let stop = self.drive();
-        debug_assert!(stop == Stop::Returned && self.thread == thread);
-        self.entry.nesting -= 1;
-        self.entry.levels -= 1;
+        debug_assert!(self.thread == thread);
 
         let frame = thread.frame.get();
+        self.entry.nesting -= 1;
+        self.entry.levels -= 1;
         let outcome = self.boundary_outcome(frame);
         thread.end_request(frame);
         thread.frame.set(frame.caller());
@@ -169,6 +177,16 @@ impl Vm {
             self.poll_soon();
         }
         outcome
+    }
+
+    /// Does `first`, and then runs until the boundary is on top again.
+    #[inline(never)]
+    fn drive_after(&mut self, first: impl FnOnce(&mut Vm) -> Result<()>) {
+        if let Err(error) = first(self) {
+            self.throw(error);
+        }
+        let stop = self.drive();
+        debug_assert!(stop == Stop::Returned);
     }
 
     /// Keeps the Lua code that is about to run from changing the slots of the running native
@@ -187,44 +205,75 @@ impl Vm {
         }
     }
 
+    /// Pushes a boundary frame that waits for a call at `base`, and returns where `base` is then.
     #[inline(always)]
-    fn open_boundary(&mut self, reason: Reason, function: Slot) -> Result<()> {
+    fn open_boundary(&mut self, reason: Reason, mut base: Slot) -> Result<Slot> {
         let thread = self.thread;
-        if self.entry.nesting >= MAX_HOST_NESTING {
-            return Err(Error::runtime("C stack overflow"));
+        self.guard_slots();
+        if self.entry.nesting >= MAX_HOST_NESTING
+            || thread.native_depth() >= MAX_NATIVE_DEPTH + NATIVE_DEPTH_RESERVE
+            || !thread.has_frame_room()
+        {
+            base = self.make_boundary_room(base)?;
         }
-        let function = if thread.has_frame_room() {
-            function
+        let then = Then::step(reason as u8).protected().no_yield();
+        let info = FrameInfoWord::new(Results::NATIVE).waiting(then);
+        let frame = thread.frame.get().callee();
+        frame.start_native(&BOUNDARY, base, info.with(FrameFlags::BOUNDARY | FrameFlags::WAITING));
+        thread.frame.set(frame);
+        thread.depth.update(|depth| depth + 1);
+        thread.yield_barriers.update(|count| count + 1);
+        self.entry.nesting += 1;
+        self.entry.levels += 1;
+        Ok(base)
+    }
+
+    /// Returns where `base` is once there is room for a boundary. If there is none, the slots from
+    /// `base` up are removed.
+    #[cold]
+    fn make_boundary_room(&mut self, base: Slot) -> Result<Slot> {
+        let thread = self.thread;
+        let position = thread.position(base);
+        let room = if self.entry.nesting >= MAX_HOST_NESTING {
+            Err(Error::runtime("C stack overflow"))
+        } else if thread.native_depth() >= MAX_NATIVE_DEPTH + NATIVE_DEPTH_RESERVE {
+            Err(Error::unhandleable())
         } else {
-            self.make_call_room(function, 0, None)?
+            self.make_call_room(base, 0, None)
         };
-        let frame = thread.push_boundary(&BOUNDARY, function);
-        let opened =
-            thread.begin_request(frame, function, Then::step(reason as u8).protected().no_yield());
-        opened.inspect_err(|_| thread.frame.set(frame.caller()))
+        room.map_err(|error| {
+            thread.top.set(thread.slot_at(position));
+            Error::value(self.error_value(error))
+        })
     }
 
     /// The number of results above a boundary that the driver has returned to, or its error.
     #[inline(always)]
     pub(super) fn boundary_outcome(&mut self, boundary: Frame) -> Result<usize> {
         let (thread, base) = (self.thread, boundary.base.get());
-        if !boundary.has(FrameFlags::FAILED) {
-            return Ok(thread.top.get().since(base));
+        match boundary.has(FrameFlags::FAILED) {
+            false => Ok(thread.top.get().since(base)),
+            true => Err(self.boundary_error(boundary)),
         }
-        thread.top.set(base);
+    }
+
+    #[cold]
+    fn boundary_error(&mut self, boundary: Frame) -> Error {
+        let base = boundary.base.get();
+        self.thread.top.set(base);
         match self.entry.kill.filter(|_| boundary.has(FrameFlags::ABORTED)) {
             Some(reason) => {
                 // The kill goes on outward, whatever the Rust code in between makes of the error.
                 self.entry.must_abort = true;
                 self.poll_soon();
                 self.end_kill_if_outermost();
-                Err(Error::kill(reason))
+                Error::kill(reason)
             }
             None if self.is_memory_error(base.get()) => {
                 self.heap.demand_collection();
-                Err(Error::memory())
+                Error::memory()
             }
-            None => Err(Error::value(base.get())),
+            None => Error::value(base.get()),
         }
     }
 

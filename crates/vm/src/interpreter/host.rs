@@ -1,0 +1,88 @@
+//! The common cases of a call or a resume from Rust, and of the yield that answers one.
+//!
+//! Rust has pushed a boundary frame, which is the running thread's top one.
+
+use super::calls::fits;
+use super::coroutines::takes;
+use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::natives::CallNative;
+use super::returns::deliver;
+use crate::builtins::YIELD;
+use crate::limits::MAX_NATIVE_DEPTH;
+use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadFlags, ThreadState};
+use crate::value::Slot;
+use crate::{Then, Thread, Vm};
+
+/// Pushes the frame of the Lua function in `function`, if it can take its `count` arguments just as
+/// they are. Returns whether it has, so that [`super::run`] can follow.
+#[inline(always)]
+pub(crate) fn try_call(vm: &mut Vm, function: Slot, count: usize) -> bool {
+    let (thread, base) = (vm.thread, function.add(1));
+    let Some(closure) = function.get().as_closure() else { return false };
+    let frame = thread.frame.get().callee();
+    if !fits(thread, closure, base, count.min(u8::MAX.into()))
+        || frame == thread.frames_end.get()
+        || thread.is_hooked()
+        || vm.needs_driver()
+    {
+        return false;
+    }
+    frame.start_lua(closure, base, FrameInfoWord::new(Results::NATIVE));
+    frame.set_ip(closure.proto.entry.get());
+    thread.frame.set(frame);
+    vm.fuel -= 1;
+    true
+}
+
+/// Switches to `coroutine` with the `count` values above `base`, if Lua code of its has yielded.
+/// Returns whether it has, so that [`super::run`] can follow.
+#[inline(always)]
+pub(crate) fn try_resume(vm: &mut Vm, coroutine: Thread, base: Slot, count: usize) -> bool {
+    let (resumer, parked) = (vm.thread, coroutine.frame.get());
+    let depth = resumer.native_depth() + 1;
+    if coroutine.header.has(vm.slow_switch_flags | ThreadFlags::ROOT)
+        || coroutine.state() != ThreadState::Yielded
+        || parked.info.get().step() != Then::RETURN.step
+        || !takes(coroutine, parked, count)
+        || depth + coroutine.depth.get() >= MAX_NATIVE_DEPTH
+        || vm.needs_driver()
+    {
+        return false;
+    }
+    resumer.top.set(base);
+    coroutine.inherited_depth.set(depth);
+    coroutine.link.set(Some(resumer));
+    coroutine.set_state(ThreadState::Active);
+    coroutine.frame.set(parked.caller());
+    deliver(coroutine, parked.base.get().sub(1), parked.results(), base.add(1), count);
+    vm.thread = coroutine;
+    vm.fuel -= 1;
+    true
+}
+
+/// `coroutine.yield`, where it is allowed and has room, but no call instruction has resumed it.
+pub(super) struct YieldToHost;
+
+impl Handler for YieldToHost {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        let (thread, arguments) = (cpu.vm.thread, cpu.arguments());
+        let (base, count) = (arguments.function.add(1), arguments.count);
+        let Some(resumer) = thread.link.get().filter(|resumer| {
+            !resumer.header.has(cpu.vm.slow_switch_flags)
+                && resumer.frame.get().has(FrameFlags::BOUNDARY)
+                && resumer.has_room(resumer.top.get(), count)
+        }) else {
+            return cpu.defer_to::<CallNative>();
+        };
+        let frame = cpu.suspend_frame();
+        frame.start_native(&YIELD, base, FrameInfoWord::new(cpu.results()).waiting(Then::RETURN));
+        thread.frame.set(frame);
+        thread.top.set(base);
+        thread.set_state(ThreadState::Yielded);
+        thread.link.set(None);
+        deliver(resumer, resumer.top.get(), Results::OPEN, base, count);
+        cpu.vm.thread = resumer;
+        Exit::Reload
+    }
+}
