@@ -44,6 +44,13 @@ pub const RUNAWAYS: &[Runaway] = &[
         "list = shuffled(... * 40000, function(i) return i end)",
         "while true do table.sort(list) end",
     ),
+    runaway("passes over a huge string", "text = ('x'):rep(... * 1e6)", "while true do text:upper() end"),
+    runaway("a huge numeral", "text = (' '):rep(... * 2e6) .. 1", "while true do math.floor(text) end"),
+    runaway(
+        "next over deleted entries",
+        "list = {} for i = 1, ... * 4e4 do list[i] = true end for i = 2, #list - 1 do list[i] = nil end",
+        "while true do for _ in pairs(list) do end next(list, 1) end",
+    ),
     runaway(
         "load of a huge source",
         "source = ('x = x + 1 '):rep(... * 15000)",
