@@ -22,3 +22,8 @@ local counter = 0
 
 local function forever() while true do coroutine.yield(counter) end end
 local generator, thread = coroutine.wrap(forever), coroutine.create(forever)
+
+local function begin_marking()
+  collectgarbage()
+  collectgarbage("step")
+end

@@ -56,3 +56,7 @@ for _ in nothing do end; for _ in all, i do break end; for _ in generator do bre
 -- Coroutines
 generator(); r = all(generator(i)); coroutine.resume(thread); r = all(coroutine.resume(thread, i)); coroutine.status(thread)
 coroutine.resume(coroutine.create(one), i); coroutine.wrap(all)(i); pcall(generator)
+
+-- While the collector is marking
+if turn == 1 then begin_marking() end; counter = list; list[1] = map; object.field = map; map.field = list
+if turn % 1000 == 1 then begin_marking() end; local t = { list }; t.a = t; r = function() return t end

@@ -177,7 +177,9 @@ impl Cpu<'_> {
         slot.set(value);
         if self.vm.heap.collector.needs_barrier(value) {
             cold_path();
-            return take_barrier(self.vm, self.ip, self.registers, self.frame, owner, slot);
+            if let Some(stored) = value.as_object() {
+                return take_barrier(self.vm, self.ip, self.registers, self.frame, owner, stored);
+            }
         }
         self.next::<N>()
     }
@@ -226,7 +228,8 @@ impl Cpu<'_> {
     fn leave(self, exit: Exit) -> Exit {
         self.frame.set_ip(self.ip);
         self.vm.thread.frame.set(self.frame);
-        exit
+        // A handler that knew the result would return it itself, and need a frame for the call.
+        std::hint::black_box(exit)
     }
 
     /// Returns to the driver, which goes on at the next instruction.
@@ -244,6 +247,8 @@ impl Vm {
     }
 }
 
+/// It takes the object, not its slot: the optimiser would pass a slot's two fields instead, and a
+/// call with seven arguments is no jump.
 #[inline(never)]
 fn take_barrier(
     vm: &mut Vm,
@@ -251,8 +256,8 @@ fn take_barrier(
     registers: Slot,
     frame: Frame,
     owner: Object,
-    slot: Slot,
+    stored: Object,
 ) -> Exit {
-    vm.heap.collector.barrier(owner, slot.get());
+    vm.heap.collector.barrier(owner, Value::object(stored.tag(), stored));
     Cpu { vm, ip, registers, frame }.next::<Dispatch>()
 }
