@@ -34,5 +34,8 @@ pub const FUEL_SLICE: i64 = 10_000;
 /// Fuel for all the `__close` methods that run after a kill.
 pub const KILL_GRACE_FUEL: i64 = 20_000;
 
+/// Instructions that one unit of fuel pays for running, when there is no call or loop among them.
+pub const INSTRUCTIONS_PER_FUEL: usize = 4096;
+
 /// Bytes that one unit of fuel pays for copying or comparing.
 pub const BYTES_PER_FUEL: usize = 64;

@@ -65,6 +65,10 @@ fn assert(call: &mut Call) -> Result<Step> {
 /// `error(message [, level])`
 fn error(call: &mut Call) -> Result<Step> {
     let level = call.opt_int(2, 1)?;
+    // Finding a distant level takes time, but no fuel.
+    if level > 2 {
+        call.poll_soon();
+    }
     Err(raise(call, call.arg(1), level))
 }
 

@@ -167,6 +167,8 @@ impl Call {
     pub fn set_state<T: 'static>(&mut self, data: T, slots: usize) -> Result<Userdata> {
         let state = self.userdata(data, slots)?;
         self.own_frame().set_state(state);
+        // A forged chunk can leave an upvalue on an argument, which must not change between steps.
+        self.thread.close_upvalues(&mut self.0.heap, self.0.thread.frame.get().base.get());
         Ok(state)
     }
 

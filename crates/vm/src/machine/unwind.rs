@@ -100,6 +100,8 @@ impl Vm {
             ErrorKind::Unhandleable => self.string(b"error in error handling"),
             ErrorKind::Killed(reason) => self.string(reason.to_string().as_bytes()),
             ErrorKind::Message { text, level } => {
+                // Naming a culprit may have taken a search of all the code, or of all the globals.
+                self.poll_soon();
                 let mut message = match *level {
                     Some(0) => self.instruction_position(),
                     Some(level) => self.position(level),
