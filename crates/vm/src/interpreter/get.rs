@@ -233,7 +233,10 @@ impl<T: Source> Handler for NonTableField<T> {
             Some(userdata) => userdata.metatable(),
             None => object.as_str().and_then(|_| cpu.vm.string_metatable()),
         };
-        match class.and_then(|it| cpu.vm.cached_inherited(it, cpu.name(), ShapeId::DICTIONARY)) {
+        let cached =
+            class.and_then(|it| cpu.vm.cached_inherited(it, cpu.name(), ShapeId::DICTIONARY));
+        // A table may have cached a nil for a class with no `__index`, which is an error here.
+        match cached.filter(|value| !value.is_nil()) {
             Some(value) => cpu.produce_cached::<N>(object, value),
             None => cpu.defer_to::<AnyKey<T, NameK>>(),
         }
