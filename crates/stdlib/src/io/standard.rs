@@ -3,6 +3,7 @@
 //! A command's output is written in blocks. So that a reader still sees it soon and in order, it
 //! is flushed before input is read, before anything else that writes, and shortly after a `print`.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
@@ -29,8 +30,8 @@ pub(super) static ERRORS: LazyLock<Arc<SharedStream>> =
 static COMMAND_OUTPUT: OnceLock<Arc<SharedStream>> = OnceLock::new();
 /// Whether the last byte that a script wrote to standard output or error left a line open.
 static IS_LINE_OPEN: AtomicBool = AtomicBool::new(false);
-/// Every file that was opened for writing.
-static WRITABLE: Mutex<Vec<Weak<SharedStream>>> = Mutex::new(Vec::new());
+/// The files that were opened for writing, by the order of their opening.
+static WRITABLE: Mutex<BTreeMap<u64, Weak<SharedStream>>> = Mutex::new(BTreeMap::new());
 
 pub(crate) fn output_stream(output: Output) -> Arc<SharedStream> {
     match output {
@@ -48,12 +49,16 @@ pub(crate) fn output_stream(output: Output) -> Arc<SharedStream> {
 /// Puts a stream among those that [`flush_files`] flushes.
 pub(super) fn track(stream: &Arc<SharedStream>) {
     let mut streams = WRITABLE.lock().unwrap_or_else(PoisonError::into_inner);
-    if streams.len() == streams.capacity() {
-        streams.retain(|stream| stream.strong_count() > 0);
-        let live = streams.len();
-        streams.reserve(live);
+    let place = streams.last_key_value().map_or(0, |(last, _)| last + 1);
+    streams.insert(*stream.tracked_at.get_or_init(|| place), Arc::downgrade(stream));
+}
+
+impl Drop for SharedStream {
+    fn drop(&mut self) {
+        if let Some(place) = self.tracked_at.get() {
+            WRITABLE.lock().unwrap_or_else(PoisonError::into_inner).remove(place);
+        }
     }
-    streams.push(Arc::downgrade(stream));
 }
 
 /// Writes out what [`Output::Buffered`] holds.
@@ -84,7 +89,7 @@ pub(crate) fn flush_output_if_idle() {
 pub fn flush_files() {
     flush_output();
     let streams = WRITABLE.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    for stream in streams.iter().filter_map(Weak::upgrade) {
+    for stream in streams.values().filter_map(Weak::upgrade) {
         // A stream that is locked may be blocked for good.
         if let Some(mut stream) = stream.try_lock() {
             stream.flush().ok();

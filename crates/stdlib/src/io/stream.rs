@@ -8,7 +8,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::process::{Child, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Vm};
@@ -247,11 +247,18 @@ impl Drop for Stream {
 }
 
 /// A stream that several threads may use.
-pub(crate) struct SharedStream(Mutex<Stream>);
+pub(crate) struct SharedStream {
+    stream: Mutex<Stream>,
+    /// Its place among the files that are flushed at exit.
+    pub(super) tracked_at: OnceLock<u64>,
+}
 
 impl SharedStream {
     pub(super) fn new(device: Device, buffering: Buffering) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Stream::new(device, buffering))))
+        Arc::new(Self {
+            stream: Mutex::new(Stream::new(device, buffering)),
+            tracked_at: OnceLock::new(),
+        })
     }
 
     pub(super) fn lock(&self, vm: &mut Vm) -> MutexGuard<'_, Stream> {
@@ -260,11 +267,11 @@ impl SharedStream {
 
     /// Locks the stream, for a thread that does not hold a universe's lock.
     pub(super) fn wait(&self) -> MutexGuard<'_, Stream> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.stream.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn try_lock(&self) -> Option<MutexGuard<'_, Stream>> {
-        match self.0.try_lock() {
+        match self.stream.try_lock() {
             Ok(stream) => Some(stream),
             Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
             Err(TryLockError::WouldBlock) => None,

@@ -8,6 +8,8 @@ use crate::{Thread, Vm};
 /// A long traceback keeps so many levels from its start, and so many from its end.
 const FIRST_LEVELS: usize = 10;
 const LAST_LEVELS: usize = 11;
+/// A traceback is outside the memory limit, so it cuts a function's name off at this length.
+const MAX_NAME_BYTES: usize = 256;
 
 /// A thread's call stack at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -83,7 +85,10 @@ impl Vm {
         let named =
             global.or_else(|| thread.name_of(frame).map(|variable| (variable.kind, variable.name)));
         match (named, function.prototype().map(|prototype| prototype.line_defined)) {
-            (Some((kind, name)), _) => [kind.as_bytes(), b" '", &name, b"'"].concat(),
+            (Some((kind, name)), _) => {
+                let name = &name[..name.len().min(MAX_NAME_BYTES)];
+                [kind.as_bytes(), b" '", name, b"'"].concat()
+            }
             (None, Some(0)) => b"main chunk".into(),
             (None, Some(line)) => {
                 [b"function <", &function.short_source()[..], format!(":{line}>").as_bytes()]

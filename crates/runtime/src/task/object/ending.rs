@@ -64,6 +64,9 @@ fn is_kill(error: &ciranda::Error) -> bool {
     matches!(error.kind(), ErrorKind::Fuel | ErrorKind::Deadline | ErrorKind::Interrupted)
 }
 
+/// The most that a failure may hold without being counted.
+const SHORT_FAILURE_BYTES: usize = 2 << 10;
+
 fn keep_failure(cx: &mut Cx, object: Userdata, error: ciranda::Error) -> Stage {
     let task = task_of(&object);
     let foreign = state(internal::vm(cx)).foreign_traceback.take();
@@ -74,14 +77,18 @@ fn keep_failure(cx: &mut Cx, object: Userdata, error: ciranda::Error) -> Stage {
     }
     // The report, and about as much again for each of the error and the traceback.
     let bytes = report.len() * 3;
+    let vm = internal::vm(cx);
+    let is_counted =
+        vm.make_room(bytes).and_then(|()| vm.set_external_bytes(object, bytes)).is_ok();
+    // A short one is kept even at the limit, where no further task can be made.
+    if !is_counted && bytes > SHORT_FAILURE_BYTES && !is_kill(&error) {
+        return keep_failure(cx, object, ciranda::Error::runtime("not enough memory"));
+    }
     let notice = (!is_kill(&error)).then(|| Notice::new(internal::vm(cx), task.number, report));
 
     let value = error.value().and_then(|value| internal::to_raw(cx, value).ok());
     let value = value.filter(|value| value.as_str().is_none());
-    let vm = internal::vm(cx);
-    vm.set_userdata_slot(object, CONTENTS, value.into());
-    // Past the limit, the error is still kept: the next allocation of the script fails instead.
-    let _ = vm.set_external_bytes(object, bytes);
+    internal::vm(cx).set_userdata_slot(object, CONTENTS, value.into());
     let error = value.is_none().then_some(error);
     task.failure.get_or_init(|| Box::new(Failure { error, traceback, notice }));
     Stage::Failed
