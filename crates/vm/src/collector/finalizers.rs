@@ -26,7 +26,8 @@ impl Vm {
 
     /// Calls up to `count` of the finalisers that are due, unless this is no place to run Lua.
     pub(super) fn run_finalizers(&mut self, count: usize) -> Result<()> {
-        for _ in 0..count {
+        // Those that fall due meanwhile wait: a finaliser can bring its own object back for ever.
+        for _ in 0..count.min(self.heap.collector.doomed.len()) {
             if self.is_finalizing() || !self.has_room_for_finalizer() {
                 break;
             }
