@@ -1,7 +1,7 @@
 -- Which objects are finalised, and what a finaliser may do.
 local function drop(f) f() collectgarbage() end
 drop(function() local mt = {} setmetatable({}, mt) mt.__gc = function() print("added too late") end end)
-drop(function() local mt = { __gc = true } setmetatable({}, mt) mt.__gc = function() print("looked up when it runs") end end)
+drop(function() local mt = { __gc = true } local _ = setmetatable({}, mt) mt.__gc = function() print("looked up when it runs") end end)
 drop(function() setmetatable(setmetatable({}, { __gc = function() print("metatable removed") end }), nil) end)
 drop(function() setmetatable({}, { __gc = function() error("is only a warning") end }) end)
 drop(function() setmetatable({}, { __gc = function() print("may not collect:", not collectgarbage("count")) end }) end)

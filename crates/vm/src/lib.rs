@@ -26,6 +26,8 @@ mod value;
 mod vm;
 
 pub use api::Call;
+#[cfg(feature = "stress")]
+pub use collector::stress::Stress;
 pub use collector::{Anchor, CollectorSettings};
 pub use debug::{FrameInfo, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};

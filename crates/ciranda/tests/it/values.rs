@@ -134,7 +134,7 @@ fn iteration_goes_on_after_a_pair_that_does_not_convert() {
 fn a_handle_keeps_its_value_until_it_is_dropped_on_any_thread() {
     let mut lua = lua();
     let table: Table =
-        lua.eval("weak = setmetatable({ {} }, { __mode = 'v' }); return weak[1]").unwrap();
+        lua.eval("local t = {}; weak = setmetatable({ t }, { __mode = 'v' }); return t").unwrap();
     let is_alive = chunk(&mut lua, "collectgarbage(); return weak[1] ~= nil");
     drop(table.clone());
     assert!(is_alive.call::<bool>(&mut lua, ()).unwrap());

@@ -12,6 +12,13 @@ pub(crate) struct Anchors {
     free: Vec<Anchor>,
 }
 
+#[cfg(feature = "stress")]
+impl Anchors {
+    pub(super) fn count(&self) -> usize {
+        self.values.len() - self.free.len()
+    }
+}
+
 impl Vm {
     /// Makes `value` a root.
     #[inline]

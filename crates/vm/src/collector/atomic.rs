@@ -42,6 +42,8 @@ impl Vm {
         collector.birth = collector.marked;
         collector.barrier_tag = NO_BARRIER;
         collector.phase = Phase::Sweeping;
+        #[cfg(feature = "stress")]
+        self.check_marking();
         self.heap.pages.trim_buffers(false);
         self.heap.pages.begin_sweep();
     }

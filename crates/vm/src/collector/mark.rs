@@ -220,6 +220,8 @@ impl Vm {
 
     pub(super) fn scan_thread(&mut self, thread: Thread) -> usize {
         thread.shrink(&mut self.heap);
+        #[cfg(feature = "stress")]
+        self.stress_scanned_thread(thread);
         let collector = &mut self.heap.collector;
         let (stack, top) = (thread.stack.get(), thread.top.get());
         (0..top.since(stack)).for_each(|position| collector.mark(stack.add(position).get()));

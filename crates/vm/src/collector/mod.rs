@@ -10,8 +10,12 @@
 mod anchors;
 mod atomic;
 mod finalizers;
+#[cfg(feature = "stress")]
+mod invariants;
 mod mark;
 mod pacing;
+#[cfg(feature = "stress")]
+pub(crate) mod stress;
 mod sweep;
 
 use std::collections::VecDeque;

@@ -53,6 +53,10 @@ impl Vm {
     /// Lets the collector take a step, if one is due. [SAFE POINT]
     #[inline(always)]
     pub fn safe_point(&mut self) -> Result<()> {
+        #[cfg(feature = "stress")]
+        if let Some(outcome) = self.stress_safe_point() {
+            return outcome;
+        }
         if self.heap.is_collection_due() { self.pay_debt() } else { Ok(()) }
     }
 
@@ -100,6 +104,8 @@ impl Vm {
     /// will not fit. It runs no Lua code. [SAFE POINT]
     #[inline]
     pub fn make_room(&mut self, bytes: usize) -> Result<()> {
+        #[cfg(feature = "stress")]
+        self.stress_without_finalizers();
         if self.heap.check_room(bytes).is_ok() {
             return Ok(());
         }
@@ -132,7 +138,7 @@ impl Vm {
     }
 
     /// Returns what is left of `budget` once the sweep has ended.
-    fn mark_and_sweep(&mut self, mut budget: usize, is_thorough: bool) -> Option<usize> {
+    pub(super) fn mark_and_sweep(&mut self, mut budget: usize, is_thorough: bool) -> Option<usize> {
         if self.heap.collector.phase == Phase::Idle {
             self.begin_marking();
         }

@@ -56,5 +56,7 @@ impl Drop for Heap {
         self.collector.marked = u8::MAX;
         self.pages.begin_sweep();
         self.sweep(usize::MAX);
+        #[cfg(feature = "stress")]
+        self.check_account();
     }
 }

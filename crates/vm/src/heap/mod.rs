@@ -13,6 +13,8 @@ pub(crate) use header::{Flags, Gc, Header, Object, handle};
 pub(crate) use pages::{Pages, SizeClass};
 
 use crate::collector::Collector;
+#[cfg(feature = "stress")]
+use crate::collector::stress::Stressor;
 use crate::limits::MEMORY_OVERDRAFT;
 use crate::object::Strings;
 use crate::table::Shapes;
@@ -34,6 +36,8 @@ pub(crate) struct Heap {
     /// The bytes in use at which the allowance is zero.
     threshold: isize,
     limit: Option<usize>,
+    #[cfg(feature = "stress")]
+    pub(crate) stressor: Stressor,
 }
 
 impl Heap {
@@ -48,6 +52,8 @@ impl Heap {
             hasher: foldhash::fast::RandomState::default(),
             threshold: 0,
             limit: None,
+            #[cfg(feature = "stress")]
+            stressor: Stressor::new(),
         }
     }
 
@@ -101,14 +107,27 @@ impl Heap {
     /// Fails if `bytes` more would pass the limit.
     #[inline]
     pub(crate) fn check_room(&self, bytes: usize) -> Result<()> {
+        #[cfg(feature = "stress")]
+        if self.stressor.refuses_allocation() {
+            return Err(Error::memory());
+        }
         let ceiling = self.limit.map_or(isize::MAX as usize / 2, |limit| limit + MEMORY_OVERDRAFT);
         if self.used().saturating_add(bytes) > ceiling { Err(Error::memory()) } else { Ok(()) }
+    }
+
+    /// Whether a stress build wants every allocation to go through [`Heap::check_room`].
+    #[inline(always)]
+    fn checks_every_allocation(&self) -> bool {
+        #[cfg(feature = "stress")]
+        return self.stressor.is_counting_allocations();
+        #[cfg(not(feature = "stress"))]
+        false
     }
 
     /// Counts `bytes` as in use, within the limit.
     #[inline]
     pub(crate) fn charge(&mut self, bytes: usize) -> Result<()> {
-        if bytes > self.allowance.max(0) as usize {
+        if bytes > self.allowance.max(0) as usize || self.checks_every_allocation() {
             self.check_room(bytes)?;
         }
         self.charge_unchecked(bytes);
@@ -130,7 +149,7 @@ impl Heap {
     #[inline(always)]
     pub(crate) fn try_object_block(&mut self, class: SizeClass) -> Option<NonNull<u8>> {
         let left = self.allowance - class.bytes() as isize;
-        if left < 0 {
+        if left < 0 || self.checks_every_allocation() {
             return None;
         }
         let block = self.pages.pop_object(class)?;
@@ -152,6 +171,7 @@ impl Heap {
     pub(crate) fn buffer(&mut self, size: usize) -> Result<NonNull<u8>> {
         if let Some(class) = SizeClass::of(size)
             && self.allowance >= class.bytes() as isize
+            && !self.checks_every_allocation()
             && let Some(block) = self.pages.pop_buffer(class)
         {
             self.charge_unchecked(class.bytes());

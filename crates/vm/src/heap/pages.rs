@@ -9,6 +9,7 @@ use std::mem;
 use std::ptr::NonNull;
 
 use super::{Gc, Object};
+use crate::value::Tag;
 
 const ALIGNMENT: usize = 8;
 const SMALLEST_BLOCK: usize = 16;
@@ -129,7 +130,10 @@ impl Page {
                 survivors += 1;
             } else if self.block_bytes != self.bytes {
                 // SAFETY: the object is dead, so its block is unused.
-                unsafe { free.push(block) };
+                unsafe {
+                    poison(block.as_ptr(), self.block_bytes);
+                    free.push(block);
+                }
             }
         }
         SweptPage { page: self, free, is_empty: survivors == 0 }
@@ -148,6 +152,20 @@ pub(crate) struct SweptPage {
     page: Page,
     free: FreeList,
     is_empty: bool,
+}
+
+/// In a stress build, fills freed memory with junk, so that using it does not go unnoticed.
+///
+/// # Safety
+/// `block` must have `size` bytes, and be unused.
+#[inline(always)]
+unsafe fn poison(block: *mut u8, size: usize) {
+    /// A stale slot then holds a table, at an address that no process has.
+    const JUNK: u8 = Tag::Table as u8;
+    if cfg!(feature = "stress") {
+        // SAFETY: passed on from the caller.
+        unsafe { block.write_bytes(JUNK, size) }
+    }
 }
 
 fn allocate_large(size: usize) -> Option<NonNull<u8>> {
@@ -290,6 +308,7 @@ impl Pages {
     pub(super) unsafe fn free_buffer(&mut self, buffer: *mut u8, size: usize) {
         // SAFETY: the size says where the buffer came from, and it is not null.
         unsafe {
+            poison(buffer, size);
             match SizeClass::of(size) {
                 Some(class) => {
                     self.free_buffers[class.index()].push(NonNull::new_unchecked(buffer))
@@ -297,6 +316,15 @@ impl Pages {
                 None => free_large(buffer, size),
             }
         }
+    }
+
+    /// Every block of the object pages, while none awaits the sweeper.
+    #[cfg(feature = "stress")]
+    pub(crate) fn objects(&self) -> impl Iterator<Item = Object> {
+        assert!(self.unswept.is_empty());
+        let blocks = self.objects.iter().flat_map(Page::blocks);
+        // SAFETY: every block of an object page starts with a header, if only a zero one.
+        blocks.map(|block| unsafe { Gc::new(block.as_ptr().cast()) })
     }
 
     /// Sets every object page aside for the sweeper, which rebuilds the free lists.

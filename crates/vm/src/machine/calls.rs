@@ -148,7 +148,7 @@ impl Vm {
         let thread = self.thread;
         let position = thread.position(function);
         let needed = position + slots;
-        if self.heap.limit().is_some() {
+        if self.heap.limit().is_some() || cfg!(feature = "stress") {
             let capacity = thread.capacity_for(needed).filter(|_| needed > thread.capacity());
             let frames = if thread.has_frame_room() { 0 } else { thread.bytes_to_grow_frames() };
             let code = closure.map_or(0, |closure| closure.proto.bytes_to_link());

@@ -55,6 +55,12 @@ pub(crate) struct Tasks {
 }
 
 impl Tasks {
+    /// What they count as toward the memory limit.
+    #[cfg(feature = "stress")]
+    pub(crate) fn bytes(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.1.is_some()).count() * size_of::<Task>()
+    }
+
     #[inline]
     fn get(&self, id: TaskId) -> Option<Task> {
         self.slots.get(id.index as usize).filter(|slot| slot.0 == id.generation)?.1

@@ -238,7 +238,7 @@ impl Thread {
         frames_between(self.frames.get(), self.frame.get().callee())
     }
 
-    fn frame_capacity(self) -> usize {
+    pub(crate) fn frame_capacity(self) -> usize {
         frames_between(self.frames.get(), self.frames_end.get())
     }
 
