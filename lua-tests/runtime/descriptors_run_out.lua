@@ -17,7 +17,9 @@ local program = [[
     listener = net.listen("127.0.0.1", 0)
   until listener
 
-  free(3)
+  -- So may the command, the first time that it sleeps.
+  free(#hoard)
+  require("ciranda.task").sleep(0.01)
   local client, server = assert(net.connect(listener:address())), assert(listener:accept())
   local waiting = assert(net.connect(listener:address()))
   fill()
