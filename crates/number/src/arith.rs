@@ -28,7 +28,7 @@ impl fmt::Display for ArithError {
 impl std::error::Error for ArithError {}
 
 /// `lhs op rhs`
-#[inline]
+#[inline(always)]
 pub fn arith(op: ArithOp, lhs: Number, rhs: Number) -> Result<Number, ArithError> {
     use Number::{Float, Int};
     let (x, y) = (lhs.to_float(), rhs.to_float());

@@ -3,13 +3,14 @@
 use std::marker::PhantomData;
 
 use ciranda_bytecode::{Operand, Reg, UnaryOp};
-use ciranda_number::{ArithOp, Number};
+use ciranda_number::{ArithOp, Number, arith};
 
 use super::code::Operands;
 use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
 use super::errand::{Done, Errand};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, Source};
+use super::optimiser_fence;
 use crate::{Event, Value};
 
 /// An operator as a type.
@@ -96,7 +97,7 @@ impl<O: Operator, L: Input, R: Input> Handler for Arith<O, L, R> {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let Some(left) = L::read(&cpu).and_then(Value::as_number) else { return cpu.miss() };
         let Some(right) = R::read(&cpu).and_then(Value::as_number) else { return cpu.miss() };
-        match ciranda_number::arith(O::OP, left, right) {
+        match arith(O::OP, left, right) {
             Ok(number) => cpu.produce::<N>(number),
             Err(_) => cpu.step(),
         }
@@ -110,13 +111,15 @@ impl<O: Operator, L: Source, R: Source> Handler for AnyArith<O, L, R> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let (left, right) = (L::get(&cpu), R::get(&cpu));
-        let as_float = |value: Value| value.as_float().or_else(|| Some(value.as_int()? as f64));
-        let outcome = if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) {
-            ciranda_number::arith(O::OP, Number::Int(left), Number::Int(right))
-        } else if let (Some(left), Some(right)) = (as_float(left), as_float(right))
-            && !O::OP.is_bitwise()
-        {
-            ciranda_number::arith(O::OP, Number::Float(left), Number::Float(right))
+        let outcome = if let (Some(left), Some(right)) = (left.as_float(), right.as_float()) {
+            optimiser_fence();
+            arith(O::OP, Number::Float(left), Number::Float(right))
+        } else if let (Some(left), Some(right)) = (left.as_int(), right.as_int()) {
+            arith(O::OP, Number::Int(left), Number::Int(right))
+        } else if let (Some(left), Some(right)) = (left.as_float(), right.as_int()) {
+            arith(O::OP, Number::Float(left), Number::Int(right))
+        } else if let (Some(left), Some(right)) = (left.as_int(), right.as_float()) {
+            arith(O::OP, Number::Int(left), Number::Float(right))
         } else {
             return cpu.defer_to::<Overloaded<O, L, R>>();
         };

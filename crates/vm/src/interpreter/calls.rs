@@ -33,7 +33,7 @@ pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Coun
     let callee = site.register(function);
     let operands = Operands { k: callee.bits(), ..Operands::call(function, arguments, results) };
     let form = match (callee.as_closure(), arguments) {
-        _ if site.is_varied => form::<CallAny>(),
+        _ if site.is_varied() => form::<CallAny>(),
         (Some(closure), _) if closure.proto.portable.is_vararg => form::<CallAdjusting>(),
         (Some(_), Count::Fixed(_)) => form::<CallLua<Fixed>>(),
         (Some(_), Count::Open) => form::<CallLua<Open>>(),
@@ -62,7 +62,7 @@ pub(super) fn choose_tail(site: &Site, function: Reg, arguments: Count) -> Choic
         && !site.proto.portable.is_vararg
         && arguments != Count::Open;
     let form = match native_form(callee) {
-        _ if site.is_varied => form::<TailCallAny>(),
+        _ if site.is_varied() => form::<TailCallAny>(),
         Some(form) => form,
         None if !is_simple => form::<TailCallAny>(),
         None if site.proto.may_need_closing => form::<Closing<TailCallLua>>(),

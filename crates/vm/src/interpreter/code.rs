@@ -141,7 +141,10 @@ impl Code {
         let part_at = |position: usize| self.histories.get(position)?.get().part;
         for first in position.saturating_sub(1)..=position {
             if let Some(part) = part_at(first) {
-                self.instructions[first].handler.set(part.followed_by(part_at(first + 1)));
+                let written = self.instructions[first].operands.get().c;
+                let next =
+                    part_at(first + 1).map(|it| (it, self.instructions[first + 1].operands.get()));
+                self.instructions[first].handler.set(part.followed_by(next, written));
             }
         }
     }

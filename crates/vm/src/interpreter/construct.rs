@@ -31,7 +31,7 @@ pub(super) fn choose_table(
         return Some((form::<NewTable>(), general));
     }
     match site.vm.sampled_fields(site.proto.ip_of(site.pc)) {
-        None if !site.is_varied => return Some((form::<Once<NewSample>>(), general)),
+        None if !site.is_varied() => return Some((form::<Once<NewSample>>(), general)),
         Some(sampled) if Layout::fits(sampled, items) => fields = fields.max(sampled),
         _ => {}
     }

@@ -5,7 +5,6 @@
 
 use std::any::TypeId;
 use std::hint::cold_path;
-use std::marker::PhantomData;
 
 use super::code::{Ip, Operands};
 use super::{learn, optimiser_fence};
@@ -67,6 +66,12 @@ pub(super) trait Handler: 'static {
 /// How a handler goes on to the instruction after its own.
 pub(super) trait Next {
     fn run(cpu: Cpu) -> Exit;
+
+    /// As `run`, when the instruction before has just written the register `written`.
+    #[inline(always)]
+    fn run_after(cpu: Cpu, #[expect(unused_variables)] written: u16) -> Exit {
+        Self::run(cpu)
+    }
 }
 
 /// Through that instruction's handler, whichever it is.
@@ -79,17 +84,6 @@ impl Next for Dispatch {
         return cpu.ip.handler.get()(cpu.vm, cpu.ip, cpu.registers, cpu.frame);
         #[cfg(not(tail_dispatch))]
         cpu.leave(Exit::Continue)
-    }
-}
-
-/// With no jump, because that instruction's handler is known to be `H`.
-#[cfg_attr(not(tail_dispatch), expect(dead_code))]
-pub(super) struct Fused<H>(PhantomData<H>);
-
-impl<H: Handler> Next for Fused<H> {
-    #[inline(always)]
-    fn run(cpu: Cpu) -> Exit {
-        H::run::<Dispatch>(cpu)
     }
 }
 
@@ -167,8 +161,9 @@ impl Cpu<'_> {
     /// Puts `value` in the register `c`, and goes on.
     #[inline(always)]
     pub(super) fn produce<N: Next>(self, value: impl Into<Value>) -> Exit {
-        self.register(self.operands().c).set(value);
-        self.next::<N>()
+        let dst = self.operands().c;
+        self.register(dst).set(value);
+        N::run_after(Cpu { ip: self.ip.add(1), ..self }, dst)
     }
 
     /// Puts `value` in a slot of `owner`, and goes on.

@@ -43,21 +43,26 @@ impl Holder {
 pub(super) enum Place {
     /// At this many bytes into the fields of any table with the shape.
     Shaped(ShapeId, u16),
-    /// At this position in the dictionary.
+    /// At this position in any dictionary that has the name there.
     Entry(u16),
 }
 
 impl Site<'_> {
     /// Where `object` has or had the field `name`, unless this instruction sees too many layouts.
-    pub(super) fn place_of(&self, object: Value, name: Str) -> Option<Place> {
-        let table = object.as_table().filter(|_| !self.is_varied)?;
-        Some(match table.dictionary() {
-            Some(dictionary) => Place::Entry(dictionary.position_of_name(name)?.try_into().ok()?),
-            None => {
-                let position = self.vm.heap.shapes.position(table.shape.get(), name)?;
-                Place::Shaped(table.shape.get(), (position * size_of::<Value>()) as u16)
-            }
-        })
+    pub(super) fn place_of(&mut self, object: Value, name: Str) -> Option<Place> {
+        let table = object.as_table().filter(|_| !self.is_varied())?;
+        let slot = table.find_field(&self.vm.heap, name)?;
+        let bytes = u16::try_from(slot.as_ptr().addr() - table.fields.get().as_ptr().addr());
+        let Some(dictionary) = table.dictionary() else {
+            return Some(Place::Shaped(table.shape.get(), bytes.ok()?));
+        };
+        if let Ok(bytes) = bytes
+            && self.is_steady()
+            && let Some(shape) = table.private_shape(&mut self.vm.heap)
+        {
+            return Some(Place::Shaped(shape, bytes));
+        }
+        Some(Place::Entry(dictionary.position_of_name(name)?.try_into().ok()?))
     }
 }
 
@@ -71,7 +76,7 @@ impl Operands {
     }
 }
 
-pub(super) fn choose(site: &Site, dst: Reg, holder: Holder, key: Operand) -> Choice {
+pub(super) fn choose(site: &mut Site, dst: Reg, holder: Holder, key: Operand) -> Choice {
     let (a, object) = holder.locate(site);
     let (operands, key_now) =
         (Operands { a, c: offset(dst), ..Operands::default() }, site.value(key));

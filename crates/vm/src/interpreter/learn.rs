@@ -25,8 +25,7 @@ pub(super) struct Site<'a> {
     pub(super) frame: Frame,
     pub(super) proto: Proto,
     pub(super) pc: Pc,
-    /// Whether its values vary, so that the handler chosen must be one that never misses.
-    pub(super) is_varied: bool,
+    misses: u8,
 }
 
 /// The handler of an instruction that has not run yet.
@@ -59,8 +58,8 @@ impl<H: Handler> Handler for Once<H> {
 fn learn(vm: &mut Vm, ip: Ip, frame: Frame, misses: u8) {
     let proto = frame.closure().proto;
     let (pc, code) = (proto.pc_of(ip), proto.code.get().expect("running code is linked"));
-    let is_varied = code.count_misses(pc, misses) >= MOST_MISSES;
-    let choice = Site { vm, frame, proto, pc, is_varied }.choose();
+    let misses = code.count_misses(pc, misses);
+    let choice = Site { vm, frame, proto, pc, misses }.choose();
     let (form, operands) = choice.unwrap_or((form::<Step>(), Operands::default()));
     code.install(pc, form, operands);
 }
@@ -125,6 +124,16 @@ impl Site<'_> {
         }
     }
 
+    /// Whether its values vary, so that the handler chosen must be one that never misses.
+    pub(super) fn is_varied(&self) -> bool {
+        self.misses >= MOST_MISSES
+    }
+
+    /// Whether it may well see the very same objects from now on.
+    pub(super) fn is_steady(&self) -> bool {
+        self.misses < MOST_MISSES / 2
+    }
+
     pub(super) fn register(&self, register: Reg) -> Value {
         self.frame.base.get().add(register.0.into()).get()
     }
@@ -142,7 +151,7 @@ impl Site<'_> {
 
     /// `H`, which takes any values, until a better handler turns up or this site proves varied.
     pub(super) fn for_now<H: Handler>(&self) -> Form {
-        if self.is_varied { form::<H>() } else { form::<Once<H>>() }
+        if self.is_varied() { form::<H>() } else { form::<Once<H>>() }
     }
 
     /// The instruction after this one, which must not be the last.
@@ -175,7 +184,7 @@ impl Site<'_> {
     pub(super) fn expect(&self, operand: Operand) -> Expected {
         let value = self.value(operand);
         match (operand, value.as_int(), value.as_float()) {
-            (Operand::Reg(_), ..) if self.is_varied => Expected::AnyRegister,
+            (Operand::Reg(_), ..) if self.is_varied() => Expected::AnyRegister,
             (Operand::Reg(_), Some(_), _) => Expected::IntRegister,
             (Operand::Reg(_), _, Some(_)) => Expected::FloatRegister,
             (Operand::Reg(_), ..) => Expected::AnyRegister,

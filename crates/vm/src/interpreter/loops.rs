@@ -209,7 +209,7 @@ pub(super) fn choose_iterator(site: &Site, state: Reg, variables: u8) -> Choice 
     let body = site.jump_to(site.following().jump_target()?)?;
     let iterator = site.register(state);
     let form = match iterator.as_function().map(|it| it.native().map(|native| native.builtin)) {
-        _ if site.is_varied => form::<Iterate<CallAny>>(),
+        _ if site.is_varied() => form::<Iterate<CallAny>>(),
         Some(Some(Builtin::Next)) if variables <= 2 => form::<NextPair>(),
         Some(Some(Builtin::IpairsStep)) if variables <= 2 => form::<NextItem>(),
         Some(Some(Builtin::Wrapped)) => form::<Iterate<Descend<Wrapped>>>(),

@@ -26,6 +26,8 @@ mod loops;
 mod moves;
 mod natives;
 mod operand;
+#[cfg(tail_dispatch)]
+mod pairs;
 mod returns;
 mod set;
 mod varargs;

@@ -71,7 +71,8 @@ fn choose_field<T: Source, V: Source>(
 impl Site<'_> {
     /// The shape of `object`, and the one that it gets with the new field `name`.
     fn transition(&mut self, object: Value, name: Str) -> Option<(ShapeId, ShapeId)> {
-        let table = object.as_table().filter(|table| !self.is_varied && !table.is_dictionary())?;
+        let table =
+            object.as_table().filter(|table| !self.is_varied() && !table.is_dictionary())?;
         if table.is_guarded() || self.vm.metamethod(object, Event::NewIndex).is_some() {
             return None;
         }
@@ -84,7 +85,7 @@ impl Table {
     /// Whether a string key that is absent can be given a value with nothing else to do.
     #[inline(always)]
     fn takes_new_fields(self) -> bool {
-        !self.is_guarded() && self.is_plain_for(Event::NewIndex)
+        !self.is_guarded() && !self.is_dictionary() && self.is_plain_for(Event::NewIndex)
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
         let (d, k) = (Results::from(results).0, site.register(function).bits());
         return Some((form::<Select>(), Operands { d, k, ..operands }));
     }
-    Some((form::<Varargs>(), operands))
+    (count != Count::Fixed(0)).then_some((form::<Varargs>(), operands))
 }
 
 /// As many as `c` says.

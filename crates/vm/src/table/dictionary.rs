@@ -78,6 +78,7 @@ pub(crate) struct Prefix {
     pub(super) first_live: Cell<u32>,
     /// How many positive integer keys were appended: candidates for the array part.
     pub(super) indices: Cell<u32>,
+    last_found: Cell<u32>,
     length: Cell<u32>,
 }
 
@@ -130,6 +131,7 @@ impl Dictionary {
                 capacity: capacity as u32,
                 first_live: 0.into(),
                 indices: 0.into(),
+                last_found: 0.into(),
                 length: 0.into(),
             });
             Ok(Dictionary(prefix.add(1).as_ptr().cast()))
@@ -196,13 +198,30 @@ impl Dictionary {
     #[inline(always)]
     pub(super) fn position(self, key: Key) -> Option<usize> {
         let Some(name) = key.value.as_short_str() else {
-            return self.search(key.hash, |entry| entry.has_key(key));
+            return self.position_near_last(key);
         };
         if self.slot_at_last_position(name).is_some() {
             return Some(name.last_position.get() as usize);
         }
         let position = self.search(key.hash, |entry| entry.has_key(Key::name(name)))?;
         name.last_position.set(position as u32);
+        Some(position)
+    }
+
+    /// A key is often the one that was last looked up, or the one inserted after that.
+    #[inline(always)]
+    fn position_near_last(self, key: Key) -> Option<usize> {
+        let last = self.last_found.get() as usize;
+        let is_at =
+            |position: usize| position < self.len() && self.entries()[position].has_key(key);
+        if is_at(last) {
+            return Some(last);
+        }
+        let position = match is_at(last + 1) {
+            true => last + 1,
+            false => self.search(key.hash, |entry| entry.has_key(key))?,
+        };
+        self.last_found.set(position as u32);
         Some(position)
     }
 

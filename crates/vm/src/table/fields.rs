@@ -5,6 +5,9 @@ use crate::heap::Heap;
 use crate::value::Slot;
 use crate::{Result, Str, Value};
 
+/// The capacity for fields that marks a table with a dictionary.
+const DICTIONARY_CAPACITY: u8 = u8::MAX;
+
 /// Where a key came from, which hints at whether its table is a record or a map.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeyOrigin {
@@ -15,13 +18,23 @@ pub(crate) enum KeyOrigin {
 impl Table {
     #[inline(always)]
     pub(crate) fn is_dictionary(self) -> bool {
-        self.shape.get() == ShapeId::DICTIONARY
+        self.field_capacity.get() == DICTIONARY_CAPACITY
     }
 
     #[inline(always)]
     pub(crate) fn dictionary(self) -> Option<Dictionary> {
-        // SAFETY: `rebuild_dictionary` sets the shape and the fields together.
+        // SAFETY: `rebuild_dictionary` sets the mark and the fields together.
         self.is_dictionary().then(|| unsafe { Dictionary::at(self.fields.get()) })
+    }
+
+    /// A shape that only this table has, and only until its dictionary is replaced. For as long,
+    /// each key stays where it is, so a cache can treat the table as it does a shaped one.
+    pub(crate) fn private_shape(self, heap: &mut Heap) -> Option<ShapeId> {
+        debug_assert!(self.is_dictionary());
+        if self.shape.get() == ShapeId::DICTIONARY {
+            self.shape.set(heap.add_private_shape()?);
+        }
+        Some(self.shape.get())
     }
 
     /// The slot of the short string `name`, which may hold nil.
@@ -201,7 +214,7 @@ impl Table {
         }
         self.free_fields(heap);
         self.fields.set(new.start());
-        self.field_capacity.set(0);
+        self.field_capacity.set(DICTIONARY_CAPACITY);
         self.shape.set(ShapeId::DICTIONARY);
         Ok(new)
     }

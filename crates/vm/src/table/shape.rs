@@ -24,7 +24,7 @@ const SWEEP_SLACK: usize = 512;
 pub(crate) struct ShapeId(pub(crate) u16);
 
 impl ShapeId {
-    /// Not a shape: the table has a dictionary.
+    /// Not a shape: the table has a dictionary, and no cache knows it.
     pub(crate) const DICTIONARY: ShapeId = ShapeId(0);
     pub(crate) const EMPTY: ShapeId = ShapeId(1);
 }
@@ -35,11 +35,19 @@ struct Shape {
     keys: Box<[Str]>,
     parent: ShapeId,
     children: u16,
+    /// It stands for one dictionary, and has no keys.
+    is_private: bool,
 }
 
 impl Shape {
     fn empty() -> Shape {
-        Shape { buckets: [0; BUCKETS], keys: Box::default(), parent: ShapeId::EMPTY, children: 0 }
+        Shape {
+            buckets: [0; BUCKETS],
+            keys: Box::default(),
+            parent: ShapeId::EMPTY,
+            children: 0,
+            is_private: false,
+        }
     }
 
     fn bytes(keys: usize) -> usize {
@@ -48,7 +56,7 @@ impl Shape {
 }
 
 pub(crate) struct Shapes {
-    /// By id. One that is free has no keys.
+    /// By id. One that is free has no keys, and is not private.
     shapes: Vec<Shape>,
     /// By id, whether the collector has met a table of that shape in this cycle.
     in_use: Vec<bool>,
@@ -124,13 +132,15 @@ impl Shapes {
         }
         let mut freed_bytes = 0;
         for id in 0..self.shapes.len() {
-            let Some(&key) = self.shapes[id].keys.last().filter(|_| !self.in_use[id]) else {
+            if self.in_use[id] || self.shapes[id].keys.is_empty() && !self.shapes[id].is_private {
                 continue;
-            };
+            }
             let shape = std::mem::replace(&mut self.shapes[id], Shape::empty());
-            self.transitions.remove(&(shape.parent, key.0.erase()));
-            let siblings = &mut self.shapes[usize::from(shape.parent.0)].children;
-            *siblings = siblings.saturating_sub(1);
+            if let Some(key) = shape.keys.last() {
+                self.transitions.remove(&(shape.parent, key.0.erase()));
+                let siblings = &mut self.shapes[usize::from(shape.parent.0)].children;
+                *siblings = siblings.saturating_sub(1);
+            }
             self.free.push(ShapeId(id as u16));
             freed_bytes += Shape::bytes(shape.keys.len());
         }
@@ -162,8 +172,7 @@ impl Heap {
             KeyOrigin::Computed if position == 0 => (1, MAX_COMPUTED_FIRST_KEYS),
             KeyOrigin::Computed => (MAX_COMPUTED_FIELDS, MAX_COMPUTED_CHILDREN),
         };
-        let is_full = self.shapes.free.is_empty() && self.shapes.shapes.len() == MAX_SHAPES;
-        if position >= most_fields || parent.children >= most_children || is_full {
+        if position >= most_fields || parent.children >= most_children {
             return None;
         }
 
@@ -172,18 +181,30 @@ impl Heap {
         let bucket = probes.find(|&bucket| buckets[bucket] == 0)?;
         buckets[bucket] = position as u8 + 1;
         let keys = parent.keys.iter().copied().chain([key]).collect();
-        let shape = Shape { buckets, keys, parent: id, children: 0 };
-        self.charge(Shape::bytes(position + 1)).ok()?;
+        let child = self.register_shape(Shape { buckets, keys, parent: id, ..Shape::empty() })?;
+        self.shapes.shapes[usize::from(id.0)].children += 1;
+        self.shapes.transitions.insert((id, key.0.erase()), child);
+        Some(child)
+    }
 
+    pub(super) fn add_private_shape(&mut self) -> Option<ShapeId> {
+        let id = self.register_shape(Shape { is_private: true, ..Shape::empty() })?;
+        self.shapes.note_use(id);
+        Some(id)
+    }
+
+    fn register_shape(&mut self, shape: Shape) -> Option<ShapeId> {
+        if self.shapes.free.is_empty() && self.shapes.shapes.len() == MAX_SHAPES {
+            return None;
+        }
+        self.charge(Shape::bytes(shape.keys.len())).ok()?;
         let shapes = &mut self.shapes;
-        let child = shapes.free.pop().unwrap_or_else(|| {
+        let id = shapes.free.pop().unwrap_or_else(|| {
             shapes.shapes.push(Shape::empty());
             shapes.in_use.push(false);
             ShapeId(shapes.shapes.len() as u16 - 1)
         });
-        shapes.shapes[usize::from(child.0)] = shape;
-        shapes.shapes[usize::from(id.0)].children += 1;
-        shapes.transitions.insert((id, key.0.erase()), child);
-        Some(child)
+        shapes.shapes[usize::from(id.0)] = shape;
+        Some(id)
     }
 }
