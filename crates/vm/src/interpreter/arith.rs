@@ -11,7 +11,7 @@ use super::errand::{Done, Errand};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, Source};
 use super::optimiser_fence;
-use crate::{Event, Value};
+use crate::{Event, Lookup, Value};
 
 /// An operator as a type.
 pub(super) trait Operator: 'static {
@@ -204,7 +204,23 @@ impl Handler for Length {
         };
         match length {
             Some(length) => cpu.produce::<N>(length as i64),
-            None => cpu.step(),
+            None => cpu.defer_to::<AnyLength>(),
+        }
+    }
+}
+
+/// A border that has to be searched for, or the result of `__len`.
+struct AnyLength;
+
+impl Errand for AnyLength {
+    type Fallback = Step;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        let value = A::get(&cpu);
+        match cpu.vm.length(value).ok()? {
+            Lookup::Ready(length) => cpu.give(length),
+            Lookup::Deferred(call) => cpu.give_by_calling(call.values()[0], [value, value]),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, form};
 use super::learn::{Choice, Site, offset};
 use super::natives::{self, CallNative};
 use super::operand::{A, Source};
-use super::returns::Closing;
+use super::returns::{Closing, closing_first};
 use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
 use crate::{Builtin, Then, Thread, Value, Vm};
@@ -59,14 +59,13 @@ pub(super) fn choose_tail(site: &Site, function: Reg, arguments: Count) -> Choic
     let operands =
         Operands { k: callee.bits(), ..Operands::call(function, arguments, Count::Open) };
     let is_simple = callee.as_closure().is_some_and(|it| !it.proto.portable.is_vararg)
-        && !site.proto.portable.is_vararg
-        && arguments != Count::Open;
+        && !site.proto.portable.is_vararg;
     let form = match native_form(callee) {
         _ if site.is_varied() => form::<TailCallAny>(),
         Some(form) => form,
         None if !is_simple => form::<TailCallAny>(),
-        None if site.proto.may_need_closing => form::<Closing<TailCallLua>>(),
-        None => form::<TailCallLua>(),
+        None if arguments == Count::Open => closing_first::<TailCallLua<Open>>(site),
+        None => closing_first::<TailCallLua<Fixed>>(site),
     };
     Some((form, operands))
 }
@@ -288,18 +287,19 @@ impl Handler for CallAny {
 }
 
 /// A tail call between two functions that take no `...`.
-pub(super) struct TailCallLua;
+pub(super) struct TailCallLua<C>(PhantomData<C>);
 
-impl Handler for TailCallLua {
+impl<C: Counting> Handler for TailCallLua<C> {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         let Some(closure) = A::get(&cpu).as_closure() else { return cpu.miss() };
-        let (base, Operands { a: function, b: count, .. }) = (cpu.registers, cpu.operands());
-        if !fits(cpu.vm.thread, closure, base, count.into()) || !cpu.burn_fuel() {
+        let (base, first) = (cpu.registers, cpu.register(cpu.operands().a).add(1));
+        let count = C::count(&mut cpu, first).min(C::MOST_PARAMETERS);
+        if !fits(cpu.vm.thread, closure, base, count) || !cpu.burn_fuel() {
             return cpu.defer_to::<TailCallAny>();
         }
         base.sub(1).set(closure);
-        base.copy_from(cpu.register(function).add(1), count.into());
+        base.copy_from(first, count);
         start(cpu.vm, cpu.frame, closure, base, cpu.frame.info.get().with(FrameFlags::TAIL))
     }
 }

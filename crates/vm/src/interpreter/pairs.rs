@@ -69,7 +69,7 @@ macro_rules! pairs {
     };
     (@pair plain $inputs:tt $first:ty, $second:ty) => { Some(entry::<$first, Fused<$second>>) };
     (@pair a [a $(b)?] $first:ty, $second:ty) => { Some(entry::<$first, Feeding<$second, true>>) };
-    (@pair b [a b] $first:ty, $second:ty) => { Some(entry::<$first, Feeding<$second, false>>) };
+    (@pair b [$(a)? b] $first:ty, $second:ty) => { Some(entry::<$first, Feeding<$second, false>>) };
     (@pair $($rest:tt)*) => { None };
 }
 
@@ -79,6 +79,7 @@ pairs! {
         OwnField<UpvalueA>: [],
         OwnField<A>: [a],
         Item<B>: [a b],
+        Item<IntK>: [a],
         Length: [a],
         Arith<Add, Int<A>, IntK>: [a],
         Arith<Add, Int<A>, Int<B>>: [a b],
@@ -115,6 +116,8 @@ pairs! {
         Branch<HasTag, true>: [],
         Branch<HasTag, false>: [],
         Branch<IsSmallInt, true>: [],
+        Branch<Order<true, FloatK, Float<B>>, false>: [b],
+        Branch<Order<true, Float<A>, Float<B>>, false>: [a b],
         JumpForward: [],
         JumpBack: [],
         CountInts: [],

@@ -16,9 +16,6 @@ use crate::value::Slot;
 use crate::{Then, Thread, Value, Vm};
 
 pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
-    fn closing_first<H: Handler>(site: &Site) -> Form {
-        if site.proto.may_need_closing { form::<Closing<H>>() } else { form::<H>() }
-    }
     let form = match count {
         Count::Open => closing_first::<Return<Open>>(site),
         Count::Fixed(0) if !site.proto.portable.is_vararg => closing_first::<ReturnNothing>(site),
@@ -26,6 +23,11 @@ pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
         Count::Fixed(_) => closing_first::<Return<Fixed>>(site),
     };
     Some((form, Operands::call(first, count, Count::Fixed(0))))
+}
+
+/// `H`, for leaving a function, with whatever closing this one may need.
+pub(super) fn closing_first<H: Handler>(site: &Site) -> Form {
+    if site.proto.may_need_closing { form::<Closing<H>>() } else { form::<H>() }
 }
 
 /// No values, from a function that takes no `...`.
