@@ -25,6 +25,10 @@ pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
 /// Entries in each of a table's two parts.
 pub const MAX_TABLE_ENTRIES: usize = 1 << 30;
 
+/// Entries of the globals and the loaded modules that are searched for a function's name, in a
+/// traceback or a complaint about an argument. A table that would pass this is left out.
+pub const MAX_SEARCHED_NAMES: usize = 4_096;
+
 /// Bytes by which a VM may pass its memory limit between two safe points.
 pub const MEMORY_OVERDRAFT: usize = 64 << 10;
 
@@ -34,8 +38,11 @@ pub const FUEL_SLICE: i64 = 10_000;
 /// Fuel for all the `__close` methods that run after a kill.
 pub const KILL_GRACE_FUEL: i64 = 20_000;
 
-/// Instructions that one unit of fuel pays for running, when there is no call or loop among them.
-pub const INSTRUCTIONS_PER_FUEL: usize = 4096;
+/// Instructions that a function or a loop may have and still cost one unit of fuel.
+pub const LONGEST_FREE_STRETCH: usize = 512;
+
+/// Instructions of a longer one that a unit of fuel pays for.
+pub const INSTRUCTIONS_PER_FUEL: usize = 32;
 
 /// Bytes that one unit of fuel pays for copying or comparing.
 pub const BYTES_PER_FUEL: usize = 64;

@@ -109,6 +109,78 @@ fn an_operation_on_a_large_value_costs_fuel_in_proportion() {
     assert!(too_cheap.is_empty(), "{too_cheap:#?}");
 }
 
+fn fuel_of(cx: &mut Cx, source: &str) -> u64 {
+    let (function, before) = (chunk(cx, source), cx.fuel_used());
+    function.call::<()>(cx, ()).unwrap();
+    cx.fuel_used() - before
+}
+
+#[test]
+fn long_code_costs_fuel_in_proportion() {
+    const STATEMENTS: usize = 5_000;
+    const TURNS: usize = 50;
+    let body = "n = n + 1 ".repeat(STATEMENTS);
+    for code in [
+        format!("local function f() {body} end for _ = 1, {TURNS} do f() end"),
+        format!("local function f() {body} error() end for _ = 1, {TURNS} do pcall(f) end"),
+        format!("for _ = 1, {TURNS} do {body} end"),
+        format!("for _ = 1.0, {TURNS} do {body} end"),
+        format!("for _ in ipairs {{ ('x'):rep({TURNS}):byte(1, -1) }} do {body} end"),
+        format!("for _ in pairs {{ ('x'):rep({TURNS}):byte(1, -1) }} do {body} end"),
+        format!("while n < {TURNS} * {STATEMENTS} do {body} end"),
+        format!("repeat {body} until n == {TURNS} * {STATEMENTS}"),
+    ] {
+        let source = format!("local n = 0 {code} assert(n == {TURNS} * {STATEMENTS})");
+        let fuel = fuel_of(&mut Lua::new().unwrap(), &source);
+        assert!(
+            fuel as usize > TURNS * STATEMENTS / 64,
+            "{fuel} for {}",
+            code.replace(&body, "..")
+        );
+    }
+}
+
+#[test]
+fn a_long_function_is_preempted_while_its_calls_unwind() {
+    let mut lua = Lua::new().unwrap();
+    let body = "n = n + 1 ".repeat(5_000);
+    let source = format!(
+        "local n = 0
+        local function deep(depth) if depth > 0 then deep(depth - 1) end {body} returns = depth end
+        deep(100)"
+    );
+    let mut task = task(&mut lua, &source);
+    while lua.get::<Option<u32>>("returns").unwrap().is_none() {
+        assert_eq!(task.step::<()>(&mut lua, Budget::fuel(100)).unwrap(), Step::OutOfFuel);
+    }
+    assert!(lua.get::<u32>("returns").unwrap() <= 1);
+}
+
+#[test]
+fn an_error_pays_for_the_stack_that_it_looks_through() {
+    const DEPTH: u64 = 20_000;
+    let mut lua = Lua::new().unwrap();
+    let mut at_depth = |statement| {
+        let source = format!(
+            "local function deep(n) if n > 0 then deep(n - 1) else for _ = 1, 20 do {statement} end end end deep({DEPTH})"
+        );
+        fuel_of(&mut lua, &source)
+    };
+    let (plain, by_level) = (at_depth("pcall(error, 'x')"), at_depth("pcall(error, 'x', 1e6)"));
+    assert!(by_level - plain > DEPTH);
+}
+
+#[test]
+fn a_huge_module_is_not_searched_for_the_name_of_a_function() {
+    let mut lua = Lua::new().unwrap();
+    let complaint = "select(2, pcall(rep))";
+    run(&mut lua, "rep, string.rep = string.rep");
+    assert!(lua.eval::<String>(complaint).unwrap().contains("to 'rep'"));
+    run(&mut lua, "for i = 1, 5000 do _G[-i] = true end");
+    assert!(lua.eval::<String>(complaint).unwrap().contains("to '?'"));
+    assert!(lua.eval::<String>("select(2, pcall(string.sub))").unwrap().contains("'string.sub'"));
+}
+
 #[test]
 fn a_loop_of_work_that_cannot_pause_is_still_preempted() {
     let mut lua = Lua::new().unwrap();

@@ -6,6 +6,7 @@ mod output;
 
 use ciranda_number::parse_in_base;
 use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
+use ciranda_vm::limits::MAX_STACK_SLOTS;
 use ciranda_vm::{Builtin, Call, Error, Event, Kind, Native, Result, Step, Table, Then, Value, Vm};
 pub use output::report_warnings;
 
@@ -65,10 +66,8 @@ fn assert(call: &mut Call) -> Result<Step> {
 /// `error(message [, level])`
 fn error(call: &mut Call) -> Result<Step> {
     let level = call.opt_int(2, 1)?;
-    // Finding a distant level takes time, but no fuel.
-    if level > 2 {
-        call.poll_soon();
-    }
+    // Finding the level walks the stack.
+    call.charge(level.clamp(0, MAX_STACK_SLOTS as i64) as usize / 8);
     Err(raise(call, call.arg(1), level))
 }
 

@@ -2,9 +2,10 @@
 
 use ciranda_bytecode::{Variable, short_source};
 
+use crate::limits::MAX_SEARCHED_NAMES;
 use crate::machine::Reason;
 use crate::object::{Frame, FrameFlags};
-use crate::{Function, Thread, Vm};
+use crate::{Function, Str, Table, Thread, Value, Vm};
 
 /// One level of a call stack.
 #[derive(Clone, Debug)]
@@ -96,13 +97,29 @@ impl Vm {
         frame.map(|frame| located(frame, frame.line().map_or(-1, i64::from))).unwrap_or_default()
     }
 
+    /// The loaded modules that fit in [`MAX_SEARCHED_NAMES`], each with its name and its size.
+    fn searched_modules(&self) -> impl Iterator<Item = (Str, Value, usize)> {
+        let room = MAX_SEARCHED_NAMES.checked_sub(self.loaded.traversal_length());
+        let modules = room.map(|_| self.loaded.pairs(&self.heap)).into_iter().flatten();
+        let mut room = room.unwrap_or(0);
+        modules.filter_map(move |(name, module)| {
+            let size = 1 + module.as_table().map_or(0, Table::traversal_length);
+            room = room.checked_sub(size)?;
+            Some((name.as_str()?, module, size))
+        })
+    }
+
+    /// About how many entries [`Vm::library_name`] may look at.
+    pub(super) fn searched_names(&self) -> usize {
+        self.searched_modules().map(|(.., size)| size).sum()
+    }
+
     /// The name under which a loaded module holds `function`, such as `string.rep` or `print`.
     pub(crate) fn library_name(&self, function: Function) -> Option<Vec<u8>> {
-        let named_in = |table: crate::Table| {
-            let pairs = table.pairs(&self.heap);
-            pairs.filter_map(|(key, value)| Some((key.as_str()?, value)))
+        let named_in = |table: Table| {
+            table.pairs(&self.heap).filter_map(|(key, value)| Some((key.as_str()?, value)))
         };
-        named_in(self.loaded).find_map(|(module_name, module)| {
+        self.searched_modules().find_map(|(module_name, module, _)| {
             if module.as_function() == Some(function) {
                 return Some(module_name.as_bytes().to_vec());
             }

@@ -79,6 +79,13 @@ impl Vm {
         Traceback { frames: frames.collect(), skipped }
     }
 
+    /// The whole call stack of `thread`, for which the running script pays.
+    pub(crate) fn charged_traceback(&mut self, thread: Thread) -> Traceback {
+        let traceback = self.traceback(thread, 0);
+        self.charge((thread.frame_count() + traceback.frames.len() * self.searched_names()) / 8);
+        traceback
+    }
+
     fn describe_function(&self, thread: Thread, frame: Frame) -> Vec<u8> {
         let function = frame.function();
         let global = self.library_name(function).map(|name| ("function", name));

@@ -9,6 +9,7 @@ use ciranda_bytecode::{Pc, Prototype};
 use super::dispatch::{Form, HandlerFn};
 use super::fusion::Part;
 use super::learn;
+use super::toll::{self, Tolls};
 use crate::object::Proto;
 
 /// What a handler works on. Each handler says what they mean, within these habits: `a` and `b` are
@@ -101,6 +102,7 @@ struct History {
 pub(crate) struct Code {
     instructions: Vec<Linked>,
     histories: Vec<Cell<History>>,
+    pub(super) tolls: Tolls,
 }
 
 impl Code {
@@ -112,6 +114,7 @@ impl Code {
         Code {
             instructions: portable.code.iter().map(unlearnt).collect(),
             histories: vec![Cell::default(); portable.code.len()],
+            tolls: Tolls::of(portable),
         }
     }
 
@@ -136,6 +139,11 @@ impl Code {
         let position = pc.0 as usize;
         self.instructions[position].handler.set(form.handler);
         self.instructions[position].operands.set(operands);
+        if let Some(toll) = self.tolls.at(pc) {
+            // It is never half of a pair, which would get round the toll.
+            toll.handler.set(form.handler);
+            return self.instructions[position].handler.set(toll::pay);
+        }
         self.histories[position].update(|old| History { part: Part::of(form), ..old });
 
         let part_at = |position: usize| self.histories.get(position)?.get().part;

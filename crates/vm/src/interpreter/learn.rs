@@ -73,7 +73,6 @@ impl Site<'_> {
     fn choose(&mut self) -> Choice {
         use Instruction::*;
         match *self.proto.instruction(self.pc) {
-            _ if self.proto.toll(self.pc) > 0 => None,
             Move { dst, src } => moves::choose_move(dst, src),
             LoadConst { dst, value } => moves::choose_load(dst, self.constant(value)),
             LoadNil { first, count } => moves::choose_clear(first, count),

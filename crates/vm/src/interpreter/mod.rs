@@ -30,6 +30,7 @@ mod operand;
 mod pairs;
 mod returns;
 mod set;
+mod toll;
 mod varargs;
 
 pub(crate) use code::{Code, Ip};

@@ -60,9 +60,7 @@ impl Vm {
         use Instruction::*;
         let (thread, frame) = (self.thread, self.top_frame());
         let closure = frame.closure();
-        let pc = closure.proto.pc_of(frame.ip());
-        let instruction = *closure.proto.instruction(pc);
-        self.charge(closure.proto.toll(pc));
+        let instruction = *closure.proto.instruction(closure.proto.pc_of(frame.ip()));
         frame.set_ip(frame.ip().add(1));
         // Unless the instruction before has left open results, every register may be live.
         let open_top = thread.top.replace(frame.registers_end());

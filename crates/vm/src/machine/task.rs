@@ -146,7 +146,10 @@ impl Vm {
             EntryState { task: Some(id), nesting, levels: 1, budget, ..EntryState::idle(root) };
         self.switch_to(self.anchored_thread(task.leaf));
         if kill.is_some() {
-            self.tracebacks = vec![self.traceback(self.thread, 0)];
+            // Once the grace is spent, the many tasks that are left must end cheaply.
+            let traceback = (fuel != Some(0)).then(|| self.charged_traceback(self.thread));
+            self.tracebacks = traceback.into_iter().collect();
+            self.settle_fuel();
             (self.entry.kill, self.entry.grace) = (kill, fuel.map_or(0, fuel::signed));
         }
         self.grant_fuel();

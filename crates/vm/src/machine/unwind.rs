@@ -237,7 +237,8 @@ impl Vm {
             self.tracebacks.clear();
         }
         for thread in self.thread.chain() {
-            self.tracebacks.push(self.traceback(thread, 0));
+            let traceback = self.charged_traceback(thread);
+            self.tracebacks.push(traceback);
             if thread.frames().any(|frame| frame.has(FrameFlags::BOUNDARY)) {
                 break;
             }
@@ -255,7 +256,8 @@ impl Vm {
             if !std::mem::replace(&mut self.is_error_escaping, true) {
                 self.tracebacks.clear();
             }
-            self.tracebacks.push(self.traceback(failed, 0));
+            let traceback = self.charged_traceback(failed);
+            self.tracebacks.push(traceback);
         }
     }
 

@@ -9,7 +9,6 @@ use hashbrown::HashMap;
 use super::{Closure, MAX_SHORT_LENGTH};
 use crate::heap::{Gc, Header, Heap, handle};
 use crate::interpreter::{Code, Ip};
-use crate::limits::INSTRUCTIONS_PER_FUEL;
 use crate::value::Tag;
 use crate::{Result, Str, Value};
 
@@ -127,26 +126,6 @@ impl Proto {
     #[inline(always)]
     pub(crate) fn instruction(&self, pc: Pc) -> &Instruction {
         &self.portable.code[pc.0 as usize]
-    }
-
-    /// The extra fuel for the instruction at `pc`, if it starts, ends or repeats a long run of others.
-    #[inline]
-    pub(crate) fn toll(self, pc: Pc) -> usize {
-        let length = self.portable.code.len();
-        if length < INSTRUCTIONS_PER_FUEL {
-            return 0;
-        }
-        let back_to = |target: Pc| pc.0.saturating_sub(target.0) as usize;
-        let run = match *self.instruction(pc) {
-            _ if pc.0 == 0 => length,
-            Instruction::Return { .. } | Instruction::TailCall { .. } => length,
-            // Its handler would do the jump after it as well.
-            Instruction::ForInCall { .. } => {
-                self.instruction(Pc(pc.0 + 1)).jump_target().map_or(0, back_to)
-            }
-            other => other.jump_target().map_or(0, back_to),
-        };
-        run / INSTRUCTIONS_PER_FUEL
     }
 
     /// Drops what a dead prototype owns.

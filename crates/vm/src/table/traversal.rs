@@ -47,6 +47,11 @@ impl Table {
         items + self.dictionary().map_or(0, |dictionary| dictionary.first_live.get() as usize)
     }
 
+    /// About how many slots a whole traversal looks at, deleted ones included.
+    pub(crate) fn traversal_length(self) -> usize {
+        self.array_length() + self.dictionary().map_or(0, |it| it.entries().len())
+    }
+
     /// All pairs, of a table that does not change meanwhile.
     pub(crate) fn pairs(self, heap: &Heap) -> impl Iterator<Item = (Value, Value)> {
         let first = self.advance(heap, Cursor(0));
