@@ -4,9 +4,10 @@
 //! `transfer` compares with the Lua 5.4 that `CIRANDA_REFERENCE` names. `http` needs Linux, two
 //! cores, `wrk` and `node`, and uses only the loopback interface.
 
-use std::io::{BufRead, BufReader};
+mod http;
+
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use ciranda_testkit::process::{Interpreter, Run};
@@ -18,14 +19,12 @@ const MEASURES: [(&str, Measure); 5] = [
     ("switches", switches),
     ("sleepers", sleepers),
     ("map", map),
-    ("http", http),
+    ("http", http::measure),
 ];
 
 const CIRANDA: &str = env!("CARGO_BIN_EXE_ciranda");
 /// Each figure is the best of this many runs.
 const ROUNDS: usize = 3;
-const HTTP_CONNECTIONS: [u32; 2] = [100, 10_000];
-const HTTP_SECONDS: u32 = 5;
 
 fn main() -> Result<()> {
     // `cargo test --all-targets` runs this too, without the flag.
@@ -110,67 +109,10 @@ fn sleepers() -> Result<()> {
 
 fn map() -> Result<()> {
     let [alone, parallel] = least(&rounds(&Interpreter::new(CIRANDA), "parallel_map.lua", &[])?)?;
-    let cores = std::thread::available_parallelism()?;
+    let cores = thread::available_parallelism()?;
     println!(
         "| A CPU-bound map | Seconds | Speed |\n|---|--:|--:|\n| In a loop | {alone:.2} | 1.00x |"
     );
     println!("| `worker.map` on {cores} cores | {parallel:.2} | {:.2}x |", alone / parallel);
-    Ok(())
-}
-
-/// A command that runs on one core, with as many file descriptors as it may have.
-fn pinned(core: u8, program: &str) -> Command {
-    let mut command = Command::new("sh");
-    let line = r#"ulimit -n "$(ulimit -Hn)" && exec taskset -c "$@""#;
-    command.args(["-c", line, "sh", &core.to_string(), program]);
-    command
-}
-
-/// A server's process, which is stopped when this is dropped.
-struct Server(Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-fn http() -> Result<()> {
-    println!(
-        "| Server on one core | Connections | Requests a second | Errors |\n|---|--:|--:|---|"
-    );
-    for connections in HTTP_CONNECTIONS {
-        for (label, program, script) in [
-            ("`http_server.lua`", CIRANDA, "lua-tests/articles/http_server.lua"),
-            ("Node's `http`", "node", "benches/runtime/http_server.js"),
-        ] {
-            let mut server = Server(
-                pinned(0, program).arg(path(script)).arg("0").stdout(Stdio::piped()).spawn()?,
-            );
-            let mut greeting = String::new();
-            BufReader::new(server.0.stdout.as_mut().context("no pipe")?)
-                .read_line(&mut greeting)?;
-            let url = greeting
-                .trim()
-                .strip_prefix("listening on ")
-                .with_context(|| format!("{program} did not start"))?;
-
-            let load = [
-                "-t1",
-                &format!("-c{connections}"),
-                &format!("-d{HTTP_SECONDS}s"),
-                "--timeout=5s",
-                url,
-            ];
-            let report =
-                String::from_utf8(Run::of(pinned(1, "wrk").args(load))?.successful()?.stdout)?;
-            let after = |start| {
-                report.lines().find_map(|line| Some(line.trim().strip_prefix(start)?.trim()))
-            };
-            let rate: f64 = after("Requests/sec:").context("wrk gave no rate")?.parse()?;
-            let errors = after("Socket errors:").or(after("Non-2xx")).unwrap_or("none");
-            println!("| {label} | {connections} | {rate:.0} | {errors} |");
-        }
-    }
     Ok(())
 }
