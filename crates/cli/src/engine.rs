@@ -8,10 +8,10 @@ use ciranda::internal::{self, tasks};
 use ciranda::{Cx, Interrupt, Libs, Lua, Value, Variadic};
 use ciranda_runtime::Runtime;
 use ciranda_stdlib::Output;
-use ciranda_vm::{Anchor, Result, Traceback, Vm};
+use ciranda_vm::{Anchor, Error, Result, Traceback, Vm};
 
+use crate::console::write_error;
 use crate::options::Options;
-use crate::report::write_error;
 use crate::stop;
 
 static HAS_LOST_ERROR: AtomicBool = AtomicBool::new(false);
@@ -95,7 +95,11 @@ impl Engine {
         self.lua.set_timeout(stop::time_left());
         run(&mut self.lua, &self.interrupt).map_err(|error| {
             self.tracebacks = internal::tracebacks(&error).to_vec();
-            internal::error_to_vm(&mut self.lua, error)
+            // Raising the error again would lend its traceback to later ones with the same message.
+            match error.value().map(|value| internal::to_raw(&mut self.lua, value.clone())) {
+                Some(Ok(value)) => Error::value(value),
+                _ => internal::error_to_vm(&mut self.lua, error),
+            }
         })
     }
 

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod console;
 mod engine;
 mod options;
 mod repl;
@@ -9,12 +10,13 @@ mod report;
 mod session;
 mod stop;
 mod style;
+mod syntax;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use console::{write_error, write_output};
 use options::{Options, Request};
-use report::{write_error, write_output};
 use session::Session;
 
 /// What `-v` prints. Build tools read the language's version from its start.

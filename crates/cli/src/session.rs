@@ -5,12 +5,14 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use ciranda_bytecode::disassemble;
+use ciranda_stdlib::support::is_text;
 use ciranda_stdlib::{LoadError, Mode, file_chunk, read_chunk_file};
 use ciranda_vm::{Error, ErrorKind, Event, Kill, Lookup, Value};
 
+use crate::console::{write_error, write_output};
 use crate::engine::Engine;
 use crate::options::{Action, Options};
-use crate::report::{Failure, Reporter, write_error, write_output};
+use crate::report::{Failure, Reporter};
 use crate::stop::{self, Timer};
 use crate::{BANNER, repl};
 
@@ -176,18 +178,18 @@ impl<'a> Session<'a> {
         Ok(result)
     }
 
-    /// What the `__tostring` of `value` gives, if it has one that gives a string or a number.
+    /// What the `__tostring` of `value` gives, if it has one that gives a string.
     pub fn custom_text(&mut self, value: Value) -> Result<Option<Vec<u8>>, Error> {
         let Some(handler) = self.engine.vm().metamethod(value, Event::ToString) else {
             return Ok(None);
         };
         let result = self.call(handler, value)?;
-        self.text_of(result)
+        Ok(result.as_str().map(|text| text.as_bytes().to_vec()))
     }
 
     /// The text of a string or a number.
     fn text_of(&mut self, value: Value) -> Result<Option<Vec<u8>>, Error> {
-        if value.as_str().is_none() && value.as_number().is_none() {
+        if !is_text(value) {
             return Ok(None);
         }
         Ok(Some(ciranda_stdlib::plain_text(self.engine.vm(), value)?.as_bytes().to_vec()))

@@ -163,7 +163,7 @@ impl Timer {
 fn abandon(last_words: String) -> ! {
     thread::spawn(move || {
         ciranda_stdlib::flush_files();
-        crate::report::write_error(last_words.as_bytes());
+        crate::console::write_error(last_words.as_bytes());
     });
     thread::sleep(FLUSH_PATIENCE);
     process::exit(1)

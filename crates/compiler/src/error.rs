@@ -69,7 +69,7 @@ impl Failure {
             ),
             Self::Stopped => return CompileError::Stopped,
         };
-        let mut message = short_source(chunk_name).to_vec();
+        let mut message = short_source(chunk_name);
         message.extend_from_slice(format!(":{}: {problem}", place.line).as_bytes());
         if let Some(near) = place.near {
             message.extend_from_slice(b" near ");

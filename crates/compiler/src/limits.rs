@@ -11,7 +11,7 @@ pub const MAX_NESTING: u32 = 200;
 pub const MAX_LOCALS: usize = 200;
 
 /// The upvalues of a function.
-pub const MAX_UPVALUES: usize = 255;
+pub const MAX_UPVALUES: usize = ciranda_bytecode::MAX_UPVALUES;
 
 /// The registers of a function: its locals and the values that its expressions hold.
 pub const MAX_REGISTERS: u8 = 254;

@@ -3,9 +3,19 @@
 use std::io;
 use std::process::ExitStatus;
 
-use ciranda_vm::{Call, Lookup, Result, Step, Table, Then, Value, Vm};
+use ciranda_vm::{Call, Error, Lookup, Result, Step, Table, Then, Value, Vm};
 
 use crate::platform;
+
+/// Whether `value` is a string, or a number that can stand for one.
+pub fn is_text(value: Value) -> bool {
+    value.as_str().is_some() || value.as_number().is_some()
+}
+
+/// A copy of a string argument, which outlives safe points.
+pub(crate) fn arg_bytes(call: &mut Call, n: usize) -> Result<Vec<u8>> {
+    Ok(call.arg_str(n)?.as_bytes().to_vec())
+}
 
 /// Looks up argument `n` among `choices`. Without a `default` the argument is required.
 pub fn arg_choice<T: Copy>(
@@ -33,6 +43,16 @@ pub(crate) fn arg_metatable(call: &mut Call, n: usize) -> Result<Option<Table>> 
         None if call.top() < n || !call.arg(n).is_nil() => Err(call.type_error(n, "nil or table")),
         metatable => Ok(metatable),
     }
+}
+
+/// Makes room for a slice's worth of results.
+#[inline]
+pub(crate) fn reserve_slice(call: &mut Call, count: usize) -> Result<()> {
+    if !call.can_reserve(count) {
+        return Err(Error::message("stack overflow (string slice too long)"));
+    }
+    call.charge(count);
+    call.reserve(count)
 }
 
 /// Returns a string.

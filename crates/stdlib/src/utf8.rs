@@ -3,8 +3,8 @@
 use ciranda_lexer::push_utf8;
 use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
 
-use crate::job::burn;
-use crate::string::reserve_slice;
+use crate::fuel::burn;
+use crate::support::reserve_slice;
 
 const MAX_LAX_CODE: u32 = i32::MAX as u32;
 

@@ -7,6 +7,7 @@ use ciranda_lexer::{Token, tokens};
 use ciranda_vm::{Event, Table, Value, Vm};
 
 use super::locals::Locals;
+use crate::syntax::as_name;
 
 /// How many `__index` tables are followed.
 const MAX_INHERITANCE: usize = 32;
@@ -52,13 +53,6 @@ pub fn candidates(vm: &mut Vm, locals: &Locals, line: &str) -> (usize, Vec<Strin
     let is_offered =
         |name: &String| name.starts_with(prefix) && !(prefix.is_empty() && name.starts_with("__"));
     (start, names.into_iter().filter(is_offered).collect())
-}
-
-/// The text of a key that can be written after a dot.
-pub fn as_name(key: Value) -> Option<String> {
-    let text = key.as_str()?;
-    let is_name = tokens(text.as_bytes()).next() == Some((Token::Name, 0..text.len()));
-    is_name.then(|| String::from_utf8_lossy(text.as_bytes()).into_owned())
 }
 
 /// The tables in which indexing `value` would look, as far as no function is involved.

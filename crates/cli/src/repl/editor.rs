@@ -17,7 +17,7 @@ use rustyline::{CompletionType, Config, Context, Editor, Helper};
 
 use super::entry::{self, Entry};
 use super::{Repl, complete};
-use crate::report::{write_error, write_output};
+use crate::console::{write_error, write_output};
 use crate::style::{Palette, Style};
 
 /// Names the history file. Empty, it turns history between runs off.

@@ -2,7 +2,7 @@
 
 use ciranda_lexer::{Token, tokens};
 
-use crate::report::syntax_error;
+use crate::syntax::syntax_error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {

@@ -7,8 +7,8 @@ use std::fmt::Write;
 use ciranda_stdlib::plain_text;
 use ciranda_vm::{Event, Kind, Result, Status, Table, Thread, Value};
 
-use super::complete::as_name;
 use crate::session::Session;
+use crate::syntax::as_name;
 
 const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES_PER_TABLE: usize = 50;

@@ -17,7 +17,7 @@ use editor::Terminal;
 use entry::Entry;
 use locals::Locals;
 
-use crate::report::write_output;
+use crate::console::write_output;
 use crate::session::Session;
 use crate::stop::{self, Timer};
 

@@ -6,7 +6,7 @@ use ciranda_compiler::SyntaxError;
 use ciranda_lexer::{Token, tokens};
 
 use super::excerpt::line_at;
-use super::syntax_error;
+use crate::syntax::syntax_error;
 
 pub struct Help {
     /// The cause, which may lie before the token that the message names.

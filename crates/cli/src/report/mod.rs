@@ -5,15 +5,16 @@ mod help;
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::ExitCode;
 
 use ciranda_bytecode::short_source;
-use ciranda_compiler::{CompileError, SyntaxError};
+use ciranda_compiler::SyntaxError;
 use ciranda_vm::Traceback;
 
+use crate::console::write_error;
 use crate::style::{Palette, Style};
+use crate::syntax::syntax_error;
 
 /// The longest source that is kept, or read again, to explain an error.
 const MAX_SOURCE_BYTES: usize = 8 << 20;
@@ -135,14 +136,6 @@ fn blamed_position(mut message: &str) -> Option<(&str, u32)> {
     position
 }
 
-/// What is wrong with `source`, if anything.
-pub fn syntax_error(source: &[u8]) -> Option<SyntaxError> {
-    match ciranda_compiler::compile(source, b"=?", ciranda_compiler::Options::default()) {
-        Err(CompileError::Syntax(error)) => Some(error),
-        _ => None,
-    }
-}
-
 fn explain_syntax(source: &[u8], error: &SyntaxError) -> String {
     if source.is_empty() || error.span.end > source.len() {
         return String::new();
@@ -177,19 +170,4 @@ fn format_tracebacks(tracebacks: &[Traceback]) -> String {
         text += &format!("(and {} more coroutines)\n", coroutines.len() - MAX_COROUTINES);
     }
     text
-}
-
-/// Writes to standard error, after whatever the script has printed.
-pub fn write_error(text: &[u8]) {
-    ciranda_stdlib::flush_output();
-    // There is nowhere left to report a failure.
-    io::stderr().write_all(text).ok();
-}
-
-/// Writes to standard output, after whatever the script has printed.
-pub fn write_output(text: &[u8]) -> ExitCode {
-    ciranda_stdlib::flush_output();
-    let mut output = io::stdout().lock();
-    let outcome = output.write_all(text).and_then(|()| output.flush());
-    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -31,8 +31,23 @@ fn an_error_object_describes_itself_or_is_named() {
         format!("ciranda -e 'error(setmetatable({{}}, {{__tostring = {handler}}}))'")
     };
     assert_eq!(folder.run(&raise("function () return \"mine\" end")).stderr, "ciranda: mine\n");
-    folder.fails(&raise("error"), "(error object is a table value)\nstack traceback:");
+    for handler in ["error", "rawlen"] {
+        folder.fails(&raise(handler), "(error object is a table value)\nstack traceback:");
+    }
     folder.fails("ciranda -e 'error()'", "(error object is a nil value)\n");
+}
+
+#[test]
+fn a_repeated_error_has_its_own_traceback() {
+    for raise in ["error('same')", "error('same', 0)", "error(_G)"] {
+        let entries = format!("function a() {raise} end function b() {raise} end\na();\nb();\n");
+        let errors = Folder::new().with("entries", entries).run("ciranda -i < entries").stderr;
+        let culprits: Vec<_> = errors
+            .lines()
+            .filter_map(|line| line.strip_prefix("\tstdin:1: in function "))
+            .collect();
+        assert_eq!(culprits, ["'a'", "'b'"], "{raise}");
+    }
 }
 
 #[test]

@@ -48,7 +48,15 @@ fn a_printed_line_arrives_while_the_script_is_busy() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    let line =
-        "(ciranda -e 'while true do print \"y\" end'; echo $? > status) | head -n 1; cat status";
-    Folder::new().prints(line, "y\n141\n");
+    for (command, first_line) in [
+        ("ciranda -e 'while true do print \"y\" end'", "y"),
+        ("ciranda -e 'while true do io.write \"y\\n\" end'", "y"),
+        ("ciranda -e 'while true do io.stderr:write \"y\\n\" end'", "y"),
+        ("ciranda -W -e 'while true do warn \"y\" end'", "Lua warning: y"),
+        ("yes 'x = 1' | ciranda -i", "Lua 5.4"),
+    ] {
+        let width = first_line.len();
+        let line = format!("({command} 2>&1; echo $? > status) | head -c {width}; cat status");
+        Folder::new().prints(&line, &format!("{first_line}141\n"));
+    }
 }

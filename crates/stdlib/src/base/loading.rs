@@ -7,7 +7,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Function, MAX_STRING_LENGTH, Result, Step, Str, Then, Value};
 
 use crate::load::{self, LoadError, Mode, load_file};
-use crate::support::return_failure;
+use crate::support::{is_text, return_failure};
 
 /// What a reader function has given so far.
 type Pieces = RefCell<Vec<u8>>;
@@ -18,7 +18,7 @@ pub(super) fn load(call: &mut Call) -> Result<Step> {
         return take_piece(call);
     }
     call.opt_str(3).and(call.opt_str(2))?;
-    if call.arg(1).as_str().is_some() || call.arg(1).as_number().is_some() {
+    if is_text(call.arg(1)) {
         let source = call.arg_str(1)?;
         call.set_slot(1, source.into());
         return load_source(call, source.as_bytes(), source.as_bytes());

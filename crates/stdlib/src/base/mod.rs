@@ -12,7 +12,7 @@ pub use output::report_warnings;
 
 use crate::support::{arg_metatable, return_text, set_text_field};
 use crate::tostring::{self, Text};
-use crate::{LUA_VERSION, Selection, host, register};
+use crate::{Selection, host, register};
 
 static FUNCTIONS: &[&Native] = &[
     &Native::new("assert", assert).builtin(Builtin::Assert),
@@ -47,7 +47,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     if host::allows(vm, Selection::SOURCE_FILES) {
         register(vm, globals, FILE_FUNCTIONS)?;
     }
-    set_text_field(vm, globals, "_VERSION", LUA_VERSION.as_bytes())?;
+    set_text_field(vm, globals, "_VERSION", b"Lua 5.4")?;
     report_warnings(vm, false);
     Ok(globals)
 }

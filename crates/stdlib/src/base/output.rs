@@ -1,7 +1,5 @@
 //! `print` and `warn`.
 
-use std::io::Write;
-
 use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Event, Result, Step, Then, Vm};
@@ -74,8 +72,7 @@ pub fn report_warnings(vm: &mut Vm, mut is_on: bool) {
                 let start: &[u8] = if is_first { b"Lua warning: " } else { b"" };
                 let end: &[u8] = if continued { b"" } else { b"\n" };
                 io::flush_output_if_idle();
-                // There is nowhere left to report a failure.
-                std::io::stderr().write_all(&[start, piece, end].concat()).ok();
+                io::write_diagnostic(&[start, piece, end].concat());
             }
             _ => {}
         }

@@ -4,12 +4,11 @@ mod hooks;
 mod info;
 mod variables;
 
-use std::io::Write;
-
 use ciranda_vm::{Call, Native, Result, Step, Table, Then, Thread, Value, Vm};
 
+use crate::io::write_diagnostic;
 use crate::load::{Mode, load};
-use crate::support::{arg_metatable, return_text};
+use crate::support::{arg_metatable, is_text, return_text};
 use crate::tostring::plain_text;
 use crate::{flush_output, library, read_input_line};
 
@@ -69,7 +68,7 @@ fn setmetatable(call: &mut Call) -> Result<Step> {
 fn traceback(call: &mut Call) -> Result<Step> {
     let (thread, first) = subject_thread(call);
     let message = call.arg(first);
-    if !message.is_nil() && message.as_str().is_none() && message.as_number().is_none() {
+    if !message.is_nil() && !is_text(message) {
         return call.ret1(message);
     }
     let level = call.opt_int(first + 1, (thread == call.current_thread()).into())?;
@@ -84,7 +83,7 @@ fn debug(call: &mut Call) -> Result<Step> {
     let show = |call: &mut Call, text: Vec<u8>| {
         call.unlocked(|| {
             flush_output();
-            std::io::stderr().write_all(&text).ok();
+            write_diagnostic(&text);
         });
     };
     call.commit();

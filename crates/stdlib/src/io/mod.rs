@@ -16,14 +16,14 @@ use std::process::Stdio;
 use ciranda_vm::{Call, Error, Native, Result, Step, Str, Table, Userdata, Value, Vm};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use read::read_to_end;
-pub use standard::{flush_files, flush_output, read_input_line, take_open_line};
-pub(crate) use standard::{flush_output_if_idle, output_stream};
+pub use standard::{exit_if_unread, flush_files, flush_output, read_input_line, take_open_line};
+pub(crate) use standard::{flush_output_if_idle, output_stream, write_diagnostic};
 use stream::{Buffering, Device};
 pub(crate) use stream::{Failure, SharedStream};
 pub(crate) use write::Gather;
 use write::write_arguments;
 
-use crate::support::{return_system_error, return_text};
+use crate::support::{arg_bytes, is_text, return_system_error, return_text};
 use crate::{host, library, platform};
 
 static FUNCTIONS: &[&Native] = &[
@@ -85,9 +85,11 @@ impl DefaultFile {
     fn choose(&self, call: &mut Call) -> Result<Step> {
         let subject = call.arg(1);
         if !subject.is_nil() {
-            let is_path = subject.as_str().is_some() || subject.as_number().is_some();
-            let file =
-                if is_path { open_or_raise(call, self.access)? } else { open_file(call, 1)? };
+            let file = if is_text(subject) {
+                open_or_raise(call, self.access)?
+            } else {
+                open_file(call, 1)?
+            };
             let registry = call.registry();
             call.raw_set_field(registry, self.key, file)?;
         }
@@ -155,7 +157,7 @@ fn return_opened(call: &mut Call, device: io::Result<Device>, path: Option<&[u8]
 
 /// Opens the file that argument 1 names.
 fn open_or_raise(call: &mut Call, access: Access) -> Result<Userdata> {
-    let path = call.arg_str(1)?.as_bytes().to_vec();
+    let path = arg_bytes(call, 1)?;
     let device = access.open(call, &path).map_err(|error| {
         let reason = platform::describe_error(&error);
         Error::message([b"cannot open file '", &path[..], b"' (", reason.as_bytes(), b")"].concat())
@@ -165,7 +167,7 @@ fn open_or_raise(call: &mut Call, access: Access) -> Result<Userdata> {
 
 /// `io.open(filename [, mode])`
 fn open_path(call: &mut Call) -> Result<Step> {
-    let path = call.arg_str(1)?.as_bytes().to_vec();
+    let path = arg_bytes(call, 1)?;
     let access = call.opt_str(2)?.map_or(Some(Access::READ), |mode| Access::parse(mode.as_bytes()));
     let device = access.ok_or_else(|| call.arg_error(2, "invalid mode"))?.open(call, &path);
     return_opened(call, device, Some(&path))
@@ -173,7 +175,7 @@ fn open_path(call: &mut Call) -> Result<Step> {
 
 /// `io.popen(command [, mode])`
 fn popen(call: &mut Call) -> Result<Step> {
-    let line = call.arg_str(1)?.as_bytes().to_vec();
+    let line = arg_bytes(call, 1)?;
     let mut shell = platform::shell(&line);
     match call.opt_str(2)?.as_ref().map(Str::as_bytes) {
         None | Some(b"r") => shell.stdout(Stdio::piped()),

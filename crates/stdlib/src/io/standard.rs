@@ -4,7 +4,7 @@
 //! is flushed before input is read, before anything else that writes, and shortly after a `print`.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, Thread};
@@ -97,9 +97,16 @@ pub fn flush_files() {
     }
 }
 
-/// Ends the process if `error` means that nobody reads its output any more.
-pub(super) fn exit_if_unread(error: &io::Error) {
-    if error.kind() == io::ErrorKind::BrokenPipe {
+/// Writes to standard error, for a caller that has nowhere left to report a failure.
+pub(crate) fn write_diagnostic(text: &[u8]) {
+    io::stderr().write_all(text).inspect_err(exit_if_unread).ok();
+}
+
+/// Ends a command if `error`, from a standard stream, means that nobody reads it any more.
+///
+/// A process with no [`Output::Buffered`] belongs to a host, and goes on.
+pub fn exit_if_unread(error: &io::Error) {
+    if error.kind() == io::ErrorKind::BrokenPipe && COMMAND_OUTPUT.get().is_some() {
         std::process::exit(CLOSED_PIPE_STATUS);
     }
 }

@@ -14,6 +14,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Vm};
 
 use super::standard;
+use crate::fuel::burn;
 use crate::platform;
 
 /// The bytes that a buffer holds.
@@ -105,7 +106,7 @@ impl Device {
             Self::Errors => {
                 standard::flush_output();
                 standard::note_shown(bytes);
-                io::stderr().write_all(bytes)
+                io::stderr().write_all(bytes).inspect_err(standard::exit_if_unread)
             }
             Self::Writer(writer) => send(writer, bytes),
             _ => Err(platform::wrong_direction()),
@@ -151,10 +152,7 @@ impl Stream {
     #[cold]
     fn refill(&mut self, vm: &mut Vm) -> Result<(), Failure> {
         while self.consumed == self.ahead.len() {
-            vm.charge(BUFFER_SIZE / BYTES_PER_FUEL);
-            if vm.out_of_fuel() {
-                vm.check_kill()?;
-            }
+            burn(vm, BUFFER_SIZE / BYTES_PER_FUEL)?;
             match vm.unlocked(|| self.read_ahead()) {
                 Ok(0) => break,
                 Ok(_) => {}

@@ -10,6 +10,7 @@ use ciranda_vm::{Call, Result, Step, Str, Userdata, Vm};
 use super::file::File;
 use super::standard;
 use super::stream::{BUFFER_SIZE, SharedStream};
+use crate::fuel::burn;
 use crate::host;
 use crate::support::return_system_error;
 
@@ -46,7 +47,7 @@ impl<'a> Gather<'a> {
             self.outcome = stream.write(vm, &self.text).and_then(|()| stream.write(vm, bytes));
         }
         self.text.clear();
-        if vm.out_of_fuel() { vm.check_kill() } else { Ok(()) }
+        burn(vm, 0)
     }
 
     /// Adds a string that nothing else may be keeping alive.

@@ -11,7 +11,6 @@ mod tests;
 
 use std::cell::RefCell;
 
-pub(crate) use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, ErrorKind, Lookup, Result, Step, Then, Value, Vm};
 
 const AFTER_PAUSE: u8 = 1;
@@ -121,13 +120,6 @@ pub(crate) fn wait(call: &mut Call, stop: Stop) -> Result<Step> {
 pub(crate) fn tick(vm: &mut Vm, fuel: usize) -> Flow<()> {
     vm.charge(fuel);
     if vm.out_of_fuel() { Err(Stop::Pause) } else { Ok(()) }
-}
-
-/// Pays for work in a loop that cannot stop, but can be killed.
-#[inline]
-pub(crate) fn burn(vm: &mut Vm, fuel: usize) -> Result<()> {
-    vm.charge(fuel);
-    if vm.out_of_fuel() { vm.check_kill() } else { Ok(()) }
 }
 
 /// Whether the results of a request are waiting on the stack, and the operations that expect them.

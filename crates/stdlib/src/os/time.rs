@@ -5,6 +5,7 @@ use ciranda_vm::{Call, Error, Lookup, Result, Step, Str, Then, Value};
 use jiff::tz::{Offset, TimeZone};
 
 use super::calendar::{self, BASE_YEAR, Moment};
+use crate::fuel::burn;
 use crate::host;
 use crate::support::{keep_first_result, push_index};
 
@@ -91,10 +92,7 @@ pub(super) fn date(call: &mut Call) -> Result<Step> {
         }
         rest = &conversion[1..];
         call.check_room(text.len())?;
-        call.charge(CONVERSION_FUEL);
-        if call.out_of_fuel() {
-            call.check_kill()?;
-        }
+        burn(call, CONVERSION_FUEL)?;
     }
     text.extend_from_slice(rest);
     let text = call.string_from_buffer(text)?;

@@ -9,7 +9,8 @@ use ciranda_vm::{Call, Error, Function, Native, Result, Step, Table, Value, Vm};
 
 use crate::load::{LoadError, Mode, file_chunk, load, load_file};
 use crate::support::{
-    keep_first_result, push_index, registry_table, return_failure, return_text, set_text_field,
+    arg_bytes, keep_first_result, push_index, registry_table, return_failure, return_text,
+    set_text_field,
 };
 use crate::{Selection, host, platform, register};
 
@@ -71,11 +72,6 @@ pub fn find_modules_by_file_name(vm: &mut Vm) {
 /// A field of the `package` table.
 fn package_field(call: &Call, name: &str) -> Value {
     call.upvalue(0).as_table().map_or(Value::NIL, |package| call.raw_get_field(package, name))
-}
-
-/// A copy of a string argument, which outlives safe points.
-fn arg_bytes(call: &mut Call, n: usize) -> Result<Vec<u8>> {
-    Ok(call.arg_str(n)?.as_bytes().to_vec())
 }
 
 fn search_preload(call: &mut Call) -> Result<Step> {

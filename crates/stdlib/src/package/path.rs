@@ -6,6 +6,7 @@ use std::fs::File;
 use ciranda_vm::{Error, MAX_STRING_LENGTH, Result, Vm};
 use memchr::memmem;
 
+use crate::fuel::burn;
 use crate::platform;
 
 /// The fuel that trying one file costs.
@@ -83,10 +84,7 @@ pub(super) fn search(
         let line_break: &[u8] = if misses.is_empty() { b"" } else { b"\n\t" };
         misses.extend([line_break, b"no file '", file, b"'"].concat());
         vm.make_room(misses.len())?;
-        vm.charge(PROBE_FUEL);
-        if vm.out_of_fuel() {
-            vm.check_kill()?;
-        }
+        burn(vm, PROBE_FUEL)?;
     }
     Ok(Err(misses))
 }

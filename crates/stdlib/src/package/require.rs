@@ -7,7 +7,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Lookup, Result, Step, Then, Value};
 
 use super::package_field;
-use crate::support::{keep_first_result, push_index, registry_table};
+use crate::support::{is_text, keep_first_result, push_index, registry_table};
 use crate::tostring::plain_text;
 
 /// In the registry: for each module, the identity of the thread that loaded it last.
@@ -91,7 +91,7 @@ fn take_answer(call: &mut Call) -> Result<Step> {
         }
         return call.request(answer, [name, data], Then::step(RAN).no_yield());
     }
-    if answer.as_str().is_some() || answer.as_number().is_some() {
+    if is_text(answer) {
         let (notes, note) = (call.arg_str(NOTES)?, plain_text(call, answer)?);
         let notes = [notes.as_bytes(), b"\n\t", note.as_bytes()].concat();
         call.charge(notes.len() / BYTES_PER_FUEL);

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Native, Result, Step, Str, Value, Vm};
 use memchr::{memchr, memmem};
 
 use super::pattern::{Cache, Capture, Fault, Outcome, Pattern, SPECIALS, Search};
 use super::start_offset;
-use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, drive, launch, tick};
+use crate::job::{Answer, Flow, Job, drive, launch, tick};
 
 /// The false starts after which a search for plain text is worth preparing.
 const QUICK_TRIES: usize = 8;

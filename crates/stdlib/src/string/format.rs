@@ -3,10 +3,12 @@
 use std::io::Write;
 
 use ciranda_number::{FloatSpec, FloatStyle, Number, NumberText, format_float};
+use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Event, Kind, Result, Step, Str, Value};
 
 use crate::buffer::Buffer;
-use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, Stop, burn, tick};
+use crate::fuel::burn;
+use crate::job::{Answer, Flow, Job, Stop, tick};
 use crate::tostring::{self, Text};
 
 /// The most bytes between a `%` and its letter.

@@ -4,12 +4,14 @@
 
 use std::ops::Range;
 
+use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Result, Step, Value};
 
 use super::find::Matches;
 use super::pattern::Capture;
 use crate::buffer::Buffer;
-use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, Stop, burn, tick};
+use crate::fuel::burn;
+use crate::job::{Answer, Flow, Job, Stop, tick};
 
 pub(super) struct Gsub {
     matches: Matches,

@@ -12,6 +12,7 @@ use ciranda_bytecode::chunk;
 use ciranda_vm::{Builtin, Call, Error, Native, Result, Step, Str, Table, Vm};
 
 use crate::job::drive;
+use crate::support::reserve_slice;
 
 /// The longest result of `string.rep` and the largest of `string.packsize`, as in Lua 5.4.
 const MAX_RESULT_SIZE: usize = i32::MAX as usize;
@@ -59,15 +60,6 @@ fn slice(bytes: &[u8], first: i64, last: i64) -> &[u8] {
     let length = bytes.len() as i64;
     let end = if last < 0 { (length + last + 1).max(0) } else { last.min(length) };
     bytes.get(start_offset(first, bytes.len())..end as usize).unwrap_or_default()
-}
-
-/// Makes room for a slice's worth of results.
-pub(crate) fn reserve_slice(call: &mut Call, count: usize) -> Result<()> {
-    if !call.can_reserve(count) {
-        return Err(Error::message("stack overflow (string slice too long)"));
-    }
-    call.charge(count);
-    call.reserve(count)
 }
 
 /// Returns a new string of `length` bytes, which `fill` writes.

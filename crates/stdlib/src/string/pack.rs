@@ -1,12 +1,12 @@
 //! `string.pack`, `string.packsize` and `string.unpack`.
 
+use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Result, Step, Value};
 
 use super::layout::{Fault, Field, Layout, Placed};
 use super::{MAX_RESULT_SIZE, start_offset};
 use crate::buffer::Buffer;
-use crate::job::BYTES_PER_FUEL;
-use crate::job::burn;
+use crate::fuel::burn;
 
 /// The next option of the format, which is argument 1.
 #[inline]

@@ -4,10 +4,11 @@ mod order;
 mod shift;
 mod sort;
 
+use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Builtin, Call, Error, Event, Native, Result, Step, Str, Table, Value, Vm};
 
 use crate::buffer::Buffer;
-use crate::job::{Answer, BYTES_PER_FUEL, Flow, Job, drive, tick};
+use crate::job::{Answer, Flow, Job, drive, tick};
 
 /// The items that one unit of fuel pays to copy from array to array.
 const ITEMS_PER_FUEL: usize = BYTES_PER_FUEL / size_of::<Value>();
