@@ -8,6 +8,9 @@ local function all(...) return ... end
 local Class = { inherited = one }
 Class.__index = Class
 local Overloaded = { __add = one, __index = one, __newindex = nothing, __lt = one, __call = one, __len = one }
+Overloaded.__unm, Overloaded.__le, Overloaded.__eq, Overloaded.__concat, Overloaded.__close = one, one, one, one, one
+local twin, proxy = setmetatable({}, Overloaded), setmetatable({}, { __index = { 1 }, __newindex = {} })
+local long, longer = ("x"):rep(50), ("x"):rep(49) .. "y"
 local overloaded = setmetatable({}, Overloaded)
 local native = setmetatable({}, { __index = rawget, __add = rawequal })
 

@@ -13,6 +13,7 @@ if i == 3 and r ~= false and x ~= "name" and list ~= map and x ~= 2.5 and any ~=
 if i < 5 and 1 < i and i <= i and x < 9 and not (x > x) and i then r = 1 else r = 2 end
 local a, b = "a", "b"; if a < b then r = a <= b end
 r = overloaded < overloaded; r = #overloaded; r = overloaded(1)
+r = -overloaded; r = overloaded <= i; r = overloaded == twin; r = overloaded .. i; r = long < longer; r = long == longer
 
 -- Tables
 r = object.field; r = object.inherited; r = object.absent; r = map.field; r = map.absent; r = math.pi; r = absent
@@ -26,6 +27,9 @@ list[i] = i; list[1] = 1; list[2] = nil; list[2] = i; list[5] = i; list[5] = nil
 map[0] = i; map[x] = i; map[list] = 1; map[true] = i; global = i; Class.other = i; overloaded.field = i
 local t = {}; t.a = i; t.b = 1; t.c = t; t.d = i; t.e = i; t[1] = i; t[2] = t; list[1] = t; counter = t
 r = { a = i }; r = { i, i }; r = { all(i, i) }; r = { 1, 2, 3, 4, 5, 6, 7, 8, 9 }; r = { __index = Class }
+map[-2] = i; map[-3] = i; map[-4] = i; map[-3] = list; r = map[-4]
+r = proxy[1]; r = proxy[i]; proxy.field = i; proxy[i] = 1; map[long] = i; r = map[long]; r = long .. "a"
+list[#list + 1] = i; list[#list] = nil; r = #list; table.insert(object, i); table.remove(object)
 r = "a" .. i; r = r .. x .. r
 
 -- Calls
@@ -35,6 +39,7 @@ local a = i; r = function() return a, counter end; r()
 local function capturing(a) r = function() return a end; return a end; capturing(i)
 local function tail(a) return one(a) end; local function open(...) return all(...) end; tail(i); open(i)
 local function closing(a) r = function() return a end; return one(a) end; closing(i)
+do local a <close> = overloaded end; local function guarded(...) local a <close> = overloaded; return ... end; guarded(i)
 local function varied() return callees[turn % 4 + 1](i) end; varied()
 local function pick(...) local a, b = ...; return select("#", ...), select(2, ...), (select(1, ...)) end; pick(i, i)
 pcall(one, i); r = all(pcall(two, i)); pcall(type, i); pcall(error); xpcall(one, one)
@@ -48,7 +53,7 @@ table.insert(list, i); table.remove(list); table.insert(list, 1, i); table.remov
 
 -- Loops
 for _ = 1, 2 do end; for _ = 2, 1 do end; for _ = 1, 5, 2 do end; local n = 0; while n < 2 do n = n + 1 end
-for _ = 1.0, 3 do end; for _ = any, 3 do end
+for _ = 1.0, 3 do end; for _ = any, 3 do end; for _ = 1, 0.5 do end
 for _ in ipairs(list) do end; for _ in pairs(list) do end; for _ in pairs(object) do end; for _ in pairs(map) do end
 for _ in next, map, 0 do end; for _ in ipairs(object) do end; for _, _, _ in pairs(list) do end
 for _ in nothing do end; for _ in all, i do break end; for _ in generator do break end; for _ in ("ab"):gmatch(".") do end

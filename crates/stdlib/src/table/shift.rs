@@ -39,8 +39,11 @@ impl Shift {
     ) -> Flow<()> {
         let in_place = source.raw_equals(target);
         while self.left > 0 {
-            let block =
-                if in_place && !answer.is_waiting() { self.move_block(call, source) } else { None };
+            let block = match in_place {
+                _ if answer.is_waiting() => None,
+                true => self.move_block(call, source),
+                false => self.copy_block(call, source, target),
+            };
             if block.is_none() {
                 let item =
                     if self.writing { Value::NIL } else { answer.get(call, source, self.from)? };
@@ -78,6 +81,24 @@ impl Shift {
         call.commit();
         call.items_mut(table).copy_within(from..from + count, to);
         Some(count)
+    }
+
+    /// Copies many items from an array to another table, and says how many.
+    fn copy_block(&self, call: &mut Call, source: Value, target: Value) -> Option<usize> {
+        let handler =
+            call.metamethod(source, Event::Index).or(call.metamethod(target, Event::NewIndex));
+        if handler.is_some() || self.downward {
+            return None;
+        }
+        let (source, target) = (source.as_table()?, target.as_table()?);
+        let items = source.items().get(usize::try_from(self.from).ok()?.checked_sub(1)?..)?;
+        call.commit();
+        let block = items.iter().take(self.left.min(MAX_BLOCK) as usize).enumerate();
+        // An item that finds no memory is left to be copied by itself.
+        let copied = block.take_while(|&(offset, &item)| {
+            call.raw_set_int(target, self.to + offset as i64, item).is_ok()
+        });
+        Some(copied.count()).filter(|&count| count > 0)
     }
 }
 

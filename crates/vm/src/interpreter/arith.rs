@@ -11,7 +11,7 @@ use super::errand::{Done, Errand};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, Source};
 use super::optimiser_fence;
-use crate::{Event, Lookup, Value};
+use crate::{Event, Value};
 
 /// An operator as a type.
 pub(super) trait Operator: 'static {
@@ -164,8 +164,21 @@ impl Handler for Negate {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         match A::get(&cpu).as_number() {
             Some(number) => cpu.produce::<N>(ciranda_number::negate(number)),
-            None => cpu.step(),
+            None => cpu.defer_to::<OverloadedNegate>(),
         }
+    }
+}
+
+struct OverloadedNegate;
+
+impl Errand for OverloadedNegate {
+    type Fallback = Step;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        let value = A::get(&cpu);
+        let handler = cpu.vm.metamethod(value, Event::Negate)?;
+        cpu.give_by_calling(handler, [value, value])
     }
 }
 
@@ -198,7 +211,7 @@ impl Handler for Length {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let value = A::get(&cpu);
         let length = match value.as_table() {
-            Some(table) if table.is_plain_for(Event::Len) => table.obvious_border(),
+            Some(table) if table.is_plain_for(Event::Len) => table.quick_border(),
             Some(_) => None,
             None => value.as_str().map(|string| string.len()),
         };
@@ -217,10 +230,7 @@ impl Errand for AnyLength {
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
-        let value = A::get(&cpu);
-        match cpu.vm.length(value).ok()? {
-            Lookup::Ready(length) => cpu.give(length),
-            Lookup::Deferred(call) => cpu.give_by_calling(call.values()[0], [value, value]),
-        }
+        let lookup = cpu.vm.length(A::get(&cpu)).ok()?;
+        cpu.give_found(lookup)
     }
 }

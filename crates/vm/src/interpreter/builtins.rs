@@ -213,12 +213,16 @@ fn sqrt(_: &mut Vm, arguments: Arguments) -> Option<usize> {
 
 #[inline(always)]
 fn extreme<const MAX: bool>(_: &mut Vm, arguments: Arguments) -> Option<usize> {
-    if arguments.count != 2 {
-        return None;
+    let further = |first, second| {
+        let (low, high) = if MAX { (first, second) } else { (second, first) };
+        if ciranda_number::less_than(low, high) { second } else { first }
+    };
+    let number = |n| arguments.get(n)?.as_number();
+    match arguments.count {
+        2 => arguments.give(further(number(1)?, number(2)?)),
+        3 => arguments.give(further(further(number(1)?, number(2)?), number(3)?)),
+        _ => None,
     }
-    let (first, second) = (arguments.get(1)?.as_number()?, arguments.get(2)?.as_number()?);
-    let (low, high) = if MAX { (first, second) } else { (second, first) };
-    arguments.give(if ciranda_number::less_than(low, high) { second } else { first })
 }
 
 #[inline(always)]
@@ -258,19 +262,26 @@ fn char(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     arguments.give(vm.heap.strings.single_bytes[usize::from(byte)]?)
 }
 
-/// The first argument and its length, if it is a sequence that no metamethod has a say in.
+/// The first argument and its length, if only a hole in it could call a metamethod.
 #[inline(always)]
 fn sequence(arguments: Arguments) -> Option<(Table, usize)> {
-    let table = arguments.bare_table()?;
+    let table = arguments.get(1)?.as_table()?;
+    if let Some(class) = table.metatable() {
+        std::hint::cold_path();
+        if !class.is_known_to_lack(Event::Len) || !class.is_known_to_lack(Event::NewIndex) {
+            return None;
+        }
+    }
     Some((table, table.obvious_border()?))
 }
 
 /// The offset of the item `position`, if at most [`MOST_SHIFTED`] lie from there to `end`. Items do
 /// not move while the collector may be half-way through them.
 #[inline(always)]
-fn shift_from(vm: &Vm, position: Value, end: usize) -> Option<usize> {
+fn shift_from(vm: &Vm, table: Table, position: Value, end: usize) -> Option<usize> {
     let offset = usize::try_from(position.as_int()?).ok()?.checked_sub(1)?;
-    (end.checked_sub(offset)? <= MOST_SHIFTED && !vm.heap.collector.is_marking()).then_some(offset)
+    let may_move = table.is_plain_for(Event::Index) && !vm.heap.collector.is_marking();
+    (end.checked_sub(offset)? <= MOST_SHIFTED && may_move).then_some(offset)
 }
 
 #[inline(always)]
@@ -278,7 +289,7 @@ fn insert(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let (table, length) = sequence(arguments)?;
     let offset = match arguments.count {
         2 => length,
-        3 => shift_from(vm, arguments.get(2)?, length).filter(|_| !table.is_draining())?,
+        3 if !table.is_draining() => shift_from(vm, table, arguments.get(2)?, length)?,
         _ => return None,
     };
     let value = arguments.get(arguments.count).filter(|value| !value.is_nil())?;
@@ -297,7 +308,7 @@ fn remove(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let last = length.checked_sub(1)?;
     let offset = match arguments.count {
         1 => last,
-        2 => shift_from(vm, arguments.get(2)?, last)?,
+        2 => shift_from(vm, table, arguments.get(2)?, last)?,
         _ => return None,
     };
     let slot = table.array_start().add(offset);
@@ -309,7 +320,7 @@ fn remove(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
 
 #[inline(never)]
 fn unpack(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let (table, length) = sequence(arguments)?;
+    let (table, length) = sequence(arguments).filter(|it| it.0.is_plain_for(Event::Index))?;
     let skipped = usize::try_from(arguments.int_or(2, 1)?).ok()?.checked_sub(1)?;
     let end = usize::try_from(arguments.int_or(3, length as i64)?).ok()?;
     let count = end.checked_sub(skipped).filter(|_| end <= length)?;

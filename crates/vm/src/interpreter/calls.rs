@@ -6,19 +6,20 @@ use std::marker::PhantomData;
 use ciranda_bytecode::{Count, Reg};
 
 use super::builtins;
+use super::closing::{Closing, closing_first};
 use super::code::Operands;
 use super::coroutines::{Descend, Resume, Wrapped, Yield};
 use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, form};
 use super::learn::{Choice, Site, offset};
 use super::natives::{self, CallNative};
 use super::operand::{A, Source};
-use super::returns::{Closing, closing_first};
+use super::optimiser_fence;
 use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
-use crate::{Builtin, Then, Thread, Value, Vm};
+use crate::{Builtin, Event, Then, Thread, Value, Vm};
 
 /// In `b`: the arguments run up to the top.
-const OPEN_COUNT: u16 = 256;
+pub(super) const OPEN_COUNT: u16 = 256;
 /// Values that one unit of fuel pays for copying.
 pub(super) const VALUES_PER_FUEL: usize = 8;
 
@@ -37,6 +38,7 @@ pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Coun
         (Some(closure), _) if closure.proto.portable.is_vararg => form::<CallAdjusting>(),
         (Some(_), Count::Fixed(_)) => form::<CallLua<Fixed>>(),
         (Some(_), Count::Open) => form::<CallLua<Open>>(),
+        (None, _) if callee.as_function().is_none() => form::<CallObject>(),
         (None, _) => native_form(callee).unwrap_or(form::<CallAny>()),
     };
     Some((form, operands))
@@ -271,6 +273,38 @@ impl Handler for CallAdjusting {
         let (Arguments { function, count }, results) = (cpu.arguments(), cpu.results());
         call_value(cpu.vm, cpu.ip, function, cpu.frame, count, results)
     }
+}
+
+/// An object whose `__call` is a Lua function.
+struct CallObject;
+
+impl Handler for CallObject {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        if A::get(&cpu).as_function().is_some() {
+            return cpu.miss();
+        }
+        let (Arguments { function, count }, thread) = (cpu.arguments(), cpu.vm.thread);
+        let Some(handler) = call_handler(cpu.vm, function) else { return cpu.step() };
+        let Some(call) = LuaCall::plan(thread, handler.into(), function, count + 1) else {
+            return cpu.step();
+        };
+        if !thread.has_room(function, count + 2) || !cpu.has_frame_room() || !cpu.burn_fuel() {
+            return cpu.step();
+        }
+        for position in (0..=count).rev() {
+            function.add(position + 1).set(function.add(position).get());
+            optimiser_fence();
+        }
+        function.set(handler);
+        let (info, callee) = (FrameInfoWord::new(cpu.results()), cpu.suspend_frame());
+        call.enter(cpu.vm, callee, function, info)
+    }
+}
+
+#[inline(never)]
+fn call_handler(vm: &Vm, object: Slot) -> Option<Closure> {
+    vm.metamethod(object.get(), Event::Call)?.as_closure()
 }
 
 /// Any value.

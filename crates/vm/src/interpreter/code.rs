@@ -70,6 +70,11 @@ impl Ip {
     }
 
     #[inline(always)]
+    pub(super) fn previous(self) -> Ip {
+        Ip(self.0.wrapping_sub(1))
+    }
+
+    #[inline(always)]
     pub(super) fn offset_bytes(self, bytes: isize) -> Ip {
         Ip(self.0.wrapping_byte_offset(bytes))
     }

@@ -1,19 +1,25 @@
 //! Comparisons, and the jumps that depend on them or on the truth of a value.
 
+use std::cmp::Ordering;
 use std::marker::PhantomData;
 
 use ciranda_bytecode::{CompareOp, Operand, Reg};
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
+use super::errand::{Done, Errand};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, NameK, Source};
 use crate::limits::BYTES_PER_FUEL;
+use crate::object::Results;
 use crate::value::Tag;
-use crate::{Event, Value, Vm};
+use crate::{Event, Str, Value, Vm};
 
 /// Every integer below this magnitude is also a float.
 const EXACT_FLOATS: u64 = 1 << f64::MANTISSA_DIGITS;
+
+/// Comparing this many bytes takes about as long as a call, so it costs no fuel.
+const LONGEST_FREE_COMPARISON: usize = 4 * BYTES_PER_FUEL;
 
 /// What is done with the answer.
 #[derive(Clone, Copy)]
@@ -142,15 +148,13 @@ fn choose_int_order(
 
 /// A question about an instruction's inputs.
 pub(super) trait Test: 'static {
-    /// Whether having no answer is a miss, rather than work for the machine.
-    const CAN_MISS: bool = false;
+    /// Gives away an instruction that has no answer.
+    #[inline(always)]
+    fn unanswered(cpu: Cpu) -> Exit {
+        cpu.miss()
+    }
 
     fn answer(cpu: &Cpu) -> Option<bool>;
-}
-
-#[inline(always)]
-fn unanswered<T: Test>(cpu: Cpu) -> Exit {
-    if T::CAN_MISS { cpu.miss() } else { cpu.step() }
 }
 
 /// Jumps if `T` gives `EXPECT`.
@@ -159,7 +163,7 @@ pub(super) struct Branch<T, const EXPECT: bool>(PhantomData<T>);
 impl<T: Test, const EXPECT: bool> Handler for Branch<T, EXPECT> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        let Some(answer) = T::answer(&cpu) else { return unanswered::<T>(cpu) };
+        let Some(answer) = T::answer(&cpu) else { return T::unanswered(cpu) };
         if answer == EXPECT { cpu.jump() } else { cpu.next::<N>() }
     }
 }
@@ -170,7 +174,7 @@ struct Decide<T>(PhantomData<T>);
 impl<T: Test> Handler for Decide<T> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        let Some(answer) = T::answer(&cpu) else { return unanswered::<T>(cpu) };
+        let Some(answer) = T::answer(&cpu) else { return T::unanswered(cpu) };
         let expect = cpu.operands().d != 0;
         cpu.produce::<N>(answer == expect)
     }
@@ -228,8 +232,6 @@ impl Test for IsSmallInt {
 pub(super) struct SameInt;
 
 impl Test for SameInt {
-    const CAN_MISS: bool = true;
-
     #[inline(always)]
     fn answer(cpu: &Cpu) -> Option<bool> {
         Some(A::get(cpu).as_int()? == B::get(cpu).as_int()?)
@@ -240,6 +242,11 @@ impl Test for SameInt {
 struct Equal<R>(PhantomData<R>);
 
 impl<R: Source> Test for Equal<R> {
+    #[inline(always)]
+    fn unanswered(cpu: Cpu) -> Exit {
+        cpu.defer_to::<OverloadedEqual<R>>()
+    }
+
     #[inline(always)]
     fn answer(cpu: &Cpu) -> Option<bool> {
         let (left, right) = (A::get(cpu), R::get(cpu));
@@ -255,7 +262,8 @@ impl<R: Source> Test for Equal<R> {
             Tag::Nil | Tag::False | Tag::True => Some(true),
             Tag::Float => Some(left.as_float() == right.as_float()),
             _ if left.bits() == right.bits() => Some(true),
-            Tag::LongStr => (left.as_str()?.len() != right.as_str()?.len()).then_some(false),
+            Tag::LongStr if left.as_str()?.len() != right.as_str()?.len() => Some(false),
+            Tag::LongStr => Some(text_order(left.as_str()?, right.as_str()?)?.is_eq()),
             Tag::Table | Tag::Userdata => {
                 (lacks_eq(cpu.vm, left) && lacks_eq(cpu.vm, right)).then_some(false)
             }
@@ -273,7 +281,13 @@ fn lacks_eq(vm: &Vm, value: Value) -> bool {
 pub(super) struct Order<const STRICT: bool, L, R>(PhantomData<(L, R)>);
 
 impl<const STRICT: bool, L: Input, R: Input> Test for Order<STRICT, L, R> {
-    const CAN_MISS: bool = L::IS_GUARDED || R::IS_GUARDED;
+    #[inline(always)]
+    fn unanswered(cpu: Cpu) -> Exit {
+        if L::IS_GUARDED || R::IS_GUARDED {
+            return cpu.miss();
+        }
+        cpu.defer_to::<OverloadedOrder<STRICT, L, R>>()
+    }
 
     #[inline(always)]
     fn answer(cpu: &Cpu) -> Option<bool> {
@@ -285,9 +299,50 @@ impl<const STRICT: bool, L: Input, R: Input> Test for Order<STRICT, L, R> {
                 ciranda_number::less_equal(left, right)
             });
         }
-        let (left, right) = (left.as_str()?, right.as_str()?);
-        let order =
-            (left.len() <= BYTES_PER_FUEL).then(|| left.as_bytes().cmp(right.as_bytes()))?;
+        let order = text_order(left.as_str()?, right.as_str()?)?;
         Some(if STRICT { order.is_lt() } else { order.is_le() })
+    }
+}
+
+/// How two strings compare, unless finding out has to be paid for.
+#[inline(always)]
+fn text_order(left: Str, right: Str) -> Option<Ordering> {
+    (left.len().min(right.len()) <= LONGEST_FREE_COMPARISON)
+        .then(|| left.as_bytes().cmp(right.as_bytes()))
+}
+
+/// As [`Equal`], through `__eq`.
+struct OverloadedEqual<R>(PhantomData<R>);
+
+impl<R: Source> Errand for OverloadedEqual<R> {
+    type Fallback = Step;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (left, right) = (A::get(&cpu), R::get(&cpu));
+        cpu.decide_by_calling(Event::Eq, left, right)
+    }
+}
+
+/// As [`Order`], through `__lt` or `__le`.
+struct OverloadedOrder<const STRICT: bool, L, R>(PhantomData<(L, R)>);
+
+impl<const STRICT: bool, L: Input, R: Input> Errand for OverloadedOrder<STRICT, L, R> {
+    type Fallback = Step;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        let (left, right) = (L::read(&cpu)?, R::read(&cpu)?);
+        cpu.decide_by_calling(if STRICT { Event::Lt } else { Event::Le }, left, right)
+    }
+}
+
+impl Cpu<'_> {
+    #[inline(always)]
+    fn decide_by_calling(self, event: Event, left: Value, right: Value) -> Option<Done> {
+        // Two long strings get here too, and no metamethod has a say in how they compare.
+        let handler =
+            self.vm.either_handler(event, left, right).filter(|_| left.as_str().is_none())?;
+        self.call_metamethod(handler, [left, right], Results::CONDITION)
     }
 }

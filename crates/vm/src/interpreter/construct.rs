@@ -7,13 +7,13 @@ use ciranda_bytecode::{Capture, Count, Reg};
 use super::calls::Arguments;
 use super::code::{Ip, Operands};
 use super::dispatch::{Cpu, Exit, Handler, Next, Step, form};
-use super::errand::{Done, Errand};
+use super::errand::{Done, Errand, stored_at};
 use super::learn::{Choice, Once, Site, offset};
 use super::operand::{A, Source};
 use crate::heap::{Gc, SizeClass};
 use crate::object::{Closure, Proto, ThreadFlags, Upvalue};
 use crate::table::{Layout, ShapeId};
-use crate::{Table, Vm};
+use crate::{Event, Table, Vm};
 
 pub(super) fn choose_table(
     site: &mut Site,
@@ -230,7 +230,13 @@ impl Errand for Concat {
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
         let (first, count) = (cpu.register(cpu.operands().a), cpu.operands().b.into());
-        first.set(cpu.vm.join(first, count).ok()??);
-        cpu.made(first)
+        if let Some(joined) = cpu.vm.join(first, count).ok()? {
+            first.set(joined);
+            return cpu.made(first);
+        }
+        let (left, right) = (count == 2).then(|| (first.get(), first.add(1).get()))?;
+        let handler = cpu.vm.either_handler(Event::Concat, left, right)?;
+        let results = stored_at(cpu.operands().a);
+        cpu.call_metamethod(handler, [left, right], results)
     }
 }

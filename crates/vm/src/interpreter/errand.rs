@@ -8,9 +8,10 @@ use ciranda_bytecode::Reg;
 use super::calls::call_value;
 use super::code::Ip;
 use super::dispatch::{Cpu, Exit, Handler, Next};
+use crate::limits::BYTES_PER_FUEL;
 use crate::object::{Frame, Results};
-use crate::value::Slot;
-use crate::{Value, Vm};
+use crate::value::{Slot, Tag};
+use crate::{Lookup, Value, Vm};
 
 /// A handler that may call anything but the next handler.
 pub(super) trait Errand: 'static {
@@ -53,6 +54,12 @@ fn run_apart<E: Errand>(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> O
     E::run(Cpu { vm, ip, registers, frame })
 }
 
+/// For a metamethod whose result goes to the register with this offset.
+#[inline(always)]
+pub(super) fn stored_at(offset: u16) -> Results {
+    Results::store_in(Reg((usize::from(offset) / size_of::<Value>()) as u8))
+}
+
 impl Cpu<'_> {
     /// Puts `value` in the register `c`.
     #[inline(always)]
@@ -61,11 +68,23 @@ impl Cpu<'_> {
         Some(Done::Next)
     }
 
+    /// Puts in the register `c` what an operation has found, or has its metamethod called for that.
+    #[inline(always)]
+    pub(super) fn give_found(self, lookup: Lookup<Value>) -> Option<Done> {
+        match lookup {
+            Lookup::Ready(value) => self.give(value),
+            Lookup::Deferred(call) => {
+                let &[handler, left, right] = call.values() else { return None };
+                self.give_by_calling(handler, [left, right])
+            }
+        }
+    }
+
     /// Has `handler` called for the value of the register `c`.
     #[inline(always)]
     pub(super) fn give_by_calling(self, handler: Value, arguments: [Value; 2]) -> Option<Done> {
-        let dst = Reg((usize::from(self.operands().c) / size_of::<Value>()) as u8);
-        self.call_metamethod(handler, arguments, Results::store_in(dst))
+        let results = stored_at(self.operands().c);
+        self.call_metamethod(handler, arguments, results)
     }
 
     #[inline(always)]
@@ -84,6 +103,16 @@ impl Cpu<'_> {
             function.add(1 + position).set(argument);
         }
         Some(Done::Call { arguments: COUNT as u8, results })
+    }
+
+    /// Charges for hashing or comparing `key`, unless that would take more fuel than there is.
+    #[inline(always)]
+    pub(super) fn pay_for_key(&mut self, key: Value) -> Option<()> {
+        if let Some(text) = key.as_str().filter(|_| key.tag() == Tag::LongStr) {
+            let left = self.vm.fuel - (text.len() / BYTES_PER_FUEL) as i64;
+            self.vm.fuel = Some(left).filter(|&left| left >= 0)?;
+        }
+        Some(())
     }
 
     /// Lets the collector run if what has been made, in the highest live register, makes it due.

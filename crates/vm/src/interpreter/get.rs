@@ -316,7 +316,12 @@ impl<T: Source, K: Source> Handler for AnyKey<T, K> {
                 Some(slot) => slot.get(),
                 None => return cpu.continue_as::<HashedKey<T, K>>(),
             },
-            (Some(_), None) => return cpu.continue_as::<HashedKey<T, K>>(),
+            (Some(dictionary), None) => {
+                match key.as_int().and_then(|index| dictionary.live_slot_in_run(index)) {
+                    Some(slot) => slot.get(),
+                    None => return cpu.continue_as::<HashedKey<T, K>>(),
+                }
+            }
             (None, Some(name)) => {
                 let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
                 position.map_or(Value::NIL, |position| table.fields.get().add(position).get())
@@ -340,13 +345,12 @@ impl<T: Source, K: Source> Errand for HashedKey<T, K> {
     type Fallback = AbsentField<T, K>;
 
     #[inline(always)]
-    fn run(cpu: Cpu) -> Option<Done> {
+    fn run(mut cpu: Cpu) -> Option<Done> {
         let (table, key) = (T::get(&cpu).as_table()?, K::get(&cpu));
         let value = match (key.as_short_str(), key.as_int()) {
             (Some(name), _) => table.get_field(&cpu.vm.heap, name),
             (_, Some(index)) => table.get_int(&cpu.vm.heap, index),
-            _ if key.tag() == Tag::LongStr => return None,
-            _ => table.get(&cpu.vm.heap, key),
+            _ => cpu.pay_for_key(key).map(|()| table.get(&cpu.vm.heap, key))?,
         };
         if value.is_nil() && !table.is_plain_for(Event::Index) {
             return None;
@@ -356,7 +360,7 @@ impl<T: Source, K: Source> Errand for HashedKey<T, K> {
 }
 
 /// A key that the object itself does not have, so that `__index` decides. Or else a long string,
-/// for which the machine charges fuel.
+/// which may not have been looked for, and is left to the machine.
 struct AbsentKey<T, K>(PhantomData<(T, K)>);
 
 impl<T: Source, K: Source> Errand for AbsentKey<T, K> {
@@ -366,15 +370,15 @@ impl<T: Source, K: Source> Errand for AbsentKey<T, K> {
     fn run(cpu: Cpu) -> Option<Done> {
         let (object, key) = (T::get(&cpu), K::get(&cpu));
         let class = cpu.vm.metatable(object).filter(|_| key.tag() != Tag::LongStr)?;
-        match cpu.vm.handler_in(class, Event::Index) {
-            Some(handler) if handler.as_function().is_some() => {
-                cpu.give_by_calling(handler, [object, key])
-            }
-            Some(_) => {
-                let value = cpu.vm.inherited(class, key.as_short_str()?, ShapeId::DICTIONARY)?;
-                cpu.give(value)
-            }
-            None => None,
+        let handler = cpu.vm.handler_in(class, Event::Index)?;
+        if handler.as_function().is_some() {
+            return cpu.give_by_calling(handler, [object, key]);
         }
+        let cached = |name| cpu.vm.inherited(class, name, ShapeId::DICTIONARY);
+        if let Some(value) = key.as_short_str().and_then(cached) {
+            return cpu.give(value);
+        }
+        let lookup = cpu.vm.index(object, key).ok().filter(|_| !cpu.vm.out_of_fuel())?;
+        cpu.give_found(lookup)
     }
 }

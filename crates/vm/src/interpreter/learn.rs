@@ -8,7 +8,7 @@ use super::code::{Ip, Linked, Operands};
 use super::compare::Outcome;
 use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, Step, form};
 use super::get::Holder;
-use super::{arith, calls, compare, construct, get, loops, moves, returns, set, varargs};
+use super::{arith, calls, closing, compare, construct, get, loops, moves, returns, set, varargs};
 use crate::object::{Frame, Proto};
 use crate::value::Slot;
 use crate::{Value, Vm};
@@ -113,13 +113,13 @@ impl Site<'_> {
             TailCall { function, args } => calls::choose_tail(self, function, args),
             Return { first, count } => returns::choose(self, first, count),
             Vararg { first, count } => varargs::choose(self, first, count),
-            Close { from } => returns::choose_close(from),
+            Close { from } => closing::choose_close(from),
             ForPrepare { state, exit } => loops::choose_start(state, self.jump_to(exit)?),
             ForLoop { state, body } => loops::choose_advance(self, state, self.jump_to(body)?),
             ForInPrepare { state, call } => loops::choose_open(state, self.jump_to(call)?),
             ForInCall { state, variables } => loops::choose_iterator(self, state, variables),
             ForInLoop { state, body } => loops::choose_repeat(state, self.jump_to(body)?),
-            ToBeClosed { .. } => None,
+            ToBeClosed { variable } => closing::choose_mark(variable),
         }
     }
 

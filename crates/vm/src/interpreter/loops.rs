@@ -16,7 +16,7 @@ use super::learn::{Choice, Site, offset};
 use super::natives::CallNative;
 use super::operand::{A, Source};
 use crate::builtins::{IPAIRS_STEP, NEXT};
-use crate::machine::last_index;
+use crate::machine::{last_index, start_loop};
 use crate::table::Cursor;
 use crate::value::Slot;
 use crate::{Builtin, Event, Native, Table, Value, Vm};
@@ -65,13 +65,33 @@ impl Handler for StartCounting {
         let int = |position| state.add(position).get().as_int();
         let (Some(start), Some(limit), Some(step @ (..=-1 | 1..))) = (int(0), int(1), int(2))
         else {
-            return cpu.step();
+            return cpu.defer_to::<StartWithFloats>();
         };
         let Some(last) = last_index(start, limit, step) else { return cpu.jump() };
         state.add(1).set_payload(last as u64);
         state.add(3).set(start);
         cpu.next::<N>()
     }
+}
+
+/// Starts a loop over any numbers.
+struct StartWithFloats;
+
+impl Handler for StartWithFloats {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        match start_with_floats(cpu.register(cpu.operands().a)) {
+            Some(true) => cpu.next::<N>(),
+            Some(false) => cpu.jump(),
+            None => cpu.step(),
+        }
+    }
+}
+
+#[inline(never)]
+fn start_with_floats(state: Slot) -> Option<bool> {
+    let number = |position| state.add(position).get().as_number();
+    start_loop(state, number(0)?, number(1)?, number(2)?)
 }
 
 pub(super) fn choose_advance(site: &Site, state: Reg, body: i32) -> Choice {

@@ -12,6 +12,7 @@
 mod arith;
 mod builtins;
 mod calls;
+mod closing;
 mod code;
 mod compare;
 mod construct;

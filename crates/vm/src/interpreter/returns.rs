@@ -1,4 +1,4 @@
-//! Returning from a function, and closing the upvalues of one or of a block.
+//! Returning from a function.
 
 use std::hint::cold_path;
 use std::marker::PhantomData;
@@ -6,10 +6,11 @@ use std::marker::PhantomData;
 use ciranda_bytecode::{Count, Reg};
 
 use super::calls::{Counting, Fixed, Open, VALUES_PER_FUEL};
+use super::closing::closing_first;
 use super::code::Operands;
 use super::coroutines;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
-use super::learn::{Choice, Site, offset};
+use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::learn::{Choice, Site};
 use super::operand::{A, Source};
 use crate::object::{Frame, FrameFlags, Results};
 use crate::value::Slot;
@@ -23,11 +24,6 @@ pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
         Count::Fixed(_) => closing_first::<Return<Fixed>>(site),
     };
     Some((form, Operands::call(first, count, Count::Fixed(0))))
-}
-
-/// `H`, for leaving a function, with whatever closing this one may need.
-pub(super) fn closing_first<H: Handler>(site: &Site) -> Form {
-    if site.proto.may_need_closing { form::<Closing<H>>() } else { form::<H>() }
 }
 
 /// No values, from a function that takes no `...`.
@@ -126,6 +122,15 @@ fn leave_for_machine(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Ex
     match frame.results() {
         Results::NATIVE => {}
         Results::FINISH => return coroutines::finish(vm, frame, first, count),
+        Results::CONDITION => {
+            caller.finish_comparison(count > 0 && first.get().is_truthy());
+            return Cpu::resume(vm, caller);
+        }
+        Results::REPEAT => {
+            thread.top.set(frame.origin());
+            caller.set_ip(caller.ip().previous());
+            return Cpu::resume(vm, caller);
+        }
         _ => return leave_slowly(vm, frame, first, count),
     }
     if caller.info.get().step() == Then::PCALL_RETURN.step && caller.results().is_plain() {
@@ -148,75 +153,4 @@ pub(super) fn leave_slowly(vm: &mut Vm, frame: Frame, first: Slot, count: usize)
         vm.throw(error);
     }
     Exit::Reload
-}
-
-/// Closes the function's upvalues, and then does `H`.
-pub(super) struct Closing<H>(PhantomData<H>);
-
-impl<H: Handler> Handler for Closing<H> {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let level = cpu.registers;
-        cpu.close_then::<H, N>(level)
-    }
-}
-
-pub(super) fn choose_close(from: Reg) -> Choice {
-    Some((form::<Close>(), Operands { a: offset(from), ..Operands::default() }))
-}
-
-/// Closes the upvalues from the register `a` up.
-struct Close;
-
-impl Handler for Close {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        let level = cpu.register(cpu.operands().a);
-        cpu.close_then::<Proceed, N>(level)
-    }
-}
-
-struct Proceed;
-
-impl Handler for Proceed {
-    #[inline(always)]
-    fn run<N: Next>(cpu: Cpu) -> Exit {
-        cpu.next::<N>()
-    }
-}
-
-impl Cpu<'_> {
-    #[inline(always)]
-    fn close_then<H: Handler, N: Next>(self, level: Slot) -> Exit {
-        let thread = self.vm.thread;
-        if thread.has_closable_from(level) {
-            return self.step();
-        }
-        if thread.has_open_upvalues_from(level) {
-            if self.vm.heap.collector.is_marking() {
-                cold_path();
-                return close_with_barriers::<H>(
-                    self.vm,
-                    self.ip,
-                    self.registers,
-                    self.frame,
-                    level,
-                );
-            }
-            thread.close_upvalues_with(level, drop);
-        }
-        H::run::<N>(self)
-    }
-}
-
-#[inline(never)]
-fn close_with_barriers<H: Handler>(
-    vm: &mut Vm,
-    ip: super::Ip,
-    registers: Slot,
-    frame: Frame,
-    level: Slot,
-) -> Exit {
-    vm.thread.close_upvalues(&mut vm.heap, level);
-    Cpu { vm, ip, registers, frame }.defer_to::<H>()
 }

@@ -14,7 +14,7 @@ use super::operand::{A, B, C, ConstantB, IntK, NameK, PooledC, Source, UpvalueA}
 use crate::object::Results;
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::value::Tag;
-use crate::{Event, Str, Table, Value};
+use crate::{Event, Lookup, Str, Table, Value};
 
 pub(super) fn choose(site: &mut Site, holder: Holder, key: Operand, value: Operand) -> Choice {
     match value {
@@ -204,9 +204,27 @@ impl<K: Source, V: Source> Handler for SetItem<K, V> {
             None if V::get(&cpu).is_nil() => None,
             None => table.extend_to(index),
         };
-        let Some(slot) = slot else { return cpu.defer_to::<SetAnyKey<A, K, V>>() };
+        let Some(slot) = slot else { return cpu.defer_to::<SetInRun<K, V>>() };
         let value = V::get(&cpu);
         cpu.store::<N>(table.0.erase(), slot, value)
+    }
+}
+
+/// One of the consecutive integer keys that a dictionary ends with.
+struct SetInRun<K, V>(PhantomData<(K, V)>);
+
+impl<K: Source, V: Source> Handler for SetInRun<K, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if let Some(table) = A::get(&cpu).as_table()
+            && let Some(dictionary) = table.dictionary()
+            && let Some(index) = K::get(&cpu).as_int()
+            && let Some(slot) = dictionary.live_slot_in_run(index)
+        {
+            let value = V::get(&cpu);
+            return cpu.store::<N>(table.0.erase(), slot, value);
+        }
+        cpu.continue_as::<SetAnyKey<A, K, V>>()
     }
 }
 
@@ -234,29 +252,35 @@ impl<V: Source> Handler for SetKnownKey<V> {
     }
 }
 
-/// Any key of any object, but for a long string, for which the machine charges fuel.
+/// Any key of any object.
 struct SetAnyKey<T, K, V>(PhantomData<(T, K, V)>);
 
 impl<T: Source, K: Source, V: Source> Errand for SetAnyKey<T, K, V> {
     type Fallback = SetThroughHandler<T, K, V>;
 
     #[inline(always)]
-    fn run(cpu: Cpu) -> Option<Done> {
+    fn run(mut cpu: Cpu) -> Option<Done> {
         let table = T::get(&cpu).as_table().filter(|table| table.is_plain_for(Event::NewIndex))?;
         let (key, value, heap) = (K::get(&cpu), V::get(&cpu), &mut cpu.vm.heap);
-        let is_literal = TypeId::of::<K>() == TypeId::of::<NameK>();
-        let origin = if is_literal { KeyOrigin::Literal } else { KeyOrigin::Computed };
         let outcome = match (key.as_short_str(), key.as_int()) {
-            (Some(name), _) => table.set_field(heap, name, value, origin),
+            (Some(name), _) => table.set_field(heap, name, value, origin_of::<K>()),
             (_, Some(index)) => table.set_int(heap, index, value),
-            _ if key.tag() == Tag::LongStr => return None,
-            _ => table.set(heap, key, value),
+            _ => cpu.pay_for_key(key).map(|()| table.set(&mut cpu.vm.heap, key, value))?,
         };
         outcome.ok().map(|()| Done::Next)
     }
 }
 
-/// A key that is absent from an object whose `__newindex` is a function.
+#[inline(always)]
+fn origin_of<K: Source>() -> KeyOrigin {
+    if TypeId::of::<K>() == TypeId::of::<NameK>() {
+        KeyOrigin::Literal
+    } else {
+        KeyOrigin::Computed
+    }
+}
+
+/// Any key but a long string, of an object that may have `__newindex`.
 struct SetThroughHandler<T, K, V>(PhantomData<(T, K, V)>);
 
 impl<T: Source, K: Source, V: Source> Errand for SetThroughHandler<T, K, V> {
@@ -265,11 +289,15 @@ impl<T: Source, K: Source, V: Source> Errand for SetThroughHandler<T, K, V> {
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
         let (object, key, value) = (T::get(&cpu), K::get(&cpu), V::get(&cpu));
-        let handler = cpu.vm.metamethod(object, Event::NewIndex)?.as_function()?;
-        let is_present = |table: Table| !table.get(&cpu.vm.heap, key).is_nil();
-        if key.tag() == Tag::LongStr || object.as_table().is_some_and(is_present) {
+        if key.tag() == Tag::LongStr || cpu.vm.out_of_fuel() {
             return None;
         }
-        cpu.call_metamethod(handler.into(), [object, key, value], Results::fixed(0))
+        match cpu.vm.assign(object, key, value, origin_of::<K>()).ok()? {
+            Lookup::Ready(()) => Some(Done::Next),
+            Lookup::Deferred(call) => {
+                let &[handler, object, key, value] = call.values() else { return None };
+                cpu.call_metamethod(handler, [object, key, value], Results::fixed(0))
+            }
+        }
     }
 }

@@ -8,6 +8,7 @@ use ciranda_bytecode::{Pc, Reg};
 use ciranda_number::Number;
 
 use crate::object::{FrameInfoWord, Results};
+use crate::value::Slot;
 use crate::{Error, Result, Value, Vm};
 
 /// The last index of an integer loop, or `None` if it does not run. `step` is not zero.
@@ -24,6 +25,7 @@ pub(crate) fn last_index(start: i64, limit: i64, step: i64) -> Option<i64> {
 }
 
 /// The integer limit that ends a loop where `limit` does, or `None` if it does not run.
+#[inline(always)]
 fn integer_limit(limit: Number, step: i64) -> Option<i64> {
     let float = match limit {
         Number::Int(limit) => return Some(limit),
@@ -35,6 +37,31 @@ fn integer_limit(limit: Number, step: i64) -> Option<i64> {
         (false, false) => Some(i64::MIN),
         _ => None,
     })
+}
+
+/// Sets the registers from `state` on for the first turn of a loop, and returns whether there is one.
+/// `None` if the step is zero.
+#[inline(always)]
+pub(crate) fn start_loop(state: Slot, start: Number, limit: Number, step: Number) -> Option<bool> {
+    let begin = |start: Value, last: Value, step: Value| {
+        state.set(start);
+        state.add(1).set(last);
+        state.add(2).set(step);
+        state.add(3).set(start);
+    };
+    let started = match (start, step) {
+        _ if step.to_float() == 0.0 => return None,
+        (Number::Int(start), Number::Int(step)) => {
+            let last = integer_limit(limit, step).and_then(|limit| last_index(start, limit, step));
+            last.map(|last| begin(start.into(), last.into(), step.into()))
+        }
+        _ => {
+            let (start, limit, step) = (start.to_float(), limit.to_float(), step.to_float());
+            let is_past = if step > 0.0 { limit < start } else { start < limit };
+            (!is_past).then(|| begin(start.into(), limit.into(), step.into()))
+        }
+    };
+    Some(started.is_some())
 }
 
 impl Vm {
@@ -52,31 +79,20 @@ impl Vm {
         let state = frame.register(state);
         let [start, limit, step] = [0, 1, 2].map(|offset| state.add(offset).get());
         let zero_step = || Error::runtime("'for' step is zero");
-        let values: Option<[Value; 3]> =
-            if let (Some(start), Some(step)) = (start.as_int(), step.as_int()) {
-                if step == 0 {
-                    return Err(zero_step());
-                }
-                let limit = integer_limit(self.loop_number(limit, "limit")?, step);
-                let last = limit.and_then(|limit| last_index(start, limit, step));
-                last.map(|last| [start, last, step].map(Value::from))
-            } else {
-                let limit = self.loop_number(limit, "limit")?.to_float();
-                let step = self.loop_number(step, "step")?.to_float();
-                let start = self.loop_number(start, "initial value")?.to_float();
-                if step == 0.0 {
-                    return Err(zero_step());
-                }
-                let is_past = if step > 0.0 { limit < start } else { start < limit };
-                (!is_past).then(|| [start, limit, step].map(Value::from))
-            };
-        match values {
-            Some([start, last, step]) => {
-                for (offset, value) in [start, last, step, start].into_iter().enumerate() {
-                    state.add(offset).set(value);
-                }
+        let [start, limit, step] = match (start.as_int(), step.as_int()) {
+            (Some(_), Some(0)) => return Err(zero_step()),
+            (Some(start), Some(step)) => {
+                [Number::Int(start), self.loop_number(limit, "limit")?, Number::Int(step)]
             }
-            None => frame.jump(exit),
+            _ => {
+                let (limit, step) =
+                    (self.loop_number(limit, "limit")?, self.loop_number(step, "step")?);
+                // A string makes it a loop over floats, whatever it spells.
+                [Number::Float(self.loop_number(start, "initial value")?.to_float()), limit, step]
+            }
+        };
+        if !start_loop(state, start, limit, step).ok_or_else(zero_step)? {
+            frame.jump(exit);
         }
         Ok(())
     }

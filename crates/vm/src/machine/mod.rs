@@ -23,7 +23,7 @@ pub(crate) use boundary::{Reason, host_thread};
 pub(crate) use entry::EntryState;
 pub use entry::{Entry, UniverseLock};
 pub(crate) use fuel::Meter;
-pub(crate) use loops::last_index;
+pub(crate) use loops::{last_index, start_loop};
 pub use observer::Switch;
 pub(crate) use observer::SwitchObserver;
 pub use switch::Status;

@@ -35,6 +35,16 @@ impl Frame {
         self.set_ip(self.closure().proto.ip_of(target));
     }
 
+    /// Acts on the answer to the comparison that it is in.
+    #[inline]
+    pub(crate) fn finish_comparison(self, truth: bool) {
+        match *self.closure().proto.instruction(self.pc()) {
+            Instruction::Compare { dst, expect, .. } => self.register(dst).set(truth == expect),
+            Instruction::JumpCompare { expect, target, .. } if truth == expect => self.jump(target),
+            _ => {}
+        }
+    }
+
     #[cold]
     fn describe(self, operand: Operand) -> Option<Variable> {
         self.closure().proto.portable.describe_operand(operand, self.pc())
@@ -118,7 +128,7 @@ impl Vm {
                     return self.begin_call_of(call.values(), Results::NEGATED_CONDITION);
                 }
                 match self.compare(op, a, b)? {
-                    Lookup::Ready(truth) => self.finish_comparison(truth),
+                    Lookup::Ready(truth) => frame.finish_comparison(truth),
                     Lookup::Deferred(call) => {
                         return self.begin_call_of(call.values(), Results::CONDITION);
                     }
@@ -424,23 +434,12 @@ impl Vm {
         MetaCall::binary(self.metamethod(value, Event::Close).into(), value, error)
     }
 
-    fn finish_comparison(&mut self, truth: bool) {
-        let frame = self.top_frame();
-        match *frame.closure().proto.instruction(frame.pc()) {
-            Instruction::Compare { dst, expect, .. } => frame.register(dst).set(truth == expect),
-            Instruction::JumpCompare { expect, target, .. } if truth == expect => {
-                frame.jump(target)
-            }
-            _ => {}
-        }
-    }
-
     /// Goes on with whatever called a metamethod. The top is where that was.
     pub(super) fn finish_metamethod(&mut self, results: Results, value: Value) -> Result<()> {
         let (thread, frame) = (self.thread, self.top_frame());
         match results {
-            Results::CONDITION => self.finish_comparison(value.is_truthy()),
-            Results::NEGATED_CONDITION => self.finish_comparison(!value.is_truthy()),
+            Results::CONDITION => frame.finish_comparison(value.is_truthy()),
+            Results::NEGATED_CONDITION => frame.finish_comparison(!value.is_truthy()),
             Results::RECOVER => return self.recover(thread.top.get().sub(1).get()),
             Results::REPEAT => {
                 frame.jump(frame.pc());

@@ -365,6 +365,12 @@ impl Thread {
         highest != 0 && self.slot_at(highest) >= level
     }
 
+    /// The last `<close>` variable to have been recorded. There must be one.
+    #[inline(always)]
+    pub(crate) fn highest_closable(self) -> Slot {
+        self.slot_at(self.top_closable.get() as usize)
+    }
+
     /// Records a `<close>` variable. Only made-up bytecode gives them out of order.
     pub(crate) fn push_closable(self, heap: &mut Heap, slot: Slot) {
         if !self.has_closable_from(slot) {

@@ -21,6 +21,15 @@ impl Vm {
     /// The numbers among them may have been turned into strings.
     #[inline]
     pub(crate) fn join(&mut self, first: Slot, count: usize) -> Result<Option<Str>> {
+        if count == 2
+            && let (Some(left), Some(right)) = (first.get().as_str(), first.add(1).get().as_str())
+            && !left.is_short()
+            && !right.is_empty()
+        {
+            let length = left.len() + right.len();
+            self.charge(length / BYTES_PER_FUEL);
+            return self.heap.long_string(length, [left, right]).map(Some);
+        }
         let mut text = [0; SMALL_RESULT];
         let mut length = 0;
         for offset in 0..count {

@@ -34,6 +34,7 @@ impl Vm {
         self.assign(object, key, value, KeyOrigin::Computed)
     }
 
+    #[inline]
     pub(crate) fn assign(
         &mut self,
         mut object: Value,

@@ -292,6 +292,20 @@ impl Table {
         (ends_in_value && !may_go_on).then_some(length)
     }
 
+    /// The border, if it is obvious, or is once the nil that a pop has left is dropped.
+    #[inline(always)]
+    pub(crate) fn quick_border(self) -> Option<usize> {
+        self.obvious_border().or_else(|| {
+            std::hint::cold_path();
+            let (last, rest) = self.items().split_last()?;
+            if !last.is_nil() || rest.last().is_some_and(|item| item.is_nil()) {
+                return None;
+            }
+            self.drop_last_item();
+            Some(self.array_length())
+        })
+    }
+
     /// `#t` with no metamethods.
     #[inline(always)]
     pub(crate) fn border(self, heap: &Heap) -> i64 {

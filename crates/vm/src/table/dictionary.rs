@@ -2,6 +2,9 @@
 //!
 //! Entries are only ever appended, so the index has no tombstones. A full dictionary is replaced
 //! by a new one that leaves the deleted entries out.
+//!
+//! The last entries may be a run: each key is an integer one above the key before, or each is one
+//! below. A run is found by subtraction and is left out of the index, so a queue hardly uses that.
 
 use std::cell::{Cell, UnsafeCell};
 use std::ops::Deref;
@@ -80,6 +83,8 @@ pub(crate) struct Prefix {
     pub(super) indices: Cell<u32>,
     last_found: Cell<u32>,
     length: Cell<u32>,
+    /// How many entries the run has. It is negative if their keys go down.
+    run: Cell<i32>,
 }
 
 /// A dictionary, by the address of its first entry. Adding a key to its table may replace it.
@@ -133,6 +138,7 @@ impl Dictionary {
                 indices: 0.into(),
                 last_found: 0.into(),
                 length: 0.into(),
+                run: 0.into(),
             });
             Ok(Dictionary(prefix.add(1).as_ptr().cast()))
         }
@@ -164,7 +170,7 @@ impl Dictionary {
 
     #[inline(always)]
     fn index(&self) -> &HashTable<u32> {
-        // SAFETY: only `append` changes the index, and no borrow from here lasts into it.
+        // SAFETY: only `add_to_index` changes the index, and no borrow from here lasts into it.
         unsafe { &*self.index.get() }
     }
 
@@ -198,7 +204,10 @@ impl Dictionary {
     #[inline(always)]
     pub(super) fn position(self, key: Key) -> Option<usize> {
         let Some(name) = key.value.as_short_str() else {
-            return self.position_near_last(key);
+            return match key.value.as_int().and_then(|index| self.position_in_run(index)) {
+                None => self.position_near_last(key),
+                found => found,
+            };
         };
         if self.slot_at_last_position(name).is_some() {
             return Some(name.last_position.get() as usize);
@@ -206,6 +215,27 @@ impl Dictionary {
         let position = self.search(key.hash, |entry| entry.has_key(Key::name(name)))?;
         name.last_position.set(position as u32);
         Some(position)
+    }
+
+    /// How far the last key is above `index`, if it is an integer.
+    #[inline(always)]
+    fn distance_to_last(self, index: i64) -> Option<i64> {
+        Some(self.entries().last()?.key().as_int()?.wrapping_sub(index))
+    }
+
+    #[inline(always)]
+    fn position_in_run(self, index: i64) -> Option<usize> {
+        let run = Some(self.run.get()).filter(|&run| run != 0)?;
+        let distance = self.distance_to_last(index)?;
+        let back = if run > 0 { distance } else { distance.wrapping_neg() } as u64;
+        // The entry before the run is in step with it.
+        (back <= run.unsigned_abs().into()).then(|| self.len() - 1 - back as usize)
+    }
+
+    /// The slot of `index`, if it is in the run and has a value.
+    #[inline(always)]
+    pub(crate) fn live_slot_in_run(self, index: i64) -> Option<Slot> {
+        Some(self.slot(self.position_in_run(index)?)).filter(|slot| !slot.get().is_nil())
     }
 
     /// A key is often the one that was last looked up, or the one inserted after that.
@@ -282,15 +312,39 @@ impl Dictionary {
             hash: key.hash,
             key_bits: key.value.bits(),
         };
-        // SAFETY: the position is within the capacity, and nothing else borrows the index.
-        unsafe {
-            self.0.add(position as usize).write(entry);
-            if self.capacity as usize > MAX_UNINDEXED {
-                let rehash = |&at: &u32| widen((*self.0.add(at as usize)).hash);
-                (*self.index.get()).insert_unique(widen(key.hash), position, rehash);
-            }
-        }
+        let run = self.run.get();
+        let step = match key.value.as_int().and_then(|index| self.distance_to_last(index)) {
+            Some(-1) if run >= 0 => 1,
+            Some(1) if run <= 0 => -1,
+            _ => 0,
+        };
+        // SAFETY: the position is within the capacity.
+        unsafe { self.0.add(position as usize).write(entry) };
         self.length.set(position + 1);
+        if step != 0 {
+            self.run.set(run + step);
+        } else {
+            if run != 0 {
+                self.end_run(position);
+            }
+            self.add_to_index(position);
+        }
         self.indices.update(|count| count + u32::from(key.value.as_int().is_some_and(|i| i > 0)));
+    }
+
+    /// Puts in the index the run that stops before `end`.
+    #[inline(never)]
+    fn end_run(self, end: u32) {
+        (end - self.run.take().unsigned_abs()..end)
+            .for_each(|position| self.add_to_index(position));
+    }
+
+    #[inline(always)]
+    fn add_to_index(self, position: u32) {
+        if self.capacity as usize > MAX_UNINDEXED {
+            let hash = |&at: &u32| widen(self.entries()[at as usize].hash);
+            // SAFETY: nothing else borrows the index, and `hash` reads only the entries.
+            unsafe { (*self.index.get()).insert_unique(hash(&position), position, hash) };
+        }
     }
 }

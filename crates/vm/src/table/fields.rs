@@ -8,6 +8,9 @@ use crate::{Result, Str, Value};
 /// The capacity for fields that marks a table with a dictionary.
 const DICTIONARY_CAPACITY: u8 = u8::MAX;
 
+/// The most spare entries that a dictionary gets because its keys come and go.
+const MOST_ROOM_FOR_CHURN: usize = 1024;
+
 /// Where a key came from, which hints at whether its table is a record or a map.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeyOrigin {
@@ -141,33 +144,40 @@ impl Table {
     /// Sets a key that belongs in a dictionary.
     #[inline(always)]
     pub(super) fn set_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
-        if let Some(dictionary) = self.dictionary()
-            && let Some(position) = dictionary.position(key)
-        {
-            dictionary.first_live.update(|first| first.min(position as u32));
-            self.store(heap, dictionary.slot(position), value);
-            // The collector may have passed over the key while the entry was deleted.
-            heap.collector.barrier(self.0.erase(), dictionary.entries()[position].key());
-            return Ok(());
+        let Some(dictionary) = self.dictionary() else { return self.add_entry(heap, key, value) };
+        match dictionary.position(key) {
+            Some(position) => {
+                dictionary.first_live.update(|first| first.min(position as u32));
+                self.store(heap, dictionary.slot(position), value);
+                // The collector may have passed over the key while the entry was deleted.
+                heap.collector.barrier(self.0.erase(), dictionary.entries()[position].key());
+            }
+            None if value.is_nil() => {}
+            None if dictionary.is_full() => return self.add_entry(heap, key, value),
+            None => self.append_entry(heap, dictionary, key, value),
         }
-        if value.is_nil() { Ok(()) } else { self.add_entry(heap, key, value) }
+        Ok(())
     }
 
-    /// Adds an absent key that does not fit the array or the shape as they are.
+    /// Adds an absent key that does not fit the array, the shape or the dictionary as they are.
     #[inline(never)]
     fn add_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
-        let dictionary = match self.dictionary().filter(|dictionary| !dictionary.is_full()) {
-            Some(dictionary) => dictionary,
-            None => match self.make_room_for(heap, key)? {
-                Some(dictionary) => dictionary,
-                None => return self.set(heap, key.value, value),
-            },
+        if value.is_nil() {
+            return Ok(());
+        }
+        let Some(dictionary) = self.make_room_for(heap, key)? else {
+            return self.set(heap, key.value, value);
         };
+        self.append_entry(heap, dictionary, key, value);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn append_entry(self, heap: &mut Heap, dictionary: Dictionary, key: Key, value: Value) {
         key.value.as_short_str().inspect(|name| name.last_position.set(dictionary.len() as u32));
         dictionary.append(key, value);
         heap.collector.barrier(self.0.erase(), key.value);
         heap.collector.barrier(self.0.erase(), value);
-        Ok(())
     }
 
     /// Returns a dictionary with room for `key`, or `None` if the array has grown to cover it.
@@ -180,7 +190,10 @@ impl Table {
         }
         // Room in proportion to what is live keeps insert-and-delete churn amortised.
         let live = self.live_fields(heap);
-        self.rebuild_dictionary(heap, live + 1 + live / 2).map(Some)
+        let deleted = self.dictionary().map_or(0, |dictionary| dictionary.len() - live);
+        let for_churn = if deleted > live { (2 * live + 3).min(MOST_ROOM_FOR_CHURN) } else { 0 };
+        let spare = 1 + for_churn.max(live / 2);
+        self.rebuild_dictionary(heap, live + spare).map(Some)
     }
 
     pub(super) fn live_fields(self, heap: &Heap) -> usize {

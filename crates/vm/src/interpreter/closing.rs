@@ -1,0 +1,145 @@
+//! Closing the upvalues and the `<close>` variables of a function or of a block.
+
+use std::hint::cold_path;
+use std::marker::PhantomData;
+
+use ciranda_bytecode::Reg;
+
+use super::calls::{LuaCall, OPEN_COUNT, call_value};
+use super::code::{Ip, Operands};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
+use super::errand::{Done, Errand};
+use super::learn::{Choice, Site, offset};
+use crate::object::{Frame, Results};
+use crate::value::Slot;
+use crate::{Event, Value, Vm};
+
+/// `H`, for leaving a function, with whatever closing this one may need.
+pub(super) fn closing_first<H: Handler>(site: &Site) -> Form {
+    if site.proto.may_need_closing { form::<Closing<H>>() } else { form::<H>() }
+}
+
+/// Closes the function's upvalues, and then does `H`.
+pub(super) struct Closing<H>(PhantomData<H>);
+
+impl<H: Handler> Handler for Closing<H> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let level = cpu.registers;
+        cpu.close_then::<H, N>(level)
+    }
+}
+
+pub(super) fn choose_close(from: Reg) -> Choice {
+    Some((form::<Close>(), Operands { a: offset(from), ..Operands::default() }))
+}
+
+/// Closes the upvalues from the register `a` up.
+struct Close;
+
+impl Handler for Close {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let level = cpu.register(cpu.operands().a);
+        cpu.close_then::<Proceed, N>(level)
+    }
+}
+
+struct Proceed;
+
+impl Handler for Proceed {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.next::<N>()
+    }
+}
+
+impl Cpu<'_> {
+    #[inline(always)]
+    fn close_then<H: Handler, N: Next>(self, level: Slot) -> Exit {
+        let thread = self.vm.thread;
+        if thread.has_closable_from(level) {
+            cold_path();
+            return close_variable(self.vm, self.ip, self.registers, self.frame, level);
+        }
+        if thread.has_open_upvalues_from(level) {
+            if self.vm.heap.collector.is_marking() {
+                cold_path();
+                return close_with_barriers::<H>(
+                    self.vm,
+                    self.ip,
+                    self.registers,
+                    self.frame,
+                    level,
+                );
+            }
+            thread.close_upvalues_with(level, drop);
+        }
+        H::run::<N>(self)
+    }
+}
+
+#[inline(never)]
+fn close_with_barriers<H: Handler>(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+    level: Slot,
+) -> Exit {
+    vm.thread.close_upvalues(&mut vm.heap, level);
+    Cpu { vm, ip, registers, frame }.defer_to::<H>()
+}
+
+/// Calls the `__close` of the highest variable from `level` up. Then the instruction runs again.
+#[inline(never)]
+fn close_variable(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame, level: Slot) -> Exit {
+    let cpu = Cpu { vm, ip, registers, frame };
+    let function = match cpu.operands().b {
+        OPEN_COUNT => cpu.vm.thread.top.get().max(cpu.register(cpu.operands().a)),
+        _ => frame.registers_end(),
+    };
+    if !cpu.has_frame_room() || !set_up_close(cpu.vm, function, level) {
+        return cpu.step();
+    }
+    call_value(cpu.vm, ip, function, frame, 2, Results::REPEAT)
+}
+
+/// Takes the variable off the list and writes its call at `function`, if that call is sure to start.
+#[inline(never)]
+fn set_up_close(vm: &mut Vm, function: Slot, level: Slot) -> bool {
+    let thread = vm.thread;
+    let value = thread.highest_closable().get();
+    let handler = Value::from(vm.metamethod(value, Event::Close));
+    let can_start = LuaCall::plan(thread, handler, function, 2).is_some() && vm.fuel > 0;
+    if !can_start || !thread.has_room(function, 3) {
+        return false;
+    }
+    thread.close_upvalues(&mut vm.heap, level);
+    thread.pop_closable_from(level);
+    for (position, value) in [handler, value, Value::NIL].into_iter().enumerate() {
+        function.add(position).set(value);
+    }
+    true
+}
+
+pub(super) fn choose_mark(variable: Reg) -> Choice {
+    Some((form::<MarkClosable>(), Operands { a: offset(variable), ..Operands::default() }))
+}
+
+/// Makes the register `a` a `<close>` variable.
+struct MarkClosable;
+
+impl Errand for MarkClosable {
+    type Fallback = Step;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        let variable = cpu.register(cpu.operands().a);
+        if variable.get().is_truthy() {
+            cpu.vm.metamethod(variable.get(), Event::Close)?;
+            cpu.vm.thread.push_closable(&mut cpu.vm.heap, variable);
+        }
+        Some(Done::Next)
+    }
+}
