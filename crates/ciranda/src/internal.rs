@@ -65,6 +65,11 @@ pub fn now(vm: &Vm) -> Duration {
     State::of(vm).time.scripted()
 }
 
+/// Whether other OS threads can enter the VM.
+pub fn is_shared(vm: &Vm) -> bool {
+    State::of(vm).shared.get()
+}
+
 /// Changes the standard library's own options.
 pub fn builder_with_host(mut builder: Builder, change: impl FnOnce(&mut stdlib::Host)) -> Builder {
     change(&mut builder.host);
@@ -161,10 +166,15 @@ pub mod tasks {
         State::of(vm).scheduler.borrow().started
     }
 
-    /// Whether a task is ready, or may be about to be.
+    /// Whether any of them is in the background, and not one that the host steps.
+    pub fn any_in_background(vm: &Vm) -> bool {
+        State::of(vm).scheduler.borrow().has_background_tasks()
+    }
+
+    /// Whether a task is ready, or may be about to be. Under a driver, only those that it can run count.
     pub fn has_ready(vm: &Vm) -> bool {
         let state = State::of(vm);
-        state.scheduler.borrow().ready > 0 || state.mailbox.has_messages()
+        state.scheduler.borrow().has_runnable() || state.mailbox.has_messages()
     }
 
     /// How many async host functions are waiting.

@@ -16,7 +16,7 @@ use crate::task::{listing, lost, object};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Progress {
-    /// Every task has ended.
+    /// Every task in the background has ended.
     Done,
     /// The budget ran out. Step again soon.
     Busy,
@@ -30,7 +30,8 @@ pub enum Progress {
 /// The tasks that it spawned may still be unfinished: see [`run`].
 ///
 /// # Errors
-/// The function's own, or a deadlock. A deadlock lists the tasks, and cancels this one.
+/// The function's own, or a deadlock. A deadlock lists the tasks, and cancels this one. A
+/// [shared](ciranda::Shared) universe has none, since another thread may yet end any wait.
 pub fn call<R: FromLuaMulti + Send + 'static>(
     cx: &mut Cx,
     function: &Function,
@@ -47,7 +48,8 @@ pub fn wait_for<R>(cx: &mut Cx, mut join: Join<R>) -> Result<R> {
     tasks::block_until(cx, |cx| join.try_take().or_else(|| check_deadlock(cx).err().map(Err)))
 }
 
-/// Blocks until every task has ended, then reports the errors that nobody awaited.
+/// Blocks until every task in the background has ended, then reports the errors that nobody
+/// awaited. It neither runs nor waits for a [`Task`](ciranda::Task) that the host steps.
 ///
 /// ```
 /// # let mut lua = ciranda::Lua::new()?;
@@ -67,6 +69,9 @@ pub fn run(cx: &mut Cx) -> Result<()> {
 }
 
 /// Runs the tasks made by [`Cx::spawn`] and by scripts, within `budget`. It never blocks.
+///
+/// A host that wakes tasks itself between steps, as by sending on a channel, wants
+/// [`Cx::step_tasks`] instead, which takes no wait for a deadlock.
 ///
 /// ```
 /// use ciranda::{Budget, Lua};
@@ -105,20 +110,22 @@ fn check_installed(cx: &mut Cx) -> Result<()> {
     is_installed.then_some(()).ok_or_else(|| Error::runtime("the runtime is not installed"))
 }
 
-/// Whether all tasks have ended. When they have, or never will, no error can be awaited any more.
+/// Whether the background has ended. Once no task at all is left, no error can be awaited any more.
 fn conclude(cx: &mut Cx) -> Result<bool> {
     check_deadlock(cx)?;
     let vm = internal::vm(cx);
-    if tasks::count(vm) > 0 {
+    if tasks::any_in_background(vm) {
         return Ok(false);
     }
-    state(vm).lost.report_all();
+    if tasks::count(vm) == 0 {
+        state(vm).lost.report_all();
+    }
     state(vm).kill.take().map_or(Ok(true), Err)
 }
 
 fn check_deadlock(cx: &mut Cx) -> Result<()> {
     let vm = internal::vm(cx);
-    if tasks::count(vm) == 0 || !is_stuck(vm) {
+    if !tasks::any_in_background(vm) || internal::is_shared(vm) || !is_stuck(vm) {
         return Ok(());
     }
     #[cfg(feature = "io")]

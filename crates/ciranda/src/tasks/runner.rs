@@ -35,6 +35,7 @@ pub(crate) struct Meter {
     /// On the real clock.
     until: Option<Duration>,
     preempts: bool,
+    is_for_driver: bool,
     /// How many more runs may end in a wait for a host's future.
     host_waits: Option<u32>,
     runs: u32,
@@ -45,7 +46,7 @@ pub(crate) struct Meter {
 impl Meter {
     pub(crate) fn new(cx: &Cx, budget: Budget) -> Self {
         let until = budget.time.map(|time| cx.state().time.real().saturating_add(time));
-        Self { fuel: budget.fuel, until, preempts: true, ..Self::cooperative() }
+        Self { fuel: budget.fuel, until, preempts: true, is_for_driver: false, ..Self::cooperative() }
     }
 
     /// What a driver may do before it gives the executor a turn.
@@ -60,6 +61,7 @@ impl Meter {
             fuel: None,
             until: None,
             preempts: false,
+            is_for_driver: true,
             host_waits: None,
             runs: 0,
             has_killed: false,
@@ -254,7 +256,8 @@ impl Cx {
                 self.tick(meter, family);
                 fuel_at_tick = self.vm().fuel_used();
             }
-            let scheduler = self.state().scheduler.borrow();
+            let mut scheduler = self.state().scheduler.borrow_mut();
+            scheduler.is_driven = meter.is_for_driver;
             let has_work =
                 scheduler.has_background_work() || family.is_some_and(|id| scheduler.has_ready(id));
             let hooks = scheduler.hooks;

@@ -126,7 +126,9 @@ pub(crate) struct Scheduler {
     pub started: usize,
     /// Those of them that are in stepped families.
     stepped: usize,
-    pub ready: usize,
+    ready: usize,
+    /// Whether a driver, and not a step, is what ran tasks last. It keeps the host from stepping.
+    pub is_driven: bool,
     pub host_futures: usize,
     /// The fuel that is left for the `__close` handlers of all the tasks that are being killed.
     pub kill_grace: u64,
@@ -173,6 +175,11 @@ impl Scheduler {
 
     pub(crate) fn has_background_tasks(&self) -> bool {
         self.started > self.stepped
+    }
+
+    /// Whether a task is ready that can run before a driver returns, or else at some later step.
+    pub(crate) fn has_runnable(&self) -> bool {
+        if self.is_driven { self.has_background_work() } else { self.ready > 0 }
     }
 
     pub(crate) fn has_background_work(&self) -> bool {

@@ -6,6 +6,7 @@ mod host;
 #[expect(dead_code, reason = "its `main`")]
 #[path = "../../examples/host_resumes.rs"]
 mod host_resumes;
+mod other_drivers;
 mod schedules;
 #[cfg(feature = "io")]
 mod workers;
