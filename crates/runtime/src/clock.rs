@@ -77,21 +77,18 @@ pub(crate) fn set_timer(vm: &mut Vm, task: TaskKey, seconds: f64) -> Timer {
     timer
 }
 
-/// Wakes the tasks whose timers are due, and says whether there were any.
-pub(crate) fn fire(vm: &mut Vm) -> bool {
+/// Wakes the tasks whose timers are due.
+pub(crate) fn fire(vm: &mut Vm) {
     if state(vm).clock.timers.is_empty() {
-        return false;
+        return;
     }
     let now = now(vm);
-    let mut any = false;
     while let Some(first) =
         state(vm).clock.timers.first_entry().filter(|first| first.key().due <= now)
     {
         let task = first.remove();
         tasks::wake(vm, task);
-        any = true;
     }
-    any
 }
 
 /// For when no task is ready: moves virtual time on, and returns the real time to the next timer.

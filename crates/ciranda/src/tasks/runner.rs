@@ -46,7 +46,13 @@ pub(crate) struct Meter {
 impl Meter {
     pub(crate) fn new(cx: &Cx, budget: Budget) -> Self {
         let until = budget.time.map(|time| cx.state().time.real().saturating_add(time));
-        Self { fuel: budget.fuel, until, preempts: true, is_for_driver: false, ..Self::cooperative() }
+        Self {
+            fuel: budget.fuel,
+            until,
+            preempts: true,
+            is_for_driver: false,
+            ..Self::cooperative()
+        }
     }
 
     /// What a driver may do before it gives the executor a turn.

@@ -8,10 +8,11 @@ mod ring;
 mod select;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use ciranda::internal::tasks::TaskKey;
 use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
+use parking_lot::{Mutex, MutexGuard};
 use queue::{Queue, Side, Store, Ticket};
 pub(crate) use select::{SELECT, Selection};
 
@@ -39,7 +40,7 @@ pub(crate) struct Channel(Arc<Mutex<Queue>>);
 
 impl Channel {
     fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn is_shared(&self) -> bool {
@@ -60,8 +61,7 @@ impl Channel {
 
     /// The messages that nobody else can receive any more, if this was the last hold on the queue.
     pub fn into_orphans(self) -> VecDeque<Message> {
-        let queue = Arc::into_inner(self.0)
-            .map(|queue| queue.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let queue = Arc::into_inner(self.0).map(Mutex::into_inner);
         queue.map(Queue::into_messages).unwrap_or_default()
     }
 }

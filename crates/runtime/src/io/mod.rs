@@ -12,12 +12,13 @@ mod watchers;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
 use ciranda::internal::tasks;
 use ciranda_stdlib::support::return_system_error;
 use ciranda_vm::{Call, Result, Step};
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 
 use crate::modules::{fail, text};
@@ -30,7 +31,7 @@ fn enter() -> io::Result<EnterGuard<'static>> {
     if let Some(runtime) = RUNTIME.get() {
         return Ok(runtime.enter());
     }
-    let _starting = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _starting = STARTING.lock();
     if RUNTIME.get().is_none() {
         let runtime = start()?;
         RUNTIME.get_or_init(|| runtime);

@@ -5,12 +5,13 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 
 use ciranda::internal::tasks::{self, TaskKey};
 use ciranda_vm::{Call, Result, Step};
+use parking_lot::Mutex;
 
 use crate::wait::{self, Outside, Wait};
 
@@ -28,16 +29,10 @@ struct Shared {
     was_woken: AtomicBool,
 }
 
-impl Shared {
-    fn wakers(&self) -> MutexGuard<'_, BTreeMap<u64, Waker>> {
-        self.wakers.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Wake for Shared {
     fn wake(self: Arc<Self>) {
         self.was_woken.store(true, SeqCst);
-        let mut wakers = self.wakers();
+        let mut wakers = self.wakers.lock();
         while let Some((_, waker)) = wakers.pop_first() {
             waker.wake();
         }
@@ -79,7 +74,7 @@ impl Outside for Watching {
 
 impl Drop for Watching {
     fn drop(&mut self) {
-        self.shared.wakers().remove(&self.arrival);
+        self.shared.wakers.lock().remove(&self.arrival);
     }
 }
 
@@ -122,7 +117,7 @@ impl Watchers {
     fn watch(&self, call: &mut Call, task: TaskKey, description: &'static str) -> Watching {
         let arrival = self.arrivals.replace(self.arrivals.get() + 1);
         let waker = tasks::waker(call, task);
-        self.shared.wakers().insert(arrival, waker);
+        self.shared.wakers.lock().insert(arrival, waker);
         // A wake between the poll and now found nobody to wake.
         if self.shared.was_woken.load(SeqCst) {
             tasks::wake(call, task);

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
+
+use parking_lot::Mutex;
 
 use super::settings::Settings;
 use crate::copy::Message;
@@ -50,23 +52,19 @@ impl Batch {
         })
     }
 
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Records a failure, unless there has been one.
     pub fn fail(&self, failure: Failure) {
-        self.progress().failure.get_or_insert(failure);
+        self.progress.lock().failure.get_or_insert(failure);
         self.waker.wake_by_ref();
     }
 
     pub fn has_failed(&self) -> bool {
-        self.progress().failure.is_some()
+        self.progress.lock().failure.is_some()
     }
 
     /// Returns whether there are jobs to stop, which nobody has asked for before.
     pub fn mark_cancelled(&self) -> bool {
-        self.progress().unfinished > 0 && !self.is_cancelled.swap(true, SeqCst)
+        self.progress.lock().unfinished > 0 && !self.is_cancelled.swap(true, SeqCst)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -75,7 +73,7 @@ impl Batch {
 
     /// The outcome, once every job has ended.
     pub fn take_outcome(&self) -> Option<Outcome> {
-        let progress = &mut *self.progress();
+        let progress = &mut *self.progress.lock();
         (progress.unfinished == 0).then(|| match progress.failure.take() {
             Some(failure) => Err(failure),
             None => Ok(progress.results.drain(..).flatten().collect()),
@@ -96,7 +94,7 @@ impl Promise {
 
     pub fn keep(self, outcome: Result<Message, Failure>) {
         match outcome {
-            Ok(results) => self.batch.progress().results[self.index] = Some(results),
+            Ok(results) => self.batch.progress.lock().results[self.index] = Some(results),
             Err(failure) => self.batch.fail(failure),
         }
     }
@@ -104,7 +102,7 @@ impl Promise {
 
 impl Drop for Promise {
     fn drop(&mut self) {
-        let mut progress = self.batch.progress();
+        let mut progress = self.batch.progress.lock();
         progress.unfinished -= 1;
         if progress.results[self.index].is_none() {
             progress

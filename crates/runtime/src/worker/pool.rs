@@ -5,14 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::thread;
 use std::time::Duration;
 
 use ciranda::Interrupt;
 use ciranda_stdlib::SharedOutput;
+use parking_lot::Mutex;
 
 use super::batch::{Batch, Failure, Promise};
 use super::roll_call::{Answer, Duty, RollCall};
@@ -97,7 +98,7 @@ impl Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let mut office = self.0.office();
+        let mut office = self.0.office.lock();
         office.is_closed = true;
         office.queue.clear();
         for seat in &office.seats {
@@ -108,16 +109,12 @@ impl Drop for Owner {
 }
 
 impl Pool {
-    fn office(&self) -> MutexGuard<'_, Office> {
-        self.office.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn size(&self) -> usize {
-        self.office().seats.len()
+        self.office.lock().seats.len()
     }
 
     pub fn submit(self: &Arc<Self>, batch: &Arc<Batch>, jobs: Vec<Work>) {
-        let mut office = self.office();
+        let mut office = self.office.lock();
         office.roll_call.void();
         office.parent = Some(batch.waker.clone());
         let first = office.arrivals;
@@ -136,7 +133,7 @@ impl Pool {
         if !batch.mark_cancelled() {
             return;
         }
-        let mut office = self.office();
+        let mut office = self.office.lock();
         office.roll_call.void();
         for arrival in batch.arrivals.get().cloned().unwrap_or_default() {
             office.queue.remove(&arrival);
@@ -171,7 +168,7 @@ impl Pool {
 
     /// Tells the pool how to reach a worker. Returns whether the worker is to go on.
     pub fn attend(&self, seat: usize, waker: &Waker, interrupt: &Interrupt) -> bool {
-        let mut office = self.office();
+        let mut office = self.office.lock();
         let seat = &mut office.seats[seat];
         seat.waker = Some(waker.clone());
         seat.interrupt.get_or_insert_with(|| interrupt.clone());
@@ -180,7 +177,7 @@ impl Pool {
 
     /// Frees the seat of a worker that has stopped.
     pub fn vacate(self: &Arc<Self>, seat: usize) {
-        let mut office = self.office();
+        let mut office = self.office.lock();
         office.seats[seat] = Seat::default();
         office.roll_call.void();
         office.wake_parent();
@@ -188,13 +185,13 @@ impl Pool {
     }
 
     pub fn take_mail(&self, seat: usize) -> Mail {
-        std::mem::take(&mut self.office().seats[seat].mail)
+        std::mem::take(&mut self.office.lock().seats[seat].mail)
     }
 
     /// Says that a worker has nothing ready to run, and how many jobs it has that wait. Unless it
     /// has mail, returns the number of a roll call that it has yet to answer.
     pub fn offer(self: &Arc<Self>, index: usize, jobs: usize) -> Option<u64> {
-        let mut office = self.office();
+        let mut office = self.office.lock();
         let seat = &mut office.seats[index];
         (seat.is_busy, seat.jobs) = (seat.mail.job.is_some(), jobs);
         self.dispatch(&mut office);
@@ -204,7 +201,7 @@ impl Pool {
 
     /// For a parent that only workers can wake. Returns when it is to call this again.
     pub fn call_roll(&self, has_woken_workers: bool) -> Option<Duration> {
-        let Office { seats, roll_call, .. } = &mut *self.office();
+        let Office { seats, roll_call, .. } = &mut *self.office.lock();
         if has_woken_workers {
             roll_call.void();
         }
@@ -217,19 +214,19 @@ impl Pool {
     }
 
     pub fn answer(&self, seat: usize, call: u64, answer: Answer) {
-        let mut office = self.office();
+        let mut office = self.office.lock();
         office.roll_call.record(seat, call, answer);
         office.wake_parent();
     }
 
     /// The listing of each worker, if a roll call has found them all stuck.
     pub fn stuck_workers(&self) -> Option<Vec<String>> {
-        self.office().roll_call.listings()
+        self.office.lock().roll_call.listings()
     }
 
     /// Says that a worker that had nothing to do is running again.
     pub fn withdraw(&self, seat: usize) {
-        self.office().seats[seat].is_busy = true;
+        self.office.lock().seats[seat].is_busy = true;
     }
 
     /// Adds to the fuel that the parent owes, and returns the total.
