@@ -45,7 +45,7 @@ pub(crate) struct State {
     pub notes: RefCell<HashMap<String, Note>>,
     pub raised: RefCell<Raised>,
     pub time: Time,
-    pub alarm: RefCell<Alarm>,
+    pub alarm: Cell<Option<Alarm>>,
     /// Whether the host has ever restricted scripts, so that dropping the VM must be bounded.
     pub sandboxed: Cell<bool>,
     pub shared: Cell<bool>,

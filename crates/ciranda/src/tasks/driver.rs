@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use crate::tasks::alarm::Alarm;
 use crate::tasks::runner::{Halt, Meter};
 use crate::{Cx, FromLuaMulti, Function, IntoLuaMulti, Result};
 
@@ -70,7 +71,7 @@ impl Cx {
             Ok(output) => return Poll::Ready(output),
             Err(Next::Again) => task.waker().wake_by_ref(),
             Err(Next::Sleep(Some(delay))) => {
-                self.state().alarm.borrow_mut().set(delay, task.waker())
+                self.state().alarm.set(Alarm::set(delay, task.waker()))
             }
             Err(Next::Sleep(None)) => {}
         }

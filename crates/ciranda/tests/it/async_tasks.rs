@@ -208,3 +208,27 @@ fn an_interrupt_ends_every_task_of_the_driver_once() {
         assert_eq!(drive::<i64>(&mut lua, "for i = 1, 1e5 do end return pause(1)").unwrap(), 1);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_deadlines_of_many_states_take_one_thread() {
+    let mut calls = tokio::task::JoinSet::new();
+    let far = [Duration::MAX, Duration::from_secs(3600)];
+    for timeout in far.into_iter().chain((0..20).map(|n| Duration::from_millis(100 - n))) {
+        calls.spawn(async move {
+            let mut lua = lua();
+            let wait = chunk(&mut lua, "forever()");
+            lua.set_timeout(Some(timeout));
+            (lua.call_async::<()>(&wait, ()).await, lua)
+        });
+    }
+    let mut states = Vec::new();
+    while calls.len() > far.len() {
+        let (outcome, lua) = calls.join_next().await.unwrap().unwrap();
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Deadline);
+        states.push(lua);
+    }
+    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    let names = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("comm")));
+    assert_eq!(names.filter(|name| name == "ciranda-alarm\n").count(), 1);
+}
