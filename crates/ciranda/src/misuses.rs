@@ -1,16 +1,39 @@
 //! The misuses of the API that must not compile, each a doctest.
 
-macro_rules! rejected {
-    ($($name:ident, $code:literal, $body:literal;)*) => {$(
+macro_rules! doctest {
+    ($name:ident, $attributes:expr, $body:literal) => {
         #[doc = concat!(
-            "```compile_fail,", $code, "\n",
+            "```", $attributes, "\n",
             "use ciranda::*; use std::{cell::Cell, rc::Rc, sync::Mutex};\n",
             "fn send(_: impl Send) {}\n",
             "fn misuse(lua: &mut Lua, local: &mut LocalLua, cx: &mut Cx, shared: Shared, data: UserData) {\n",
             $body, "\n}\n```"
         )]
         mod $name {}
-    )*};
+    };
+}
+
+macro_rules! rejected {
+    ($($name:ident, $code:literal, $body:literal;)*) => {
+        $(doctest!($name, concat!("compile_fail,", $code), $body);)*
+    };
+}
+
+// Stable rustdoc takes any error for the expected one. This shows that the calls themselves exist.
+doctest! {
+    their_sound_counterparts_compile, "",
+    "send(lua.run(async {})); send(shared.clone()); drop(shared.lock());
+    Lua::new().unwrap().share(FairLock::default());
+    let (n, m) = (Rc::new(1), Cell::new(1));
+    local.define(\"f\", move |_: &mut Cx| Ok(*n));
+    local.class::<Rc<u8>>(\"C\").field(\"n\", move |_| m.get());
+    lua.define(\"f\", |_: &mut Cx, text: &str, byte: &u8| Ok((text.len(), *byte)));
+    lua.define_async(\"f\", |mut cx, ()| async move { cx.with(|cx| cx.table()) });
+    let byte = *data.borrow::<u8>(cx).unwrap(); cx.unlocked(|| byte);
+    *data.borrow_mut::<u8>(cx).unwrap() = *cx.lent::<u8>().unwrap(); cx.eval::<()>(\"\");
+    lua.lend(&mut 1).table();
+    struct Nothing;
+    unsafe impl LockHooks for Nothing { fn lua_lock(&self) { loop {} } unsafe fn lua_unlock(&self) {} }"
 }
 
 rejected! {
