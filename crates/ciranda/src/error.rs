@@ -101,6 +101,7 @@ impl Error {
     /// Wraps any Rust error, `anyhow::Error` included.
     ///
     /// Scripts see its message. If it comes back out of Lua, [`Error::downcast_ref`] finds it.
+    /// anyhow hides the type of its outermost error, so of one of those it finds only the causes.
     ///
     /// ```
     /// # use ciranda::{Cx, Error, Lua};

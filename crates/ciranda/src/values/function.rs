@@ -68,8 +68,12 @@ impl Cx {
         const NAME: &str = "eval";
         let source = source.as_ref();
         let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+        // As a chunk, its first line would be skipped, and with it any mistake there.
+        let is_length = source.starts_with(b"#") && !source.starts_with(b"#!");
         let function = match self.load(NAME, [b"return ", source].concat()) {
-            Err(error) if error.kind() == ErrorKind::Syntax => self.load(NAME, source),
+            Err(error) if error.kind() == ErrorKind::Syntax && !is_length => {
+                self.load(NAME, source)
+            }
             expression => expression,
         };
         function?.call(self, ())

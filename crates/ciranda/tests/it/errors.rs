@@ -91,6 +91,16 @@ fn errors_work_with_anyhow() {
 }
 
 #[test]
+fn the_causes_inside_an_anyhow_error_can_be_found() {
+    let error = anyhow::Error::new(OutOfStock(1));
+    assert_eq!(Error::external(error.context("ordering")).downcast_ref(), Some(&OutOfStock(1)));
+    assert_eq!(
+        Error::external(anyhow::Error::new(OutOfStock(1))).downcast_ref::<OutOfStock>(),
+        None
+    );
+}
+
+#[test]
 fn the_traceback_shows_where_the_error_arose() {
     let mut lua = with_relays();
     let script = "local function inner()\n  error('deep')\nend\nrelay(function()\n  inner()\nend)";

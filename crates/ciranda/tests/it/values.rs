@@ -243,3 +243,9 @@ fn source_may_start_with_a_byte_order_mark() {
         assert_eq!(lua.eval::<i64>(source).unwrap(), 42);
     }
 }
+
+#[test]
+fn a_mistake_after_a_leading_length_operator_is_not_skipped() {
+    let error = failure::<()>(&mut lua(), "#log +");
+    assert_eq!(error.message(), "eval:1: unexpected symbol near <eof>");
+}
