@@ -54,6 +54,8 @@ case("child fails", task.scope, function(scope)
 end)
 
 case("bad item", function() task.all { give, 5 } end)
+case("named item", function() task.all { give, second = give } end)
+case("packed list", function() return #task.all(table.pack(os.time, os.time)) end)
 case("empty race", function() task.race {} end)
 case("bad seconds", function() task.timeout("x", give) end)
 case("NaN seconds", function() task.timeout(0 / 0, give) end)

@@ -8,6 +8,7 @@ use ciranda_stdlib as stdlib;
 use ciranda_vm::{self as vm, Value as Raw, Vm};
 
 use crate::convert::Token;
+pub use crate::convert::copying::key_text;
 use crate::state::State;
 pub use crate::threads::mutex::NEW_MUTEX;
 use crate::{Builder, Cx, Error, FromLua, IntoLua, Join, Result, Value, Variadic};

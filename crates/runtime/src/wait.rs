@@ -18,6 +18,9 @@ use crate::task::object::{self, task_of};
 /// The step at which a native function is entered after it has parked.
 pub(crate) const WOKEN: u8 = 1;
 
+pub(crate) const CANNOT_WAIT: &str =
+    "attempt to wait outside a task, or in a finaliser, a hook or a host's call";
+
 #[derive(Default)]
 pub(crate) enum Wait {
     #[default]
@@ -106,9 +109,7 @@ pub(crate) struct Waiter {
 /// The running task, or an error if it cannot wait here.
 #[inline]
 pub(crate) fn current_key(vm: &Vm) -> Result<TaskKey> {
-    tasks::current(vm).filter(|_| vm.can_suspend()).ok_or_else(|| {
-        Error::message("attempt to wait outside a task, or in a finaliser, a hook or a host's call")
-    })
+    tasks::current(vm).filter(|_| vm.can_suspend()).ok_or_else(|| Error::message(CANNOT_WAIT))
 }
 
 #[inline]

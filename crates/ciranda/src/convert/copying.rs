@@ -114,7 +114,7 @@ fn too_deep() -> Error {
 }
 
 /// A key as it would follow a table in Lua code: `.name`, `[3]` or `["two words"]`.
-pub(crate) fn key_text(key: Raw) -> String {
+pub fn key_text(key: Raw) -> String {
     const MAX_SHOWN: usize = 60;
     match (key.as_str(), key.as_number()) {
         (Some(text), _) => {

@@ -3,7 +3,7 @@
 ---@class ciranda.Stat
 ---@field kind "file"|"directory"|"other"
 ---@field size integer
----@field modified number? Seconds, counted as `os.time` does.
+---@field modified integer? A time such as `os.time` returns.
 ---@field readonly boolean
 
 ---@class ciranda.fs

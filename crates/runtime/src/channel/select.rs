@@ -2,7 +2,8 @@
 //!
 //! The cases are read once, into the function's slots: a channel, then the value to send or nil.
 
-use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
+use ciranda::internal::key_text;
+use ciranda_vm::{Call, Error, Native, Result, Step, Table, Userdata, Value, Vm};
 use foldhash::{HashMap, HashMapExt};
 
 use super::queue::Side;
@@ -97,6 +98,7 @@ fn read_cases(call: &mut Call) -> Result<()> {
     if count > MAX_CASES {
         return Err(call.arg_error(1, &format!("more than {MAX_CASES} cases")));
     }
+    check_keys(call, cases, count)?;
     call.reserve(2 * count as usize)?;
     call.commit();
     call.truncate(0);
@@ -114,6 +116,22 @@ fn read_cases(call: &mut Call) -> Result<()> {
         }
         call.push(channel)?;
         call.push(value)?;
+    }
+    Ok(())
+}
+
+/// Refuses what would be ignored, such as a misspelt `timeout`.
+fn check_keys(call: &mut Call, cases: Table, count: i64) -> Result<()> {
+    let mut key = Value::NIL;
+    while let Some((next, _)) = call.next(cases, key)? {
+        key = next;
+        let is_case = key.as_int().is_some_and(|index| (1..=count).contains(&index));
+        if !is_case && key.as_str().is_none_or(|name| name.as_bytes() != b"timeout") {
+            let key = key_text(key);
+            return Err(
+                call.arg_error(1, &format!("unknown field {}", key.trim_start_matches('.')))
+            );
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 
+use ciranda::internal::key_text;
 use ciranda_bytecode::{Prototype, chunk};
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Function, Kind, Result, Table, Userdata, Value, Vm};
@@ -17,8 +18,6 @@ use crate::task::GROUPS_CHUNK;
 
 /// How much of a path an error shows, from its end.
 const MAX_PATH_STEPS: usize = 8;
-/// How much of a key an error shows.
-const MAX_KEY_BYTES: usize = 40;
 
 /// Copies `values`, and opens the channels among them to other VMs. `label` names one, by its
 /// index, for an error.
@@ -290,16 +289,7 @@ impl<'a> Packer<'a> {
                     self.met[function].0.as_function().and_then(|function| function.upvalue(index));
                 format!(", upvalue {}", String::from_utf8_lossy(&upvalue.unwrap_or_default().0))
             }
-            Origin::Field { key, .. } => match key.kind() {
-                Kind::Int(index) => format!("[{index}]"),
-                Kind::Str(name) => {
-                    format!(
-                        ".{}",
-                        String::from_utf8_lossy(&name.as_bytes()[..name.len().min(MAX_KEY_BYTES)])
-                    )
-                }
-                _ => format!("[a {}]", key.type_name()),
-            },
+            Origin::Field { key, .. } => key_text(key),
         }
     }
 }

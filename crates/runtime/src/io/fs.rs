@@ -147,8 +147,8 @@ fn stat(call: &mut Call) -> Result<Step> {
             _ => "other",
         };
         let modified = metadata.modified().ok().map(|time| match time.duration_since(UNIX_EPOCH) {
-            Ok(after) => after.as_secs_f64(),
-            Err(before) => -before.duration().as_secs_f64(),
+            Ok(after) => after.as_secs().cast_signed(),
+            Err(before) => -before.duration().as_secs_f64().ceil() as i64,
         });
         let stat = call.table(0, 4)?;
         set_text_field(call, stat, "kind", kind.as_bytes())?;

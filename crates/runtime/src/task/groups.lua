@@ -7,6 +7,7 @@ local task, private = ...
 local setmetatable, next = setmetatable, next
 local spawn, select, channel = task.spawn, task.select, task.channel
 local watch, retire, refuse, kind_of = private.watch, private.retire, private.refuse, private.kind_of
+local can_wait, need_to_wait = private.can_wait, private.need_to_wait
 
 local UNBOUNDED = 1 / 0
 
@@ -14,6 +15,7 @@ local Group = {}
 Group.__index = Group
 
 local function new_group()
+  need_to_wait()
   return setmetatable({ members = {}, size = 0, ended = channel(UNBOUNDED) }, Group)
 end
 
@@ -39,7 +41,7 @@ end
 function Group:__close()
   self.closed = true
   for member in next, self.members do retire(member) end
-  while self.size > 0 and private.can_wait() do self:take() end
+  while self.size > 0 and can_wait() do self:take() end
 end
 
 local function check(name, position, value, expected, alternative)
@@ -56,6 +58,13 @@ local function check_members(name, list)
     if kind ~= "function" and kind ~= "task" then
       refuse(name, 1, "item " .. i .. ": function or task expected, got " .. kind)
     end
+  end
+  -- One that is not in the list proper would never be waited for.
+  local count, seen = #list, 0
+  for _, value in next, list do
+    local kind = kind_of(value)
+    if kind == "function" or kind == "task" then seen = seen + 1 end
+    if seen > count then refuse(name, 1, "list expected, got a " .. kind .. " under another key") end
   end
 end
 

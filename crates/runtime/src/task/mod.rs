@@ -22,6 +22,7 @@ static NOW: Native = Native::new("now", now);
 static DUMP: Native = Native::new("dump", dump);
 
 static CAN_WAIT: Native = Native::new("can_wait", can_wait);
+static NEED_TO_WAIT: Native = Native::new("need_to_wait", need_to_wait);
 static KIND_OF: Native = Native::new("kind_of", kind_of);
 static REFUSE: Native = Native::new("refuse", refuse);
 
@@ -42,7 +43,10 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
         ],
     )?;
     vm.raw_set_field(module, "mutex", &internal::NEW_MUTEX)?;
-    let private = library(vm, &[&object::WATCH, &object::RETIRE, &CAN_WAIT, &KIND_OF, &REFUSE])?;
+    let private = library(
+        vm,
+        &[&object::WATCH, &object::RETIRE, &CAN_WAIT, &NEED_TO_WAIT, &KIND_OF, &REFUSE],
+    )?;
     for value in [Value::from(groups), module.into(), private.into()] {
         vm.push(value)?;
     }
@@ -88,6 +92,14 @@ fn can_wait(call: &mut Call) -> Result<Step> {
     call.ret1(can_wait)
 }
 
+/// `need_to_wait()`: fails before a group has spawned anything, if it could not wait for it.
+fn need_to_wait(call: &mut Call) -> Result<Step> {
+    match wait::current_key(call) {
+        Ok(_) => call.ret([]),
+        Err(_) => Err(at_caller(call, wait::CANNOT_WAIT)),
+    }
+}
+
 /// `kind_of(value)`: as `type`, but it knows tasks.
 fn kind_of(call: &mut Call) -> Result<Step> {
     let value = call.arg(1);
@@ -96,10 +108,15 @@ fn kind_of(call: &mut Call) -> Result<Step> {
     call.ret1(kind)
 }
 
-/// `refuse(name, position, problem)`: raises "bad argument" at the line that called `groups.lua`.
+/// `refuse(name, position, problem)`: raises "bad argument".
 fn refuse(call: &mut Call) -> Result<Step> {
     let (name, position, problem) = (call.arg_str(1)?, call.arg_int(2)?, call.arg_str(3)?);
-    let line = listing::caller(call).map_or(String::new(), |line| format!("{line}: "));
     let [name, problem] = [&name, &problem].map(|part| String::from_utf8_lossy(part.as_bytes()));
-    Err(Error::plain(format!("{line}bad argument #{position} to '{name}' ({problem})")))
+    Err(at_caller(call, &format!("bad argument #{position} to '{name}' ({problem})")))
+}
+
+/// An error at the line that called `groups.lua`.
+fn at_caller(vm: &Vm, message: &str) -> Error {
+    let line = listing::caller(vm).map_or(String::new(), |line| format!("{line}: "));
+    Error::plain(line + message)
 }

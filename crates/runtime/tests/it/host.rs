@@ -82,6 +82,16 @@ fn waiting_outside_a_task_is_an_error() {
 }
 
 #[test]
+fn a_group_that_could_not_wait_starts_nothing() {
+    let (mut lua, _) = vm(Lua::builder(), Runtime::new());
+    for group in ["all { print }", "race { print }", "timeout(1, print)", "scope(print)"] {
+        let error = lua.eval::<()>(format!("local _ = task.{group}")).unwrap_err();
+        assert!(error.message().starts_with("eval:1: attempt to wait outside a task"), "{error}");
+        assert_eq!(lua.eval::<String>("task.dump()").unwrap(), "");
+    }
+}
+
+#[test]
 fn a_lost_error_is_reported_once_when_nobody_can_await_it() {
     let (mut lua, transcript) = vm(Lua::builder(), virtual_time());
     call::<()>(
