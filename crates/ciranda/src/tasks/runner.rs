@@ -398,8 +398,14 @@ impl Cx {
         let mut error = self.describe(error);
         match (error.as_kill(), stop) {
             (Some(_), Some(Stop::Kill(_))) => {}
-            (Some(kill), _) => self.kill_all(kill, stepped.and_then(|key| self.family_of(key))),
+            (Some(kill), _) => {
+                self.kill_all(kill, stepped.and_then(|key| self.family_of(key)));
+                // In a step, it may have struck a family in the background.
+                self.kill_all(kill, self.family_of(key));
+            }
             (None, Some(Stop::Cancel)) => error.0.kind = ErrorKind::Cancelled,
+            // It has only passed on the error of a task that was.
+            (None, _) if error.kind() == ErrorKind::Cancelled => error.0.kind = ErrorKind::Runtime,
             (None, _) => {}
         }
         error

@@ -218,3 +218,52 @@ fn the_host_resumes_a_continuation_with_a_value_or_an_error() {
     host_resumes::run(move |text| log.add(text)).unwrap();
     insta::assert_snapshot!(transcript.take());
 }
+
+#[test]
+fn a_task_that_fails_over_the_cancelling_of_another_is_not_itself_cancelled() {
+    let (mut lua, _) = vm(Lua::builder(), virtual_time());
+    let dropped = lua.load("dropped.lua", "").unwrap();
+    drop(lua.spawn::<()>(&dropped, ()).unwrap());
+    for handler in ["print", "error"] {
+        let source = format!(
+            "local cancelled = task.spawn(function()
+              local _ <close> = setmetatable({{}}, {{ __close = {handler} }})
+              task.sleep(60)
+            end)
+            task.yield()
+            cancelled:cancel()
+            awaiter = task.spawn(cancelled.await, cancelled)
+            awaiter:await()"
+        );
+        assert_eq!(call::<()>(&mut lua, &source).unwrap_err().kind(), ErrorKind::Runtime);
+        assert_eq!(lua.eval::<String>("awaiter:status()").unwrap(), "failed");
+    }
+}
+
+#[test]
+fn awaiting_a_task_that_a_limit_once_killed_is_an_ordinary_error() {
+    let (mut lua, _) = vm(Lua::builder().fuel_limit(20_000), Runtime::new());
+    let source = "spinner = task.spawn(function() while true do end end) spinner:await()";
+    assert_eq!(call::<()>(&mut lua, source).unwrap_err().kind(), ErrorKind::Fuel);
+    lua.set_fuel_limit(None);
+    let outcome = call::<(bool, String)>(&mut lua, "return pcall(spinner.await, spinner)").unwrap();
+    assert_eq!(outcome, (false, "fuel limit exceeded".to_owned()));
+}
+
+#[test]
+fn an_interrupt_during_a_step_ends_the_whole_family_that_it_strikes() {
+    let (mut lua, _) = vm(Lua::builder(), Runtime::new());
+    let interrupt = lua.interrupt_handle();
+    lua.define("trigger", move |_: &mut ciranda::Cx| {
+        interrupt.trigger();
+        Ok(())
+    })
+    .unwrap();
+    let source = "pcall(task.all, { function() trigger() while true do end end })";
+    let (parent, idle) = (lua.load("main.lua", source), lua.load("idle.lua", "task.sleep(60)"));
+    let parent = lua.spawn::<()>(&parent.unwrap(), ()).unwrap();
+    let mut idle = lua.task(&idle.unwrap(), ()).unwrap();
+    let error = idle.step::<()>(&mut lua, Budget::UNLIMITED).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Interrupted);
+    assert_eq!(lua.block_on(parent).unwrap_err().kind(), ErrorKind::Interrupted);
+}

@@ -86,6 +86,8 @@ fn keep_failure(cx: &mut Cx, object: Userdata, error: ciranda::Error) -> Stage {
     }
     let notice = (!is_kill(&error)).then(|| Notice::new(internal::vm(cx), task.number, report));
 
+    // Raising a kill again would stop an awaiter whose own limits have not been reached.
+    let error = if is_kill(&error) { ciranda::Error::from_value(error.message()) } else { error };
     let value = error.value().and_then(|value| internal::to_raw(cx, value).ok());
     let value = value.filter(|value| value.as_str().is_none());
     internal::vm(cx).set_userdata_slot(object, CONTENTS, value.into());
