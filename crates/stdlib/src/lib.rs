@@ -71,7 +71,7 @@ pub fn open(vm: &mut Vm, selection: Selection, host: Host) -> Result<()> {
 
 /// A new table that holds each function under its name.
 pub fn library(vm: &mut Vm, functions: &[&'static Native]) -> Result<Table> {
-    let table = vm.table(0, functions.len())?;
+    let table = vm.map(functions.len())?;
     register(vm, table, functions)?;
     Ok(table)
 }

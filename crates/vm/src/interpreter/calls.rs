@@ -236,7 +236,7 @@ pub(super) fn call_value(
 ) -> Exit {
     let mut cpu = Cpu { vm, ip, registers: frame.base.get(), frame };
     if function.get().as_closure().is_none() {
-        return natives::call(cpu, Arguments { function, count }, results);
+        return natives::call(cpu, Arguments { function, count }, results, |cpu| cpu.step());
     }
     match LuaCall::plan(cpu.vm.thread, function.get(), function, count) {
         Some(call) if cpu.has_frame_room() && cpu.burn_fuel() => {

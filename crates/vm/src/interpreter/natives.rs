@@ -2,8 +2,7 @@
 
 use super::calls::Arguments;
 use super::dispatch::{Cpu, Exit, Handler, Next};
-use super::operand::{A, Source};
-use super::returns;
+use super::{optimiser_fence, returns};
 use crate::object::{FrameFlags, FrameInfoWord, Results};
 use crate::{Call, Error, Result, Step, Then, Vm};
 
@@ -13,18 +12,19 @@ pub(super) struct CallNative;
 impl Handler for CallNative {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
-        let callee = A::get(&cpu);
-        if callee.as_native().is_none() && callee.as_native_closure().is_none() {
-            return cpu.miss();
-        }
         let (arguments, results) = (cpu.arguments(), cpu.results());
-        call(cpu, arguments, results)
+        call(cpu, arguments, results, |cpu| cpu.miss())
     }
 }
 
-/// Calls a value that is not a Lua function.
+/// Calls a native function. If the value is none, `otherwise` gets the instruction.
 #[inline(always)]
-pub(super) fn call(cpu: Cpu, Arguments { function, count }: Arguments, results: Results) -> Exit {
+pub(super) fn call(
+    cpu: Cpu,
+    Arguments { function, count }: Arguments,
+    results: Results,
+    otherwise: impl FnOnce(Cpu) -> Exit,
+) -> Exit {
     if !cpu.has_frame_room() {
         return cpu.step();
     }
@@ -32,11 +32,11 @@ pub(super) fn call(cpu: Cpu, Arguments { function, count }: Arguments, results: 
     let native = if let Some(native) = function.get().as_native() {
         frame.start_native(native, base, info);
         native
-    } else if let Some(closure) = function.get().as_native_closure() {
+    } else {
+        optimiser_fence();
+        let Some(closure) = function.get().as_native_closure() else { return otherwise(cpu) };
         frame.start_closure(closure, base, info);
         closure.native
-    } else {
-        return cpu.step();
     };
     let (frame, vm) = (cpu.suspend_frame(), cpu.vm);
     vm.thread.frame.set(frame);
@@ -58,6 +58,7 @@ pub(super) fn call(cpu: Cpu, Arguments { function, count }: Arguments, results: 
             frame.base.get().sub(1).set(thread.top.get().sub(1).get());
             Cpu::resume(vm, frame.caller())
         }
+        Some(0) if frame.results() == Results::fixed(0) => Cpu::resume(vm, frame.caller()),
         Some(count) => returns::leave(vm, frame, thread.top.get().sub(count), count),
         None if step == Step::CONTINUE => run_top_frame(vm),
         None => conclude(vm, Ok(step)),
