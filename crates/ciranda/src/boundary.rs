@@ -19,6 +19,14 @@ const REMEMBERED_ERRORS: usize = 8;
 #[derive(Default)]
 pub(crate) struct Raised(VecDeque<(Thrown, Error)>);
 
+impl Raised {
+    /// The error that became `value`. It is forgotten, so no later one that reads the same gets it.
+    fn take(&mut self, vm: &mut Vm, value: Raw) -> Option<Error> {
+        let position = self.0.iter().position(|(thrown, _)| thrown.matches(vm, value))?;
+        self.0.remove(position).map(|(_, error)| error)
+    }
+}
+
 /// Recognises a thrown value without keeping it alive.
 #[derive(PartialEq)]
 enum Thrown {
@@ -245,13 +253,11 @@ impl Cx {
     pub(crate) fn thrown(&mut self, value: Raw) -> Error {
         let mut error = Error::from_value(Value::of(self, value));
         let (vm, state) = self.parts();
-        let raised = state.raised.borrow();
-        if let Some((_, first)) = raised.0.iter().find(|(thrown, _)| thrown.matches(vm, value)) {
-            error.0.kind = first.0.kind;
-            error.0.source = first.0.source.clone();
-            error.0.traceback = first.0.traceback.clone();
+        let first = state.raised.borrow_mut().take(vm, value);
+        if let Some(Error(first)) = first {
+            (error.0.kind, error.0.source) = (first.kind, first.source);
+            error.0.traceback = first.traceback;
         }
-        drop(raised);
         if value.as_str().is_none()
             && let Some(handler) = vm.metamethod(value, Event::ToString)
         {

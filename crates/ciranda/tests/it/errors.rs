@@ -77,6 +77,15 @@ fn a_rust_error_is_a_string_in_lua_and_itself_in_rust() {
 }
 
 #[test]
+fn an_error_that_has_come_back_lends_nothing_to_a_later_one_with_its_text() {
+    let mut lua = with_relays();
+    assert_eq!(failure::<()>(&mut lua, "relay(buy)").kind(), ErrorKind::Host);
+    let error = failure::<()>(&mut lua, "\nerror('only 2 left')");
+    assert_eq!((error.kind(), error.downcast_ref::<OutOfStock>()), (ErrorKind::Runtime, None));
+    assert_eq!(error.traceback().unwrap().frames().last().unwrap().line, Some(2));
+}
+
+#[test]
 fn errors_work_with_anyhow() {
     fn host() -> anyhow::Result<()> {
         let mut lua = Lua::new()?;
