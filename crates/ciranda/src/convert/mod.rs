@@ -175,7 +175,10 @@ macro_rules! integers {
             i64::try_from(value).map(Raw::from).map_err(|_| out_of_range(value, "a Lua integer"))
         });
         from_lua!(<> $type, |_| "integer".into(), |raw, cx| {
-            let value = raw.as_int().map_or_else(|| coerced_integer(raw, cx), Ok)?;
+            let value = match raw.as_int() {
+                Some(value) => value,
+                None => coerced_integer(raw, cx)?,
+            };
             <$type>::try_from(value).map_err(|_| out_of_range(value, stringify!($type)))
         });
     )*};

@@ -86,24 +86,28 @@ impl Slots {
     }
 
     /// Says that the next slot is the one that did not convert.
-    #[cold]
-    pub(crate) fn blame(self, mut error: Error) -> Error {
-        if error.kind() != ErrorKind::Conversion {
-            return error;
-        }
-        if self.next > self.last
-            && let Some(start) = error.0.message.strip_suffix("got nil")
-        {
-            error.0.message = format!("{start}got no value");
-        }
-        let position = self.next - self.base;
-        if self.are_arguments {
-            error.0.argument = Some(position);
-        } else {
-            error.0.message = format!("bad result #{position} ({})", error.0.message);
-        }
-        error
+    #[inline(always)]
+    pub(crate) fn blame(self, error: Error) -> Error {
+        // Passing `self` on would keep it in memory on the path that has no error.
+        blame(error, self.next - self.base, self.next > self.last, self.are_arguments)
     }
+}
+
+#[cold]
+#[inline(never)]
+fn blame(mut error: Error, position: usize, is_missing: bool, is_argument: bool) -> Error {
+    if error.kind() != ErrorKind::Conversion {
+        return error;
+    }
+    if is_missing && let Some(start) = error.0.message.strip_suffix("got nil") {
+        error.0.message = format!("{start}got no value");
+    }
+    if is_argument {
+        error.0.argument = Some(position);
+    } else {
+        error.0.message = format!("bad result #{position} ({})", error.0.message);
+    }
+    error
 }
 
 /// Any number of values of one type, like Lua's `...`.

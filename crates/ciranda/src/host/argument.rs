@@ -167,10 +167,12 @@ optional!(Object, &'x mut T, T);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Yield<T>(pub T);
 
-/// How a host function ends, with the slot of its first value.
+/// How a host function ends.
 #[derive(Clone, Copy)]
 pub enum Exit {
+    /// With this many values, in its last slots.
     Return(usize),
+    /// With the values from this slot on.
     Yield(usize),
 }
 
@@ -183,16 +185,11 @@ pub trait HostReturn {
     fn result_types(cx: &Cx, types: &mut Types);
 }
 
-#[inline]
-fn push_results(cx: &mut Cx, results: impl IntoLuaMulti) -> Result<usize> {
-    let first = cx.vm().top() + 1;
-    results.push_all(cx, Token).map(|()| first)
-}
-
 impl<T: IntoLuaMulti> HostReturn for T {
     #[inline]
     fn exit(self, cx: &mut Cx, _: Token) -> Result<Exit> {
-        push_results(cx, self).map(Exit::Return)
+        let before = cx.vm().top();
+        self.push_all(cx, Token).map(|()| Exit::Return(cx.vm().top() - before))
     }
 
     fn result_types(cx: &Cx, types: &mut Types) {
@@ -202,7 +199,8 @@ impl<T: IntoLuaMulti> HostReturn for T {
 
 impl<T: IntoLuaMulti> HostReturn for Yield<T> {
     fn exit(self, cx: &mut Cx, _: Token) -> Result<Exit> {
-        push_results(cx, self.0).map(Exit::Yield)
+        let first = cx.vm().top() + 1;
+        self.0.push_all(cx, Token).map(|()| Exit::Yield(first))
     }
 
     fn result_types(_: &Cx, types: &mut Types) {

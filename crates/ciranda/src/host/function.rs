@@ -74,7 +74,8 @@ impl<P, F: HostFn<P>> NativeOf<P, F> {
     const NATIVE: &'static Native =
         &Native::new("?", |call| Self::invoke(call, Upvalues::Own)).opaque();
 
-    #[inline(always)]
+    /// With only this copy of it, the optimiser merges in the code that catches panics.
+    #[inline(never)]
     fn invoke(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
         let holder = upvalues.body(call);
         let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
@@ -87,7 +88,7 @@ impl<P, F: HostFn<P>> NativeOf<P, F> {
 #[inline(always)]
 pub(crate) fn finish(call: &mut Call, exit: Exit) -> vm::Result<Step> {
     match exit {
-        Exit::Return(first) => call.ret_from(first),
+        Exit::Return(count) => call.ret_last(count),
         Exit::Yield(first) => call.yield_from(first, Then::RETURN),
     }
 }

@@ -103,6 +103,13 @@ impl Call {
         Ok(Step::returning(self.thread.top.get().since(self.place_or_top(n))))
     }
 
+    /// Returns the last `count` slots.
+    #[inline(always)]
+    pub fn ret_last(&mut self, count: usize) -> Result<Step> {
+        assert!(count <= self.top());
+        Ok(Step::returning(count))
+    }
+
     /// Has `function` called with `arguments`.
     #[inline(always)]
     pub fn request<const N: usize>(

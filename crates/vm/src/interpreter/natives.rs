@@ -2,8 +2,9 @@
 
 use super::calls::Arguments;
 use super::dispatch::{Cpu, Exit, Handler, Next};
-use super::{optimiser_fence, returns};
+use super::returns;
 use crate::object::{FrameFlags, FrameInfoWord, Results};
+use crate::value::Tag;
 use crate::{Call, Error, Result, Step, Then, Vm};
 
 /// A native function, with the operands of any call.
@@ -29,18 +30,23 @@ pub(super) fn call(
         return cpu.step();
     }
     let (frame, base, info) = (cpu.frame.callee(), function.add(1), FrameInfoWord::new(results));
-    let native = if let Some(native) = function.get().as_native() {
-        frame.start_native(native, base, info);
-        native
-    } else {
-        optimiser_fence();
-        let Some(closure) = function.get().as_native_closure() else { return otherwise(cpu) };
-        frame.start_closure(closure, base, info);
-        closure.native
+    let (callee, thread) = (function.get(), cpu.vm.thread);
+    let native = match callee.tag() {
+        Tag::Native => {
+            let native = callee.as_native().expect("the tag says so");
+            frame.start_native(native, base, info);
+            native
+        }
+        Tag::NativeClosure => {
+            let closure = callee.as_native_closure().expect("the tag says so");
+            frame.start_closure(closure, base, info);
+            closure.native
+        }
+        _ => return otherwise(cpu),
     };
     let (frame, vm) = (cpu.suspend_frame(), cpu.vm);
-    vm.thread.frame.set(frame);
-    vm.thread.top.set(base.add(count));
+    thread.frame.set(frame);
+    thread.top.set(base.add(count));
     vm.fuel -= 1;
     let step = match (native.run)(Call::of(vm)) {
         Ok(step) => step,
@@ -58,7 +64,7 @@ pub(super) fn call(
             frame.base.get().sub(1).set(thread.top.get().sub(1).get());
             Cpu::resume(vm, frame.caller())
         }
-        Some(0) if frame.results() == Results::fixed(0) => Cpu::resume(vm, frame.caller()),
+        Some(_) if frame.results() == Results::fixed(0) => Cpu::resume(vm, frame.caller()),
         Some(count) => returns::leave(vm, frame, thread.top.get().sub(count), count),
         None if step == Step::CONTINUE => run_top_frame(vm),
         None => conclude(vm, Ok(step)),
