@@ -34,3 +34,12 @@ for i = 1, 1000 do
   end
 end
 print(sum, queue[950], queue[951], queue[1000], queue[1001])
+
+-- A float that is whole finds the same slot, and reaches a metamethod as it was.
+local seen = {}
+local list = setmetatable({ [0] = "zero", "one", "two" }, { __index = function(_, key) return key end })
+for turn = 1, 3 do
+  for key = -1, 3, 0.5 do seen[#seen + 1] = list[key] end
+  list[0.0], list[2.0] = "z" .. turn, nil
+end
+print(table.concat(seen, " "))

@@ -28,7 +28,7 @@ map[0] = i; map[x] = i; map[list] = 1; map[true] = i; global = i; Class.other = 
 local t = {}; t.a = i; t.b = 1; t.c = t; t.d = i; t.e = i; t[1] = i; t[2] = t; list[1] = t; counter = t
 r = { a = i }; r = { i, i }; r = { all(i, i) }; r = { 1, 2, 3, 4, 5, 6, 7, 8, 9 }; r = { __index = Class }
 map[-2] = i; map[-3] = i; map[-4] = i; map[-3] = list; r = map[-4]
-r = proxy[1]; r = proxy[i]; proxy.field = i; proxy[i] = 1; map[long] = i; r = map[long]; r = long .. "a"
+r = list[x * 2]; list[x * 2] = i; r = proxy[1]; r = proxy[i]; proxy.field = i; proxy[i] = 1; map[long] = i; r = map[long]; r = long .. "a"
 list[#list + 1] = i; list[#list] = nil; r = #list; table.insert(object, i); table.remove(object)
 r = "a" .. i; r = r .. x .. r
 

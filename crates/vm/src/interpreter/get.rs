@@ -12,7 +12,7 @@ use super::errand::{Done, Errand};
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, ConstantB, IntK, NameK, Source, UpvalueA};
 use crate::table::ShapeId;
-use crate::value::{Slot, Tag};
+use crate::value::Tag;
 use crate::{Event, Str, Table, Value, Vm};
 
 /// Where the object that is indexed is.
@@ -316,19 +316,14 @@ impl<T: Source, K: Source> Handler for AnyKey<T, K> {
                 Some(slot) => slot.get(),
                 None => return cpu.continue_as::<HashedKey<T, K>>(),
             },
-            (Some(dictionary), None) => {
-                match key.as_int().and_then(|index| dictionary.live_slot_in_run(index)) {
-                    Some(slot) => slot.get(),
-                    None => return cpu.continue_as::<HashedKey<T, K>>(),
-                }
-            }
             (None, Some(name)) => {
                 let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
                 position.map_or(Value::NIL, |position| table.fields.get().add(position).get())
             }
-            (None, None) => match key.as_int() {
-                Some(index) => table.item(index).map_or(Value::NIL, Slot::get),
-                None => return cpu.defer_to::<HashedKey<T, K>>(),
+            (dictionary, None) => match table.nearby_item(key) {
+                Some(slot) => slot.get(),
+                None if dictionary.is_none() => Value::NIL,
+                None => return cpu.continue_as::<HashedKey<T, K>>(),
             },
         };
         if value.is_nil() && !table.is_plain_for(Event::Index) {

@@ -30,7 +30,7 @@ fn choose_for<V: Source>(site: &mut Site, holder: Holder, key: Operand, c: u16) 
     Some(match (holder, name, key) {
         (Holder::Upvalue(_), _, _) => choose_field::<UpvalueA, V>(site, object, name?, operands),
         (_, Some(name), _) => choose_field::<A, V>(site, object, name, operands),
-        (_, _, Operand::Reg(key)) if key_now.tag() == Tag::Int => {
+        (_, _, Operand::Reg(key)) if key_now.as_number().is_some() => {
             (form::<SetItem<B, V>>(), Operands { b: offset(key), ..operands })
         }
         (_, _, Operand::Reg(key)) => {
@@ -192,7 +192,7 @@ impl<K: Source, V: Source> Handler for SetItem<K, V> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let (Some(table), Some(index)) = (A::get(&cpu).as_table(), K::get(&cpu).as_int()) else {
-            return cpu.defer_to::<SetAnyKey<A, K, V>>();
+            return cpu.defer_to::<SetNearbyItem<K, V>>();
         };
         let slot = match table.item(index) {
             Some(slot) if !slot.get().is_nil() => Some(slot),
@@ -204,22 +204,20 @@ impl<K: Source, V: Source> Handler for SetItem<K, V> {
             None if V::get(&cpu).is_nil() => None,
             None => table.extend_to(index),
         };
-        let Some(slot) = slot else { return cpu.defer_to::<SetInRun<K, V>>() };
+        let Some(slot) = slot else { return cpu.defer_to::<SetNearbyItem<K, V>>() };
         let value = V::get(&cpu);
         cpu.store::<N>(table.0.erase(), slot, value)
     }
 }
 
-/// One of the consecutive integer keys that a dictionary ends with.
-struct SetInRun<K, V>(PhantomData<(K, V)>);
+/// A [`Table::nearby_item`].
+struct SetNearbyItem<K, V>(PhantomData<(K, V)>);
 
-impl<K: Source, V: Source> Handler for SetInRun<K, V> {
+impl<K: Source, V: Source> Handler for SetNearbyItem<K, V> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         if let Some(table) = A::get(&cpu).as_table()
-            && let Some(dictionary) = table.dictionary()
-            && let Some(index) = K::get(&cpu).as_int()
-            && let Some(slot) = dictionary.live_slot_in_run(index)
+            && let Some(slot) = table.nearby_item(K::get(&cpu))
         {
             let value = V::get(&cpu);
             return cpu.store::<N>(table.0.erase(), slot, value);

@@ -199,7 +199,7 @@ impl Table {
     }
 
     /// Before a dictionary grows, gives the array the largest power of two that the integer keys,
-    /// `new_index` among them, would more than half fill.
+    /// `new_index` among them, would more than half fill. A large one needs only a third.
     pub(super) fn rebalance(self, heap: &mut Heap, new_index: Option<i64>) -> Result<()> {
         let dictionary = self.dictionary().filter(|dictionary| dictionary.indices.get() > 0);
         if dictionary.is_none() && new_index.is_none() {
@@ -223,7 +223,9 @@ impl Table {
         let mut best = None;
         for (magnitude, keys) in by_magnitude.into_iter().enumerate() {
             count += keys;
-            if keys > 0 && 2 * count > 1 << magnitude {
+            // Three slots take about as much room as one key in a dictionary.
+            let share = if 1 << magnitude > 2 * SMALL_ARRAY { 3 } else { 2 };
+            if keys > 0 && count > (1 << magnitude) / share {
                 best = Some(1 << magnitude);
             }
         }

@@ -225,17 +225,16 @@ impl Dictionary {
 
     #[inline(always)]
     fn position_in_run(self, index: i64) -> Option<usize> {
-        let run = Some(self.run.get()).filter(|&run| run != 0)?;
-        let distance = self.distance_to_last(index)?;
+        let (distance, run) = (self.distance_to_last(index)?, self.run.get());
         let back = if run > 0 { distance } else { distance.wrapping_neg() } as u64;
         // The entry before the run is in step with it.
         (back <= run.unsigned_abs().into()).then(|| self.len() - 1 - back as usize)
     }
 
-    /// The slot of `index`, if it is in the run and has a value.
+    /// The slot of `index`, if it is the last key or in the run.
     #[inline(always)]
-    pub(crate) fn live_slot_in_run(self, index: i64) -> Option<Slot> {
-        Some(self.slot(self.position_in_run(index)?)).filter(|slot| !slot.get().is_nil())
+    pub(super) fn slot_in_run(self, index: i64) -> Option<Slot> {
+        Some(self.slot(self.position_in_run(index)?))
     }
 
     /// A key is often the one that was last looked up, or the one inserted after that.

@@ -189,6 +189,17 @@ impl Table {
         self.item(index).or_else(|| self.dictionary()?.find_slot(Key::int(heap, index)))
     }
 
+    /// The slot of a key that is a whole number and has a value, if finding it takes no hashing.
+    #[inline(always)]
+    pub(crate) fn nearby_item(self, key: Value) -> Option<Slot> {
+        let index = key::as_index(key)?;
+        let slot = match self.item(index) {
+            Some(slot) => slot,
+            None => self.dictionary()?.slot_in_run(index)?,
+        };
+        (!slot.get().is_nil()).then_some(slot)
+    }
+
     #[inline]
     pub(crate) fn get(self, heap: &Heap, key: Value) -> Value {
         self.find(heap, key).map_or(Value::NIL, Slot::get)
