@@ -44,7 +44,7 @@ case("and", "compile an `and` chain of %s terms", 3000, compile(sources.and_chai
 
 case("drain", "drain %s keys with `next(t)`", 5000, function(n)
   local t = {}
-  for i = 1, n do t[-i] = i end
+  for i = 1, n do t[i * 7919] = i end
   return function()
     for _ = 1, n do t[next(t)] = nil end
     assert(next(t) == nil)
@@ -54,13 +54,13 @@ end)
 -- One short of a power of two is where a table that rehashes to fit has no room to spare.
 case("churn", "replace each of %s live keys ten times", 409.5, function(n)
   local t = {}
-  for i = 1, n do t[-i] = i end
+  for i = 1, n do t[i * 7919] = i end
   return function()
     for i = n + 1, 11 * n do
-      t[-i] = i
-      t[n - i] = nil
+      t[i * 7919] = i
+      t[(i - n) * 7919] = nil
     end
-    assert(t[-11 * n] and not t[-10 * n])
+    assert(t[11 * n * 7919] and not t[10 * n * 7919])
   end
 end)
 
