@@ -140,12 +140,13 @@ impl Vm {
         Ok(())
     }
 
-    /// Makes the running thread wait for `coroutine`, and switches to that.
+    /// Makes the running thread wait for `coroutine`, and switches to that. It will keep
+    /// `own_depth` of its waiting frames. On failure nothing has changed.
     #[inline(always)]
-    fn descend_to(&mut self, coroutine: Thread, then: Then) -> Result<()> {
+    fn descend_to(&mut self, coroutine: Thread, own_depth: u16, then: Then) -> Result<()> {
         let (resumer, frame) = (self.thread, self.top_frame());
         let depth = resumer.native_depth() + 1;
-        if depth + coroutine.depth.get() >= MAX_NATIVE_DEPTH {
+        if depth + own_depth >= MAX_NATIVE_DEPTH {
             return Err(Error::plain("C stack overflow"));
         }
         frame.wait_at(frame.base.get(), then);
@@ -168,7 +169,7 @@ impl Vm {
         }
         let count = self.thread.top.get().since(first);
         self.reserve_in(coroutine, count, "too many arguments to resume")?;
-        self.descend_to(coroutine, then)?;
+        self.descend_to(coroutine, coroutine.depth.get(), then)?;
         self.enter_thread(first, count);
         Ok(())
     }
@@ -237,8 +238,7 @@ impl Vm {
         let has_failed = coroutine.state() == ThreadState::Failed;
         if coroutine.has_closable_from(coroutine.stack.get()) {
             // Its frames are about to go, and their depth with them.
-            coroutine.pop_frames_to(0);
-            self.descend_to(coroutine, then)?;
+            self.descend_to(coroutine, 0, then)?;
         }
         let error = coroutine.rare().map(|rare| rare.error.take()).filter(|_| has_failed);
         if coroutine == self.thread {
