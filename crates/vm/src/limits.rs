@@ -25,6 +25,12 @@ pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
 /// Entries in each of a table's two parts.
 pub const MAX_TABLE_ENTRIES: usize = 1 << 30;
 
+/// Traced slots in a userdata.
+pub const MAX_USERDATA_SLOTS: usize = 1 << 24;
+
+/// Threads that an error has ended on its way to the host, and whose tracebacks it keeps.
+pub const MAX_ESCAPED_THREADS: usize = MAX_NATIVE_DEPTH as usize;
+
 /// Entries of the globals and the loaded modules that are searched for a function's name, in a
 /// traceback or a complaint about an argument. A table that would pass this is left out.
 pub const MAX_SEARCHED_NAMES: usize = 4_096;

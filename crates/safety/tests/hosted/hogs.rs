@@ -38,6 +38,26 @@ pub const HOGS: &[(&str, &str)] = &[
         "local value = setmetatable({}, { __close = rawequal })
         load('local v = ... local function f() ' .. ('local _ <close> = v '):rep(150) .. 'f() end f()')(value)",
     ),
+    (
+        "variables_that_have_been_closed",
+        "local value, kept = setmetatable({}, { __close = rawequal }), {}
+        local source = 'local v = ... local function f(n) %s if n > 0 then f(n - 1) end end return f'
+        local f = load(source:format(('local _ <close> = v '):rep(150)))(value)
+        for i = 1, 100 do kept[i] = coroutine.create(f) assert(coroutine.resume(kept[i], 110)) end",
+    ),
+    (
+        "an_error_that_ends_ever_more_threads",
+        "local coro, left = require 'ciranda.coro', 5000
+        local function deep(n) if n > 0 then deep(n - 1) end error('not enough memory', 0) end
+        local function fail()
+          local _ <close> = setmetatable({}, { __close = function()
+            left = left - 1
+            if left > 0 then coro.transfer(coro.create(fail)) end
+          end })
+          deep(20)
+        end
+        coro.transfer(coro.create(fail))",
+    ),
     ("traceback_of_deep_recursion", "local function f() return 1 + f() end f()"),
     (
         "one_large_name_in_a_traceback",
@@ -51,19 +71,25 @@ pub const HOGS: &[(&str, &str)] = &[
     (
         "large_variable_names",
         "local kept, source = {}, 'local ' .. ('n'):rep(1e5)
-        for i = 1, 200 do kept[i] = load(source) end",
+        for i = 1, 200 do kept[i] = load(source, '=') end",
     ),
     (
         "large_upvalue_names",
         "local kept, name = {}, ('n'):rep(1e5)
         local source = ('local %s return function() return %s end'):format(name, name)
-        for i = 1, 200 do local make = load(source) kept[i] = make and make() end",
+        for i = 1, 200 do local make = load(source, '=') kept[i] = make and make() end",
+    ),
+    (
+        "a_large_name_shared_by_functions",
+        "local kept, text = {}, ('f = function(%s) end '):format(('n'):rep(1e4))
+        local source = text:rep(20) .. 'return f'
+        for i = 1, 1000 do local make = load(source, '=') kept[i] = make and make() end",
     ),
     (
         "a_large_constant_shared_by_functions",
         "local kept, text = {}, ('f = function() return \"%s\" end '):format(('n'):rep(1e4))
         local source = text:rep(20) .. 'return f'
-        for i = 1, 1000 do local make = load(source) kept[i] = make and make() end",
+        for i = 1, 1000 do local make = load(source, '=') kept[i] = make and make() end",
     ),
     ("patterns", "for i = 1, 2000 do ('x'):find(('[%a_]?'):rep(50) .. i) end"),
     (

@@ -4,7 +4,7 @@
 //! innermost first, until it reaches the boundary where Rust called in.
 
 use super::Reason;
-use crate::limits::KILL_GRACE_FUEL;
+use crate::limits::{KILL_GRACE_FUEL, MAX_ESCAPED_THREADS};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{Call, Error, ErrorKind, Kill, Native, Result, Step, Then, Thread, Value, Vm};
 
@@ -44,7 +44,7 @@ fn finish_closing(call: &mut Call) -> Result<Step> {
 
 impl Thread {
     /// Pops frames until `count` are left.
-    pub(super) fn pop_frames_to(self, count: usize) {
+    fn pop_frames_to(self, count: usize) {
         while self.frame_count() > count {
             let frame = self.frame.get();
             self.end_request(frame);
@@ -256,8 +256,11 @@ impl Vm {
             if !std::mem::replace(&mut self.is_error_escaping, true) {
                 self.tracebacks.clear();
             }
-            let traceback = self.charged_traceback(failed);
-            self.tracebacks.push(traceback);
+            // A `__close` method on the way can start ever more threads that fail.
+            if self.tracebacks.len() < MAX_ESCAPED_THREADS {
+                let traceback = self.charged_traceback(failed);
+                self.tracebacks.push(traceback);
+            }
         }
     }
 

@@ -68,7 +68,7 @@ impl Proto {
         children: Box<[Proto]>,
         source: Option<Str>,
     ) -> Result<Proto> {
-        let owned_bytes = portable_bytes(portable) + size_of_val(&*constants);
+        let owned_bytes = owned_bytes(portable);
         heap.check_room(owned_bytes)?;
         let block = heap.object_block(size_of::<ProtoObject>())?;
         heap.charge_unchecked(owned_bytes);
@@ -166,18 +166,24 @@ fn may_need_closing(portable: &Prototype) -> bool {
         || portable.code.iter().any(|it| matches!(it, ToBeClosed { .. } | ForInPrepare { .. }))
 }
 
-fn portable_bytes(portable: &Prototype) -> usize {
-    let text = |constant: &Constant| match constant {
-        // Shared text is split among its owners.
+/// What the object for `portable` owns outside its block, before it is linked.
+fn owned_bytes(portable: &Prototype) -> usize {
+    let Prototype { code, constants, templates, captures, children, debug, .. } = portable;
+    let lists = size_of_val(&**code)
+        + constants.len() * (size_of::<Constant>() + size_of::<Value>())
+        + size_of_val(&**templates)
+        + size_of_val(&*debug.lines)
+        + size_of_val(&*debug.locals)
+        + size_of_val(&*debug.upvalue_names)
+        + 2 * (size_of_val(&**children) + size_of_val(&**captures));
+    let keys = templates.iter().map(|keys| size_of_val(&**keys));
+    let texts = constants.iter().map(|constant| match constant {
+        // Shared text is split among its owners. The last of them still pays for the heap's copy.
         Constant::Str(bytes) => bytes.len().div_ceil(Arc::strong_count(bytes)),
         _ => 0,
-    };
-    size_of::<Prototype>()
-        + size_of_val(&*portable.code)
-        + size_of_val(&*portable.constants)
-        + portable.constants.iter().map(text).sum::<usize>()
-        + size_of_val(&*portable.debug.lines)
-        + size_of_val(&*portable.debug.locals)
-        + size_of_val(&*portable.debug.upvalue_names)
-        + 2 * (size_of_val(&*portable.children) + size_of_val(&*portable.captures))
+    });
+    // A name has no such copy, so each owner pays for all of it.
+    let names = debug.locals.iter().map(|local| &local.name).chain(&debug.upvalue_names);
+    let parts = keys.chain(texts).chain(names.map(|name| name.len()));
+    parts.fold(size_of::<Prototype>() + lists, usize::saturating_add)
 }

@@ -16,6 +16,8 @@ use crate::{Error, Result, Value};
 
 /// Enough for a body, a function that it calls, and `yield`.
 const FIRST_FRAMES: usize = 3;
+/// An emptied list of `<close>` variables may keep room for so many.
+const KEPT_CLOSABLES: usize = 16;
 
 /// Where a thread is in its life. It is the header's detail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -384,6 +386,11 @@ impl Thread {
         let rare = self.rare().filter(|_| self.has_closable_from(level))?;
         let mut closable = rare.closable.borrow_mut();
         let position = closable.pop()?;
+        // The memory limit counts the variables' slots, so the list must not outlast them.
+        if closable.capacity() > 4 * closable.len() + KEPT_CLOSABLES {
+            let roomy = 2 * closable.len();
+            closable.shrink_to(roomy);
+        }
         self.top_closable.set(closable.last().copied().unwrap_or(0));
         Some(self.slot_at(position as usize))
     }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::heap::{Gc, Header, Heap, handle};
+use crate::limits::MAX_USERDATA_SLOTS;
 use crate::value::{Slot, Tag};
 use crate::{Error, Result, Table, Value};
 
@@ -55,14 +56,15 @@ impl Userdata {
         slots: usize,
         make: impl FnOnce() -> T,
     ) -> Result<Userdata> {
-        let slot_count = u32::try_from(slots).ok().filter(|&count| count <= 1 << 24);
-        let slot_count = slot_count.ok_or_else(Error::memory)?;
+        if slots > MAX_USERDATA_SLOTS {
+            return Err(Error::memory());
+        }
         let padding = align_of::<T>().saturating_sub(align_of::<UserdataObject>());
         let size = size_of::<UserdataObject>() + slots * size_of::<Value>();
         let block = heap.object_block(size + padding + size_of::<T>())?;
         let object = UserdataObject {
             header: heap.header(Tag::Userdata, 0),
-            slot_count,
+            slot_count: slots as u32,
             // Until the value is in place, there is nothing to drop.
             class: ClassOf::<()>::CLASS,
             metatable: None.into(),
@@ -98,11 +100,6 @@ impl Userdata {
         // SAFETY: the class says that `new` wrote a `T` there, and nobody has it mutably.
         (self.class.id == TypeId::of::<T>())
             .then(|| unsafe { &*self.place(align_of::<T>()).cast::<T>() })
-    }
-
-    /// The type of the Rust value.
-    pub fn data_type(self) -> TypeId {
-        self.class.id
     }
 
     /// Its metatable.
