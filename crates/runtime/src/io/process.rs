@@ -96,13 +96,14 @@ fn word(value: Value, charge: &mut Charge) -> Result<Option<OsString>> {
 
 fn arg_command(call: &mut Call, charge: &mut Charge) -> Result<Command> {
     let list = call.arg_table(1)?;
+    let length = call.raw_len(list);
     let mut item = |index| {
         let value = call.raw_get_int(list, index);
         let problem = || format!("item {index}: string expected, got {}", value.type_name());
         word(value, charge)?.ok_or_else(|| call.arg_error(1, &problem()))
     };
     let mut command = Command::new(item(1)?);
-    for index in 2..=call.raw_len(list) {
+    for index in 2..=length {
         command.arg(item(index)?);
     }
     command.stdin(Stdio::piped()).stdout(Stdio::piped());

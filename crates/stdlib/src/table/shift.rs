@@ -104,7 +104,7 @@ impl Shift {
 
 /// In a fresh call: argument 1 and its length, if it is an array that can be shifted in one go.
 #[inline]
-fn short_array(call: &Call) -> Option<(Table, usize)> {
+fn short_array(call: &mut Call) -> Option<(Table, usize)> {
     let table =
         call.arg(1).as_table().filter(|table| call.step() == 0 && table.metatable().is_none())?;
     let length = (table.items().len() as u64 <= MAX_BLOCK).then(|| call.raw_len(table))?;

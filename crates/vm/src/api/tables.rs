@@ -1,6 +1,5 @@
 //! Tables, with no metamethods.
 
-use crate::limits::BYTES_PER_FUEL;
 use crate::object::MAX_SHORT_LENGTH;
 use crate::table::{KeyOrigin, ShapeId};
 use crate::{Result, Table, Value, Vm};
@@ -83,8 +82,12 @@ impl Vm {
 
     /// `rawlen(table)`.
     #[inline]
-    pub fn raw_len(&self, table: Table) -> i64 {
-        table.border(&self.heap)
+    pub fn raw_len(&mut self, table: Table) -> i64 {
+        // Finding the border may trim a long run of nils, which one assignment can bring back.
+        let initialised = table.array_length();
+        let border = table.border(&self.heap);
+        self.charge_for_slots(initialised - table.array_length());
+        border
     }
 
     /// `next(table, key)`.
@@ -92,7 +95,7 @@ impl Vm {
     pub fn next(&mut self, table: Table, key: Value) -> Result<Option<(Value, Value)>> {
         self.charge_for_text(key);
         let (pair, slots) = table.next(&self.heap, key)?;
-        self.charge(slots / (BYTES_PER_FUEL / size_of::<Value>()));
+        self.charge_for_slots(slots);
         Ok(pair)
     }
 

@@ -46,6 +46,12 @@ impl Vm {
         self.charge(value.as_str().map_or(0, |string| string.len() / BYTES_PER_FUEL));
     }
 
+    /// Charges for going over `count` slots of a table.
+    #[inline(always)]
+    pub(crate) fn charge_for_slots(&mut self, count: usize) {
+        self.charge(count / (BYTES_PER_FUEL / size_of::<Value>()));
+    }
+
     /// [`Value::to_number`], with a charge: a numeral can have any number of digits and spaces.
     #[inline(always)]
     pub fn to_number(&mut self, value: Value) -> Option<Number> {

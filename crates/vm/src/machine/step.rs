@@ -60,7 +60,7 @@ enum Indexed {
 
 impl Vm {
     #[inline(always)]
-    pub(super) fn top_frame(&self) -> Frame {
+    pub(crate) fn top_frame(&self) -> Frame {
         self.thread.frame.get()
     }
 
@@ -275,7 +275,7 @@ impl Vm {
         let count = self.thread.top.get().since(slot) - 1;
         let table =
             slot.get().as_table().ok_or_else(|| self.operand_error("index", slot.get(), None))?;
-        self.charge(count / 4);
+        self.charge_for_slots(count);
         table.set_list(&mut self.heap, offset, slot.add(1), count)?;
         self.thread.top.set(slot.add(1));
         Ok(())

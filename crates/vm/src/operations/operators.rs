@@ -26,13 +26,7 @@ impl Vm {
         }
         match (self.metamethod(value, Event::Len), value.as_table()) {
             (Some(handler), _) => Ok(Lookup::Deferred(MetaCall::binary(handler, value, value))),
-            (None, Some(table)) => {
-                // Finding the border may trim a long run of nils.
-                let initialised = table.array_length();
-                let border = table.border(&self.heap);
-                self.charge((initialised - table.array_length()) / 4);
-                Ok(Lookup::Ready(border.into()))
-            }
+            (None, Some(table)) => Ok(Lookup::Ready(self.raw_len(table).into())),
             (None, None) => Err(self.operand_error("get length of", value, None)),
         }
     }
