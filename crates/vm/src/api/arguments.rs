@@ -109,7 +109,7 @@ impl Call {
     /// As [`Call::arg_error`], with a name for the function in case its caller has none.
     #[cold]
     pub fn arg_error_in(&self, fallback: &str, n: usize, complaint: &str) -> Error {
-        let frame = self.own_frame();
+        let frame = self.top_frame();
         let variable = self.thread.name_of(frame);
         let is_method = variable.as_ref().is_some_and(|variable| variable.kind == "method");
         let name =

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
+use crate::object::{FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
 use crate::{Error, MetaCall, Result, Step, Then, Thread, Userdata, Value, Vm};
 
@@ -37,11 +37,6 @@ impl Call {
         unsafe { &mut *std::ptr::from_mut(vm).cast() }
     }
 
-    #[inline(always)]
-    pub(crate) fn own_frame(&self) -> Frame {
-        self.thread.frame.get()
-    }
-
     /// Slot `n`, or the top if that comes first.
     #[inline(always)]
     pub(crate) fn place_or_top(&self, n: usize) -> Slot {
@@ -51,19 +46,19 @@ impl Call {
     /// 0 in a fresh call, and otherwise the step that the function asked to go on at.
     #[inline(always)]
     pub fn step(&self) -> u8 {
-        self.own_frame().info.get().step()
+        self.top_frame().info.get().step()
     }
 
     /// Says that the function has had effects, so that running out of memory must not repeat it.
     #[inline(always)]
     pub fn commit(&mut self) {
-        self.own_frame().set(FrameFlags::COMMITTED);
+        self.top_frame().set(FrameFlags::COMMITTED);
     }
 
     /// One of the function's own values, counting from 0, or nil.
     #[inline(always)]
     pub fn upvalue(&self, index: usize) -> Value {
-        self.own_frame()
+        self.top_frame()
             .native_closure()
             .and_then(|closure| closure.upvalue(index))
             .map(Slot::get)
@@ -73,7 +68,7 @@ impl Call {
     /// Replaces one of the function's own values, if it has that one.
     #[inline]
     pub fn set_upvalue(&mut self, index: usize, value: Value) {
-        if let Some(closure) = self.own_frame().native_closure()
+        if let Some(closure) = self.top_frame().native_closure()
             && let Some(slot) = closure.upvalue(index)
         {
             slot.set(value);
@@ -143,20 +138,20 @@ impl Call {
         if self.yield_anywhere {
             then.flags &= !FrameFlags::NO_YIELD;
         }
-        self.thread.begin_request(self.own_frame(), function, then)?;
+        self.thread.begin_request(self.top_frame(), function, then)?;
         self.begin_call(function, FrameInfoWord::new(Results::NATIVE)).map(|()| Step::CONTINUE)
     }
 
     /// The slot of the first result of the last request. They run from there to the top.
     #[inline(always)]
     pub fn results_at(&self) -> usize {
-        self.own_frame().info.get().offset() + 1
+        self.top_frame().info.get().offset() + 1
     }
 
     /// Removes the results of the last request, and returns the first or nil.
     #[inline(always)]
     pub fn take_result(&mut self) -> Value {
-        let first = self.own_frame().request_slot();
+        let first = self.top_frame().request_slot();
         if first >= self.thread.top.get() {
             return Value::NIL;
         }
@@ -167,13 +162,13 @@ impl Call {
     /// Whether a protected request failed. Then its one result is the error.
     #[inline(always)]
     pub fn failed(&self) -> bool {
-        self.own_frame().has(FrameFlags::FAILED)
+        self.top_frame().has(FrameFlags::FAILED)
     }
 
     /// Keeps `data` and `slots` traced slots for the later steps, where no script can reach them.
     pub fn set_state<T: 'static>(&mut self, data: T, slots: usize) -> Result<Userdata> {
         let state = self.userdata(data, slots)?;
-        self.own_frame().set_state(state);
+        self.top_frame().set_state(state);
         // A forged chunk can leave an upvalue on an argument, which must not change between steps.
         self.thread.close_upvalues(&mut self.0.heap, self.0.thread.frame.get().base.get());
         Ok(state)
@@ -182,7 +177,7 @@ impl Call {
     /// What [`Call::set_state`] made.
     #[inline(always)]
     pub fn state(&self) -> Option<Userdata> {
-        self.own_frame().state()
+        self.top_frame().state()
     }
 
     /// Has the `__close` of the value in slot `n` called if this frame is unwound. The function
@@ -200,7 +195,7 @@ impl Call {
     /// Lets the VM preempt or kill the script, or collect, and then goes on at `step`.
     #[inline]
     pub fn pause(&mut self, step: u8) -> Result<Step> {
-        self.own_frame().wait_at(self.thread.top.get(), Then::step(step));
+        self.top_frame().wait_at(self.thread.top.get(), Then::step(step));
         Ok(Step::CONTINUE)
     }
 

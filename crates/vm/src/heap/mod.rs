@@ -3,12 +3,13 @@
 //! 1. Allocation never collects. Past the limit it fails, and the caller finds a safe point.
 //! 2. Objects are freed by the collector; buffers are freed by the object that owns them.
 
+mod hashing;
 mod header;
 mod pages;
 
-use std::hash::BuildHasher;
 use std::ptr::NonNull;
 
+pub(crate) use hashing::widen;
 pub(crate) use header::{Flags, Gc, Header, Object, handle};
 pub(crate) use pages::{Pages, SizeClass};
 
@@ -32,7 +33,7 @@ pub(crate) struct Heap {
     pub(crate) pages: Pages,
     pub(crate) shapes: Shapes,
     pub(crate) strings: Strings,
-    pub(crate) hasher: foldhash::fast::RandomState,
+    hasher: foldhash::fast::RandomState,
     /// The bytes in use at which the allowance is zero.
     threshold: isize,
     limit: Option<usize>,
@@ -55,12 +56,6 @@ impl Heap {
             #[cfg(feature = "stress")]
             stressor: Stressor::new(),
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn hash_word(&self, word: u64) -> u32 {
-        let hash = self.hasher.hash_one(word);
-        (hash ^ (hash >> 32)) as u32
     }
 
     #[inline]

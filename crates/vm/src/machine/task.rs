@@ -38,7 +38,6 @@ enum Progress {
 
 #[derive(Clone, Copy)]
 struct Task {
-    /// The root's first slot is the task's local value.
     root: Anchor,
     /// The thread that goes on when it next runs.
     leaf: Anchor,
@@ -224,20 +223,5 @@ impl Vm {
     pub fn task_thread(&self, id: TaskId) -> Option<Thread> {
         let leaf = self.anchored_thread(self.tasks.get(id)?.leaf);
         Some(if self.entry.task == Some(id) { self.thread } else { leaf })
-    }
-
-    /// The value that a task keeps for its runtime.
-    #[inline]
-    pub fn task_local(&self, id: TaskId) -> Value {
-        self.tasks.get(id).map(|task| self.anchored_thread(task.root).stack.get().get()).into()
-    }
-
-    /// Sets that value.
-    #[inline]
-    pub fn set_task_local(&mut self, id: TaskId, value: Value) {
-        if let Some(root) = self.tasks.get(id).map(|task| self.anchored_thread(task.root)) {
-            self.heap.collector.touch(root);
-            root.stack.get().set(value);
-        }
     }
 }

@@ -268,7 +268,7 @@ impl Frame {
 
     #[inline(always)]
     pub(crate) fn native_closure(self) -> Option<NativeClosure> {
-        // SAFETY: only `start_closure` sets the flag.
+        // SAFETY: only `start_closure` sets the flag, with a closure that the frame keeps alive.
         self.has(FrameFlags::CLOSURE)
             .then(|| NativeClosure(unsafe { Gc::new(self.function.get().cast()) }))
     }

@@ -1,12 +1,11 @@
 //! Strings of bytes. Short ones are interned, so they compare by address.
 
 use std::cell::Cell;
-use std::hash::{BuildHasher, Hasher};
 use std::slice;
 
 use hashbrown::HashTable;
 
-use crate::heap::{Gc, Header, Heap, handle};
+use crate::heap::{Gc, Header, Heap, handle, widen};
 use crate::limits::MAX_STRING_LENGTH;
 use crate::value::Tag;
 use crate::{Error, Result};
@@ -105,26 +104,7 @@ impl Strings {
     }
 }
 
-/// Spreads a stored hash over the bits that hashbrown reads.
-#[inline(always)]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
 impl Heap {
-    #[inline(always)]
-    fn hash_bytes(&self, bytes: &[u8]) -> u32 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(bytes);
-        let hash = hasher.finish();
-        (hash ^ (hash >> 32)) as u32
-    }
-
-    /// The hash of a long string, which is never zero.
-    pub(crate) fn hash_long(&self, bytes: &[u8]) -> u32 {
-        self.hash_bytes(bytes).max(1)
-    }
-
     #[inline]
     pub(crate) fn string(&mut self, bytes: &[u8]) -> Result<Str> {
         match *bytes {

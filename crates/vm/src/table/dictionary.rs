@@ -13,7 +13,7 @@ use std::slice;
 use hashbrown::HashTable;
 
 use super::Key;
-use crate::heap::Heap;
+use crate::heap::{Heap, widen};
 use crate::limits::MAX_TABLE_ENTRIES;
 use crate::value::{Slot, Tag};
 use crate::{Error, Result, Str, Value};
@@ -99,11 +99,6 @@ impl Deref for Dictionary {
         // SAFETY: `new` wrote a prefix before the entries.
         unsafe { &*self.0.cast::<Prefix>().sub(1) }
     }
-}
-
-#[inline(always)]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Dictionary {

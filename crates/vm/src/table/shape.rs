@@ -79,7 +79,7 @@ impl Shapes {
     #[inline(always)]
     fn get(&self, id: ShapeId) -> &Shape {
         debug_assert!(usize::from(id.0) < self.shapes.len());
-        // SAFETY: ids come from `extend`, and the list never shrinks.
+        // SAFETY: ids come from `register_shape`, and the list never shrinks.
         unsafe { self.shapes.get_unchecked(usize::from(id.0)) }
     }
 
@@ -95,7 +95,7 @@ impl Shapes {
         let mut bucket = key.short_hash() as usize;
         loop {
             let position = usize::from(shape.buckets[bucket % BUCKETS]).checked_sub(1)?;
-            // SAFETY: `extend` puts only the positions of the shape's keys in its buckets.
+            // SAFETY: `add_shape` puts only the positions of the shape's keys in its buckets.
             if unsafe { shape.keys.get_unchecked(position) }.0 == key.0 {
                 return Some(position);
             }
