@@ -47,16 +47,17 @@ pub const HOGS: &[(&str, &str)] = &[
     ),
     (
         "an_error_that_ends_ever_more_threads",
-        "local coro, left = require 'ciranda.coro', 5000
-        local function deep(n) if n > 0 then deep(n - 1) end error('not enough memory', 0) end
+        "local coro, hub = require 'ciranda.coro'
+        local function deep(n) if n > 0 then deep(n - 1) end error('lost') end
         local function fail()
-          local _ <close> = setmetatable({}, { __close = function()
-            left = left - 1
-            if left > 0 then coro.transfer(coro.create(fail)) end
-          end })
+          local _ <close> = setmetatable({}, { __close = function() coro.transfer(hub) end })
           deep(20)
         end
-        coro.transfer(coro.create(fail))",
+        hub = coro.create(function()
+          for _ = 1, 5000 do coro.transfer(coro.create(fail)) end
+          coro.transfer(coro.main)
+        end)
+        coro.transfer(hub)",
     ),
     ("traceback_of_deep_recursion", "local function f() return 1 + f() end f()"),
     (
