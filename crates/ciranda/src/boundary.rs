@@ -182,6 +182,9 @@ impl Cx {
     /// Pushes a function and its arguments, and returns the number of arguments.
     #[inline]
     pub(crate) fn push_call(&mut self, function: Raw, args: impl IntoLuaMulti) -> Result<usize> {
+        if let Some(count) = args.try_push_call(self.vm(), function, Token) {
+            return Ok(count);
+        }
         self.push(function)?;
         let below = self.vm().top();
         args.push_all(self, Token)?;

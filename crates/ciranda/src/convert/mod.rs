@@ -51,6 +51,13 @@ pub trait IntoLua: Sized {
         None
     }
 
+    /// The result of `into_raw`, if it is a number.
+    #[doc(hidden)]
+    #[inline]
+    fn as_number(&self, _: Token) -> Option<Raw> {
+        None
+    }
+
     #[doc(hidden)]
     fn lua_type(_: &Cx, _: Token) -> String {
         "any".into()
@@ -173,6 +180,8 @@ macro_rules! integers {
     ($($type:ty),*) => {$(
         into_lua!(<> $type, |_| "integer".into(), |value, _cx| {
             i64::try_from(value).map(Raw::from).map_err(|_| out_of_range(value, "a Lua integer"))
+        }, #[inline] fn as_number(&self, _: Token) -> Option<Raw> {
+            i64::try_from(*self).ok().map(Raw::from)
         });
         from_lua!(<> $type, |_| "integer".into(), |raw, cx| {
             let value = match raw.as_int() {
@@ -192,7 +201,11 @@ fn inexact(integer: i64, target: &str) -> Error {
 
 macro_rules! floats {
     ($($type:ty),*) => {$(
-        into_lua!(<> $type, |_| "number".into(), |value, _cx| Ok(f64::from(value).into()));
+        into_lua!(<> $type, |_| "number".into(), |value, _cx| {
+            Ok(f64::from(value).into())
+        }, #[inline] fn as_number(&self, _: Token) -> Option<Raw> {
+            Some(f64::from(*self).into())
+        });
         from_lua!(<> $type, |_| "number".into(), |raw, cx| {
             match cx.vm().to_number(raw) {
                 Some(Number::Float(float)) if (float as $type).is_finite() == float.is_finite() => {

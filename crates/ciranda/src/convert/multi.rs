@@ -14,6 +14,20 @@ pub trait IntoLuaMulti {
     #[doc(hidden)]
     fn push_all(self, cx: &mut Cx, _: Token) -> Result<()>;
 
+    /// Pushes `function` and these values at once, if all are numbers and there is room, and
+    /// returns how many these are. The top of the stack then moves once.
+    #[doc(hidden)]
+    #[inline]
+    fn try_push_call(&self, vm: &mut Vm, function: Raw, _: Token) -> Option<usize> {
+        vm.try_push_all(&[function, self.as_one_number(Token)?]).then_some(1)
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn as_one_number(&self, _: Token) -> Option<Raw> {
+        None
+    }
+
     #[doc(hidden)]
     fn lua_types(cx: &Cx, types: &mut Types);
 }
@@ -164,6 +178,11 @@ impl<T: IntoLua> IntoLuaMulti for T {
         cx.push(raw)
     }
 
+    #[inline]
+    fn as_one_number(&self, _: Token) -> Option<Raw> {
+        self.as_number(Token)
+    }
+
     fn lua_types(cx: &Cx, types: &mut Types) {
         types.fixed.push(T::lua_type(cx, Token));
     }
@@ -228,6 +247,13 @@ macro_rules! tuples {
                 let ($($member,)* last,) = self;
                 $($member.push_all(cx, Token)?;)*
                 last.push_all(cx, Token)
+            }
+
+            #[inline]
+            fn try_push_call(&self, vm: &mut Vm, function: Raw, _: Token) -> Option<usize> {
+                let ($($member,)* last,) = self;
+                let values = [function, $($member.as_number(Token)?,)* last.as_one_number(Token)?];
+                vm.try_push_all(&values).then_some(values.len() - 1)
             }
 
             fn lua_types(cx: &Cx, types: &mut Types) {

@@ -68,6 +68,12 @@ impl Vm {
         Ok(())
     }
 
+    /// Adds slots if there is room without growing the stack, and returns whether it has.
+    #[inline(always)]
+    pub fn try_push_all(&mut self, values: &[Value]) -> bool {
+        self.thread.has_room(self.thread.top.get(), values.len()) && self.push_all(values).is_ok()
+    }
+
     /// Adds slots, and returns the first.
     #[inline(always)]
     pub(crate) fn push_all(&mut self, values: &[Value]) -> Result<Slot> {
@@ -90,7 +96,10 @@ impl Vm {
     /// Removes the slots after the first `count`.
     #[inline(always)]
     pub fn truncate(&mut self, count: usize) {
-        self.thread.top.set(self.base().add(count.min(self.top())));
+        // With a branch, what follows need not wait for the old top to be read.
+        if count < self.top() {
+            self.thread.top.set(self.base().add(count));
+        }
     }
 
     /// Removes slots, or adds nils, until there are `count`.
