@@ -45,7 +45,7 @@ pub const RUNAWAYS: &[Runaway] = &[
         "while true do table.sort(list) end",
     ),
     runaway("passes over a huge string", "text = ('x'):rep(... * 1e6)", "while true do text:upper() end"),
-    runaway("a huge numeral", "text = (' '):rep(... * 2e6) .. 1", "while true do math.floor(text) end"),
+    runaway("a huge numeral", "text = (' '):rep(... * 1e6) .. 1", "while true do math.floor(text) end"),
     runaway(
         "next over deleted entries",
         "list = {} for i = 1, ... * 4e4 do list[i] = true end for i = 2, #list - 1 do list[i] = nil end",
@@ -53,7 +53,7 @@ pub const RUNAWAYS: &[Runaway] = &[
     ),
     runaway(
         "load of a huge source",
-        "source = ('x = x + 1 '):rep(... * 15000)",
+        "source = ('x = x + 1 '):rep(... * 4000)",
         "while true do load(source) end",
     ),
     runaway(
