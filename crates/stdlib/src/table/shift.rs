@@ -7,6 +7,8 @@ use crate::job::{Answer, Flow, Job, drive, tick};
 
 /// The most items moved within an array between two looks at the fuel.
 const MAX_BLOCK: u64 = 1 << 14;
+/// The same for a copy to another table, where each item is a store that may have to hash.
+const MAX_COPIED_BLOCK: u64 = 1 << 10;
 
 const OUT_OF_BOUNDS: &str = "position out of bounds";
 
@@ -93,7 +95,7 @@ impl Shift {
         let (source, target) = (source.as_table()?, target.as_table()?);
         let items = source.items().get(usize::try_from(self.from).ok()?.checked_sub(1)?..)?;
         call.commit();
-        let block = items.iter().take(self.left.min(MAX_BLOCK) as usize).enumerate();
+        let block = items.iter().take(self.left.min(MAX_COPIED_BLOCK) as usize).enumerate();
         // An item that finds no memory is left to be copied by itself.
         let copied = block.take_while(|&(offset, &item)| {
             call.raw_set_int(target, self.to + offset as i64, item).is_ok()
