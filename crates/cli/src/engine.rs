@@ -118,8 +118,10 @@ impl Engine {
             // With no task to run, this only reports the lost errors.
             let _ = ciranda_runtime::run(&mut self.lua);
             self.vm().close();
-            // The memory is left for the end of the process to free, which is faster.
-            std::mem::forget(self.lua);
+            // The end of the process frees the memory faster. A debug build is checked for leaks.
+            if !cfg!(debug_assertions) {
+                std::mem::forget(self.lua);
+            }
         }
         !HAS_LOST_ERROR.load(Relaxed)
     }
