@@ -3,6 +3,7 @@
 pub struct Runaway {
     pub name: &'static str,
     /// Runs first, with a limit on memory only. Its argument scales the data: 1 is about 2 MB.
+    /// A cap keeps data that is copied or compiled within the benchmark's limit.
     pub setup: &'static str,
     pub script: &'static str,
 }
@@ -45,7 +46,7 @@ pub const RUNAWAYS: &[Runaway] = &[
         "while true do table.sort(list) end",
     ),
     runaway("passes over a huge string", "text = ('x'):rep(... * 1e6)", "while true do text:upper() end"),
-    runaway("a huge numeral", "text = (' '):rep(... * 1e6) .. 1", "while true do math.floor(text) end"),
+    runaway("a huge numeral", "text = (' '):rep(math.min(... * 2e6, 25e6)) .. 1", "while true do math.floor(text) end"),
     runaway(
         "next over deleted entries",
         "list = {} for i = 1, ... * 4e4 do list[i] = true end for i = 2, #list - 1 do list[i] = nil end",
@@ -53,7 +54,7 @@ pub const RUNAWAYS: &[Runaway] = &[
     ),
     runaway(
         "load of a huge source",
-        "source = ('x = x + 1 '):rep(... * 4000)",
+        "source = ('x = x + 1 '):rep(math.min(... * 15000, 1e5))",
         "while true do load(source) end",
     ),
     runaway(
