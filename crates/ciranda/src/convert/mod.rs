@@ -179,7 +179,7 @@ fn out_of_range(number: impl std::fmt::Display, target: &str) -> Error {
 macro_rules! integers {
     ($($type:ty),*) => {$(
         into_lua!(<> $type, |_| "integer".into(), |value, _cx| {
-            i64::try_from(value).map(Raw::from).map_err(|_| out_of_range(value, "a Lua integer"))
+            value.as_number(Token).ok_or_else(|| out_of_range(value, "a Lua integer"))
         }, #[inline] fn as_number(&self, _: Token) -> Option<Raw> {
             i64::try_from(*self).ok().map(Raw::from)
         });
