@@ -3,66 +3,11 @@
 //! 1. A raw value is valid until the next safe point, unless a slot or a root holds it.
 //! 2. Every operation leaves the slots of the current frame as it found them.
 
-use std::collections::VecDeque;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use ciranda_vm::{self as vm, Event, Kill, Lookup, Thread, Value as Raw, Vm};
 
-use ciranda_vm::{self as vm, Event, Kill, Lookup, Value as Raw, Vm};
-
-use crate::convert::Token;
-use crate::convert::multi::Slots;
+use crate::values::convert::Token;
+use crate::values::convert::multi::Slots;
 use crate::{Cx, Error, ErrorKind, FromLuaMulti, IntoLuaMulti, Result, Traceback, Value, panics};
-
-/// How many errors of host functions are remembered, in case they come back out of Lua.
-const REMEMBERED_ERRORS: usize = 8;
-
-/// What the latest errors of host functions lost by becoming Lua values, newest first.
-#[derive(Default)]
-pub(crate) struct Raised(VecDeque<(Thrown, Error)>);
-
-impl Raised {
-    /// The error that became `value`. It is forgotten, so no later one that reads the same gets it.
-    fn take(&mut self, vm: &mut Vm, value: Raw) -> Option<Error> {
-        let position = self.0.iter().position(|(thrown, _)| thrown.matches(vm, value))?;
-        self.0.remove(position).map(|(_, error)| error)
-    }
-}
-
-/// Recognises a thrown value without keeping it alive.
-#[derive(PartialEq)]
-enum Thrown {
-    /// The end of a string: Lua puts positions in front of a message.
-    Text {
-        length: usize,
-        hash: u64,
-    },
-    Object(u64),
-}
-
-impl Thrown {
-    fn text(bytes: &[u8]) -> Self {
-        let mut hasher = DefaultHasher::new();
-        bytes.hash(&mut hasher);
-        Self::Text { length: bytes.len(), hash: hasher.finish() }
-    }
-
-    fn of(vm: &mut Vm, value: Raw) -> Option<Self> {
-        match value.as_str() {
-            Some(text) => Some(Self::text(text.as_bytes())),
-            None => vm.identity(value).ok().flatten().map(Self::Object),
-        }
-    }
-
-    fn matches(&self, vm: &mut Vm, value: Raw) -> bool {
-        match (self, value.as_str()) {
-            (&Self::Text { length, .. }, Some(text)) => {
-                let Some(start) = text.len().checked_sub(length) else { return false };
-                let (positions, end) = text.as_bytes().split_at(start);
-                (start == 0 || positions.ends_with(b": ")) && *self == Self::text(end)
-            }
-            _ => Self::of(vm, value).as_ref() == Some(self),
-        }
-    }
-}
 
 impl Error {
     /// The error of a script that a limit has stopped.
@@ -168,6 +113,21 @@ impl Cx {
         if self.state().mailbox.has_messages() && !self.is_nested() {
             self.read_messages();
         }
+        if self.state().has_entry_checks.get() {
+            self.check_entry();
+        }
+    }
+
+    #[inline(never)]
+    fn check_entry(&mut self) {
+        if !self.is_nested() {
+            self.forget_causes();
+            self.state().has_entry_checks.set(self.state().watches_time.get());
+        }
+        // The VM then asks the watchdog before it runs anything.
+        if self.state().due_kill().is_some() {
+            self.vm().poll_soon();
+        }
     }
 
     /// Runs Lua code, then goes on with any panic of the host's that it met.
@@ -217,7 +177,10 @@ impl Cx {
     pub(crate) fn resolve(&mut self, lookup: Lookup<Raw>) -> Result<Raw> {
         match lookup {
             Lookup::Ready(value) => Ok(value),
-            Lookup::Deferred(call) => self.run_lua(|vm| vm.call_meta(call)),
+            Lookup::Deferred(call) => {
+                self.check_entry();
+                self.run_lua(|vm| vm.call_meta(call))
+            }
         }
     }
 
@@ -241,8 +204,9 @@ impl Cx {
             vm::ErrorKind::Memory => Error::out_of_memory(),
             vm::ErrorKind::Killed(kill) => Error::killed(*kill),
             _ => {
+                let thread = error.thread().unwrap_or(self.vm().current_thread());
                 let value = self.vm().error_value(error);
-                self.thrown(value)
+                self.thrown_in(thread, value)
             }
         };
         error.0.origin = Some(self.state().address());
@@ -252,15 +216,16 @@ impl Cx {
         error
     }
 
-    /// The error for a value that Lua code threw.
+    /// The error for a value that Lua code threw in the running thread.
     pub(crate) fn thrown(&mut self, value: Raw) -> Error {
+        self.thrown_in(self.vm_ref().current_thread(), value)
+    }
+
+    /// The error for a value that Lua code threw, and that has come out of `thread`.
+    pub(crate) fn thrown_in(&mut self, thread: Thread, value: Raw) -> Error {
         let mut error = Error::from_value(Value::of(self, value));
-        let (vm, state) = self.parts();
-        let first = state.raised.borrow_mut().take(vm, value);
-        if let Some(Error(first)) = first {
-            (error.0.kind, error.0.source) = (first.kind, first.source);
-            error.0.traceback = first.traceback;
-        }
+        self.restore_cause(&mut error, value, thread);
+        let vm = self.vm();
         if value.as_str().is_none()
             && let Some(handler) = vm.metamethod(value, Event::ToString)
         {
@@ -293,34 +258,20 @@ impl Cx {
             error.0.source = Some(source.into());
             error.0.kind = ErrorKind::Host;
         }
-        let value = error.0.value.take();
-        let (thrown, raised) = match value.as_ref().and_then(|value| value.raw(self).ok()) {
-            Some(value) => (Thrown::of(self.vm(), value), vm::Error::value(value)),
-            None => {
-                let message = error.to_string();
-                (Some(Thrown::text(message.as_bytes())), vm::Error::message(message))
-            }
-        };
-        if let Some(thrown) = thrown {
-            let mut remembered = self.state().raised.borrow_mut();
-            let is_full = remembered.0.len() == REMEMBERED_ERRORS;
-            let oldest = remembered.0.pop_back_if(|_| is_full);
-            remembered.0.push_front((thrown, error));
-            drop(remembered);
-            panics::contain(|| drop(oldest));
-        }
-        raised
+        let value = self.value_of(&error, vm::Error::message);
+        let path = self.vm().error_path();
+        self.keep_cause(error, value, &path);
+        vm::Error::value(value)
     }
 
     /// The value that scripts would see for `error`, with no position. It is not rooted.
-    pub(crate) fn error_value(&mut self, mut error: Error) -> Raw {
-        error.0.origin = None;
-        let raised = self.raise(error);
-        let raised = match raised.kind() {
-            vm::ErrorKind::Message { text, .. } => vm::Error::plain(text.clone()),
-            _ => raised,
-        };
-        self.vm().error_value(raised)
+    pub(crate) fn error_value(&mut self, error: &Error) -> Raw {
+        self.value_of(error, vm::Error::plain)
+    }
+
+    fn value_of(&mut self, error: &Error, from_text: fn(String) -> vm::Error) -> Raw {
+        let value = error.value().and_then(|value| value.raw(self).ok());
+        value.unwrap_or_else(|| self.vm().error_value(from_text(error.to_string())))
     }
 
     /// The error for a value of the wrong type, in Lua's own words.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ciranda_number::Number;
 
 use crate::Value;
-use crate::convert::number_text;
+use crate::values::convert::number_text;
 
 /// The result of anything that can fail in Lua or on the way there.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -7,10 +7,10 @@ use std::time::Duration;
 use ciranda_stdlib as stdlib;
 use ciranda_vm::{self as vm, Value as Raw, Vm};
 
-use crate::convert::Token;
-pub use crate::convert::copying::key_text;
 use crate::state::State;
 pub use crate::threads::mutex::NEW_MUTEX;
+use crate::values::convert::Token;
+pub use crate::values::convert::copying::key_text;
 use crate::{Builder, Cx, Error, FromLua, IntoLua, Join, Result, Value, Variadic};
 
 /// The VM behind `cx`.

@@ -30,7 +30,7 @@
 
 mod boundary;
 mod builder;
-mod convert;
+mod causes;
 mod cx;
 mod error;
 mod host;
@@ -51,10 +51,6 @@ mod time;
 mod values;
 
 pub use builder::{Builder, Libs};
-pub use convert::multi::{FromLuaMulti, IntoLuaMulti, Variadic};
-#[cfg(feature = "serde")]
-pub use convert::serde::Serde;
-pub use convert::{FromLua, IntoLua};
 pub use cx::{Cx, Lent};
 pub use error::{Error, ErrorKind, Frame, Result, Traceback};
 pub use host::argument::{HostFn, HostReturn, Yield};
@@ -68,6 +64,10 @@ pub use tasks::join::{Join, Remote};
 pub use tasks::task::{Budget, Step, Task};
 pub use threads::lock::{FairLock, LockEvent, LockHooks, Observed, RawLock};
 pub use threads::shared::{Locked, Shared};
+pub use values::convert::multi::{FromLuaMulti, IntoLuaMulti, Variadic};
+#[cfg(feature = "serde")]
+pub use values::convert::serde::Serde;
+pub use values::convert::{FromLua, IntoLua};
 pub use values::coroutine::{Coroutine, CoroutineStatus, Resumed, Yields};
 pub use values::function::Function;
 pub use values::table::{Pairs, Table};

@@ -12,8 +12,7 @@ use std::time::Duration;
 use ciranda_vm::Vm;
 use hashbrown::HashMap;
 
-use crate::boundary::Raised;
-use crate::convert::copying::Copying;
+use crate::causes::Causes;
 use crate::host::class::ClassInfo;
 use crate::host::definitions::Note;
 use crate::mailbox::Mailbox;
@@ -22,6 +21,7 @@ use crate::tasks::alarm::Alarm;
 use crate::tasks::scheduler::Scheduler;
 use crate::threads::mutex::Mutexes;
 use crate::time::Time;
+use crate::values::convert::copying::Copying;
 
 /// Tells apart the OS threads that are inside a shared universe. An unshared VM has only entry 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +43,11 @@ pub(crate) struct State {
     pub mutexes: RefCell<Mutexes>,
     pub classes: RefCell<HashMap<TypeId, ClassInfo>>,
     pub notes: RefCell<HashMap<String, Note>>,
-    pub raised: RefCell<Raised>,
+    pub causes: Causes,
+    /// Whether the start of a call has more to do than usual: see `Cx::enter`.
+    pub has_entry_checks: Cell<bool>,
+    /// Whether there has ever been a deadline or an interrupt handle.
+    pub watches_time: Cell<bool>,
     pub time: Time,
     pub alarm: Cell<Option<Alarm>>,
     /// Whether the host has ever restricted scripts, so that dropping the VM must be bounded.

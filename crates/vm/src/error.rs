@@ -2,14 +2,20 @@
 
 use std::fmt;
 
-use crate::Value;
+use crate::{Thread, Value};
 
 /// The result of anything that can raise a Lua error.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// An error on its way to a `pcall` or the host. One word, so results stay in registers.
 #[derive(Debug)]
-pub struct Error(Box<ErrorKind>);
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    thread: Option<Thread>,
+}
 
 /// What went wrong.
 #[derive(Debug)]
@@ -47,7 +53,7 @@ pub enum Kill {
 impl Error {
     #[cold]
     fn new(kind: ErrorKind) -> Error {
-        Error(Box::new(kind))
+        Error(Box::new(Details { kind, thread: None }))
     }
 
     /// A library function's complaint, which gets the position of its caller.
@@ -86,12 +92,22 @@ impl Error {
 
     /// What went wrong.
     pub fn kind(&self) -> &ErrorKind {
-        &self.0
+        &self.0.kind
+    }
+
+    pub(crate) fn arrived_in(mut self, thread: Thread) -> Error {
+        self.0.thread = Some(thread);
+        self
+    }
+
+    /// The thread in which a thrown value came out of Lua code. It is not rooted.
+    pub fn thread(&self) -> Option<Thread> {
+        self.0.thread
     }
 
     /// Whether a full collection might help.
     pub fn is_memory(&self) -> bool {
-        matches!(*self.0, ErrorKind::Memory)
+        matches!(self.0.kind, ErrorKind::Memory)
     }
 }
 

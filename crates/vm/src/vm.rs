@@ -174,6 +174,7 @@ impl Vm {
     pub fn warn(&mut self, text: &[u8], is_continued: bool) {
         if let Some(handler) = &mut self.warning_handler {
             handler(text, is_continued);
+            self.after_host_call();
         }
     }
 

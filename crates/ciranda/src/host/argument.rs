@@ -5,8 +5,8 @@
 
 use ciranda_vm::Str;
 
-use crate::convert::multi::{Slots, Types};
-use crate::convert::{Token, not_utf8};
+use crate::values::convert::multi::{Slots, Types};
+use crate::values::convert::{Token, not_utf8};
 use crate::values::userdata::Borrow;
 use crate::{Bytes, Cx, FromLua, FromLuaMulti, IntoLuaMulti, Result, Variadic};
 

@@ -14,11 +14,11 @@ use std::task::{Context, Poll, Waker};
 
 use ciranda_vm::{self as vm, Call, Native, Step, Then};
 
-use crate::convert::Token;
-use crate::convert::multi::Slots;
 use crate::cx::{Ambient, Offered};
 use crate::host::argument::{Exit, Signature};
 use crate::host::function::{Body, Label, Upvalues, finish};
+use crate::values::convert::Token;
+use crate::values::convert::multi::Slots;
 use crate::{
     Cx, Error, ErrorKind, FromLuaMulti, Function, HostReturn, IntoLuaMulti, Result, panics,
 };

@@ -10,10 +10,10 @@ use std::rc::Rc;
 
 use ciranda_vm::{self as vm, Anchor, Call, Native, Step, Value as Raw};
 
-use crate::convert::copying::key_text;
-use crate::convert::{Rooted, Token, from_lua};
 use crate::host::argument::Object;
 use crate::host::function::{Label, Upvalues};
+use crate::values::convert::copying::key_text;
+use crate::values::convert::{Rooted, Token, from_lua};
 use crate::{
     AsyncCx, Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, HostFn, HostReturn, IntoLua,
     Result, Table, UserData,

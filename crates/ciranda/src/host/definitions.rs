@@ -5,10 +5,10 @@
 use ciranda_vm::{self as vm, Kind, Value as Raw};
 
 use crate::Cx;
-use crate::convert::copying::is_name;
 use crate::host::argument::Signature;
 use crate::host::class::ClassInfo;
 use crate::host::function::Label;
+use crate::values::convert::copying::is_name;
 
 /// How many tables deep the fields of a global or a module are described.
 const MAX_DEPTH: usize = 4;

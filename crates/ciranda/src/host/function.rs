@@ -8,10 +8,10 @@ use std::rc::Rc;
 
 use ciranda_vm::{self as vm, Call, Kill, Native, Step, Then};
 
-use crate::convert::Token;
 use crate::host::argument::{Exit, Signature};
 use crate::state::State;
-use crate::{Cx, Error, Function, HostFn, Result, panics};
+use crate::values::convert::Token;
+use crate::{Cx, Error, Function, HostFn, Result, Table, panics};
 
 // The upvalues of a host function.
 const BODY: usize = 0;
@@ -109,6 +109,7 @@ impl<F> Body<F> {
                 result
             })
         });
+        call.after_host_call();
         match outcome {
             Some(Ok(value)) => Ok(value),
             Some(Err(error)) => Err(fail(call, upvalues, &self.state, error)),
@@ -196,5 +197,18 @@ impl Cx {
     pub fn define<P>(&mut self, name: &str, function: impl HostFn<P> + Send + Sync) -> Result<()> {
         let function = self.function(name, function)?;
         self.set(name, function)
+    }
+}
+
+impl Table {
+    /// Makes a [function](Cx::function) and stores it in the field `name`. See [`Cx::module`].
+    pub fn define<P>(
+        &self,
+        cx: &mut Cx,
+        name: &str,
+        function: impl HostFn<P> + Send + Sync,
+    ) -> Result<()> {
+        let function = cx.function(name, function)?;
+        self.set(cx, name, function)
     }
 }

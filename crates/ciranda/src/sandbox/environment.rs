@@ -2,7 +2,7 @@
 
 use ciranda_vm::{self as vm, Table as RawTable, Value as Raw};
 
-use crate::convert::{Rooted, Token};
+use crate::values::convert::{Rooted, Token};
 use crate::{Cx, FromLua, Function, Result, Table, Value};
 
 /// Replaces the functions of a copied environment that would reach the real one.

@@ -82,13 +82,13 @@ impl State {
         drop(entry);
         deadline.filter(|&deadline| self.time.real() >= deadline).map(|_| Kill::Deadline)
     }
-}
 
-/// Fails if a limit has been reached, even when no script is running.
-pub(crate) fn check_limits(vm: &mut Vm, state: &State) -> ciranda_vm::Result<()> {
-    vm.check_kill()?;
-    let kill = if vm.fuel_left() == Some(0) { Some(Kill::Fuel) } else { state.due_kill() };
-    kill.map_or(Ok(()), |kill| Err(ciranda_vm::Error::kill(kill)))
+    /// Fails if a limit has been reached, even when no script is running.
+    pub(crate) fn check_limits(&self, vm: &mut Vm) -> ciranda_vm::Result<()> {
+        vm.check_kill()?;
+        let kill = if vm.fuel_left() == Some(0) { Some(Kill::Fuel) } else { self.due_kill() };
+        kill.map_or(Ok(()), |kill| Err(ciranda_vm::Error::kill(kill)))
+    }
 }
 
 pub(crate) fn watchdog(state: Rc<State>) -> Box<dyn FnMut() -> Option<Kill>> {
@@ -98,6 +98,13 @@ pub(crate) fn watchdog(state: Rc<State>) -> Box<dyn FnMut() -> Option<Kill>> {
 impl Cx {
     fn note_limit<T>(&self, limit: &Option<T>) {
         self.state().sandboxed.update(|sandboxed| sandboxed || limit.is_some());
+    }
+
+    /// From now on, slow host calls and the start of each call look at the deadline and interrupt.
+    pub(crate) fn watch_time(&mut self) {
+        self.vm().watch_time();
+        self.state().watches_time.set(true);
+        self.state().has_entry_checks.set(true);
     }
 
     /// Limits the bytes that scripts can use: objects, stacks, compilation, and the external
@@ -151,9 +158,13 @@ impl Cx {
     /// Sets a deadline this far from now.
     ///
     /// Once it has passed, scripts fail with [`ErrorKind::Deadline`](crate::ErrorKind::Deadline)
-    /// until the host sets it again. It cannot stop a host function that is running.
+    /// until the host sets it again. It cannot stop a host function that is running, but stops the
+    /// script when that returns.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.note_limit(&timeout);
+        if timeout.is_some() {
+            self.watch_time();
+        }
         let state = self.state();
         let deadline = timeout.map(|timeout| state.time.real().saturating_add(timeout));
         state.entry.borrow_mut().limits.deadline = deadline;
@@ -167,6 +178,7 @@ impl Cx {
 
     /// A handle with which any thread can stop what this `Cx` runs.
     pub fn interrupt_handle(&mut self) -> Interrupt {
+        self.watch_time();
         let state = self.state();
         state.sandboxed.set(true);
         let new = || Interrupt { triggered: Arc::default(), mailbox: state.mailbox.clone() };

@@ -50,7 +50,7 @@ impl Cx {
         if let Poll::Ready(output) = future.as_mut().poll(task) {
             return Ok(output);
         }
-        let mut meter = Meter::for_poll();
+        let mut meter = Meter::for_poll(self);
         let halt = self.run_tasks_past_deliveries(&mut meter, None);
         match (future.poll(task), halt) {
             (Poll::Ready(output), _) => Ok(output),

@@ -5,11 +5,11 @@ use std::time::Duration;
 use ciranda_vm::limits::KILL_GRACE_FUEL;
 use ciranda_vm::{self as vm, Kill, TaskOutcome, Value as Raw, Vm};
 
-use crate::convert::multi::Slots;
 use crate::mailbox::Message;
 use crate::state::State;
 use crate::tasks::scheduler::{FamilyId, Record, Stop, TaskKey};
 use crate::threads::mutex::{self, Owner};
+use crate::values::convert::multi::Slots;
 use crate::{Budget, Cx, Error, ErrorKind, IntoLuaMulti, Result, panics};
 
 /// The fuel that a task may use before another family has a turn.
@@ -20,6 +20,8 @@ const SWITCH_FUEL: u64 = 8;
 const RUNS_PER_TICK: u32 = 64;
 /// The fuel that a driver uses in one poll: about half a millisecond.
 const POLL_FUEL: u64 = 100_000;
+/// The time that a driver takes in one poll, if host functions make that fuel last longer.
+const POLL_TIME: Duration = Duration::from_millis(1);
 /// How many host futures may be pending in one poll. Tokio refuses all work to a task that has done
 /// 128 operations in one poll, so going on would poll thousands of futures in vain.
 const POLL_HOST_WAITS: u32 = 64;
@@ -56,9 +58,10 @@ impl Meter {
     }
 
     /// What a driver may do before it gives the executor a turn.
-    pub(crate) fn for_poll() -> Self {
+    pub(crate) fn for_poll(cx: &Cx) -> Self {
+        let until = Some(cx.state().time.real().saturating_add(POLL_TIME));
         let host_waits = Some(POLL_HOST_WAITS);
-        Self { fuel: Some(POLL_FUEL), preempts: true, host_waits, ..Self::cooperative() }
+        Self { fuel: Some(POLL_FUEL), until, preempts: true, host_waits, ..Self::cooperative() }
     }
 
     /// Lets each task run until it waits.
@@ -151,7 +154,7 @@ impl Cx {
     }
 
     fn stop_each(&mut self, keys: Vec<TaskKey>, why: Stop) {
-        let error = self.error_value(Error::cancelled());
+        let error = self.error_value(&Error::cancelled());
         let (vm, state) = self.parts();
         keys.into_iter().for_each(|key| stop(vm, state, key, why, error));
     }
@@ -327,10 +330,12 @@ impl Cx {
         }
 
         let (slice, before) = (meter.slice(), self.vm().fuel_used());
+        let outer_preempts = self.vm().set_preempt_on_tick(meter.until.is_some());
         let outcome = self.with_loans(|vm| match stop {
             Some(Stop::Kill(kill)) => vm.kill_task(task, kill, grace),
             _ => vm.run_task(task, slice),
         });
+        self.vm().set_preempt_on_tick(outer_preempts);
         let used = self.vm().fuel_used().wrapping_sub(before);
         if let Some(Stop::Kill(_)) = stop {
             let grace = &mut self.state().scheduler.borrow_mut().kill_grace;

@@ -15,8 +15,8 @@ use std::time::Duration;
 use ciranda_vm::{Anchor, Kill, TaskId, Value as Raw, Vm};
 
 use super::slab::Slab;
-use crate::convert::multi::Slots;
 use crate::host::async_function::AsyncCall;
+use crate::values::convert::multi::Slots;
 use crate::{Cx, Error, Result};
 
 /// Names a task. Once the task has ended, the key names nothing.

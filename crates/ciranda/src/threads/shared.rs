@@ -224,6 +224,8 @@ impl Lua {
             threads: 0.into(),
         });
         self.vm().set_universe_lock(Some(gate.clone()));
+        // Hand-off goes by the clock, and so may the limits of each entry.
+        self.watch_time();
         self.state().shared.set(true);
         let (fuel, timeout) = (self.fuel_left(), self.time_left());
         let interrupt = self.state().entry.take().limits.interrupt;

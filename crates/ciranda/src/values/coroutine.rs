@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use ciranda_vm::{self as vm, Status, Thread, Value as Raw, builtins};
 
-use crate::convert::Rooted;
-use crate::convert::multi::Slots;
+use crate::values::convert::Rooted;
+use crate::values::convert::multi::Slots;
 use crate::values::root::{Root, handle};
 use crate::{Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback, panics};
 
@@ -80,9 +80,10 @@ impl Coroutine {
     pub fn throw<R: FromLuaMulti>(&self, cx: &mut Cx, error: Error) -> Result<Resumed<R>> {
         let thread = self.raw(cx)?;
         cx.scoped(|cx| {
-            let error = cx.error_value(error);
-            cx.push(error)?;
-            let results = cx.call_raw((&builtins::THROW).into(), (self, Rooted(error)))?;
+            let value = cx.error_value(&error);
+            cx.push(value)?;
+            cx.keep_cause(error, value, &[(thread, false)]);
+            let results = cx.call_raw((&builtins::THROW).into(), (self, Rooted(value)))?;
             cx.resumed(thread, results)
         })
     }
@@ -119,7 +120,7 @@ impl Coroutine {
             let results = cx.call_raw((&builtins::CLOSE).into(), self)?;
             match results.first(cx).is_truthy() {
                 true => Ok(()),
-                false => Err(cx.thrown(results.without_first().first(cx))),
+                false => Err(cx.thrown_in(self.raw(cx)?, results.without_first().first(cx))),
             }
         })
     }
@@ -226,7 +227,7 @@ impl Cx {
     #[cold]
     fn failure_of(&mut self, thread: Thread, value: Raw) -> Error {
         let traceback = self.vm().traceback(thread, 0);
-        let mut error = self.thrown(value);
+        let mut error = self.thrown_in(thread, value);
         if !traceback.frames.is_empty() {
             error.0.traceback.get_or_insert_with(|| Traceback::joined(&[traceback]));
         }

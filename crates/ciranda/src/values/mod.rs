@@ -1,5 +1,6 @@
 //! [`Value`], any Lua value: [`Bytes`] for a string, and a handle for whatever has an identity.
 
+pub(crate) mod convert;
 pub(crate) mod coroutine;
 pub(crate) mod function;
 pub(crate) mod root;

@@ -88,9 +88,9 @@ macro_rules! handle {
             }
         }
 
-        crate::convert::into_lua!(<> $handle, |_| $lua_name.into(), |this, cx| this.0.get(cx));
-        crate::convert::into_lua!(<> &$handle, |_| $lua_name.into(), |this, cx| this.0.get(cx));
-        crate::convert::from_lua!(<> $handle, |_| $lua_name.into(), |raw, cx| {
+        crate::values::convert::into_lua!(<> $handle, |_| $lua_name.into(), |this, cx| this.0.get(cx));
+        crate::values::convert::into_lua!(<> &$handle, |_| $lua_name.into(), |this, cx| this.0.get(cx));
+        crate::values::convert::from_lua!(<> $handle, |_| $lua_name.into(), |raw, cx| {
             match raw.$downcast() {
                 Some(raw) => Ok($handle::rooted(cx, raw)),
                 None => Err(cx.mismatch($lua_name, raw)),

@@ -1,14 +1,14 @@
 //! Tables, globals and modules.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 
-use ciranda_vm::{self as vm, Lookup, Value as Raw};
+use ciranda_vm::{self as vm, Anchor, Lookup, Value as Raw, Vm};
 
-use crate::convert::{Rooted, Token};
+use crate::values::convert::{Rooted, Token};
 use crate::values::root::{Root, handle};
 use crate::{
-    Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, HostFn, IntoLua, IntoLuaMulti, Result,
-    Value,
+    Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Result, Value,
 };
 
 /// A handle to a Lua table.
@@ -55,17 +55,6 @@ impl Table {
         args: impl IntoLuaMulti,
     ) -> Result<R> {
         cx.field::<Function>(self.raw(cx)?, name, "method")?.call(cx, (self, args))
-    }
-
-    /// Makes a [function](Cx::function) and stores it in the field `name`. See [`Cx::module`].
-    pub fn define<P>(
-        &self,
-        cx: &mut Cx,
-        name: &str,
-        function: impl HostFn<P> + Send + Sync,
-    ) -> Result<()> {
-        let function = cx.function(name, function)?;
-        self.set(cx, name, function)
     }
 
     /// `#t`, with metamethods.
@@ -150,6 +139,18 @@ impl<K: FromLua, V: FromLua> Iterator for Pairs<'_, K, V> {
             Ok((K::from_lua(key, self.cx)?, V::from_lua(value, self.cx)?))
         }))
     }
+}
+
+/// The table with weak keys that `anchor` holds, which is made on first use.
+pub(crate) fn weak_keyed(vm: &mut Vm, anchor: &Cell<Option<Anchor>>) -> vm::Result<vm::Table> {
+    if let Some(table) = anchor.get().and_then(|anchor| vm.anchored(anchor).as_table()) {
+        return Ok(table);
+    }
+    let (table, metatable, mode) = (vm.table(0, 0)?, vm.table(0, 1)?, vm.string(b"k")?);
+    vm.raw_set_field(metatable, "__mode", mode)?;
+    vm.set_metatable(table.into(), Some(metatable));
+    anchor.set(Some(vm.anchor(table.into())));
+    Ok(table)
 }
 
 impl Cx {

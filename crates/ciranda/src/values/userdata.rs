@@ -11,9 +11,9 @@ use std::ptr::NonNull;
 
 use ciranda_vm::{self as vm, Value as Raw};
 
-use crate::convert::multi::Slots;
-use crate::convert::{Token, from_lua, into_lua};
 use crate::state::EntryId;
+use crate::values::convert::multi::Slots;
+use crate::values::convert::{Token, from_lua, into_lua};
 use crate::values::root::{Root, handle};
 use crate::{Cx, Error, ErrorKind, FromLua, IntoLua, Result};
 

@@ -1,8 +1,9 @@
 //! Errors on their way between Lua and Rust.
 
 use std::fmt;
+use std::sync::Arc;
 
-use ciranda::{Cx, Error, ErrorKind, Function, Lua, Result, Table, Value};
+use ciranda::{Budget, Cx, Error, ErrorKind, Function, Lua, Result, Step, Table, Value};
 
 use crate::support::{chunk, drive, failure, lua, run};
 
@@ -157,4 +158,95 @@ fn the_limit_of_an_inner_state_does_not_kill_the_outer() {
         lua.eval::<(bool, String)>("pcall(nested)").unwrap(),
         (false, "fuel limit exceeded".into())
     );
+}
+
+#[derive(Debug, PartialEq)]
+struct Refused {
+    request: u32,
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("refused")
+    }
+}
+
+impl std::error::Error for Refused {}
+
+/// A state in which `fail(n)` raises errors that all read the same.
+fn with_refusals() -> Lua {
+    let mut lua = lua();
+    let fail = |_: &mut Cx, request: u32| Err::<(), _>(Error::external(Refused { request }));
+    lua.define("fail", fail).unwrap();
+    run(&mut lua, "function on_close(f) return setmetatable({}, { __close = f }) end");
+    lua
+}
+
+fn request_of(error: &Error) -> Option<u32> {
+    error.downcast_ref::<Refused>().map(|error| error.request)
+}
+
+#[test]
+fn concurrent_tasks_keep_their_own_rust_errors() -> Result<()> {
+    const TASKS: u32 = 30;
+    for script in [
+        "local _ <close> = on_close(function() wait() end); fail(...)",
+        "local _ <close> = on_close(function() wait() end); coroutine.wrap(fail)(...)",
+        "local _, e = pcall(fail, ...); wait(); error(e)",
+    ] {
+        let mut lua = with_refusals();
+        // Each task waits until all have failed.
+        let gate = Arc::new(tokio::sync::Semaphore::new(0));
+        let permits = gate.clone();
+        lua.define_async("wait", move |_, ()| {
+            let permits = permits.clone();
+            async move { Ok(permits.acquire().await.is_ok()) }
+        })?;
+        let function = chunk(&mut lua, script);
+        let mut tasks = (0..TASKS).map(|n| lua.task(&function, n)).collect::<Result<Vec<_>>>()?;
+        for task in &mut tasks {
+            assert_eq!(task.step::<()>(&mut lua, Budget::UNLIMITED)?, Step::Pending);
+        }
+        gate.add_permits(TASKS as usize);
+        for (request, task) in (0..).zip(&mut tasks) {
+            let error = task.step::<()>(&mut lua, Budget::UNLIMITED).unwrap_err();
+            assert_eq!(request_of(&error), Some(request), "{script}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn coroutines_keep_their_own_rust_errors() -> Result<()> {
+    let mut lua = with_refusals();
+    let body = chunk(&mut lua, "local _, e = pcall(fail, ...); coroutine.yield(); error(e, 0)");
+    let coroutines = [lua.coroutine(&body)?, lua.coroutine(&body)?];
+    for (request, coroutine) in (0..).zip(&coroutines) {
+        coroutine.resume::<()>(&mut lua, request)?;
+    }
+    let errors = coroutines.map(|coroutine| coroutine.resume::<()>(&mut lua, ()).unwrap_err());
+    assert_eq!(errors.each_ref().map(request_of), [Some(0), Some(1)]);
+
+    let resting = lua.coroutine(&body)?;
+    resting.resume::<()>(&mut lua, 0)?;
+    let thrown = resting.throw::<()>(&mut lua, Error::external(Refused { request: 7 }));
+    assert_eq!(request_of(&thrown.unwrap_err()), Some(7));
+    Ok(())
+}
+
+#[test]
+fn errors_that_are_caught_on_the_way_do_not_replace_a_rust_error() {
+    let script = "local function try(n) fail(n) end
+        local _ <close> = on_close(function() for n = 1, 20 do pcall(try, n) end end)
+        try(0)";
+    assert_eq!(request_of(&failure::<()>(&mut with_refusals(), script)), Some(0));
+}
+
+#[test]
+fn a_message_of_a_scripts_own_is_not_taken_for_a_rust_error() {
+    let mut lua = with_refusals();
+    let ends_the_same = failure::<()>(&mut lua, "pcall(fail, 1); error('connection: refused')");
+    assert_eq!((ends_the_same.kind(), request_of(&ends_the_same)), (ErrorKind::Runtime, None));
+    run(&mut lua, "pcall(fail, 2)");
+    assert_eq!(request_of(&failure::<()>(&mut lua, "error('refused')")), None);
 }

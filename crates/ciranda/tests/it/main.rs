@@ -6,6 +6,7 @@ mod async_tasks;
 mod classes;
 mod coroutines;
 mod crafted;
+mod deadlines;
 mod errors;
 mod examples;
 mod fuel;

@@ -273,7 +273,7 @@ impl Vm {
                 self.heap.demand_collection();
                 Error::memory()
             }
-            None => Error::value(base.get()),
+            None => Error::value(base.get()).arrived_in(self.thread),
         }
     }
 

@@ -1,10 +1,12 @@
 //! Fuel: the counter on which preemption, limits, interrupts and lock hand-off all hang.
 //!
 //! Handlers only decrement it and test its sign. It is granted in slices, and whatever else must
-//! be checked is checked here when a slice ends.
+//! be checked is checked here when a slice ends. A host's function may take any time for its one unit,
+//! so [`Vm::after_host_call`] ends the slice early once the [`ticker`] has moved.
 
 use ciranda_number::Number;
 
+use super::ticker;
 use crate::limits::{BYTES_PER_FUEL, FUEL_SLICE};
 use crate::{Error, Kill, Result, Value, Vm};
 
@@ -21,11 +23,33 @@ pub(crate) struct Meter {
     /// Fuel used before this slice.
     pub(super) used: i64,
     watchdog: Option<Watchdog>,
+    /// The ticker's count when a host call last looked at it.
+    seen_tick: u32,
+    timing: Timing,
+    preempts_on_tick: bool,
+}
+
+/// How a VM learns that its host calls have taken time.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    /// Nothing has depended on time yet.
+    Off,
+    Ticker,
+    /// There is no ticker, as in a browser, so every host call counts as slow.
+    EveryCall,
 }
 
 impl Meter {
     pub(crate) fn new() -> Meter {
-        Meter { granted: -1, limit: None, used: 0, watchdog: None }
+        Meter {
+            granted: -1,
+            limit: None,
+            used: 0,
+            watchdog: None,
+            seen_tick: 0,
+            timing: Timing::Off,
+            preempts_on_tick: false,
+        }
     }
 }
 
@@ -108,6 +132,50 @@ impl Vm {
     pub fn set_watchdog(&mut self, watchdog: Option<Watchdog>) {
         self.meter.watchdog = watchdog;
         self.poll_soon();
+    }
+
+    /// Says that the watchdog, or something else that is asked after a slice, depends on time.
+    pub fn watch_time(&mut self) {
+        if self.meter.timing == Timing::Off {
+            self.meter.timing = Timing::Ticker;
+            self.meter.seen_tick = ticker::ticks().wrapping_sub(1);
+        }
+    }
+
+    /// Sets whether a task that has a budget is preempted when its host calls have taken about a
+    /// millisecond, and returns the old setting.
+    #[inline]
+    pub fn set_preempt_on_tick(&mut self, preempts: bool) -> bool {
+        if preempts {
+            self.watch_time();
+        }
+        std::mem::replace(&mut self.meter.preempts_on_tick, preempts)
+    }
+
+    /// Must follow a host's code, which may have taken any length of time.
+    #[inline(always)]
+    pub fn after_host_call(&mut self) {
+        if self.meter.seen_tick != ticker::ticks() {
+            self.end_slice_on_tick();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn end_slice_on_tick(&mut self) {
+        if self.meter.timing == Timing::Off {
+            self.meter.seen_tick = ticker::ticks();
+            return;
+        }
+        let tick = (self.meter.timing == Timing::Ticker).then(ticker::request_tick).flatten();
+        (self.meter.timing, self.meter.seen_tick) = match tick {
+            Some(tick) => (Timing::Ticker, tick),
+            None => (Timing::EveryCall, ticker::ticks().wrapping_sub(1)),
+        };
+        self.settle_fuel();
+        if self.meter.preempts_on_tick {
+            self.entry.budget = self.entry.budget.map(|budget| budget.min(0));
+        }
     }
 
     /// Ends this slice early, without using up its fuel.

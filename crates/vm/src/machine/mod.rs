@@ -8,6 +8,7 @@
 
 mod boundary;
 mod calls;
+mod catchers;
 mod driver;
 mod entry;
 mod fuel;
@@ -17,6 +18,7 @@ mod observer;
 mod step;
 mod switch;
 mod task;
+mod ticker;
 mod unwind;
 
 pub(crate) use boundary::{Reason, host_thread};

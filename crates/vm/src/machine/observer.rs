@@ -48,6 +48,7 @@ impl Vm {
             (identities, &mut self.switch_observer)
         {
             observer(&Switch { from, to, identities: [first, second], fuel_used });
+            self.after_host_call();
         }
     }
 }

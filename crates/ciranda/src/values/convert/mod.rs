@@ -110,17 +110,17 @@ macro_rules! into_lua {
             $($method)?
 
             fn into_lua(self, cx: &mut Cx) -> Result<crate::Value> {
-                let raw = self.into_raw(cx, crate::convert::Token)?;
+                let raw = self.into_raw(cx, crate::values::convert::Token)?;
                 Ok(crate::Value::of(cx, raw))
             }
 
             #[inline]
-            fn into_raw(self, cx: &mut Cx, _: crate::convert::Token) -> Result<ciranda_vm::Value> {
+            fn into_raw(self, cx: &mut Cx, _: crate::values::convert::Token) -> Result<ciranda_vm::Value> {
                 let ($this, $cx) = (self, cx);
                 $body
             }
 
-            fn lua_type($names: &Cx, _: crate::convert::Token) -> String {
+            fn lua_type($names: &Cx, _: crate::values::convert::Token) -> String {
                 $name
             }
         }
@@ -132,15 +132,15 @@ macro_rules! from_lua {
     (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$raw:ident, $cx:ident| $body:expr) => {
         impl<$($($generics)*)?> crate::FromLua for $type {
             fn from_lua(value: crate::Value, cx: &mut Cx) -> Result<Self> {
-                Self::from_raw(value.raw(cx)?, cx, crate::convert::Token)
+                Self::from_raw(value.raw(cx)?, cx, crate::values::convert::Token)
             }
 
             #[inline]
-            fn from_raw($raw: ciranda_vm::Value, $cx: &mut Cx, _: crate::convert::Token) -> Result<Self> {
+            fn from_raw($raw: ciranda_vm::Value, $cx: &mut Cx, _: crate::values::convert::Token) -> Result<Self> {
                 $body
             }
 
-            fn lua_type($names: &Cx, _: crate::convert::Token) -> String {
+            fn lua_type($names: &Cx, _: crate::values::convert::Token) -> String {
                 $name
             }
         }

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::convert::{from_lua, into_lua};
+use crate::values::convert::{from_lua, into_lua};
 use crate::{Cx, Error, ErrorKind, Result};
 
 /// Converts any serde type to or from Lua. It needs the `serde` feature.

@@ -5,8 +5,7 @@
 
 use ciranda_vm::{Table, Value as Raw};
 
-use crate::convert::number_text;
-use crate::sandbox::limits::check_limits;
+use crate::values::convert::number_text;
 use crate::{Cx, Error, Result};
 
 /// How deeply values may nest when they are converted.
@@ -65,7 +64,7 @@ impl Cx {
         drop(entry);
         let allowed = match (is_over, is_check_due) {
             (true, _) => Err(ciranda_vm::Error::memory()),
-            (false, true) => check_limits(vm, state),
+            (false, true) => state.check_limits(vm),
             (false, false) => Ok(()),
         };
         self.check(allowed)

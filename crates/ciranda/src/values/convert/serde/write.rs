@@ -4,8 +4,8 @@ use ciranda_vm::{Table, Value as Raw};
 use serde::ser::{self, Serialize};
 
 use super::Fault;
-use crate::convert::copying::key_text;
-use crate::convert::{Rooted, Token};
+use crate::values::convert::copying::key_text;
+use crate::values::convert::{Rooted, Token};
 use crate::{Cx, IntoLua};
 
 type Result<T> = std::result::Result<T, Fault>;

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use ciranda_vm::{Value as Raw, Vm};
 
-use crate::convert::Token;
+use crate::values::convert::Token;
 use crate::{Cx, Error, ErrorKind, FromLua, IntoLua, Result};
 
 /// Any number of values: one [`IntoLua`] value, a tuple of up to twelve, or a [`Variadic`].

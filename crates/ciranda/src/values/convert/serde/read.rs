@@ -5,8 +5,8 @@ use serde::de::{self, DeserializeSeed, Error as _, Unexpected, Visitor};
 
 use super::Fault;
 use crate::Cx;
-use crate::convert::Token;
-use crate::convert::copying::key_text;
+use crate::values::convert::Token;
+use crate::values::convert::copying::key_text;
 
 type Result<T> = std::result::Result<T, Fault>;
 

@@ -1,0 +1,25 @@
+//! Where an error that is raised now would go.
+
+use crate::object::FrameFlags;
+use crate::{Then, Thread, Vm};
+
+impl Vm {
+    /// The threads from the running one to the nearest that Rust code has called into. With each is
+    /// whether a script would catch the error before it leaves that thread or reaches that code.
+    pub fn error_path(&self) -> Vec<(Thread, bool)> {
+        let (mut path, mut is_caught) = (Vec::new(), None);
+        for thread in self.thread.chain() {
+            let mut frames = thread.frames();
+            let catcher = frames.find(|frame| {
+                frame.has(FrameFlags::PROTECTED)
+                    && frame.info.get().step() != Then::WRAP_RETURN.step
+            });
+            is_caught = is_caught.or(catcher.map(|catcher| !catcher.native().is_opaque));
+            path.push((thread, is_caught == Some(true)));
+            if catcher.into_iter().chain(frames).any(|frame| frame.has(FrameFlags::BOUNDARY)) {
+                break;
+            }
+        }
+        path
+    }
+}
