@@ -85,6 +85,13 @@ impl Vm {
         Userdata::new(&mut self.heap, slots, make)
     }
 
+    /// A userdata of `length` zero bytes, aligned as `malloc` aligns, with `slots` traced slots.
+    pub fn raw_userdata(&mut self, length: usize, slots: usize) -> Result<Userdata> {
+        let userdata = Userdata::raw(&mut self.heap, slots, length)?;
+        self.charge(length / BYTES_PER_FUEL);
+        Ok(userdata)
+    }
+
     /// Sets a traced slot, counting from 0, and returns whether there is such a slot.
     #[inline]
     pub fn set_userdata_slot(&mut self, userdata: Userdata, index: usize, value: Value) -> bool {

@@ -1,4 +1,6 @@
 //! Strings of bytes. Short ones are interned, so they compare by address.
+//!
+//! A zero byte follows the contents of each, so that C code can read them in place.
 
 use std::cell::Cell;
 use std::slice;
@@ -37,6 +39,13 @@ impl Str {
     pub fn as_bytes(&self) -> &[u8] {
         // SAFETY: `length` bytes follow the object, written when it was made and never again.
         unsafe { slice::from_raw_parts(self.0.trailing(), self.len()) }
+    }
+
+    /// Its contents, and the zero byte that follows them.
+    #[inline(always)]
+    pub fn as_bytes_with_nul(&self) -> &[u8] {
+        // SAFETY: as in `as_bytes`, and `unwritten_string` wrote the byte after those.
+        unsafe { slice::from_raw_parts(self.0.trailing(), self.len() + 1) }
     }
 
     /// Its length in bytes.
@@ -209,15 +218,19 @@ impl Heap {
             self.check_room(length)?;
             return Err(Error::runtime("string length overflow"));
         }
-        let block = self.object_block(size_of::<StrObject>() + length)?;
+        let block = self.object_block(size_of::<StrObject>() + length + 1)?;
         let object = StrObject {
             header: self.header(tag, 0),
             hash: hash.into(),
             length: length as u32,
             last_position: 0.into(),
         };
-        // SAFETY: the block has room for the object and its bytes.
-        Ok(Str(unsafe { Gc::write(block, object) }))
+        // SAFETY: the block has room for the object, its bytes and the zero after them.
+        unsafe {
+            let string = Gc::write(block, object);
+            string.trailing::<u8>().add(length).write(0);
+            Ok(Str(string))
+        }
     }
 
     /// Takes a dead string out of the intern table.

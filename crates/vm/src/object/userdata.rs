@@ -1,14 +1,21 @@
-//! Userdata: a Rust value stored inline, after its traced slots.
+//! Userdata: a Rust value or a block of raw bytes, stored inline after its traced slots.
 
 use std::any::TypeId;
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
+use std::ptr::NonNull;
 
 use crate::heap::{Gc, Header, Heap, handle};
 use crate::limits::MAX_USERDATA_SLOTS;
 use crate::value::{Slot, Tag};
 use crate::{Error, Result, Table, Value};
+
+/// Raw bytes are aligned as `malloc` aligns them.
+const RAW_ALIGNMENT: usize = 16;
+
+/// The value of a userdata of raw bytes: their number. They follow it, aligned.
+struct RawLength(usize);
 
 /// What the VM knows of a Rust type.
 struct Class {
@@ -56,12 +63,32 @@ impl Userdata {
         slots: usize,
         make: impl FnOnce() -> T,
     ) -> Result<Userdata> {
+        Userdata::with_trailing_bytes(heap, slots, 0, make)
+    }
+
+    /// A userdata of `length` zero bytes.
+    pub(crate) fn raw(heap: &mut Heap, slots: usize, length: usize) -> Result<Userdata> {
+        heap.check_room(length)?;
+        let padded = length + RAW_ALIGNMENT - align_of::<UserdataObject>();
+        let userdata = Userdata::with_trailing_bytes(heap, slots, padded, || RawLength(length))?;
+        // SAFETY: the block has room for that many bytes after the padding.
+        unsafe { userdata.raw_start().write_bytes(0, length) };
+        Ok(userdata)
+    }
+
+    #[inline]
+    fn with_trailing_bytes<T: 'static>(
+        heap: &mut Heap,
+        slots: usize,
+        trailing: usize,
+        make: impl FnOnce() -> T,
+    ) -> Result<Userdata> {
         if slots > MAX_USERDATA_SLOTS {
             return Err(Error::memory());
         }
         let padding = align_of::<T>().saturating_sub(align_of::<UserdataObject>());
         let size = size_of::<UserdataObject>() + slots * size_of::<Value>();
-        let block = heap.object_block(size + padding + size_of::<T>())?;
+        let block = heap.object_block(size + padding + size_of::<T>() + trailing)?;
         let object = UserdataObject {
             header: heap.header(Tag::Userdata, 0),
             slot_count: slots as u32,
@@ -100,6 +127,18 @@ impl Userdata {
         // SAFETY: the class says that `new` wrote a `T` there, and nobody has it mutably.
         (self.class.id == TypeId::of::<T>())
             .then(|| unsafe { &*self.place(align_of::<T>()).cast::<T>() })
+    }
+
+    fn raw_start(self) -> *mut u8 {
+        let end = self.place(align_of::<RawLength>()).wrapping_add(size_of::<RawLength>());
+        end.map_addr(|address| address.next_multiple_of(RAW_ALIGNMENT))
+    }
+
+    /// The bytes of a userdata from [`crate::Vm::raw_userdata`]. They never move.
+    #[inline]
+    pub fn raw_bytes(self) -> Option<NonNull<[u8]>> {
+        let &RawLength(length) = self.get()?;
+        Some(NonNull::slice_from_raw_parts(NonNull::new(self.raw_start())?, length))
     }
 
     /// Its metatable.
@@ -141,9 +180,15 @@ impl Userdata {
         if let Some(drop) = self.class.drop {
             // A panic must not leave a page half swept. The panic hook has reported it.
             // SAFETY: the sweeper releases each dead object once.
-            let _ = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
                 drop(self.place(self.class.alignment));
             }));
+            // Dropping the panic's payload may panic too, and so may dropping that one's.
+            if let Err(payload) = outcome
+                && let Err(next) = panic::catch_unwind(AssertUnwindSafe(|| std::mem::drop(payload)))
+            {
+                std::mem::forget(next);
+            }
         }
     }
 }

@@ -1,0 +1,3 @@
+//! The VM through its own interface. These tests are small enough to run under Miri.
+
+mod layout;
