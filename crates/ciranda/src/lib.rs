@@ -66,7 +66,7 @@ pub use threads::lock::{FairLock, LockEvent, LockHooks, Observed, RawLock};
 pub use threads::shared::{Locked, Shared};
 pub use values::convert::multi::{FromLuaMulti, IntoLuaMulti, Variadic};
 #[cfg(feature = "serde")]
-pub use values::convert::serde::Serde;
+pub use values::convert::serde::{Serde, SerdeOptions};
 pub use values::convert::{FromLua, IntoLua};
 pub use values::coroutine::{Coroutine, CoroutineStatus, Resumed, Yields};
 pub use values::function::Function;

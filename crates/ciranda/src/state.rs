@@ -44,6 +44,8 @@ pub(crate) struct State {
     pub classes: RefCell<HashMap<TypeId, ClassInfo>>,
     pub notes: RefCell<HashMap<String, Note>>,
     pub causes: Causes,
+    /// Maps a table to what it cannot say of the collection that it was made from.
+    pub outlines: Cell<Option<ciranda_vm::Anchor>>,
     /// Whether the start of a call has more to do than usual: see `Cx::enter`.
     pub has_entry_checks: Cell<bool>,
     /// Whether there has ever been a deadline or an interrupt handle.

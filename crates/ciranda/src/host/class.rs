@@ -16,7 +16,7 @@ use crate::values::convert::copying::key_text;
 use crate::values::convert::{Rooted, Token, from_lua};
 use crate::{
     AsyncCx, Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, HostFn, HostReturn, IntoLua,
-    Result, Table, UserData,
+    Result, Table, UserData, Value,
 };
 
 /// A registered class.
@@ -157,6 +157,9 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
 
     /// Adds `Class.name(..)` to a global table that has the class's name. To make an object,
     /// return an [`Instance`](crate::Instance).
+    ///
+    /// If there is such a table already, this is added to it. Nothing is ever replaced: that would
+    /// be an error from [`Class::finish`].
     pub fn constructor<P>(
         self,
         name: &str,
@@ -198,7 +201,7 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         // Scripts that share the state must not be able to change the class for each other.
         metatable.raw_set(cx, "__metatable", &*name)?;
         if !is_empty(cx, &constructors)? {
-            cx.set(&name, constructors)?;
+            publish(cx, &name, constructors)?;
         }
         let mut anchor = |table: Table| table.raw(cx).map(|table| cx.vm().anchor(table.into()));
         let (metatable, methods, getters) =
@@ -223,8 +226,27 @@ from_lua!(<[T: 'static]> This<T>, |cx| cx.class_name::<T>(), |raw, cx| {
     Ok(This(UserData::from_raw(raw, cx, Token)?, PhantomData))
 });
 
+/// Makes `members` the global table `name`, or adds them to the one that there is.
+fn publish(cx: &mut Cx, name: &str, members: Table) -> Result<()> {
+    let taken = |place: &str| {
+        Err(Error::new(ErrorKind::Misuse, format!("class {name} would replace the global {place}")))
+    };
+    let existing = match cx.globals().raw_get(cx, name)? {
+        Value::Nil => return cx.set(name, members),
+        Value::Table(existing) => existing,
+        _ => return taken(name),
+    };
+    let members = members.pairs(cx).collect::<Result<Vec<(String, Value)>>>()?;
+    for (key, _) in &members {
+        if !existing.raw_get::<Value>(cx, key)?.is_nil() {
+            return taken(&format!("{name}.{key}"));
+        }
+    }
+    members.into_iter().try_for_each(|(key, member)| existing.raw_set(cx, key, member))
+}
+
 fn is_empty(cx: &mut Cx, table: &Table) -> Result<bool> {
-    Ok(table.pairs::<crate::Value, crate::Value>(cx).next().is_none())
+    Ok(table.pairs::<Value, Value>(cx).next().is_none())
 }
 
 // The upvalues of `__index` and `__newindex`.

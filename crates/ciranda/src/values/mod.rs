@@ -45,6 +45,10 @@ pub enum Value {
 }
 
 impl Value {
+    /// A null that a table can hold: the light userdata 0, as in lua-cjson. `Serde` reads it as
+    /// `None` or `()`.
+    pub const NULL: Self = Self::LightUserData(0);
+
     /// What Lua's `type` returns for this value.
     pub fn type_name(&self) -> &'static str {
         match self {

@@ -157,3 +157,22 @@ fn userdata_keeps_its_alignment() {
         assert!(std::ptr::from_ref(wide.borrow::<Wide>(&lua).unwrap()).is_aligned());
     }
 }
+
+#[test]
+fn a_constructor_does_not_silently_replace_a_global_table() -> ciranda::Result<()> {
+    struct Text;
+    fn register(cx: &mut Cx) -> ciranda::Result<()> {
+        cx.class::<Text>("Text").constructor("new", |cx: &mut Cx| cx.userdata(Text)).finish()
+    }
+    let mut lua = lua();
+    for (global, place) in [("5", "Text"), ("{ new = 5 }", "Text.new")] {
+        run(&mut lua, &format!("Text = {global}"));
+        let error = register(&mut lua).unwrap_err();
+        assert_eq!(error.message(), format!("class Text would replace the global {place}"));
+        assert_eq!(lua.eval::<i64>(place)?, 5);
+    }
+    run(&mut lua, "Text = { limit = 80 }");
+    register(&mut lua)?;
+    assert_eq!(lua.eval::<(i64, String)>("Text.limit, type(Text.new())")?, (80, "userdata".into()));
+    Ok(())
+}

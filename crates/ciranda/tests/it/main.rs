@@ -12,6 +12,7 @@ mod examples;
 mod fuel;
 mod host_functions;
 mod mutexes;
+mod round_trips;
 mod runaways;
 mod sandbox;
 mod serde;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ciranda::{Cx, ErrorKind, Lua, Serde};
+use ciranda::{Cx, ErrorKind, Function, Lua, Result, Serde, SerdeOptions, Table, Value};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::support::{failure, lua, run};
 
@@ -102,4 +103,65 @@ fn depth_and_size_are_bounded_on_a_small_stack() {
         assert!(lua.set("x", Serde(deep)).unwrap_err().message().contains("nested more than"));
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(convert).unwrap().join().unwrap();
+}
+
+#[test]
+fn options_and_markers_choose_how_json_looks() -> Result<()> {
+    let read = |cx: &mut Cx, source| cx.eval::<Serde<serde_json::Value>>(source).map(|json| json.0);
+    let mut lua = lua();
+    lua.set("null", Value::NULL)?;
+    lua.define("list", |cx: &mut Cx, table: Table| table.mark_as_list(cx).map(|()| table))?;
+    assert_eq!(
+        read(&mut lua, "{ a = null, b = {}, c = list {} }")?,
+        json!({ "a": null, "b": {}, "c": [] })
+    );
+    assert_eq!(
+        read(&mut lua, "{ f = print }").unwrap_err().message(),
+        "bad result #1 (f: invalid type: function, expected any valid JSON value)"
+    );
+
+    let options = SerdeOptions::default();
+    lua.set_serde_options(
+        options.write_null(true).empty_tables_are_lists(true).skip_unsupported(true),
+    );
+    lua.set("v", Serde(json!([null, {}, null])))?;
+    run(&mut lua, "assert(#v == 3 and v[3] == null)");
+    assert_eq!(read(&mut lua, "{ v, {}, print }")?, json!([[null, {}, null], [], null]));
+    Ok(())
+}
+
+#[test]
+fn a_field_can_be_a_handle() -> Result<()> {
+    #[derive(Debug, Serialize, Deserialize)]
+    struct Window {
+        state: Table,
+        tag: Value,
+        children: Vec<Widget>,
+    }
+    #[derive(Debug, Serialize, Deserialize)]
+    #[serde(tag = "type")]
+    enum Widget {
+        Button { on_click: Function, tag: Value },
+    }
+    let mut lua = lua();
+    run(
+        &mut lua,
+        "old = { state = {}, tag = io.stdout, children = { { type = 'Button', on_click = print, tag = 5 } } }",
+    );
+    let Serde(window) = lua.get::<Serde<Window>>("old")?;
+    lua.set("new", Serde(&window))?;
+    run(
+        &mut lua,
+        "local button = new.children[1]
+        assert(new.state == old.state and new.tag == io.stdout and button.on_click == print and button.tag == 5)",
+    );
+    assert_eq!(
+        failure::<Serde<Window>>(&mut lua, "{ state = 1 }").message(),
+        "bad result #1 (state: invalid type: number, expected a table)"
+    );
+    assert_eq!(
+        serde_json::to_string(&window).unwrap_err().to_string(),
+        "a handle to a Lua table can be converted only by `ciranda::Serde`"
+    );
+    Ok(())
 }

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use ciranda_vm::Value as Raw;
 
 use super::copying::key_text;
+use super::outline::{NilKeys, Outline, not_a_list};
 use super::{Token, from_lua, into_lua, suffixed};
 use crate::{Cx, Error, FromLua, IntoLua, Result};
 
@@ -27,8 +28,11 @@ impl Cx {
 
 fn list(cx: &mut Cx, items: impl ExactSizeIterator<Item: IntoLua>) -> Result<Raw> {
     cx.scoped(|cx| {
-        let table = cx.push_table(items.len(), 0)?;
+        let (table, length) = (cx.push_table(items.len(), 0)?, items.len() as i64);
         items.zip(1_i64..).try_for_each(|(item, index)| cx.store(table, index, item))?;
+        if cx.vm().raw_get_int(table, length).is_nil() {
+            cx.outline_list(table, length)?;
+        }
         Ok(table.into())
     })
 }
@@ -41,7 +45,7 @@ into_lua!(<[T: IntoLua, const N: usize]> [T; N], |cx| suffixed(T::lua_type(cx, T
 from_lua!(<[T: FromLua]> Vec<T>, |cx| suffixed(T::lua_type(cx, Token), "[]"), |raw, cx| {
     cx.copying(|cx| {
         let table = cx.push_as_table(raw)?;
-        let indices = 1..=cx.vm().raw_len(table);
+        let indices = 1..=cx.list_length(table)?.map_err(not_a_list)?;
         let convert = |index| {
             let item = cx.copied_item(table, index, size_of::<T>())?;
             T::from_raw(item, cx, Token).map_err(|error| error.within(format_args!("[{index}]")))
@@ -60,7 +64,17 @@ fn map(
 ) -> Result<Raw> {
     cx.scoped(|cx| {
         let table = cx.push_table(0, pairs.len())?;
-        pairs.into_iter().try_for_each(|(key, value)| cx.store(table, key, value))?;
+        cx.push(Raw::NIL)?;
+        let nil_keys = cx.vm().top();
+        for (key, value) in pairs {
+            cx.with_pair(key, value, |cx, key, value| {
+                cx.store_entry(table, (key, value), nil_keys)
+            })?;
+        }
+        let nil_keys = cx.vm().slot(nil_keys);
+        if !nil_keys.is_nil() {
+            cx.set_outline(table, Outline::Map(NilKeys(nil_keys)))?;
+        }
         Ok(table.into())
     })
 }
@@ -73,9 +87,9 @@ fn read_map<M: Default, K: FromLua, V: FromLua>(
 ) -> Result<M> {
     cx.copying(|cx| {
         let table = cx.push_as_table(raw)?;
-        let at = cx.start_traversal()?;
+        let mut entries = cx.start_entries(table)?;
         let mut map = M::default();
-        while let Some((key, value)) = cx.copied_pair(table, at, size_of::<(K, V)>())? {
+        while let Some((key, value)) = entries.next(cx, size_of::<(K, V)>())? {
             let place = |error: Error, part| error.within(format_args!("{part}{}", key_text(key)));
             let new_key = K::from_raw(key, cx, Token).map_err(|error| place(error, "key "))?;
             let value = V::from_raw(value, cx, Token).map_err(|error| place(error, ""))?;

@@ -9,6 +9,7 @@
 mod collections;
 pub(crate) mod copying;
 pub(crate) mod multi;
+pub(crate) mod outline;
 #[cfg(feature = "serde")]
 pub(crate) mod serde;
 
@@ -70,7 +71,8 @@ pub trait IntoLua: Sized {
 /// other as they do for Lua's own functions. A conversion that would lose something is an error:
 /// `1.5` or `300` as a `u8`, `2^53 + 1` as an `f64`, a string that is not UTF-8 as a `String`.
 /// An `f32` takes the nearest value to any float within its range. A `bool` takes `true`, `false`
-/// or `nil`. Lists and maps are read without metamethods.
+/// or `nil`. Lists and maps are read without metamethods. A list may have holes, but no key that is
+/// not a positive integer, other than the `n` of `table.pack`.
 ///
 /// ```
 /// use ciranda::{Cx, FromLua, Lua, Result, Table, Value};

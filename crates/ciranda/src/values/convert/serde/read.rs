@@ -3,10 +3,11 @@
 use ciranda_vm::{Kind, Table, Value as Raw};
 use serde::de::{self, DeserializeSeed, Error as _, Unexpected, Visitor};
 
-use super::Fault;
+use super::{Fault, handles, is_null};
 use crate::Cx;
 use crate::values::convert::Token;
 use crate::values::convert::copying::key_text;
+use crate::values::convert::outline::{Entries, Outline, not_a_list};
 
 type Result<T> = std::result::Result<T, Fault>;
 
@@ -29,8 +30,7 @@ pub(super) struct Enclosing<'a> {
 struct Parts<'a> {
     cx: &'a mut Cx,
     this: &'a Enclosing<'a>,
-    /// The slots of the traversal.
-    at: usize,
+    entries: Entries,
     /// The indices of a list that are left.
     indices: std::ops::Range<i64>,
 }
@@ -43,24 +43,43 @@ impl Reader<'_> {
         }
         let this = Enclosing { table, outer: self.enclosing };
         self.cx.copying(|cx| {
-            let at = cx.start_traversal()?;
-            let indices = 1..cx.vm().raw_len(table).saturating_add(1);
-            Ok(read(&mut Parts { cx, this: &this, at, indices }))
+            let entries = cx.start_entries(table)?;
+            Ok(read(&mut Parts { cx, this: &this, entries, indices: 1..1 }))
         })?
+    }
+
+    /// Gives the visitor the value in the form that it has, which it may refuse.
+    fn as_it_is<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.value.kind() {
+            _ if is_null(self.value) => visitor.visit_unit(),
+            Kind::Bool(value) => visitor.visit_bool(value),
+            Kind::Int(value) => visitor.visit_i64(value),
+            Kind::Float(value) => visitor.visit_f64(value),
+            Kind::Str(text) => {
+                self.cx.count_copied(text.len())?;
+                match str::from_utf8(text.as_bytes()) {
+                    Ok(text) => visitor.visit_str(text),
+                    Err(_) => visitor.visit_bytes(text.as_bytes()),
+                }
+            }
+            Kind::Table(table) => self.open(table, |parts| match parts.apparent_length()? {
+                Some(length) => {
+                    parts.indices.end = length.saturating_add(1);
+                    visitor.visit_seq(parts)
+                }
+                None => visitor.visit_map(parts),
+            }),
+            _ => Err(Fault::invalid_type(Unexpected::Other(self.value.type_name()), &visitor)),
+        }
     }
 
     /// Reads a list of `length` items, or of as many as the table has.
     fn list<'de, V: Visitor<'de>>(self, length: Option<usize>, visitor: V) -> Result<V::Value> {
         let Some(table) = self.value.as_table() else {
-            return de::Deserializer::deserialize_any(self, visitor);
+            return self.as_it_is(visitor);
         };
         self.open(table, |parts| {
-            let last = parts.last_index()?.map_err(|key| {
-                Fault::custom(format_args!(
-                    "list expected, got a table with the key {}",
-                    key_text(key).trim_start_matches('.')
-                ))
-            })?;
+            let last = parts.cx.list_length(table)?.map_err(not_a_list)?;
             parts.indices.end = last.max(length.unwrap_or(0) as i64).saturating_add(1);
             let value = visitor.visit_seq(&mut *parts)?;
             match parts.indices.is_empty() {
@@ -75,28 +94,44 @@ impl Reader<'_> {
 }
 
 impl Parts<'_> {
-    /// The highest key if all are positive integers, or else a key that is not.
-    fn last_index(&mut self) -> Result<std::result::Result<i64, Raw>> {
-        let mut last = Ok(0);
-        while let Ok(highest) = last
-            && let Some((key, _)) = self.cx.copied_pair(self.this.table, self.at, 0)?
-        {
-            last =
-                key.as_int().filter(|&index| index > 0).map(|index| index.max(highest)).ok_or(key);
+    /// The length of the table, if it is best taken for a list where either would do.
+    fn apparent_length(&mut self) -> Result<Option<i64>> {
+        let (cx, table) = (&mut *self.cx, self.this.table);
+        let outline = cx.outline(table);
+        if matches!(outline, Some(Outline::Map(_))) || !cx.vm().raw_get_field(table, "n").is_nil() {
+            return Ok(None);
         }
-        self.cx.vm().set_slot(self.at, Raw::NIL);
-        Ok(last)
+        let Ok(length) = cx.list_length(table)? else { return Ok(None) };
+        let is_list = match length {
+            _ if outline.is_some() => true,
+            0 => cx.serde_options().empty_tables_are_lists,
+            _ => length == cx.vm().raw_len(table),
+        };
+        Ok(is_list.then_some(length))
     }
 
     /// A reader for the traversal's key (`offset` 0) or value (1).
     fn reader(&mut self, offset: usize) -> Reader<'_> {
-        let value = self.cx.vm().slot(self.at + offset);
+        let value = self.cx.vm().slot(self.entries.at + offset);
         Reader { cx: self.cx, value, enclosing: Some(self.this) }
     }
 
     fn value<T>(&mut self, read: impl FnOnce(Reader<'_>) -> Result<T>) -> Result<T> {
-        read(self.reader(1)).map_err(|fault| fault.under(&key_text(self.cx.vm().slot(self.at))))
+        read(self.reader(1))
+            .map_err(|fault| fault.under(&key_text(self.cx.vm().slot(self.entries.at))))
     }
+}
+
+fn describe(expected: &dyn de::Expected) -> String {
+    expected.to_string()
+}
+
+macro_rules! as_it_is {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.as_it_is(visitor)
+        }
+    )*};
 }
 
 macro_rules! integers {
@@ -104,7 +139,7 @@ macro_rules! integers {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             match self.value.as_number().and_then(|number| number.to_int()) {
                 Some(integer) => visitor.visit_i64(integer),
-                None => self.deserialize_any(visitor),
+                None => self.as_it_is(visitor),
             }
         }
     )*};
@@ -115,7 +150,7 @@ macro_rules! floats {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             match self.value.as_number() {
                 Some(_) => visitor.$visit(crate::FromLua::from_raw(self.value, self.cx, Token)?),
-                None => self.deserialize_any(visitor),
+                None => self.as_it_is(visitor),
             }
         }
     )*};
@@ -126,38 +161,52 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.value.kind() {
-            Kind::Nil => visitor.visit_unit(),
-            Kind::Bool(value) => visitor.visit_bool(value),
-            Kind::Int(value) => visitor.visit_i64(value),
-            Kind::Float(value) => visitor.visit_f64(value),
-            Kind::Str(text) => {
-                self.cx.count_copied(text.len())?;
-                match str::from_utf8(text.as_bytes()) {
-                    Ok(text) => visitor.visit_str(text),
-                    Err(_) => visitor.visit_bytes(text.as_bytes()),
+            Kind::Function(_) | Kind::Userdata(_) | Kind::Thread(_) => {
+                if self.cx.serde_options().skips_unsupported {
+                    return visitor.visit_unit();
                 }
+                // Serde may be buffering it for a field of a tagged or flattened type.
+                let (found, expected) = (self.value.type_name(), describe(&visitor));
+                handles::offer(self.cx, self.value, visitor)
+                    .map_err(|_| Fault::invalid_type(Unexpected::Other(found), &&*expected))
             }
-            Kind::Table(table) => self.open(table, |parts| {
-                let length = parts.indices.end - 1;
-                match length > 0 && parts.last_index()?.is_ok_and(|last| last == length) {
-                    true => visitor.visit_seq(parts),
-                    false => visitor.visit_map(parts),
-                }
-            }),
-            _ => Err(Fault::invalid_type(Unexpected::Other(self.value.type_name()), &visitor)),
+            _ => self.as_it_is(visitor),
         }
     }
 
+    as_it_is!(deserialize_bool deserialize_char deserialize_str deserialize_string);
+    as_it_is!(deserialize_unit deserialize_identifier);
     integers!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
     integers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
     floats!(deserialize_f32 visit_f32 deserialize_f64 visit_f64);
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.value.is_nil() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if is_null(self.value) { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        match name {
+            handles::NAME => handles::offer(self.cx, self.value, visitor),
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
+        self.as_it_is(visitor)
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let Some(text) = self.value.as_str() else { return self.as_it_is(visitor) };
+        self.cx.count_copied(text.len())?;
+        visitor.visit_bytes(text.as_bytes())
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -180,7 +229,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.value.as_table() {
             Some(table) => self.open(table, |parts| visitor.visit_map(parts)),
-            None => self.deserialize_any(visitor),
+            None => self.as_it_is(visitor),
         }
     }
 
@@ -202,7 +251,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         match self.value.kind() {
             Kind::Str(_) => visitor.visit_enum(BareVariant(self)),
             Kind::Table(table) => self.open(table, |parts| {
-                let first = parts.cx.copied_pair(table, parts.at, ITEM_BYTES)?;
+                let first = parts.cx.copied_pair(table, parts.entries.at, ITEM_BYTES)?;
                 match first.map(|(key, _)| parts.cx.vm().next(table, key)) {
                     Some(Ok(None)) => visitor.visit_enum(parts),
                     _ => {
@@ -210,15 +259,13 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
                     }
                 }
             }),
-            _ => self.deserialize_any(visitor),
+            _ => self.as_it_is(visitor),
         }
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_unit()
     }
-
-    serde::forward_to_deserialize_any!(bool char str string bytes byte_buf unit unit_struct identifier);
 }
 
 impl<'de> de::SeqAccess<'de> for &mut Parts<'_> {
@@ -227,8 +274,8 @@ impl<'de> de::SeqAccess<'de> for &mut Parts<'_> {
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         let Some(index) = self.indices.next() else { return Ok(None) };
         let item = self.cx.copied_item(self.this.table, index, ITEM_BYTES)?;
-        self.cx.vm().set_slot(self.at, index.into());
-        self.cx.vm().set_slot(self.at + 1, item);
+        self.cx.vm().set_slot(self.entries.at, index.into());
+        self.cx.vm().set_slot(self.entries.at + 1, item);
         self.value(|reader| seed.deserialize(reader)).map(Some)
     }
 }
@@ -237,7 +284,7 @@ impl<'de> de::MapAccess<'de> for &mut Parts<'_> {
     type Error = Fault;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        let pair = self.cx.copied_pair(self.this.table, self.at, 2 * ITEM_BYTES)?;
+        let pair = self.entries.next(self.cx, 2 * ITEM_BYTES)?;
         pair.map(|_| seed.deserialize(self.reader(0))).transpose()
     }
 
