@@ -12,9 +12,9 @@ pub const MAX_NATIVE_DEPTH: u16 = 200;
 /// Further levels for message handlers that run at [`MAX_NATIVE_DEPTH`].
 pub const NATIVE_DEPTH_RESERVE: u16 = 20;
 
-/// Calls into the VM that are on the native stack at once: from host functions, hooks and
-/// finalisers. Chosen to fit a 256 KiB stack in a debug build.
-pub const MAX_HOST_NESTING: u16 = 24;
+/// Calls into the VM, from host functions, hooks and finalisers, that fit a native stack of 256 KiB
+/// in a debug build. A stack that is known to be larger takes up to [`MAX_NATIVE_DEPTH`].
+pub const SHALLOW_HOST_NESTING: u16 = 24;
 
 /// Links in a chain of `__index`, `__newindex` or `__call` values.
 pub const MAX_METAMETHOD_CHAIN: usize = 2_000;

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use ciranda_vm::{Kill, Vm};
@@ -22,12 +22,37 @@ pub(crate) struct Limits {
     pub deadline: Option<Duration>,
     pub interrupt: Option<Interrupt>,
     /// In a shared universe, the interrupt that was taken before sharing.
-    pub common_interrupt: Option<Interrupt>,
+    common_interrupt: Option<Interrupt>,
+    /// How many requests of that one this entry has answered, or has come too late for.
+    answered: u32,
 }
 
 impl Limits {
     fn interrupts(&self) -> impl Iterator<Item = &Interrupt> {
         self.interrupt.iter().chain(&self.common_interrupt)
+    }
+
+    pub(crate) fn set_common_interrupt(&mut self, interrupt: Option<Interrupt>) {
+        self.common_interrupt = interrupt;
+        self.answered = self.common_requests();
+    }
+
+    fn common_requests(&self) -> u32 {
+        self.common_interrupt.as_ref().map_or(0, |common| common.0.taken.load(Ordering::SeqCst))
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupts().any(|interrupt| interrupt.0.triggered.load(Ordering::SeqCst))
+            || self.answered != self.common_requests()
+    }
+
+    /// Clears the requests that have stopped this entry. The other entries still owe their answer.
+    fn answer_interrupts(&mut self) {
+        for Interrupt(signal) in self.interrupts() {
+            let was_triggered = signal.triggered.swap(false, Ordering::SeqCst);
+            signal.taken.fetch_add(was_triggered.into(), Ordering::SeqCst);
+        }
+        self.answered = self.common_requests();
     }
 }
 
@@ -44,8 +69,12 @@ impl Limits {
 /// # Ok::<(), ciranda::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Interrupt {
-    triggered: Arc<AtomicBool>,
+pub struct Interrupt(Arc<Signal>);
+
+struct Signal {
+    triggered: AtomicBool,
+    /// How many requests have stopped something.
+    taken: AtomicU32,
     mailbox: Arc<Mailbox>,
 }
 
@@ -55,19 +84,19 @@ impl Interrupt {
     ///
     /// The request stands until it has stopped something, or is cleared.
     pub fn trigger(&self) {
-        self.triggered.store(true, Ordering::SeqCst);
-        self.mailbox.wake_drivers();
+        self.0.triggered.store(true, Ordering::SeqCst);
+        self.0.mailbox.wake_drivers();
     }
 
     /// Withdraws a request that has not stopped anything yet.
     pub fn clear(&self) {
-        self.triggered.store(false, Ordering::SeqCst);
+        self.0.triggered.store(false, Ordering::SeqCst);
     }
 }
 
 impl std::fmt::Debug for Interrupt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Interrupt").field("triggered", &self.triggered).finish()
+        f.debug_struct("Interrupt").field("triggered", &self.0.triggered).finish()
     }
 }
 
@@ -76,7 +105,7 @@ impl State {
     pub(crate) fn due_kill(&self) -> Option<Kill> {
         let entry = self.entry.borrow();
         let deadline = entry.limits.deadline;
-        if entry.limits.interrupts().any(|interrupt| interrupt.triggered.load(Ordering::SeqCst)) {
+        if entry.limits.is_interrupted() {
             return Some(Kill::Interrupt);
         }
         drop(entry);
@@ -181,14 +210,20 @@ impl Cx {
         self.watch_time();
         let state = self.state();
         state.sandboxed.set(true);
-        let new = || Interrupt { triggered: Arc::default(), mailbox: state.mailbox.clone() };
+        let new = || {
+            Interrupt(Arc::new(Signal {
+                triggered: false.into(),
+                taken: 0.into(),
+                mailbox: state.mailbox.clone(),
+            }))
+        };
         state.entry.borrow_mut().limits.interrupt.get_or_insert_with(new).clone()
     }
 
     /// Tidies up after a kill that has reached the host.
     pub(crate) fn end_kill(&mut self, kill: Kill) {
         if kill == Kill::Interrupt && !self.is_nested() {
-            self.state().entry.borrow().limits.interrupts().for_each(Interrupt::clear);
+            self.state().entry.borrow_mut().limits.answer_interrupts();
         }
     }
 

@@ -207,7 +207,7 @@ impl Lua {
     /// usual one.
     ///
     /// The fuel and the time that are left now become the limits with which each entry starts.
-    /// An interrupt handle from before stops whichever entry notices it first.
+    /// An interrupt handle from before stops every entry that is inside.
     pub fn share(mut self, lock: impl LockHooks) -> Shared {
         static UNIVERSES: AtomicU64 = AtomicU64::new(0);
         lock.universe_opened();
@@ -322,7 +322,7 @@ impl Locked<'_> {
         vm.set_memory_limit(limit);
         let mut entry = entry.map_err(|_| Error::out_of_memory())?;
         vm.swap_entry(&mut entry);
-        state.entry.borrow_mut().limits.common_interrupt = universe.interrupt.clone();
+        state.entry.borrow_mut().limits.set_common_interrupt(universe.interrupt.clone());
         self.entry = Some(entry);
         self.set_fuel_limit(universe.fuel);
         self.set_timeout(universe.timeout);

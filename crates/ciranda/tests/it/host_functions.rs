@@ -57,15 +57,35 @@ fn a_borrowed_argument_outlives_whatever_nested_code_does() {
     assert_eq!(lua.eval::<String>(script).unwrap(), "ab".repeat(100));
 }
 
-#[test]
-fn recursion_through_the_host_is_limited_on_a_small_stack() {
+/// How deep a script recurses through a host function that needs `FRAME` bytes of stack itself.
+fn depth_through_the_host<const FRAME: usize>(stack_size: usize) -> usize {
     let recurse = || {
         let mut lua = lua();
-        lua.define("again", |cx: &mut Cx, f: Function| f.call::<()>(cx, ())).unwrap();
-        failure::<()>(&mut lua, "local function f() again(f) end f()").to_string()
+        let again = |cx: &mut Cx, f: Function| {
+            let frame = [0_u8; FRAME];
+            let result = f.call::<()>(cx, ());
+            std::hint::black_box(&frame);
+            result
+        };
+        lua.define("again", again).unwrap();
+        let script = "depth = 0 local function f() depth = depth + 1 again(f) end f()";
+        assert_eq!(failure::<()>(&mut lua, script).message(), "C stack overflow");
+        lua.get("depth").unwrap()
     };
-    let thread = std::thread::Builder::new().stack_size(256 << 10).spawn(recurse).unwrap();
-    assert!(thread.join().unwrap().contains("stack overflow"));
+    std::thread::Builder::new().stack_size(stack_size).spawn(recurse).unwrap().join().unwrap()
+}
+
+#[test]
+fn recursion_through_the_host_is_limited_on_a_small_stack() {
+    assert!(depth_through_the_host::<0>(256 << 10) >= 24);
+}
+
+#[test]
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+fn recursion_through_the_host_goes_as_deep_as_the_stack_allows() {
+    assert_eq!(depth_through_the_host::<0>(2 << 20), 200);
+    assert!(depth_through_the_host::<{ 16 << 10 }>(2 << 20) > 24);
+    assert!(depth_through_the_host::<{ 16 << 10 }>(256 << 10) > 2);
 }
 
 #[test]

@@ -179,3 +179,22 @@ fn a_list_is_read_whole_or_refused() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_proxy_is_refused_rather_than_read_as_empty() -> Result<()> {
+    let mut lua = Lua::new()?;
+    lua.eval::<()>(
+        "function list(t) return setmetatable({}, { __index = t, __len = function() return #t end }) end
+        function map(t) return setmetatable({}, { __pairs = function() return pairs(t) end }) end",
+    )?;
+    let errors = [
+        lua.eval::<Vec<u8>>("list { 1 }").unwrap_err(),
+        lua.eval::<BTreeMap<String, u8>>("map { x = 1 }").unwrap_err(),
+        lua.eval::<Serde<serde_json::Value>>("map { x = 1 }").unwrap_err(),
+    ];
+    for error in errors {
+        assert_eq!(error.message(), "bad result #1 (table keeps its contents behind metamethods)");
+    }
+    assert_eq!(lua.eval::<(Vec<u8>, BTreeMap<u8, u8>)>("list {}, map {}")?, (vec![], [].into()));
+    Ok(())
+}

@@ -311,3 +311,28 @@ fn the_blocking_calls_of_the_library_release_the_lock() {
         std::fs::remove_file(flag).unwrap();
     }
 }
+
+#[test]
+fn an_interrupt_from_before_sharing_stops_every_thread_that_is_inside() {
+    const THREADS: usize = 3;
+    let mut lua = lua();
+    let all_inside = Arc::new(std::sync::Barrier::new(THREADS + 1));
+    let barrier = all_inside.clone();
+    lua.define("arrive", move |cx: &mut Cx| Ok(cx.unlocked(|| barrier.wait()).is_leader()))
+        .unwrap();
+    let interrupt = lua.interrupt_handle();
+    // What would stop a thread that the interrupt had missed.
+    lua.set_timeout(Some(Duration::from_secs(30)));
+    let shared = lua.share(FairLock::default());
+    thread::scope(|threads| {
+        let spin = || shared.lock().eval::<()>("arrive() while true do end").unwrap_err().kind();
+        let spinning = [(); THREADS].map(|()| threads.spawn(spin));
+        all_inside.wait();
+        interrupt.trigger();
+        assert_eq!(
+            spinning.map(|thread| thread.join().unwrap()),
+            [ErrorKind::Interrupted; THREADS]
+        );
+    });
+    assert_eq!(shared.lock().eval::<i64>("1 + 1").unwrap(), 2);
+}

@@ -6,9 +6,7 @@
 use super::driver::Stop;
 use crate::heap::Heap;
 use crate::interpreter::{self, Exit};
-use crate::limits::{
-    MAX_HOST_NESTING, MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS,
-};
+use crate::limits::{MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::value::Slot;
 use crate::{Call, Error, MetaCall, Native, Result, Step, Then, Thread, Value, Vm};
@@ -117,7 +115,7 @@ impl Vm {
     /// Whether a finaliser that started now would have its fair share of the limits.
     pub(crate) fn has_room_for_finalizer(&self) -> bool {
         self.entry.kill.is_none()
-            && self.entry.nesting < MAX_HOST_NESTING
+            && self.can_nest()
             && self.thread.native_depth() < MAX_NATIVE_DEPTH - 8
             && self.thread.position(self.thread.top.get()) < MAX_STACK_SLOTS - STACK_RESERVE_SLOTS
     }
@@ -210,7 +208,7 @@ impl Vm {
     fn open_boundary(&mut self, reason: Reason, mut base: Slot) -> Result<Slot> {
         let thread = self.thread;
         self.guard_slots();
-        if self.entry.nesting >= MAX_HOST_NESTING
+        if !self.can_nest()
             || thread.native_depth() >= MAX_NATIVE_DEPTH + NATIVE_DEPTH_RESERVE
             || !thread.has_frame_room()
         {
@@ -234,7 +232,7 @@ impl Vm {
     fn make_boundary_room(&mut self, base: Slot) -> Result<Slot> {
         let thread = self.thread;
         let position = thread.position(base);
-        let room = if self.entry.nesting >= MAX_HOST_NESTING {
+        let room = if !self.can_nest() {
             Err(Error::runtime("C stack overflow"))
         } else if thread.native_depth() >= MAX_NATIVE_DEPTH + NATIVE_DEPTH_RESERVE {
             Err(Error::unhandleable())

@@ -14,6 +14,7 @@ mod entry;
 mod fuel;
 mod hooks;
 mod loops;
+mod native_stack;
 mod observer;
 mod step;
 mod switch;

@@ -5,7 +5,6 @@
 use super::boundary::TASK_BOUNDARY;
 use super::driver::Stop;
 use super::{EntryState, Reason, fuel};
-use crate::limits::MAX_HOST_NESTING;
 use crate::object::{FrameInfoWord, Results, ThreadState};
 use crate::{Anchor, Error, Kill, Result, Then, Thread, Value, Vm};
 
@@ -122,11 +121,6 @@ impl Vm {
     /// Ends a task that is not running, with `grace` fuel for its `__close` methods. [SAFE POINT]
     pub fn kill_task(&mut self, id: TaskId, reason: Kill, grace: u64) -> TaskOutcome {
         self.enter_task(id, Some(grace), Some(reason))
-    }
-
-    /// Whether the native stack has room for another call or task. If not, a task stays pending.
-    pub fn can_nest(&self) -> bool {
-        self.entry.nesting < MAX_HOST_NESTING
     }
 
     fn enter_task(&mut self, id: TaskId, fuel: Option<u64>, kill: Option<Kill>) -> TaskOutcome {

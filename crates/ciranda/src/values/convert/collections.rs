@@ -45,6 +45,7 @@ into_lua!(<[T: IntoLua, const N: usize]> [T; N], |cx| suffixed(T::lua_type(cx, T
 from_lua!(<[T: FromLua]> Vec<T>, |cx| suffixed(T::lua_type(cx, Token), "[]"), |raw, cx| {
     cx.copying(|cx| {
         let table = cx.push_as_table(raw)?;
+        cx.refuse_proxy(table)?;
         let indices = 1..=cx.list_length(table)?.map_err(not_a_list)?;
         let convert = |index| {
             let item = cx.copied_item(table, index, size_of::<T>())?;

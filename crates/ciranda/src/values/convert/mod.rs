@@ -71,7 +71,7 @@ pub trait IntoLua: Sized {
 /// other as they do for Lua's own functions. A conversion that would lose something is an error:
 /// `1.5` or `300` as a `u8`, `2^53 + 1` as an `f64`, a string that is not UTF-8 as a `String`.
 /// An `f32` takes the nearest value to any float within its range. A `bool` takes `true`, `false`
-/// or `nil`. Lists and maps are read without metamethods. A list may have holes, but no key that is
+/// or `nil`. Lists and maps are read without metamethods, so a proxy for one is an error. A list may have holes, but no key that is
 /// not a positive integer, other than the `n` of `table.pack`.
 ///
 /// ```

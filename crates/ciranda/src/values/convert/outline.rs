@@ -5,10 +5,11 @@
 
 use ciranda_vm::{Table, Value as Raw};
 
+use super::Rooted;
 use super::copying::key_text;
 use crate::state::State;
 use crate::values::table::weak_keyed;
-use crate::{Cx, Error, Result};
+use crate::{Cx, Error, Function, Result, Value};
 
 /// Ends each name in [`NilKeys`] that are a string.
 pub(super) const NAME_END: char = '\0';
@@ -127,12 +128,33 @@ impl Cx {
 
     /// Starts a traversal of a rooted table, in new slots.
     pub(super) fn start_entries(&mut self, table: Table) -> Result<Entries> {
+        self.refuse_proxy(table)?;
         let nil_keys = match self.outline(table) {
             Some(Outline::Map(keys)) => keys,
             _ => NilKeys::NONE,
         };
         self.push(nil_keys.0)?;
         Ok(Entries { table, at: self.start_traversal()?, nil_keys, position: None })
+    }
+
+    /// An error if a rooted table is empty, but its metamethods show scripts some contents.
+    pub(super) fn refuse_proxy(&mut self, table: Table) -> Result<()> {
+        if table.metatable().is_none() || self.vm().pairs(table).next().is_some() {
+            return Ok(());
+        }
+        let length = self.attempt(|vm| vm.length(table.into()))?;
+        let mut has_contents = self.resolve(length)?.as_int().is_some_and(|length| length > 0);
+        let pairs =
+            table.metatable().map_or(Raw::NIL, |meta| self.vm().raw_get_field(meta, "__pairs"));
+        if !has_contents && !pairs.is_nil() {
+            let (next, state, first): (Function, Value, Value) =
+                self.call_value(pairs, Rooted(table.into()))?;
+            has_contents = !next.call::<Value>(self, (state, first))?.is_nil();
+        }
+        match has_contents {
+            true => Err(Error::conversion("table keeps its contents behind metamethods")),
+            false => Ok(()),
+        }
     }
 
     /// The length of a rooted table as a list, holes included, or else a key that no list has.
