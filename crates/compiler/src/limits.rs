@@ -3,9 +3,11 @@
 /// The length of a source, so that offsets and lines fit in 32 bits.
 pub const MAX_SOURCE_BYTES: usize = i32::MAX as usize;
 
-/// Nested statements and expressions, and the targets of one assignment. This bounds all
-/// native recursion in the compiler.
+/// Nested statements and expressions. This bounds all native recursion in the compiler.
 pub const MAX_NESTING: u32 = 200;
+
+/// The targets of one assignment.
+pub const MAX_TARGETS: u32 = 200;
 
 /// The local variables of a function that are in scope at once.
 pub const MAX_LOCALS: usize = 200;

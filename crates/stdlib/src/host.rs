@@ -7,6 +7,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use ciranda_vm::Vm;
+use jiff::tz::TimeZone;
 
 use crate::io::{self, SharedStream};
 use crate::{Selection, platform};
@@ -111,10 +112,20 @@ pub(crate) struct Services {
     pub modules: Option<Box<dyn ModuleSource>>,
     pub ignore_environment: bool,
     pub finds_modules_by_file_name: bool,
+    /// The local time zone, if the system has none by the name in `TZ`.
+    pub fallback_zone: Option<TimeZone>,
     /// Lent to whichever call is putting a line together.
     pub scratch: Vec<u8>,
     seed: Option<u64>,
     seeds_drawn: u64,
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        if self.selection.contains(Selection::IO) {
+            io::rewind_unused_input();
+        }
+    }
 }
 
 pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
@@ -125,6 +136,7 @@ pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
         modules: host.modules,
         ignore_environment: host.ignore_environment,
         finds_modules_by_file_name: false,
+        fallback_zone: None,
         scratch: Vec::new(),
         seed: host.seed,
         seeds_drawn: 0,

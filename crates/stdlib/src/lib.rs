@@ -3,7 +3,8 @@
 //! Internal to Ciranda: its interface may change in any release.
 //!
 //! 1. A library function never calls Lua. It returns a request and is entered again.
-//! 2. Whatever can block runs inside [`Vm::unlocked`].
+//! 2. Whatever can block runs inside [`Vm::unlocked`]. Other OS threads then change and collect
+//!    whatever they can reach, so a value that is used afterwards must be in one of the call's slots.
 //! 3. No function reads a global, so a script may replace or erase any of them.
 
 #![forbid(unsafe_code)]
@@ -34,7 +35,10 @@ use ciranda_vm::{Native, Result, Table, Vm, builtins};
 pub use host::{
     Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, share_output,
 };
-pub use io::{exit_if_unread, flush_files, flush_output, formats, read_input_line, take_open_line};
+pub use io::{
+    StandardInput, exit_if_unread, flush_files, flush_output, formats, read_input_line,
+    take_open_line, wait_for_input,
+};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
 pub use package::find_modules_by_file_name;
 pub use platform::{describe_error, os_string};

@@ -92,9 +92,17 @@ pub fn load(
     env: Value,
 ) -> Result<Function, LoadError> {
     vm.push(env)?;
-    let chunk = compile(vm, source, name, mode, None);
+    let function = compile(vm, source, name, mode, None).and_then(|chunk| {
+        Ok(match vm.load(&chunk, env) {
+            Err(error) if error.is_memory() => {
+                vm.collect_without_finalizers()?;
+                vm.load(&chunk, env)?
+            }
+            outcome => outcome?,
+        })
+    });
     vm.pop();
-    Ok(vm.load(&chunk?, env)?)
+    function
 }
 
 /// Compiles or reads a chunk, and leaves room in the heap to load it.
@@ -110,14 +118,20 @@ pub fn compile(
     let is_binary = chunk::is_binary(source);
     let (letter, kind) = if is_binary { (b'b', "binary") } else { (b't', "text") };
     if !mode.0.contains(&letter) {
-        let mode = String::from_utf8_lossy(mode.0);
-        let message = format!("attempt to load a {kind} chunk (mode is '{mode}')");
-        return Err(LoadError::Refused(message.into()));
+        let start = format!("attempt to load a {kind} chunk (mode is '");
+        return Err(LoadError::Refused([start.as_bytes(), mode.0, b"')"].concat()));
     }
     vm.charge(source.len());
+    let mut stop = None;
+    let mut monitor = |held: usize| {
+        stop = vm.check_kill().and_then(|()| vm.make_room(held)).err();
+        stop.is_none()
+    };
     if is_binary {
-        vm.make_room(source.len())?;
-        return chunk::read(source).map_err(|error| {
+        return chunk::read_monitored(source, &mut monitor).map_err(|error| {
+            if let Some(error) = stop {
+                return error.into();
+            }
             let name = match name {
                 [b'@' | b'=', name @ ..] => name,
                 _ if chunk::is_binary(name) => b"binary string",
@@ -127,11 +141,6 @@ pub fn compile(
         });
     }
 
-    let mut stop = None;
-    let mut monitor = |held: usize| {
-        stop = vm.check_kill().and_then(|()| vm.make_room(held)).err();
-        stop.is_none()
-    };
     match ciranda_compiler::compile(
         source,
         name,

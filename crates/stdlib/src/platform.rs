@@ -84,6 +84,15 @@ pub(crate) fn duplicate<T>(_stream: T) -> io::Result<File> {
     Err(not_seekable())
 }
 
+/// Closes a file. A network or a quota may report only now that an earlier write was lost.
+pub(crate) fn close(file: File) -> io::Result<()> {
+    #[cfg(unix)]
+    nix::unistd::close(file)?;
+    #[cfg(not(unix))]
+    drop(file);
+    Ok(())
+}
+
 /// The system's shell, set to run `line`.
 pub(crate) fn shell(line: &[u8]) -> Command {
     let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "/bin/sh" });

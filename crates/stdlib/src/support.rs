@@ -31,8 +31,7 @@ pub fn arg_choice<T: Copy>(
     match choices.iter().find(|(choice, _)| choice.as_bytes() == name.as_bytes()) {
         Some(&(_, value)) => Ok(value),
         None => {
-            let name = String::from_utf8_lossy(name.as_bytes());
-            Err(call.arg_error(n, &format!("invalid option '{name}'")))
+            Err(call.arg_error_bytes(n, &[b"invalid option '", name.as_bytes(), b"'"].concat()))
         }
     }
 }

@@ -43,6 +43,7 @@ pub(super) fn read_tree(reader: &mut Reader) -> Result<Arc<Prototype>, ChunkErro
 
 /// A function without its children, and how many it has.
 fn read_function(reader: &mut Reader) -> Result<(Prototype, usize), ChunkError> {
+    reader.allocate(size_of::<Prototype>())?;
     let function = Prototype {
         parameters: Wire::read(reader)?,
         is_vararg: Wire::read(reader)?,

@@ -50,6 +50,8 @@ pub enum ChunkError {
     Malformed(&'static str),
     /// The verifier refuses the code.
     Invalid(VerifyError),
+    /// The monitor returned false.
+    Stopped,
 }
 
 impl fmt::Display for ChunkError {
@@ -60,6 +62,7 @@ impl fmt::Display for ChunkError {
             Self::Checksum => f.write_str("damaged chunk: checksum mismatch"),
             Self::Malformed(reason) => write!(f, "malformed chunk: {reason}"),
             Self::Invalid(error) => write!(f, "invalid code: {error}"),
+            Self::Stopped => f.write_str("reading was stopped"),
         }
     }
 }
@@ -85,7 +88,16 @@ pub fn write(source: Option<&[u8]>, main: &Prototype, strip: bool) -> Vec<u8> {
 
 /// Decodes and verifies the chunk at the start of `bytes`, in linear time and memory.
 pub fn read(bytes: &[u8]) -> Result<Verified, ChunkError> {
-    let mut reader = Reader::new(open(bytes)?);
+    read_monitored(bytes, &mut |_| true)
+}
+
+/// As [`read`]. `monitor` is told from time to time how many bytes the decoded chunk is about to
+/// hold, which can be many times its length, and says whether to go on.
+pub fn read_monitored(
+    bytes: &[u8],
+    monitor: &mut dyn FnMut(usize) -> bool,
+) -> Result<Verified, ChunkError> {
+    let mut reader = Reader::new(open(bytes)?, monitor);
     let source = Wire::read(&mut reader)?;
     let main = function::read_tree(&mut reader)?;
     reader.finish()?;

@@ -12,6 +12,11 @@ use crate::{ArithOp, CompareOp, Const, Count, Operand, Pc, Reg, UnaryOp, Upvalue
 const OVERRUN: ChunkError = ChunkError::Malformed("data runs past the end of the body");
 const OUT_OF_RANGE: ChunkError = ChunkError::Malformed("number out of range");
 
+/// About what the allocator adds to each block.
+const ALLOCATION_OVERHEAD: usize = 16;
+/// How much is allocated between two calls of a reader's monitor.
+const MONITOR_INTERVAL_BYTES: usize = 32 << 10;
+
 /// Set in each byte of a varint but the last.
 const CONTINUES: u8 = 0x80;
 const VARINT_DIGIT_BITS: usize = 7;
@@ -56,11 +61,26 @@ impl Writer {
 pub(crate) struct Reader<'a> {
     rest: &'a [u8],
     strings: Vec<Arc<[u8]>>,
+    /// An estimate of the bytes that what has been decoded holds.
+    held: usize,
+    /// What the monitor was last told.
+    reported: usize,
+    monitor: &'a mut dyn FnMut(usize) -> bool,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(body: &'a [u8]) -> Self {
-        Self { rest: body, strings: Vec::new() }
+    pub(super) fn new(body: &'a [u8], monitor: &'a mut dyn FnMut(usize) -> bool) -> Self {
+        Self { rest: body, strings: Vec::new(), held: 0, reported: 0, monitor }
+    }
+
+    /// Counts an allocation of `bytes` that is about to be made.
+    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), ChunkError> {
+        self.held = self.held.saturating_add(bytes).saturating_add(ALLOCATION_OVERHEAD);
+        if self.held - self.reported < MONITOR_INTERVAL_BYTES {
+            return Ok(());
+        }
+        self.reported = self.held;
+        if (self.monitor)(self.held) { Ok(()) } else { Err(ChunkError::Stopped) }
     }
 
     pub(super) fn varint<T: TryFrom<u64>>(&mut self) -> Result<T, ChunkError> {
@@ -79,6 +99,9 @@ impl<'a> Reader<'a> {
         let len = self.varint()?;
         if len > self.rest.len() {
             return Err(OVERRUN);
+        }
+        if len > 0 {
+            self.allocate(size_of::<T>().saturating_mul(len))?;
         }
         let mut items = Vec::with_capacity(len);
         for _ in 0..len {
@@ -176,7 +199,9 @@ impl Wire for Arc<[u8]> {
                 .cloned()
                 .ok_or(ChunkError::Malformed("unknown string"));
         }
-        let string = Self::from(reader.rest.split_off(..value).ok_or(OVERRUN)?);
+        let text = reader.rest.split_off(..value).ok_or(OVERRUN)?;
+        reader.allocate(text.len() + 2 * size_of::<Self>())?;
+        let string = Self::from(text);
         reader.strings.push(string.clone());
         Ok(string)
     }

@@ -172,3 +172,17 @@ fn whatever_loads_after_a_change_can_be_listed_described_and_dumped() {
     }
     assert!(accepted > 100);
 }
+
+#[test]
+fn a_monitor_hears_of_the_memory_that_decoding_takes_and_can_refuse_it() {
+    let mut function = everything();
+    function.constants.extend(vec![ciranda_bytecode::Constant::Nil; 100_000]);
+    let bytes = write(None, &function, true);
+    let mut most = 0;
+    let outcome = ciranda_bytecode::chunk::read_monitored(&bytes, &mut |held| {
+        most = held;
+        held < 4 * bytes.len()
+    });
+    assert_eq!(outcome.unwrap_err(), ciranda_bytecode::ChunkError::Stopped);
+    assert!(most >= size_of_val(function.constants.as_slice()));
+}

@@ -19,4 +19,5 @@ mod serde;
 mod stepping;
 mod support;
 mod threads;
+mod unlocked_library;
 mod values;

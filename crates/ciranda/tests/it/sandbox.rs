@@ -103,7 +103,7 @@ fn the_memory_limit_counts_whatever_a_script_can_grow() {
         "local s = 'x' while true do s = s .. s end",
         "local function deep() return 1 + deep() end deep()",
         "local t = {} while true do t[#t + 1] = coroutine.create(print) end",
-        "local f, e = load(('x = { 1, 2, 3 } '):rep(50000)); assert(f, e)",
+        "local f, e = load(('x = { 1, 2, 3 } '):rep(50000)); if not f then error(e, 0) end",
         "return ('x'):rep(1 << 30)",
         "return table.concat({ ('x'):rep(1e6):byte(1, 1e4) }, ('y'):rep(1e4))",
         "return ('x'):rep(1e5):gsub('.', ('y'):rep(1e3))",

@@ -33,7 +33,7 @@ fn the_memory_limit_stops_growth_but_not_garbage() {
     );
     folder.fails("ciranda --max-memory 1M -e 'dofile \"/dev/zero\"'", "not enough memory\n");
     folder.fails(
-        "ciranda --max-memory 1M -e 'load(function () return (\" \"):rep(999) end)'",
+        "ciranda --max-memory 1M -e 'error(select(2, load(function () return (\" \"):rep(999) end)), 0)'",
         "not enough memory\n",
     );
     folder.prints(

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod errors;
+mod library;
 mod limits;
 mod manual;
 mod output;

@@ -6,6 +6,7 @@ use super::Parser;
 use super::expression::ExprList;
 use super::scope::{Attribute, Storage};
 use crate::generator::{GENERIC_FOR_STATE, NUMERIC_FOR_STATE};
+use crate::limits::MAX_TARGETS;
 use crate::tree::{Block, ExprId, ExprKind, ForLoop, Form, Literal, Stmt, StmtId, StmtKind, Tree};
 
 /// The statements of a block that is being read.
@@ -351,18 +352,22 @@ impl Parser<'_, '_> {
             return self.call_statement(first);
         }
         self.check_target(first, name);
-        let nesting = self.nesting;
+        let mut count = 1;
         let mut targets = ExprList::of(first);
         while self.accept(Token::Comma) {
             let name = self.current.name;
             let target = self.suffixed();
-            self.enter();
+            count += 1;
+            if count > MAX_TARGETS {
+                self.fail_plain(format!(
+                    "C stack overflow (more than {MAX_TARGETS} assignment targets)"
+                ));
+            }
             self.check_target(target, name);
             targets.push(target, &mut self.tree);
         }
         self.expect(Token::Assign);
         let values = self.expression_list();
-        self.nesting = nesting;
         let values = self.finish_list(values);
         self.statement_node(StmtKind::Assign { targets: first, values })
     }

@@ -119,9 +119,10 @@ fn deep_nesting_fits_a_small_stack() {
 }
 
 #[test]
-fn assignment_targets_count_as_nesting() {
-    chunk(&format!("local a; a{} = 1", ",a".repeat(190)));
-    assert!(message(format!("local a; a{}", ",a".repeat(500))).contains("C stack overflow"));
+fn an_assignment_takes_200_targets_at_any_depth() {
+    let source = |targets: usize| format!("do do a{} = (1) end end", ", a".repeat(targets - 1));
+    chunk(&source(200));
+    assert_eq!(message(source(201)), "s:1: C stack overflow (more than 200 assignment targets)");
 }
 
 #[test]

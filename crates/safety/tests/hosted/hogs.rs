@@ -4,7 +4,7 @@
 pub const HOGS: &[(&str, &str)] = &[
     (
         "endless_shapes_kept",
-        "local kept = {} for i = 1, 1e9 do kept[i] = load(('return { a%d = 1, b = 2, c = 3 }'):format(i))() end",
+        "local kept = {} for i = 1, 1e9 do local make = load(('return { a%d = 1, b = 2, c = 3 }'):format(i)) kept[i] = (make or error('not enough memory', 0))() end",
     ),
     (
         "endless_shapes_dropped",

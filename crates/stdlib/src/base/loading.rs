@@ -55,12 +55,12 @@ fn take_piece(call: &mut Call) -> Result<Step> {
         return load_source(call, &pieces.take(), b"=(load)");
     }
     let length = pieces.borrow().len() + bytes.len();
-    if length > MAX_STRING_LENGTH {
-        return Err(Error::memory());
-    }
     call.push(piece)?;
-    call.make_room(bytes.len())?;
-    call.set_external_bytes(state, length)?;
+    let room =
+        if length > MAX_STRING_LENGTH { Err(Error::memory()) } else { call.make_room(bytes.len()) };
+    if let Err(error) = room.and_then(|()| call.set_external_bytes(state, length)) {
+        return return_loaded(call, Err(error.into()));
+    }
     call.charge(bytes.len() / BYTES_PER_FUEL);
     pieces.borrow_mut().extend_from_slice(bytes);
     call.pop();
@@ -113,6 +113,10 @@ fn return_loaded(
 ) -> Result<Step> {
     match loaded {
         Ok(function) => call.ret1(function),
+        Err(LoadError::Stopped(error)) if error.is_memory() => {
+            let message = call.error_value(error);
+            call.ret([Value::NIL, message])
+        }
         Err(error) => return_failure(call, &error.into_message()?),
     }
 }

@@ -35,9 +35,12 @@ pub(super) fn print(call: &mut Call) -> Result<Step> {
                 line.add_string(call, text)?;
             }
             Text::Deferred(handler) => {
+                // Only a slot keeps the handler alive while the line is written, unlocked.
+                [(position as i64).into(), handler, value]
+                    .into_iter()
+                    .try_for_each(|value| call.push(value))?;
                 line.finish(call).ok();
-                call.push(position as i64)?;
-                return call.request(handler, [value], Then::step(1).no_yield());
+                return call.request_from(call.top() - 1, Then::step(1).no_yield());
             }
         }
     }

@@ -38,7 +38,7 @@ static METAMETHODS: &[&Native] = &[
     &Native::new("__tostring", describe),
 ];
 
-static NEXT_LINE: Native = Native::new("lines", next_line).opaque();
+static NEXT_LINE: Native = Native::new("lines", next_line);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -175,27 +175,30 @@ fn lines(call: &mut Call) -> Result<Step> {
 
 /// An iterator over the file in slot 1, by the formats in the other slots.
 ///
-/// Its upvalues are whether to close the file at its end, the count of slots, and the slots.
+/// Its upvalues are the file, the number of formats, whether to close the file at its end, and the
+/// formats. The debug library can put anything in them.
 pub(super) fn line_iterator(call: &mut Call, close_at_end: bool) -> Result<Value> {
     if call.top() > MAX_LINE_FORMATS + 1 {
         return Err(call.arg_error(MAX_LINE_FORMATS + 2, "too many arguments"));
     }
-    let upvalues = [&[close_at_end.into(), (call.top() as i64).into()], call.slots()].concat();
+    let (file, formats) = call.slots().split_at(1);
+    let upvalues = [file, &[(formats.len() as i64).into(), close_at_end.into()], formats].concat();
     Ok(call.native_closure(&NEXT_LINE, &upvalues)?.into())
 }
 
 fn next_line(call: &mut Call) -> Result<Step> {
-    let file = as_file(call.upvalue(2)).filter(|file| !File::of(file).is_closed());
+    let file = as_file(call.upvalue(0)).filter(|file| !File::of(file).is_closed());
     let file = file.ok_or_else(|| Error::message("file is already closed"))?;
     call.truncate(0);
-    let last = call.upvalue(1).as_int().unwrap_or(0) as usize;
-    for n in 0..last {
-        let value = call.upvalue(2 + n);
-        call.push(value)?;
+    call.push(file)?;
+    for n in 0..call.upvalue(1).as_int().unwrap_or(0).clamp(0, MAX_LINE_FORMATS as i64) as usize {
+        let format = call.upvalue(3 + n);
+        call.push(format)?;
     }
+    let last = call.top();
     match read_formats(call, &File::of(&file).stream(), 2, last) {
         Ok(()) if call.slot(last + 1).is_truthy() => call.ret_from(last + 1),
-        Ok(()) if call.upvalue(0).is_truthy() => release(call),
+        Ok(()) if call.upvalue(2).is_truthy() => release(call),
         Ok(()) => call.ret([]),
         Err(Failure::System(error)) => Err(Error::message(platform::describe_error(&error))),
         Err(Failure::Raised(error)) => Err(error),

@@ -4,6 +4,7 @@
 
 mod file;
 pub mod formats;
+mod input;
 mod read;
 mod standard;
 mod stream;
@@ -15,8 +16,10 @@ use std::process::Stdio;
 
 use ciranda_vm::{Call, Error, Native, Result, Step, Str, Table, Userdata, Value, Vm};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
+pub(crate) use input::rewind_unused_input;
+pub use input::{StandardInput, read_input_line, wait_for_input};
 pub(crate) use read::read_to_end;
-pub use standard::{exit_if_unread, flush_files, flush_output, read_input_line, take_open_line};
+pub use standard::{exit_if_unread, flush_files, flush_output, take_open_line};
 pub(crate) use standard::{flush_output_if_idle, output_stream, write_diagnostic};
 use stream::{Buffering, Device};
 pub(crate) use stream::{Failure, SharedStream};
@@ -46,7 +49,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let io = library(vm, FUNCTIONS)?;
     file::make_metatable(vm)?;
     let streams = [
-        ("stdin", standard::INPUT.clone(), Some(INPUT)),
+        ("stdin", input::INPUT.clone(), Some(INPUT)),
         ("stdout", host::services(vm).output.clone(), Some(OUTPUT)),
         ("stderr", standard::ERRORS.clone(), None),
     ];
@@ -183,7 +186,7 @@ fn popen(call: &mut Call) -> Result<Step> {
         Some(_) => return Err(call.arg_error(2, "invalid mode")),
     };
     let child = call.unlocked(|| {
-        flush_files();
+        standard::flush_writers();
         shell.spawn()
     });
     return_opened(call, child.map(Device::Pipe), Some(&line))

@@ -4,7 +4,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, MAX_STRING_LENGTH, Value, Vm};
 
 use super::formats::{Format, Lookahead, read_number};
-use super::standard::INPUT;
+use super::input::INPUT;
 use super::stream::{BUFFER_SIZE, Buffering, Device, Failure, SharedStream, Stream};
 
 type Outcome<T> = Result<T, Failure>;

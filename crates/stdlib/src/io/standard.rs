@@ -10,10 +10,10 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use ciranda_vm::{Result, Vm};
+use ciranda_vm::Vm;
 
-use super::read::read_line;
-use super::stream::{Buffering, Device, Failure, SharedStream, Stream};
+use super::input::rewind_unused_input;
+use super::stream::{Buffering, Device, SharedStream, Stream};
 use crate::Output;
 
 /// How many printed lines go out one by one. A script that prints no more starts no thread.
@@ -23,8 +23,6 @@ const PRINT_DELAY: Duration = Duration::from_millis(10);
 /// What a shell reports for a process that `SIGPIPE` ended.
 const CLOSED_PIPE_STATUS: i32 = 128 + 13;
 
-pub(super) static INPUT: LazyLock<Arc<SharedStream>> =
-    LazyLock::new(|| SharedStream::new(Device::Input, Buffering::Full));
 pub(super) static ERRORS: LazyLock<Arc<SharedStream>> =
     LazyLock::new(|| SharedStream::new(Device::Errors, Buffering::None));
 static COMMAND_OUTPUT: OnceLock<Arc<SharedStream>> = OnceLock::new();
@@ -85,8 +83,15 @@ pub(crate) fn flush_output_if_idle() {
     }
 }
 
-/// Writes out the output and every open file of every VM, as C does when a process exits.
+/// Does what C does when a process exits: writes out the output and every open file of every VM,
+/// and leaves the rest of a seekable standard input for the next process.
 pub fn flush_files() {
+    flush_writers();
+    rewind_unused_input();
+}
+
+/// Writes out the output and every open file of every VM.
+pub(super) fn flush_writers() {
     flush_output();
     let streams = WRITABLE.lock().unwrap_or_else(PoisonError::into_inner).clone();
     for stream in streams.values().filter_map(Weak::upgrade) {
@@ -145,16 +150,4 @@ pub(super) fn flush_soon(vm: &mut Vm, stream: &mut Stream) -> io::Result<()> {
 
 fn is_command(stream: &Stream) -> bool {
     matches!(stream.device, Device::CommandOutput)
-}
-
-/// The next line of standard input without its end, from the buffer that `io.read` uses.
-/// An unreadable input counts as ended. A safe point.
-pub fn read_input_line(vm: &mut Vm) -> Result<Option<Vec<u8>>> {
-    let mut line = Vec::new();
-    let mut input = INPUT.lock(vm);
-    match read_line(vm, &mut input, &mut line, false) {
-        Ok(found) => Ok(found.then_some(line)),
-        Err(Failure::System(_)) => Ok(None),
-        Err(Failure::Raised(error)) => Err(error),
-    }
 }

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Vm};
 
-use super::standard;
+use super::{input, standard};
 use crate::fuel::burn;
 use crate::platform;
 
@@ -79,11 +79,7 @@ impl Device {
         match self {
             Self::File { file, readable: true, .. } => file.read(buffer),
             Self::Pipe(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
-            Self::Input => {
-                // Whoever supplies the input may be waiting for a prompt.
-                standard::flush_output();
-                io::stdin().read(buffer)
-            }
+            Self::Input => input::read(buffer),
             _ => Err(platform::wrong_direction()),
         }
     }
@@ -116,11 +112,19 @@ impl Device {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         match self {
             Self::File { file, .. } => file.seek(to),
-            Self::Input => platform::duplicate(io::stdin())?.seek(to),
+            Self::Input => input::seek(to),
             Self::Output | Self::CommandOutput => platform::duplicate(io::stdout())?.seek(to),
             Self::Errors => platform::duplicate(io::stderr())?.seek(to),
             _ => Err(platform::not_seekable()),
         }
+    }
+}
+
+/// What `to` means for a device that is `unread` bytes ahead of its reader.
+pub(super) fn before_unread(to: SeekFrom, unread: usize) -> SeekFrom {
+    match to {
+        SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(unread as i64)),
+        absolute => absolute,
     }
 }
 
@@ -146,7 +150,19 @@ impl Stream {
         if self.consumed == self.ahead.len() {
             self.refill(vm)?;
         }
-        Ok(&self.ahead[self.consumed..])
+        Ok(self.unread())
+    }
+
+    /// The bytes that were read ahead and are not used yet.
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.ahead[self.consumed..]
+    }
+
+    /// Adds bytes that came from the device by another way.
+    pub fn append_unread(&mut self, bytes: &[u8]) {
+        self.ahead.drain(..std::mem::take(&mut self.consumed));
+        self.ahead.extend_from_slice(bytes);
     }
 
     #[cold]
@@ -213,11 +229,7 @@ impl Stream {
 
     pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.flush()?;
-        let unread = (self.ahead.len() - self.consumed) as i64;
-        let position = self.device.seek(match to {
-            SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(unread)),
-            absolute => absolute,
-        })?;
+        let position = self.device.seek(before_unread(to, self.unread().len()))?;
         self.consumed = self.ahead.len();
         Ok(position)
     }
@@ -230,8 +242,11 @@ impl Stream {
             Device::Pipe(mut child) => {
                 standard::flush_output();
                 child.stdout = None;
-                child.wait().map(Some)
+                let status = child.wait()?;
+                // A process that failed is the likelier cause, and tells more.
+                if status.success() { flushed.map(|()| Some(status)) } else { Ok(Some(status)) }
             }
+            Device::File { file, .. } => flushed.and(platform::close(file)).map(|()| None),
             _ => flushed.map(|()| None),
         }
     }

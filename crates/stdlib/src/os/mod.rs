@@ -2,6 +2,7 @@
 
 mod calendar;
 mod time;
+mod zone;
 
 use std::{env, fs};
 

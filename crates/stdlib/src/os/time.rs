@@ -2,9 +2,10 @@
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Lookup, Result, Step, Str, Then, Value};
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 
 use super::calendar::{self, BASE_YEAR, Moment};
+use super::zone;
 use crate::fuel::burn;
 use crate::host;
 use crate::support::{keep_first_result, push_index};
@@ -38,13 +39,6 @@ pub(super) fn difftime(call: &mut Call) -> Result<Step> {
     call.ret1(difference as f64)
 }
 
-fn local_zone(call: &mut Call) -> TimeZone {
-    match host::services(call).clock.utc_offset() {
-        Some(seconds) => TimeZone::fixed(Offset::from_seconds(seconds).unwrap_or(Offset::UTC)),
-        None => TimeZone::try_system().unwrap_or(TimeZone::UTC),
-    }
-}
-
 /// The values of [`FIELDS`].
 fn field_values(moment: &Moment) -> impl DoubleEndedIterator<Item = Value> {
     moment.numbers().map(Value::from).into_iter().chain([moment.is_summer_time().into()])
@@ -60,7 +54,7 @@ pub(super) fn date(call: &mut Call) -> Result<Step> {
         call.arg_int(2)?
     };
     let universal = format.strip_prefix(b"!");
-    let zone = if universal.is_some() { TimeZone::UTC } else { local_zone(call) };
+    let zone = if universal.is_some() { TimeZone::UTC } else { zone::local(call) };
     let moment = Moment::new(seconds, zone)
         .ok_or_else(|| Error::message("date result cannot be represented in this installation"))?;
 
@@ -87,8 +81,8 @@ pub(super) fn date(call: &mut Call) -> Result<Step> {
             .first()
             .is_some_and(|&letter| moment.write(&mut text, letter, universal.is_some()))
         {
-            let specifier = String::from_utf8_lossy(specifier);
-            return Err(call.arg_error(1, &format!("invalid conversion specifier '%{specifier}'")));
+            let complaint = [b"invalid conversion specifier '%", specifier, b"'"].concat();
+            return Err(call.arg_error_bytes(1, &complaint));
         }
         rest = &conversion[1..];
         call.check_room(text.len())?;
@@ -144,7 +138,7 @@ pub(super) fn time(call: &mut Call) -> Result<Step> {
     }
     let is_summer_time =
         Some(call.pop()).filter(|flag| !flag.is_nil()).map(|flag| flag.is_truthy());
-    let zone = local_zone(call);
+    let zone = zone::local(call);
     let (seconds, moment) = calendar::unix_time(numbers, is_summer_time, &zone)
         .and_then(|seconds| Some((seconds, Moment::new(seconds, zone)?)))
         .ok_or_else(|| Error::message("time result cannot be represented in this installation"))?;

@@ -91,33 +91,45 @@ impl Call {
     #[cold]
     pub fn type_error(&self, n: usize, expected: &str) -> Error {
         let value = self.arg(n);
-        let actual = match self.metamethod(value, Event::Name).and_then(Value::as_str) {
-            _ if self.place(n).is_none() => "no value".into(),
-            Some(name) => String::from_utf8_lossy(name.as_bytes()).into_owned(),
-            None if value.tag() == Tag::Light => "light userdata".into(),
-            None => value.type_name().into(),
+        let name = self.metamethod(value, Event::Name).and_then(Value::as_str);
+        let actual = match &name {
+            _ if self.place(n).is_none() => b"no value",
+            Some(name) => name.as_bytes(),
+            None if value.tag() == Tag::Light => b"light userdata",
+            None => value.type_name().as_bytes(),
         };
-        self.arg_error(n, &format!("{expected} expected, got {actual}"))
+        self.arg_error_bytes(n, &[expected.as_bytes(), b" expected, got ", actual].concat())
     }
 
     /// "bad argument #1 to 'f' (`complaint`)".
     #[cold]
     pub fn arg_error(&self, n: usize, complaint: &str) -> Error {
-        self.arg_error_in("?", n, complaint)
+        self.bad_argument("?", n, complaint.as_bytes())
+    }
+
+    /// As [`Call::arg_error`], for a complaint that quotes a script's text, which is any bytes.
+    #[cold]
+    pub fn arg_error_bytes(&self, n: usize, complaint: &[u8]) -> Error {
+        self.bad_argument("?", n, complaint)
     }
 
     /// As [`Call::arg_error`], with a name for the function in case its caller has none.
     #[cold]
     pub fn arg_error_in(&self, fallback: &str, n: usize, complaint: &str) -> Error {
+        self.bad_argument(fallback, n, complaint.as_bytes())
+    }
+
+    fn bad_argument(&self, fallback: &str, n: usize, complaint: &[u8]) -> Error {
         let frame = self.top_frame();
         let variable = self.thread.name_of(frame);
         let is_method = variable.as_ref().is_some_and(|variable| variable.kind == "method");
         let name =
             variable.map(|variable| variable.name).or_else(|| self.library_name(frame.function()));
-        let name = String::from_utf8_lossy(name.as_deref().unwrap_or(fallback.as_bytes()));
-        Error::message(match n.saturating_sub(is_method.into()) {
-            0 if is_method => format!("calling '{name}' on bad self ({complaint})"),
-            n => format!("bad argument #{n} to '{name}' ({complaint})"),
-        })
+        let name = name.as_deref().unwrap_or(fallback.as_bytes());
+        let (before, after) = match n.saturating_sub(is_method.into()) {
+            0 if is_method => ("calling '".to_owned(), "' on bad self ("),
+            n => (format!("bad argument #{n} to '"), "' ("),
+        };
+        Error::message([before.as_bytes(), name, after.as_bytes(), complaint, b")"].concat())
     }
 }

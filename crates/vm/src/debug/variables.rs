@@ -3,7 +3,7 @@
 use ciranda_bytecode::{Reg, UpvalueIndex};
 
 use crate::heap::Object;
-use crate::object::FrameFlags;
+use crate::object::{FrameFlags, ThreadState};
 use crate::value::Slot;
 use crate::{Function, Thread, Value, Vm};
 
@@ -92,6 +92,15 @@ impl Vm {
         value: Value,
     ) -> Option<Vec<u8>> {
         let (name, slot) = thread.local(level, n)?;
+        // A native function that has unlocked the universe may have borrowed from its slots.
+        let frame = thread.levels().nth(level)?;
+        if thread != self.thread
+            && thread.state() == ThreadState::Active
+            && !frame.is_lua()
+            && !frame.has(FrameFlags::WAITING)
+        {
+            return None;
+        }
         self.heap.collector.touch(thread);
         // An open upvalue may share the slot, and outlive the thread.
         self.heap.collector.shade(value);

@@ -173,7 +173,7 @@ impl Vm {
     pub(super) fn insert_call_handlers(&mut self, function: Slot) -> Result<Slot> {
         let thread = self.thread;
         let position = thread.position(function);
-        for _ in 0..MAX_METAMETHOD_CHAIN {
+        for _ in 0..=MAX_METAMETHOD_CHAIN {
             let callee = thread.slot_at(position).get();
             if callee.as_function().is_some() {
                 return Ok(thread.slot_at(position));

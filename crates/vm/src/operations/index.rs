@@ -10,7 +10,7 @@ impl Vm {
     #[inline]
     pub fn index(&mut self, mut object: Value, key: Value) -> Result<Lookup<Value>> {
         self.charge_for_text(key);
-        for _ in 0..MAX_METAMETHOD_CHAIN {
+        for _ in 0..=MAX_METAMETHOD_CHAIN {
             let own = object.as_table().map(|table| table.get(&self.heap, key));
             if let Some(value) = own.filter(|value| !value.is_nil()) {
                 return Ok(Lookup::Ready(value));
@@ -43,7 +43,7 @@ impl Vm {
         origin: KeyOrigin,
     ) -> Result<Lookup<()>> {
         self.charge_for_text(key);
-        for _ in 0..MAX_METAMETHOD_CHAIN {
+        for _ in 0..=MAX_METAMETHOD_CHAIN {
             let table = object.as_table();
             let is_absent = || table.is_none_or(|table| table.get(&self.heap, key).is_nil());
             match (self.metamethod(object, Event::NewIndex).filter(|_| is_absent()), table) {

@@ -1,0 +1,113 @@
+//! Standard input, whose one buffer serves `io.stdin`, the REPL and readers that must not block.
+//!
+//! 1. Only the holder of [`DELIVERY`]'s lock reads from the system, and it never waits for the
+//!    stream's lock. So [`wait_for_input`] may stay blocked after its caller has lost interest, and
+//!    whoever reads next gets its bytes, in order.
+//! 2. Bytes leave the buffer only when a read has used them.
+
+use std::io::{self, Read, SeekFrom};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use ciranda_vm::{Result, Vm};
+
+use super::read::read_line;
+use super::standard::flush_output;
+use super::stream::{BUFFER_SIZE, Buffering, Device, Failure, SharedStream, Stream};
+
+pub(super) static INPUT: LazyLock<Arc<SharedStream>> =
+    LazyLock::new(|| SharedStream::new(Device::Input, Buffering::Full));
+
+/// The outcome of a read by [`wait_for_input`] that is not in the buffer yet.
+static DELIVERY: Mutex<Option<io::Result<Vec<u8>>>> = Mutex::new(None);
+
+/// Reads from the system once, into a `buffer` so large that `std` keeps no bytes of its own.
+fn read_system(buffer: &mut [u8]) -> io::Result<usize> {
+    // Whoever supplies the input may be waiting for a prompt.
+    flush_output();
+    io::stdin().read(buffer)
+}
+
+/// Blocks until there are bytes for `buffer`, which holds [`BUFFER_SIZE`].
+pub(super) fn read(buffer: &mut [u8]) -> io::Result<usize> {
+    let mut delivery = DELIVERY.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(bytes) = delivery.take().transpose()? else { return read_system(buffer) };
+    buffer[..bytes.len()].copy_from_slice(&bytes);
+    Ok(bytes.len())
+}
+
+/// Blocks until [`StandardInput::receive`] has something to report. Any OS thread may call this.
+pub fn wait_for_input() {
+    let mut delivery = DELIVERY.lock().unwrap_or_else(PoisonError::into_inner);
+    while delivery.is_none() {
+        let mut bytes = vec![0; BUFFER_SIZE];
+        *delivery = match read_system(&mut bytes) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => None,
+            outcome => Some(outcome.map(|length| bytes.drain(..length).collect())),
+        };
+    }
+}
+
+/// The buffer of standard input, locked. No method of it waits for input.
+pub struct StandardInput(MutexGuard<'static, Stream>);
+
+impl StandardInput {
+    /// Locks the buffer. A safe point.
+    pub fn lock(vm: &mut Vm) -> Self {
+        Self(INPUT.lock(vm))
+    }
+
+    /// The bytes that have arrived and are not used yet.
+    pub fn bytes(&self) -> &[u8] {
+        self.0.unread()
+    }
+
+    /// Uses up the first `count` of [`StandardInput::bytes`].
+    pub fn consume(&mut self, count: usize) {
+        assert!(count <= self.bytes().len());
+        self.0.consume(count);
+    }
+
+    /// Appends what [`wait_for_input`] has read, and returns its length, which is 0 at the end of
+    /// the input. `None` means that the caller must wait first.
+    pub fn receive(&mut self) -> Option<io::Result<usize>> {
+        let delivery = DELIVERY.try_lock().ok()?.take()?;
+        Some(delivery.map(|bytes| {
+            self.0.append_unread(&bytes);
+            bytes.len()
+        }))
+    }
+}
+
+/// Puts the position of a seekable standard input back to the first byte that no script has used,
+/// so that the next process to read it goes on from there.
+pub(crate) fn rewind_unused_input() {
+    // A locked stream is waiting for a pipe or a terminal, which cannot seek.
+    let Some(mut input) = INPUT.try_lock().map(StandardInput) else { return };
+    input.receive();
+    if !input.bytes().is_empty() {
+        input.0.seek(SeekFrom::Current(0)).ok();
+    }
+}
+
+/// The next line of standard input without its end, from the buffer that `io.read` uses.
+/// An unreadable input counts as ended. A safe point.
+pub fn read_input_line(vm: &mut Vm) -> Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    let mut input = INPUT.lock(vm);
+    match read_line(vm, &mut input, &mut line, false) {
+        Ok(found) => Ok(found.then_some(line)),
+        Err(Failure::System(_)) => Ok(None),
+        Err(Failure::Raised(error)) => Err(error),
+    }
+}
+
+/// Moves the system's position, and drops what [`wait_for_input`] has read ahead.
+pub(super) fn seek(to: SeekFrom) -> io::Result<u64> {
+    let mut delivery = DELIVERY.try_lock().ok();
+    let delivered =
+        delivery.as_deref().and_then(|it| it.as_ref()?.as_ref().ok()).map_or(0, Vec::len);
+    let to = super::stream::before_unread(to, delivered);
+    let position = io::Seek::seek(&mut crate::platform::duplicate(io::stdin())?, to)?;
+    delivery.as_deref_mut().map(Option::take);
+    Ok(position)
+}
