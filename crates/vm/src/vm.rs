@@ -29,6 +29,7 @@ pub struct Vm {
     pub(crate) heap: Heap,
     pub(crate) entry: EntryState,
     pub(crate) meter: Meter,
+    pub(crate) counting: machine::BlockCounting,
     pub(crate) names: Names,
     /// By type, for those whose values have no metatable of their own.
     pub(crate) type_metatables: [Option<Table>; TYPE_NAMES.len()],
@@ -100,6 +101,7 @@ impl Vm {
             chains: ChainCache::new(),
             entry: EntryState::idle(main_thread),
             meter: Meter::new(),
+            counting: machine::BlockCounting::default(),
             names: Names::new(&mut heap)?,
             type_metatables: [None; _],
             globals: Table::new(&mut heap, 0, 48, ShapeId::EMPTY)?,

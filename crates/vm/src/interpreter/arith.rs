@@ -6,11 +6,11 @@ use ciranda_bytecode::{Operand, Reg, UnaryOp};
 use ciranda_number::{ArithOp, Number, arith};
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
-use super::errand::{Done, Errand};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, SlowPath, form};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, Source};
 use super::optimiser_fence;
+use super::out_of_line::{Done, OutOfLineHandler};
 use crate::{Event, Value};
 
 /// An operator as a type.
@@ -40,7 +40,7 @@ operators!(Add, Sub, Mul, Mod, Pow, Div, FloorDiv, BitAnd, BitOr, BitXor, ShiftL
 
 pub(super) fn choose(site: &Site, op: ArithOp, dst: Reg, lhs: Operand, rhs: Operand) -> Choice {
     use Expected::{FloatRegister, IntRegister};
-    let (left, right) = (site.expect(lhs), site.expect(rhs));
+    let [left, right] = site.expect([lhs, rhs]);
     // Fewer forms make for more fused pairs. A metamethod must get its operands as they were.
     let (op, inputs, left, right) = match (op, left, right) {
         (ArithOp::Add | ArithOp::Mul, Expected::Int(_), IntRegister | FloatRegister)
@@ -99,7 +99,7 @@ impl<O: Operator, L: Input, R: Input> Handler for Arith<O, L, R> {
         let Some(right) = R::read(&cpu).and_then(Value::as_number) else { return cpu.miss() };
         match arith(O::OP, left, right) {
             Ok(number) => cpu.produce::<N>(number),
-            Err(_) => cpu.step(),
+            Err(_) => cpu.slow_path(),
         }
     }
 }
@@ -125,7 +125,7 @@ impl<O: Operator, L: Source, R: Source> Handler for AnyArith<O, L, R> {
         };
         match outcome {
             Ok(number) => cpu.produce::<N>(number),
-            Err(_) => cpu.step(),
+            Err(_) => cpu.slow_path(),
         }
     }
 }
@@ -133,8 +133,8 @@ impl<O: Operator, L: Source, R: Source> Handler for AnyArith<O, L, R> {
 /// `O` through a metamethod.
 struct Overloaded<O, L, R>(PhantomData<(O, L, R)>);
 
-impl<O: Operator, L: Source, R: Source> Errand for Overloaded<O, L, R> {
-    type Fallback = Step;
+impl<O: Operator, L: Source, R: Source> OutOfLineHandler for Overloaded<O, L, R> {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
@@ -171,8 +171,8 @@ impl Handler for Negate {
 
 struct OverloadedNegate;
 
-impl Errand for OverloadedNegate {
-    type Fallback = Step;
+impl OutOfLineHandler for OverloadedNegate {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
@@ -189,7 +189,7 @@ impl Handler for BitNot {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         match A::get(&cpu).as_int() {
             Some(int) => cpu.produce::<N>(!int),
-            None => cpu.step(),
+            None => cpu.slow_path(),
         }
     }
 }
@@ -225,8 +225,8 @@ impl Handler for Length {
 /// A border that has to be searched for, or the result of `__len`.
 struct AnyLength;
 
-impl Errand for AnyLength {
-    type Fallback = Step;
+impl OutOfLineHandler for AnyLength {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {

@@ -8,8 +8,9 @@ use ciranda_bytecode::{Count, Reg};
 use super::builtins;
 use super::closing::{Closing, closing_first};
 use super::code::Operands;
-use super::coroutines::{Descend, Resume, Wrapped, Yield};
-use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, form};
+use super::coroutines::{Resume, ResumeYielded, Wrapped, Yield};
+use super::dispatch::{BurningFuel, Cpu, Dispatch, Exit, Form, Handler, Next, form};
+use super::feedback::Target;
 use super::learn::{Choice, Site, offset};
 use super::natives::{self, CallNative};
 use super::operand::{A, Source};
@@ -31,45 +32,42 @@ impl Operands {
 }
 
 pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Count) -> Choice {
-    let callee = site.register(function);
-    let operands = Operands { k: callee.bits(), ..Operands::call(function, arguments, results) };
-    let form = match (callee.as_closure(), arguments) {
+    let form = match (site.feedback.target, arguments) {
         _ if site.is_varied() => form::<CallAny>(),
-        (Some(closure), _) if closure.proto.portable.is_vararg => form::<CallAdjusting>(),
-        (Some(_), Count::Fixed(_)) => form::<CallLua<Fixed>>(),
-        (Some(_), Count::Open) => form::<CallLua<Open>>(),
-        (None, _) if callee.as_function().is_none() => form::<CallObject>(),
-        (None, _) => native_form(callee).unwrap_or(form::<CallAny>()),
+        (Target::VarargLua, _) => form::<CallAdjusting>(),
+        (Target::Lua, Count::Fixed(_)) => form::<CallLua<Fixed>>(),
+        (Target::Lua, Count::Open) => form::<CallLua<Open>>(),
+        (Target::Object, _) => form::<CallObject>(),
+        (other, _) => native_form(other).unwrap_or(form::<CallAny>()),
     };
-    Some((form, operands))
+    let k = site.register(function).bits();
+    Some((form, Operands { k, ..Operands::call(function, arguments, results) }))
 }
 
 /// The handler for a function that is not Lua's. It may want the function in `k`.
-fn native_form(callee: Value) -> Option<Form> {
-    Some(match callee.as_function()?.native()?.builtin {
-        Builtin::Wrapped => form::<Descend<Wrapped>>(),
-        _ if callee.as_native().is_none() => form::<CallNative>(),
-        Builtin::Resume => form::<Descend<Resume>>(),
-        Builtin::Yield => form::<Yield>(),
-        Builtin::Pcall => form::<ProtectedCall>(),
-        other => builtins::form_of(other).unwrap_or(form::<CallNative>()),
+fn native_form(callee: Target) -> Option<Form> {
+    Some(match callee {
+        Target::NativeClosure(Builtin::Wrapped) => form::<ResumeYielded<Wrapped>>(),
+        Target::NativeClosure(_) => form::<CallNative>(),
+        Target::Native(Builtin::Resume) => form::<ResumeYielded<Resume>>(),
+        Target::Native(Builtin::Yield) => form::<Yield>(),
+        Target::Native(Builtin::Pcall) => form::<ProtectedCall>(),
+        Target::Native(other) => builtins::form_of(other).unwrap_or(form::<CallNative>()),
+        _ => return None,
     })
 }
 
 pub(super) fn choose_tail(site: &Site, function: Reg, arguments: Count) -> Choice {
-    let callee = site.register(function);
-    let operands =
-        Operands { k: callee.bits(), ..Operands::call(function, arguments, Count::Open) };
-    let is_simple = callee.as_closure().is_some_and(|it| !it.proto.portable.is_vararg)
-        && !site.proto.portable.is_vararg;
-    let form = match native_form(callee) {
+    let is_simple = site.feedback.target == Target::Lua && !site.proto.portable.is_vararg;
+    let form = match native_form(site.feedback.target) {
         _ if site.is_varied() => form::<TailCallAny>(),
         Some(form) => form,
         None if !is_simple => form::<TailCallAny>(),
         None if arguments == Count::Open => closing_first::<TailCallLua<Open>>(site),
         None => closing_first::<TailCallLua<Fixed>>(site),
     };
-    Some((form, operands))
+    let k = site.register(function).bits();
+    Some((form, Operands { k, ..Operands::call(function, arguments, Count::Open) }))
 }
 
 /// A function in the stack, and the number of values after it.
@@ -191,7 +189,7 @@ impl LuaCall {
 
     /// Starts it in `frame`, with the function in `origin` and the arguments after that.
     #[inline(always)]
-    pub(super) fn enter(
+    pub(super) fn enter<N: Next>(
         self,
         vm: &mut Vm,
         frame: Frame,
@@ -205,14 +203,20 @@ impl LuaCall {
         } else if self.count < parameters {
             base.add(self.count).clear(parameters - self.count);
         }
-        start(vm, frame, self.closure, base, info.at(0, self.shift))
+        start::<N>(vm, frame, self.closure, base, info.at(0, self.shift))
     }
 }
 
 #[inline(always)]
-fn start(vm: &mut Vm, frame: Frame, closure: Closure, base: Slot, info: FrameInfoWord) -> Exit {
+fn start<N: Next>(
+    vm: &mut Vm,
+    frame: Frame,
+    closure: Closure,
+    base: Slot,
+    info: FrameInfoWord,
+) -> Exit {
     frame.start_lua(closure, base, info);
-    Dispatch::run(Cpu { vm, ip: closure.proto.entry.get(), registers: base, frame })
+    N::run(Cpu { vm, ip: closure.proto.entry.get(), registers: base, frame })
 }
 
 /// Whether `closure` can run at `base` with `count` arguments just as they are.
@@ -236,14 +240,14 @@ pub(super) fn call_value(
 ) -> Exit {
     let mut cpu = Cpu { vm, ip, registers: frame.base.get(), frame };
     if function.get().as_closure().is_none() {
-        return natives::call(cpu, Arguments { function, count }, results, |cpu| cpu.step());
+        return natives::call(cpu, Arguments { function, count }, results, |cpu| cpu.slow_path());
     }
     match LuaCall::plan(cpu.vm.thread, function.get(), function, count) {
         Some(call) if cpu.has_frame_room() && cpu.burn_fuel() => {
             let callee = cpu.suspend_frame();
-            call.enter(cpu.vm, callee, function, FrameInfoWord::new(results))
+            call.enter::<Dispatch>(cpu.vm, callee, function, FrameInfoWord::new(results))
         }
-        _ => cpu.step(),
+        _ => cpu.slow_path(),
     }
 }
 
@@ -260,7 +264,7 @@ impl<C: Counting> Handler for CallLua<C> {
             return cpu.defer_to::<CallAdjusting>();
         }
         let (info, callee) = (FrameInfoWord::new(cpu.results()), cpu.suspend_frame());
-        start(cpu.vm, callee, closure, base, info)
+        start::<Dispatch>(cpu.vm, callee, closure, base, info)
     }
 }
 
@@ -285,12 +289,12 @@ impl Handler for CallObject {
             return cpu.miss();
         }
         let (Arguments { function, count }, thread) = (cpu.arguments(), cpu.vm.thread);
-        let Some(handler) = call_handler(cpu.vm, function) else { return cpu.step() };
+        let Some(handler) = call_handler(cpu.vm, function) else { return cpu.slow_path() };
         let Some(call) = LuaCall::plan(thread, handler.into(), function, count + 1) else {
-            return cpu.step();
+            return cpu.slow_path();
         };
         if !thread.has_room(function, count + 2) || !cpu.has_frame_room() || !cpu.burn_fuel() {
-            return cpu.step();
+            return cpu.slow_path();
         }
         for position in (0..=count).rev() {
             function.add(position + 1).set(function.add(position).get());
@@ -298,7 +302,7 @@ impl Handler for CallObject {
         }
         function.set(handler);
         let (info, callee) = (FrameInfoWord::new(cpu.results()), cpu.suspend_frame());
-        call.enter(cpu.vm, callee, function, info)
+        call.enter::<Dispatch>(cpu.vm, callee, function, info)
     }
 }
 
@@ -334,7 +338,13 @@ impl<C: Counting> Handler for TailCallLua<C> {
         }
         base.sub(1).set(closure);
         base.copy_from(first, count);
-        start(cpu.vm, cpu.frame, closure, base, cpu.frame.info.get().with(FrameFlags::TAIL))
+        start::<Dispatch>(
+            cpu.vm,
+            cpu.frame,
+            closure,
+            base,
+            cpu.frame.info.get().with(FrameFlags::TAIL),
+        )
     }
 }
 
@@ -362,9 +372,9 @@ impl Handler for TailCallAdjusting {
             Some(call) if cpu.burn_fuel() => {
                 origin.copy_from(function, 1 + count);
                 let info = FrameInfoWord::new(cpu.frame.results()).with(FrameFlags::TAIL);
-                call.enter(cpu.vm, cpu.frame, origin, info)
+                call.enter::<Dispatch>(cpu.vm, cpu.frame, origin, info)
             }
-            _ => cpu.step(),
+            _ => cpu.slow_path(),
         }
     }
 }
@@ -386,7 +396,6 @@ impl Handler for ProtectedCall {
         };
         if cpu.frame.callee().callee() >= thread.frames_end.get()
             || thread.native_depth() >= crate::limits::MAX_NATIVE_DEPTH
-            || !cpu.burn_fuel()
         {
             return cpu.defer_to::<CallNative>();
         }
@@ -394,6 +403,11 @@ impl Handler for ProtectedCall {
         let catcher = cpu.suspend_frame();
         catcher.start_native(&crate::builtins::PCALL, base, info.with(FrameFlags::WAITING));
         thread.depth.update(|depth| depth + 1);
-        call.enter(cpu.vm, catcher.callee(), base, FrameInfoWord::new(Results::NATIVE))
+        call.enter::<BurningFuel>(
+            cpu.vm,
+            catcher.callee(),
+            base,
+            FrameInfoWord::new(Results::NATIVE),
+        )
     }
 }

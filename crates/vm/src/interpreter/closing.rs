@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 
 use ciranda_bytecode::Reg;
 
-use super::calls::{LuaCall, OPEN_COUNT, call_value};
+use super::calls::{LuaCall, OPEN_COUNT};
 use super::code::{Ip, Operands};
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
-use super::errand::{Done, Errand};
+use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, SlowPath, form};
 use super::learn::{Choice, Site, offset};
-use crate::object::{Frame, Results};
+use super::out_of_line::{Done, OutOfLineHandler};
+use crate::object::{Closure, Frame, FrameInfoWord, Results};
 use crate::value::Slot;
 use crate::{Event, Value, Vm};
 
@@ -94,33 +94,37 @@ fn close_with_barriers<H: Handler>(
 /// Calls the `__close` of the highest variable from `level` up. Then the instruction runs again.
 #[inline(never)]
 fn close_variable(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame, level: Slot) -> Exit {
-    let cpu = Cpu { vm, ip, registers, frame };
+    let mut cpu = Cpu { vm, ip, registers, frame };
     let function = match cpu.operands().b {
         OPEN_COUNT => cpu.vm.thread.top.get().max(cpu.register(cpu.operands().a)),
         _ => frame.registers_end(),
     };
-    if !cpu.has_frame_room() || !set_up_close(cpu.vm, function, level) {
-        return cpu.step();
+    let Some(handler) = close_handler(cpu.vm) else { return cpu.slow_path() };
+    let thread = cpu.vm.thread;
+    match LuaCall::plan(thread, handler.into(), function, 2) {
+        Some(call) if thread.has_room(function, 3) && cpu.has_frame_room() && cpu.burn_fuel() => {
+            function.set(handler);
+            take_variable(cpu.vm, function, level);
+            let callee = cpu.suspend_frame();
+            call.enter::<Dispatch>(cpu.vm, callee, function, FrameInfoWord::new(Results::REPEAT))
+        }
+        _ => cpu.slow_path(),
     }
-    call_value(cpu.vm, ip, function, frame, 2, Results::REPEAT)
 }
 
-/// Takes the variable off the list and writes its call at `function`, if that call is sure to start.
+/// The `__close` of the highest variable, if it is a Lua function.
 #[inline(never)]
-fn set_up_close(vm: &mut Vm, function: Slot, level: Slot) -> bool {
+fn close_handler(vm: &Vm) -> Option<Closure> {
+    vm.metamethod(vm.thread.highest_closable().get(), Event::Close)?.as_closure()
+}
+
+/// Takes the highest variable off the list, and makes it the argument of `function`.
+#[inline(never)]
+fn take_variable(vm: &mut Vm, function: Slot, level: Slot) {
     let thread = vm.thread;
-    let value = thread.highest_closable().get();
-    let handler = Value::from(vm.metamethod(value, Event::Close));
-    let can_start = LuaCall::plan(thread, handler, function, 2).is_some() && vm.fuel > 0;
-    if !can_start || !thread.has_room(function, 3) {
-        return false;
-    }
     thread.close_upvalues(&mut vm.heap, level);
-    thread.pop_closable_from(level);
-    for (position, value) in [handler, value, Value::NIL].into_iter().enumerate() {
-        function.add(position).set(value);
-    }
-    true
+    function.add(1).set(thread.pop_closable_from(level).map(Slot::get));
+    function.add(2).set(Value::NIL);
 }
 
 pub(super) fn choose_mark(variable: Reg) -> Choice {
@@ -130,8 +134,8 @@ pub(super) fn choose_mark(variable: Reg) -> Choice {
 /// Makes the register `a` a `<close>` variable.
 struct MarkClosable;
 
-impl Errand for MarkClosable {
-    type Fallback = Step;
+impl OutOfLineHandler for MarkClosable {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {

@@ -1,15 +1,17 @@
 //! The linked form of a function: for each instruction, a handler and its operands.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Deref;
 use std::ptr;
 
 use ciranda_bytecode::{Pc, Prototype};
 
+use super::checkpoints::{FuelCheckpoints, charge_and_run};
 use super::dispatch::{Form, HandlerFn};
+use super::feedback::Feedback;
 use super::fusion::Part;
+use super::intercept::Intercept;
 use super::learn;
-use super::toll::{self, Tolls};
 use crate::object::Proto;
 
 /// What a handler works on. Each handler says what they mean, within these habits: `a` and `b` are
@@ -97,17 +99,18 @@ impl Deref for Ip {
 }
 
 /// What an instruction has learnt, beyond what its handler needs.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct History {
+    feedback: Feedback,
     part: Option<Part>,
-    misses: u8,
 }
 
 /// The linked instructions of one function.
 pub(crate) struct Code {
     instructions: Vec<Linked>,
-    histories: Vec<Cell<History>>,
-    pub(super) tolls: Tolls,
+    histories: Box<[Cell<History>]>,
+    pub(super) checkpoints: FuelCheckpoints,
+    pub(super) intercepts: OnceCell<Box<[Intercept]>>,
 }
 
 impl Code {
@@ -116,11 +119,17 @@ impl Code {
             handler: Cell::new(learn::first_run),
             operands: Operands::default().into(),
         };
-        Code {
+        let history = Cell::new(History { feedback: Feedback::NONE, part: None });
+        let code = Code {
             instructions: portable.code.iter().map(unlearnt).collect(),
-            histories: vec![Cell::default(); portable.code.len()],
-            tolls: Tolls::of(portable),
+            histories: vec![history; portable.code.len()].into(),
+            checkpoints: FuelCheckpoints::of(portable),
+            intercepts: OnceCell::new(),
+        };
+        for checkpoint in &code.checkpoints.0 {
+            code.instructions[checkpoint.pc.0 as usize].handler.set(charge_and_run);
         }
+        code
     }
 
     pub(crate) fn bytes_for(portable: &Prototype) -> usize {
@@ -131,45 +140,57 @@ impl Code {
         Ip(self.instructions.as_ptr())
     }
 
-    /// How often the instruction has had to learn again, after `more` further times.
-    pub(super) fn count_misses(&self, pc: Pc, more: u8) -> u8 {
-        let history = &self.histories[pc.0 as usize];
-        history.update(|old| History { misses: old.misses.saturating_add(more), ..old });
-        history.get().misses
+    pub(crate) fn feedback(&self, pc: Pc) -> Feedback {
+        self.histories[pc.0 as usize].get().feedback
     }
 
-    /// Gives an instruction its handler. The one before may have the old one built in, so that is
-    /// replaced too.
-    pub(super) fn install(&self, pc: Pc, form: Form, operands: Operands) {
-        let position = pc.0 as usize;
-        self.instructions[position].handler.set(form.handler);
-        self.instructions[position].operands.set(operands);
-        if let Some(toll) = self.tolls.at(pc) {
-            // It is never half of a pair, which would get round the toll.
-            toll.handler.set(form.handler);
-            return self.instructions[position].handler.set(toll::pay);
+    /// Where the handler that an instruction has learnt is kept.
+    pub(super) fn learnt_handler(&self, pc: Pc) -> &Cell<HandlerFn> {
+        match (self.checkpoints.at(pc), self.intercept_at(pc)) {
+            (Some(checkpoint), _) => &checkpoint.handler,
+            (_, Some(intercept)) if intercept.has(u8::MAX) => &intercept.handler,
+            _ => &self.instructions[pc.0 as usize].handler,
         }
-        self.histories[position].update(|old| History { part: Part::of(form), ..old });
+    }
 
-        let part_at = |position: usize| self.histories.get(position)?.get().part;
-        for first in position.saturating_sub(1)..=position {
-            if let Some(part) = part_at(first) {
-                let written = self.instructions[first].operands.get().c;
-                let next =
-                    part_at(first + 1).map(|it| (it, self.instructions[first + 1].operands.get()));
-                self.instructions[first].handler.set(part.followed_by(next, written));
-            }
+    /// Gives an instruction the handler that was chosen for `feedback`.
+    pub(super) fn install(&self, pc: Pc, feedback: Feedback, form: Form, operands: Operands) {
+        // A pair would get round a checkpoint.
+        let part = Part::of(form).filter(|_| self.checkpoints.at(pc).is_none());
+        self.histories[pc.0 as usize].set(History { feedback, part });
+        self.instructions[pc.0 as usize].operands.set(operands);
+        self.learnt_handler(pc).set(form.handler);
+        self.fuse(pc);
+    }
+
+    /// Chooses again the pairs that an instruction is the first or the second half of.
+    pub(super) fn fuse(&self, pc: Pc) {
+        let part_at = |position: u32| self.histories.get(position as usize)?.get().part;
+        let operands_at = |position: u32| self.instructions[position as usize].operands.get();
+        for first in pc.0.saturating_sub(1)..=pc.0 {
+            let Some(part) = part_at(first) else { continue };
+            let is_intercepted = self.intercept_at(Pc(first + 1)).is_some_and(|it| it.has(u8::MAX));
+            let next = part_at(first + 1).filter(|_| !is_intercepted);
+            let next = next.map(|second| (second, operands_at(first + 1)));
+            self.learnt_handler(Pc(first)).set(part.followed_by(next, operands_at(first).c));
         }
     }
 }
 
 impl Proto {
+    /// The linked form of a function that has been called.
+    #[inline(always)]
+    pub(crate) fn linked(&self) -> &Code {
+        self.code.get().expect("running code is linked")
+    }
+
     /// Makes every instruction learn again, because the ids of shapes are about to be reused.
     pub(crate) fn forget_shapes(self) {
         let Some(code) = self.code.get() else { return };
-        for (instruction, history) in code.instructions.iter().zip(&code.histories) {
-            instruction.handler.set(learn::first_run);
-            history.update(|old| History { part: None, ..old });
+        for (position, history) in code.histories.iter().enumerate() {
+            code.learnt_handler(Pc(position as u32)).set(learn::first_run);
+            let feedback = Feedback { misses: history.get().feedback.misses, ..Feedback::NONE };
+            history.set(History { feedback, part: None });
         }
     }
 }

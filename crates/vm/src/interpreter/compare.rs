@@ -6,10 +6,10 @@ use std::marker::PhantomData;
 use ciranda_bytecode::{CompareOp, Operand, Reg};
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
-use super::errand::{Done, Errand};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, SlowPath, form};
 use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, NameK, Source};
+use super::out_of_line::{Done, OutOfLineHandler};
 use crate::limits::BYTES_PER_FUEL;
 use crate::object::Results;
 use crate::value::Tag;
@@ -62,21 +62,23 @@ pub(super) fn choose(
 
 fn choose_equality(site: &Site, inputs: [Operand; 2], expect: bool, outcome: Outcome) -> Choice {
     // No constant has a metamethod, so the order does not show.
-    let [left, right] = match inputs {
-        [constant @ Operand::Const(_), other] => [other, constant],
-        _ => inputs,
+    let (inputs, expected) = match (inputs, site.expect(inputs)) {
+        ([constant @ Operand::Const(_), other], [left, right]) => {
+            ([other, constant], [right, left])
+        }
+        unswapped => unswapped,
     };
-    let inputs = site.inputs([left, right])?;
-    Some(match (site.expect(left), site.expect(right), site.value(right).tag()) {
-        (Expected::IntRegister, Expected::IntRegister, _) => outcome.of::<SameInt>(expect, inputs),
-        (_, Expected::Int(int), _) if int.unsigned_abs() < EXACT_FLOATS => {
+    let inputs = site.inputs(inputs)?;
+    Some(match expected {
+        [Expected::IntRegister, Expected::IntRegister] => outcome.of::<SameInt>(expect, inputs),
+        [_, Expected::Int(int)] if int.unsigned_abs() < EXACT_FLOATS => {
             outcome.of::<IsSmallInt>(expect, inputs)
         }
-        (_, Expected::OtherConstant, Tag::ShortStr) => outcome.of::<IsName>(expect, inputs),
-        (_, Expected::OtherConstant, Tag::Nil | Tag::False | Tag::True) => {
+        [_, Expected::OtherConstant(Tag::ShortStr)] => outcome.of::<IsName>(expect, inputs),
+        [_, Expected::OtherConstant(Tag::Nil | Tag::False | Tag::True)] => {
             outcome.of::<HasTag>(expect, inputs)
         }
-        (_, right, _) if right.is_constant() => outcome.of::<Equal<ConstantB>>(expect, inputs),
+        [_, right] if right.is_constant() => outcome.of::<Equal<ConstantB>>(expect, inputs),
         _ => outcome.of::<Equal<B>>(expect, inputs),
     })
 }
@@ -89,9 +91,13 @@ fn choose_order<const STRICT: bool>(
 ) -> Choice {
     use Expected::{FloatRegister, IntRegister};
     // Integers are totally ordered, so `not (a < b)` is `b <= a`.
-    let (is_strict, int_inputs) = if expect { (STRICT, [lhs, rhs]) } else { (!STRICT, [rhs, lhs]) };
-    if let Some(choice) = choose_int_order(site, is_strict, int_inputs, outcome) {
-        return Some(choice);
+    let [left, right] = site.expect([lhs, rhs]);
+    let for_ints = match expect {
+        true => choose_int_order(site.inputs([lhs, rhs])?, STRICT, (left, right), outcome),
+        false => choose_int_order(site.inputs([rhs, lhs])?, !STRICT, (right, left), outcome),
+    };
+    if for_ints.is_some() {
+        return for_ints;
     }
     let inputs = site.inputs([lhs, rhs])?;
     let float = |expected| match expected {
@@ -99,7 +105,6 @@ fn choose_order<const STRICT: bool>(
         Expected::Float(float) => Some(float),
         _ => None,
     };
-    let (left, right) = (site.expect(lhs), site.expect(rhs));
     let with_float = float(left).or(float(right)).map(|k| Operands { k: k.to_bits(), ..inputs });
     Some(match (left, right, with_float) {
         (FloatRegister, FloatRegister, _) => {
@@ -121,15 +126,14 @@ fn choose_order<const STRICT: bool>(
 }
 
 fn choose_int_order(
-    site: &Site,
+    inputs: Operands,
     is_strict: bool,
-    [lhs, rhs]: [Operand; 2],
+    expected: (Expected, Expected),
     outcome: Outcome,
 ) -> Choice {
     use Expected::IntRegister;
-    let inputs = site.inputs([lhs, rhs])?;
     let slack = i64::from(!is_strict);
-    Some(match (site.expect(lhs), site.expect(rhs)) {
+    Some(match expected {
         (IntRegister, IntRegister) if is_strict => {
             outcome.of::<Order<true, Int<A>, Int<B>>>(true, inputs)
         }
@@ -314,8 +318,8 @@ fn text_order(left: Str, right: Str) -> Option<Ordering> {
 /// As [`Equal`], through `__eq`.
 struct OverloadedEqual<R>(PhantomData<R>);
 
-impl<R: Source> Errand for OverloadedEqual<R> {
-    type Fallback = Step;
+impl<R: Source> OutOfLineHandler for OverloadedEqual<R> {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
@@ -327,8 +331,8 @@ impl<R: Source> Errand for OverloadedEqual<R> {
 /// As [`Order`], through `__lt` or `__le`.
 struct OverloadedOrder<const STRICT: bool, L, R>(PhantomData<(L, R)>);
 
-impl<const STRICT: bool, L: Input, R: Input> Errand for OverloadedOrder<STRICT, L, R> {
-    type Fallback = Step;
+impl<const STRICT: bool, L: Input, R: Input> OutOfLineHandler for OverloadedOrder<STRICT, L, R> {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {

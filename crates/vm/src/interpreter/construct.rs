@@ -6,10 +6,10 @@ use ciranda_bytecode::{Capture, Count, Reg};
 
 use super::calls::Arguments;
 use super::code::{Ip, Operands};
-use super::dispatch::{Cpu, Exit, Handler, Next, Step, form};
-use super::errand::{Done, Errand, stored_at};
-use super::learn::{Choice, Once, Site, offset};
+use super::dispatch::{Cpu, Exit, Handler, Next, SlowPath, form};
+use super::learn::{Choice, Relearning, Site, offset};
 use super::operand::{A, Source};
+use super::out_of_line::{Done, OutOfLineHandler, stored_at};
 use crate::heap::{Gc, SizeClass};
 use crate::object::{Closure, Proto, ThreadFlags, Upvalue};
 use crate::table::{Layout, ShapeId};
@@ -31,7 +31,7 @@ pub(super) fn choose_table(
         return Some((form::<NewTable>(), general));
     }
     match site.vm.sampled_fields(site.proto.ip_of(site.pc)) {
-        None if !site.is_varied() => return Some((form::<Once<NewSample>>(), general)),
+        None if !site.is_varied() => return Some((form::<Relearning<NewSample>>(), general)),
         Some(sampled) if Layout::fits(sampled, items) => fields = fields.max(sampled),
         _ => {}
     }
@@ -67,12 +67,12 @@ impl Vm {
 /// As [`NewTable`], and keeps the table as a [`Sample`].
 struct NewSample;
 
-impl Errand for NewSample {
-    type Fallback = Step;
+impl OutOfLineHandler for NewSample {
+    type Fallback = SlowPath;
 
     fn run(cpu: Cpu) -> Option<Done> {
         let (constructor, dst) = (cpu.ip, cpu.register(cpu.operands().c));
-        let done = <NewTable as Errand>::run(Cpu { vm: cpu.vm, ..cpu })?;
+        let done = <NewTable as OutOfLineHandler>::run(Cpu { vm: cpu.vm, ..cpu })?;
         let (table, epoch) = (dst.get().as_table()?, cpu.vm.heap.chain_epoch);
         *cpu.vm.sample_for(constructor) =
             Some(Sample { constructor: constructor.address(), table, epoch });
@@ -102,8 +102,8 @@ impl Handler for NewSmallTable {
 /// As [`NewSmallTable`], when no block is at hand.
 struct RefillForTable;
 
-impl Errand for RefillForTable {
-    type Fallback = Step;
+impl OutOfLineHandler for RefillForTable {
+    type Fallback = SlowPath;
 
     fn run(cpu: Cpu) -> Option<Done> {
         let Operands { a: fields, b: items, .. } = cpu.operands();
@@ -114,8 +114,8 @@ impl Errand for RefillForTable {
 /// A table of the shape `d`, with the numbers of its fields and items in the halves of `k`.
 struct NewTable;
 
-impl Errand for NewTable {
-    type Fallback = Step;
+impl OutOfLineHandler for NewTable {
+    type Fallback = SlowPath;
 
     fn run(cpu: Cpu) -> Option<Done> {
         let sizes = cpu.operands().k;
@@ -142,7 +142,7 @@ struct SetList;
 impl Handler for SetList {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
-        let Some(table) = A::get(&cpu).as_table() else { return cpu.step() };
+        let Some(table) = A::get(&cpu).as_table() else { return cpu.slow_path() };
         let (Arguments { function, count }, offset) = (cpu.arguments(), cpu.operands().k as usize);
         if offset > table.array_length()
             || offset + count > table.array_capacity()
@@ -159,8 +159,8 @@ impl Handler for SetList {
 /// As [`SetList`], when the table is too small or the collector must be told.
 struct GrowAndSetList;
 
-impl Errand for GrowAndSetList {
-    type Fallback = Step;
+impl OutOfLineHandler for GrowAndSetList {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(mut cpu: Cpu) -> Option<Done> {
@@ -194,7 +194,7 @@ impl Handler for NewClosure {
             let child = ptr::with_exposed_provenance_mut(child as usize);
             (SizeClass::from_bytes(bytes), Proto(Gc::new(child)))
         };
-        let Some(block) = cpu.vm.heap.try_object_block(class) else { return cpu.step() };
+        let Some(block) = cpu.vm.heap.try_object_block(class) else { return cpu.slow_path() };
         // SAFETY: that class is the one for this prototype. If an upvalue cannot be had, the closure
         // is garbage that the marker never sees, and the sweeper reads only its header.
         let closure = unsafe { Closure::write(&cpu.vm.heap, block, child) };
@@ -210,7 +210,7 @@ impl Handler for NewClosure {
                     })
                 }
             };
-            let Ok(upvalue) = upvalue else { return cpu.step() };
+            let Ok(upvalue) = upvalue else { return cpu.slow_path() };
             closure.set_upvalue(index, upvalue);
         }
         cpu.produce::<N>(closure)
@@ -224,8 +224,8 @@ pub(super) fn choose_concat(first: Reg, count: u8) -> Choice {
 /// Joins the `b` registers from `a` on, into the first.
 struct Concat;
 
-impl Errand for Concat {
-    type Fallback = Step;
+impl OutOfLineHandler for Concat {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use super::calls::{Arguments, LuaCall};
-use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::dispatch::{Cpu, Dispatch, Exit, Handler, Next};
 use super::host::YieldToHost;
 use super::natives::CallNative;
 use super::operand::{A, Source};
@@ -73,9 +73,9 @@ impl Resumption for Wrapped {
 }
 
 /// Resumes a coroutine that has yielded.
-pub(super) struct Descend<R>(PhantomData<R>);
+pub(super) struct ResumeYielded<R>(PhantomData<R>);
 
-impl<R: Resumption> Handler for Descend<R> {
+impl<R: Resumption> Handler for ResumeYielded<R> {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         if !R::is_called(&cpu) {
@@ -149,7 +149,7 @@ fn start_body(vm: &mut Vm, first: Slot, count: usize) -> Exit {
     let (thread, body) = (vm.thread, vm.thread.stack.get());
     body.add(1).copy_from(first, count);
     let call = LuaCall::plan(thread, body.get(), body, count).expect("the resumer has planned it");
-    call.enter(vm, thread.frame_at(0), body, FrameInfoWord::new(Results::FINISH))
+    call.enter::<Dispatch>(vm, thread.frame_at(0), body, FrameInfoWord::new(Results::FINISH))
 }
 
 /// Whether a call instruction is waiting for the native `frame`, with room for `count` results.

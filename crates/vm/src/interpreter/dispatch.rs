@@ -19,7 +19,7 @@ pub(crate) enum Exit {
     /// The driver must look at the frame, the fuel and the collector.
     Reload,
     /// The machine must do the frame's next instruction.
-    Step,
+    SlowPath,
     /// The task waits.
     Suspend,
     /// Only between a handler and the loop: run the frame's next instruction.
@@ -87,6 +87,21 @@ impl Next for Dispatch {
     }
 }
 
+/// As [`Dispatch`], for a unit of fuel. For handlers whose slow path would cost more than that.
+pub(super) struct BurningFuel;
+
+impl Next for BurningFuel {
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Exit {
+        cpu.vm.fuel -= 1;
+        if cpu.vm.out_of_fuel() {
+            cpu.defer_to::<ReloadWithAllRegisters>()
+        } else {
+            Dispatch::run(cpu)
+        }
+    }
+}
+
 /// A handler as a function.
 #[inline(never)]
 pub(super) fn entry<H: Handler, N: Next>(
@@ -110,12 +125,12 @@ pub(super) const fn form<H: Handler>() -> Form {
 }
 
 /// Leaves the whole instruction to the machine.
-pub(super) struct Step;
+pub(super) struct SlowPath;
 
-impl Handler for Step {
+impl Handler for SlowPath {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        cpu.leave(Exit::Step)
+        cpu.leave(Exit::SlowPath)
     }
 }
 
@@ -125,6 +140,17 @@ struct Reload;
 impl Handler for Reload {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.leave(Exit::Reload)
+    }
+}
+
+/// As [`Reload`], where the instruction before has not said which registers are live.
+pub(super) struct ReloadWithAllRegisters;
+
+impl Handler for ReloadWithAllRegisters {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        cpu.vm.thread.top.set(cpu.frame.registers_end());
         cpu.leave(Exit::Reload)
     }
 }
@@ -146,11 +172,17 @@ impl Cpu<'_> {
         self.registers.add_bytes(offset.into())
     }
 
-    /// Uses a unit of fuel, and returns whether there was one.
+    /// Uses a unit of fuel. If that would end the slice, it returns false and leaves the unit for
+    /// the slow path to use.
     #[inline(always)]
     pub(super) fn burn_fuel(&mut self) -> bool {
         self.vm.fuel -= 1;
-        self.vm.fuel >= 0
+        if self.vm.fuel < 0 {
+            cold_path();
+            self.vm.fuel += 1;
+            return false;
+        }
+        true
     }
 
     #[inline(always)]
@@ -208,8 +240,8 @@ impl Cpu<'_> {
 
     /// Hands the instruction to the machine.
     #[inline(always)]
-    pub(super) fn step(self) -> Exit {
-        self.defer_to::<Step>()
+    pub(super) fn slow_path(self) -> Exit {
+        self.defer_to::<SlowPath>()
     }
 
     /// The values are not those that this handler was chosen for.

@@ -7,13 +7,15 @@ use std::marker::PhantomData;
 use ciranda_bytecode::{Operand, Reg, UpvalueIndex};
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
-use super::errand::{Done, Errand};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, SlowPath, form};
+use super::feedback::Target;
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, ConstantB, IntK, NameK, Source, UpvalueA};
+use super::out_of_line::{Done, OutOfLineHandler};
+use crate::operations::ChainEnd;
 use crate::table::ShapeId;
 use crate::value::Tag;
-use crate::{Event, Str, Table, Value, Vm};
+use crate::{Event, Table, Value, Vm};
 
 /// Where the object that is indexed is.
 #[derive(Clone, Copy)]
@@ -25,96 +27,60 @@ pub(super) enum Holder {
 }
 
 impl Holder {
-    /// The operand `a`, and the object.
-    pub(super) fn locate(self, site: &Site) -> (u16, Value) {
+    /// The operand `a`.
+    pub(super) fn operand(self) -> u16 {
         match self {
-            Holder::Register(object) | Holder::Receiver(object) => {
-                (offset(object), site.register(object))
-            }
-            Holder::Upvalue(index) => {
-                (index.0.into(), site.frame.closure().upvalue(index.0.into()).get())
-            }
+            Holder::Register(object) | Holder::Receiver(object) => offset(object),
+            Holder::Upvalue(index) => index.0.into(),
         }
-    }
-}
-
-/// Where a table keeps a field, in a form that an instruction can remember.
-#[derive(Clone, Copy)]
-pub(super) enum Place {
-    /// At this many bytes into the fields of any table with the shape.
-    Shaped(ShapeId, u16),
-    /// At this position in any dictionary that has the name there.
-    Entry(u16),
-}
-
-impl Site<'_> {
-    /// Where `object` has or had the field `name`, unless this instruction sees too many layouts.
-    pub(super) fn place_of(&mut self, object: Value, name: Str) -> Option<Place> {
-        let table = object.as_table().filter(|_| !self.is_varied())?;
-        let slot = table.find_field(&self.vm.heap, name)?;
-        let bytes = u16::try_from(slot.as_ptr().addr() - table.fields.get().as_ptr().addr());
-        let Some(dictionary) = table.dictionary() else {
-            return Some(Place::Shaped(table.shape.get(), bytes.ok()?));
-        };
-        if let Ok(bytes) = bytes
-            && self.is_steady()
-            && let Some(shape) = table.private_shape(&mut self.vm.heap)
-        {
-            return Some(Place::Shaped(shape, bytes));
-        }
-        Some(Place::Entry(dictionary.position_of_name(name)?.try_into().ok()?))
     }
 }
 
 impl Operands {
-    pub(super) fn with_place(self, place: Option<Place>) -> Operands {
-        match place {
-            Some(Place::Shaped(shape, bytes)) => Operands { b: shape.0, d: bytes, ..self },
-            Some(Place::Entry(position)) => Operands { b: position, ..self },
-            None => self,
+    /// Puts in `b` and `d` where a field is.
+    pub(super) fn with_place(self, target: Target) -> Operands {
+        match target {
+            Target::Shaped(shape, bytes) => Operands { b: shape.0, d: bytes, ..self },
+            Target::Entry(position) => Operands { b: position, ..self },
+            _ => self,
         }
     }
 }
 
-pub(super) fn choose(site: &mut Site, dst: Reg, holder: Holder, key: Operand) -> Choice {
-    let (a, object) = holder.locate(site);
-    let (operands, key_now) =
-        (Operands { a, c: offset(dst), ..Operands::default() }, site.value(key));
-    if let (Operand::Const(_), Some(name)) = (key, key_now.as_short_str()) {
-        let place = site.place_of(object, name);
-        let form = field_form(site, holder, object, name, place);
-        return Some((form, operands.with_name(name).with_place(place)));
+pub(super) fn choose(site: &Site, dst: Reg, holder: Holder, key: Operand) -> Choice {
+    let operands = Operands { a: holder.operand(), c: offset(dst), ..Operands::default() };
+    if let Some(name) = site.name(key) {
+        let operands = operands.with_name(name).with_place(site.feedback.target);
+        return Some((field_form(site, holder), operands));
     }
     let Holder::Register(_) = holder else { return None };
-    Some(match (key, key_now.tag()) {
-        (Operand::Reg(key), Tag::Int) => {
-            (form::<Item<B>>(), Operands { b: offset(key), ..operands })
+    let is_int = site.feedback.types[1] == Tag::Int;
+    Some(match key {
+        Operand::Reg(key) => {
+            let form = if is_int { form::<Item<B>>() } else { form::<AnyKey<A, B>>() };
+            (form, Operands { b: offset(key), ..operands })
         }
-        (Operand::Reg(key), _) => (form::<AnyKey<A, B>>(), Operands { b: offset(key), ..operands }),
-        (Operand::Const(_), Tag::Int) => (form::<Item<IntK>>(), operands.with_constant_b(key_now)),
-        (Operand::Const(_), _) => {
-            (form::<AnyKey<A, ConstantB>>(), operands.with_constant_b(key_now))
+        Operand::Const(key) => {
+            let form = if is_int { form::<Item<IntK>>() } else { form::<AnyKey<A, ConstantB>>() };
+            (form, operands.with_constant_b(site.constant(key)))
         }
     })
 }
 
-fn field_form(site: &Site, holder: Holder, object: Value, name: Str, place: Option<Place>) -> Form {
-    let inherits = object.as_table().is_some_and(|table| {
-        let is_absent = table.find_field(&site.vm.heap, name).is_none();
-        is_absent && table.metatable().is_some() && !table.is_dictionary()
-    });
-    match (holder, place) {
-        (Holder::Upvalue(_), Some(Place::Shaped(..))) => form::<OwnField<UpvalueA>>(),
-        (Holder::Upvalue(_), Some(Place::Entry(_))) => form::<EntryField<UpvalueA>>(),
-        (Holder::Upvalue(_), None) => site.for_now::<AnyField<UpvalueA>>(),
-        (Holder::Register(_), Some(Place::Shaped(..))) => form::<OwnField<A>>(),
-        (Holder::Register(_), Some(Place::Entry(_))) => form::<EntryField<A>>(),
-        (Holder::Register(_), None) => site.for_now::<AnyField<A>>(),
-        (Holder::Receiver(_), Some(Place::Shaped(..))) => form::<Method<OwnField<A>>>(),
-        (Holder::Receiver(_), Some(Place::Entry(_))) => form::<Method<EntryField<A>>>(),
-        (Holder::Receiver(_), None) if inherits => form::<Method<Inherited>>(),
-        (Holder::Receiver(_), None) if object.as_table().is_some() => form::<Method<AnyField<A>>>(),
-        (Holder::Receiver(_), None) => form::<Method<NonTableField<A>>>(),
+fn field_form(site: &Site, holder: Holder) -> Form {
+    let is_table = site.feedback.types[0] == Tag::Table;
+    match (holder, site.feedback.target) {
+        (Holder::Upvalue(_), Target::Shaped(..)) => form::<OwnField<UpvalueA>>(),
+        (Holder::Upvalue(_), Target::Entry(_)) => form::<EntryField<UpvalueA>>(),
+        (Holder::Upvalue(_), _) => site.for_now::<AnyField<UpvalueA>>(),
+        (Holder::Register(_), Target::Shaped(..)) => form::<OwnField<A>>(),
+        (Holder::Register(_), Target::Entry(_)) => form::<EntryField<A>>(),
+        (Holder::Register(_), _) => site.for_now::<AnyField<A>>(),
+        (Holder::Receiver(_), Target::Shaped(..)) => form::<Method<OwnField<A>>>(),
+        (Holder::Receiver(_), Target::Entry(_)) => form::<Method<EntryField<A>>>(),
+        (Holder::Receiver(_), Target::Inherited) => form::<Method<Inherited>>(),
+        (Holder::Receiver(_), _) if is_table => form::<Method<AnyField<A>>>(),
+        (Holder::Receiver(_), _) => form::<Method<NonTableField<A>>>(),
     }
 }
 
@@ -156,7 +122,7 @@ impl<H: Handler> Handler for Method<H> {
     }
 }
 
-/// A field at a [`Place::Shaped`].
+/// A field at a [`Target::Shaped`].
 pub(super) struct OwnField<T>(PhantomData<T>);
 
 impl<T: Source> Handler for OwnField<T> {
@@ -174,7 +140,7 @@ impl<T: Source> Handler for OwnField<T> {
     }
 }
 
-/// A field at a [`Place::Entry`].
+/// A field at a [`Target::Entry`].
 pub(super) struct EntryField<T>(PhantomData<T>);
 
 impl<T: Source> Handler for EntryField<T> {
@@ -213,7 +179,7 @@ impl Handler for Inherited {
 /// As [`Inherited`], when the cache does not know the table's shape and class.
 struct UncachedInherited;
 
-impl Errand for UncachedInherited {
+impl OutOfLineHandler for UncachedInherited {
     type Fallback = AnyField<A>;
 
     #[inline(always)]
@@ -336,7 +302,7 @@ impl<T: Source, K: Source> Handler for AnyKey<T, K> {
 /// A key that a table has to hash.
 struct HashedKey<T, K>(PhantomData<(T, K)>);
 
-impl<T: Source, K: Source> Errand for HashedKey<T, K> {
+impl<T: Source, K: Source> OutOfLineHandler for HashedKey<T, K> {
     type Fallback = AbsentField<T, K>;
 
     #[inline(always)]
@@ -358,8 +324,8 @@ impl<T: Source, K: Source> Errand for HashedKey<T, K> {
 /// which may not have been looked for, and is left to the machine.
 struct AbsentKey<T, K>(PhantomData<(T, K)>);
 
-impl<T: Source, K: Source> Errand for AbsentKey<T, K> {
-    type Fallback = Step;
+impl<T: Source, K: Source> OutOfLineHandler for AbsentKey<T, K> {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
@@ -372,6 +338,14 @@ impl<T: Source, K: Source> Errand for AbsentKey<T, K> {
         let cached = |name| cpu.vm.inherited(class, name, ShapeId::DICTIONARY);
         if let Some(value) = key.as_short_str().and_then(cached) {
             return cpu.give(value);
+        }
+        match object.as_table().and_then(|it| cpu.vm.follow_short_chain(it, key, Event::Index)) {
+            Some(ChainEnd::Present(_, slot)) => return cpu.give(slot.get()),
+            Some(ChainEnd::Absent(_)) => return cpu.give(Value::NIL),
+            Some(ChainEnd::Handler(last, handler)) => {
+                return cpu.give_by_calling(handler, [last.into(), key]);
+            }
+            None => {}
         }
         let lookup = cpu.vm.index(object, key).ok().filter(|_| !cpu.vm.out_of_fuel())?;
         cpu.give_found(lookup)

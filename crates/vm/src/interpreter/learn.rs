@@ -1,20 +1,19 @@
-//! Choosing an instruction's handler from the values that it meets.
+//! Choosing an instruction's handler from its feedback.
 
 use std::marker::PhantomData;
 
 use ciranda_bytecode::{Const, Instruction, Operand, Pc, Reg};
+use ciranda_number::Number;
 
 use super::code::{Ip, Linked, Operands};
 use super::compare::Outcome;
-use super::dispatch::{Cpu, Dispatch, Exit, Form, Handler, Next, Step, form};
+use super::dispatch::{Cpu, Exit, Form, Handler, HandlerFn, Next, SlowPath, form};
+use super::feedback::Feedback;
 use super::get::Holder;
 use super::{arith, calls, closing, compare, construct, get, loops, moves, returns, set, varargs};
 use crate::object::{Frame, Proto};
-use crate::value::Slot;
-use crate::{Value, Vm};
-
-/// After this many misses, an instruction gets a handler that takes any values.
-const MOST_MISSES: u8 = 4;
+use crate::value::{Slot, Tag};
+use crate::{Str, Value, Vm};
 
 /// A handler with its operands. `None` leaves the instruction to the machine for good.
 pub(super) type Choice = Option<(Form, Operands)>;
@@ -25,43 +24,51 @@ pub(super) struct Site<'a> {
     pub(super) frame: Frame,
     pub(super) proto: Proto,
     pub(super) pc: Pc,
-    misses: u8,
+    pub(super) feedback: Feedback,
 }
 
 /// The handler of an instruction that has not run yet.
 #[inline(never)]
 pub(super) fn first_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
-    learn(vm, ip, frame, 0);
-    Dispatch::run(Cpu { vm, ip, registers, frame })
+    learn(vm, ip, frame, 0)(vm, ip, registers, frame)
 }
 
 /// Where a handler goes when it misses.
 #[inline(never)]
 pub(super) fn again(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
-    learn(vm, ip, frame, 1);
-    Dispatch::run(Cpu { vm, ip, registers, frame })
+    learn(vm, ip, frame, 1)(vm, ip, registers, frame)
 }
 
 /// Does `H` this time, and learns again the next, when the values may have settled.
-pub(super) struct Once<H>(PhantomData<H>);
+pub(super) struct Relearning<H>(PhantomData<H>);
 
-impl<H: Handler> Handler for Once<H> {
+impl<H: Handler> Handler for Relearning<H> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        cpu.ip.handler.set(again);
+        learn_again_next_time(cpu.ip, cpu.frame);
         cpu.continue_as::<H>()
     }
 }
 
+#[inline(never)]
+fn learn_again_next_time(ip: Ip, frame: Frame) {
+    let proto = frame.closure().proto;
+    proto.linked().learnt_handler(proto.pc_of(ip)).set(again);
+}
+
+/// Updates the instruction's feedback, and returns the handler that it has chosen for that.
 #[cold]
 #[inline(never)]
-fn learn(vm: &mut Vm, ip: Ip, frame: Frame, misses: u8) {
+fn learn(vm: &mut Vm, ip: Ip, frame: Frame, misses: u8) -> HandlerFn {
     let proto = frame.closure().proto;
-    let (pc, code) = (proto.pc_of(ip), proto.code.get().expect("running code is linked"));
-    let misses = code.count_misses(pc, misses);
-    let choice = Site { vm, frame, proto, pc, misses }.choose();
-    let (form, operands) = choice.unwrap_or((form::<Step>(), Operands::default()));
-    code.install(pc, form, operands);
+    let (pc, code) = (proto.pc_of(ip), proto.linked());
+    let old = code.feedback(pc);
+    let feedback = Feedback { misses: old.misses.saturating_add(misses), ..old };
+    let feedback = feedback.observe(vm, frame, *proto.instruction(pc));
+    let choice = Site { vm, frame, proto, pc, feedback }.choose();
+    let (form, operands) = choice.unwrap_or((form::<SlowPath>(), Operands::default()));
+    code.install(pc, feedback, form, operands);
+    form.handler
 }
 
 /// A register as an operand.
@@ -123,14 +130,8 @@ impl Site<'_> {
         }
     }
 
-    /// Whether its values vary, so that the handler chosen must be one that never misses.
     pub(super) fn is_varied(&self) -> bool {
-        self.misses >= MOST_MISSES
-    }
-
-    /// Whether it may well see the very same objects from now on.
-    pub(super) fn is_steady(&self) -> bool {
-        self.misses < MOST_MISSES / 2
+        self.feedback.is_varied()
     }
 
     pub(super) fn register(&self, register: Reg) -> Value {
@@ -141,16 +142,15 @@ impl Site<'_> {
         self.proto.constants[index.0 as usize]
     }
 
-    pub(super) fn value(&self, operand: Operand) -> Value {
-        match operand {
-            Operand::Reg(register) => self.register(register),
-            Operand::Const(index) => self.constant(index),
-        }
+    /// The key, if it is a constant short string.
+    pub(super) fn name(&self, key: Operand) -> Option<Str> {
+        let Operand::Const(index) = key else { return None };
+        self.constant(index).as_short_str()
     }
 
     /// `H`, which takes any values, until a better handler turns up or this site proves varied.
     pub(super) fn for_now<H: Handler>(&self) -> Form {
-        if self.is_varied() { form::<H>() } else { form::<Once<H>>() }
+        if self.is_varied() { form::<H>() } else { form::<Relearning<H>>() }
     }
 
     /// The instruction after this one, which must not be the last.
@@ -179,18 +179,19 @@ impl Site<'_> {
         })
     }
 
-    /// What a handler for numbers may expect of `operand`.
-    pub(super) fn expect(&self, operand: Operand) -> Expected {
-        let value = self.value(operand);
-        match (operand, value.as_int(), value.as_float()) {
-            (Operand::Reg(_), ..) if self.is_varied() => Expected::AnyRegister,
-            (Operand::Reg(_), Some(_), _) => Expected::IntRegister,
-            (Operand::Reg(_), _, Some(_)) => Expected::FloatRegister,
-            (Operand::Reg(_), ..) => Expected::AnyRegister,
-            (Operand::Const(_), Some(int), _) => Expected::Int(int),
-            (Operand::Const(_), _, Some(float)) => Expected::Float(float),
-            (Operand::Const(_), ..) => Expected::OtherConstant,
-        }
+    /// What a handler for numbers may expect of the instruction's two operands.
+    pub(super) fn expect(&self, [left, right]: [Operand; 2]) -> [Expected; 2] {
+        let expect = |operand, seen| match (operand, seen) {
+            (Operand::Reg(_), Tag::Int) if !self.is_varied() => Expected::IntRegister,
+            (Operand::Reg(_), Tag::Float) if !self.is_varied() => Expected::FloatRegister,
+            (Operand::Reg(_), _) => Expected::AnyRegister,
+            (Operand::Const(index), _) => match self.constant(index).as_number() {
+                Some(Number::Int(int)) => Expected::Int(int),
+                Some(Number::Float(float)) => Expected::Float(float),
+                None => Expected::OtherConstant(seen),
+            },
+        };
+        [expect(left, self.feedback.types[0]), expect(right, self.feedback.types[1])]
     }
 }
 
@@ -202,11 +203,11 @@ pub(super) enum Expected {
     AnyRegister,
     Int(i64),
     Float(f64),
-    OtherConstant,
+    OtherConstant(Tag),
 }
 
 impl Expected {
     pub(super) fn is_constant(self) -> bool {
-        matches!(self, Expected::Int(_) | Expected::Float(_) | Expected::OtherConstant)
+        matches!(self, Expected::Int(_) | Expected::Float(_) | Expected::OtherConstant(_))
     }
 }

@@ -10,15 +10,16 @@ use ciranda_bytecode::{Count, Reg};
 
 use super::calls::{CallAny, CallLua, Fixed};
 use super::code::Operands;
-use super::coroutines::{Descend, Wrapped};
-use super::dispatch::{Cpu, Dispatch, Exit, Handler, Next, form};
+use super::coroutines::{ResumeYielded, Wrapped};
+use super::dispatch::{BurningFuel, Cpu, Dispatch, Exit, Handler, Next, form};
+use super::feedback::Target;
 use super::learn::{Choice, Site, offset};
 use super::natives::CallNative;
 use super::operand::{A, Source};
 use crate::builtins::{IPAIRS_STEP, NEXT};
 use crate::machine::{last_index, start_loop};
 use crate::table::Cursor;
-use crate::value::Slot;
+use crate::value::{Slot, Tag};
 use crate::{Builtin, Event, Native, Table, Value, Vm};
 
 /// The hidden registers of a generic loop.
@@ -47,7 +48,7 @@ pub(super) struct JumpBack;
 impl Handler for JumpBack {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
-        if cpu.burn_fuel() { cpu.jump() } else { cpu.step() }
+        if cpu.burn_fuel() { cpu.jump() } else { cpu.slow_path() }
     }
 }
 
@@ -83,7 +84,7 @@ impl Handler for StartWithFloats {
         match start_with_floats(cpu.register(cpu.operands().a)) {
             Some(true) => cpu.next::<N>(),
             Some(false) => cpu.jump(),
-            None => cpu.step(),
+            None => cpu.slow_path(),
         }
     }
 }
@@ -95,7 +96,7 @@ fn start_with_floats(state: Slot) -> Option<bool> {
 }
 
 pub(super) fn choose_advance(site: &Site, state: Reg, body: i32) -> Choice {
-    let is_float = site.register(state).as_float().is_some();
+    let is_float = site.feedback.types[0] == Tag::Float;
     Some((
         if is_float { form::<CountFloats>() } else { form::<CountInts>() },
         operands(state, body),
@@ -112,7 +113,7 @@ impl Handler for CountInts {
         // If the debug library has put something else in the other two, the loop only miscounts.
         if index as u64 != state.add(1).get().bits() {
             if !cpu.burn_fuel() {
-                return cpu.step();
+                return cpu.slow_path();
             }
             let next = index.wrapping_add(state.add(2).get().bits() as i64);
             state.set_payload(next as u64);
@@ -134,7 +135,7 @@ impl Handler for CountFloats {
         }
         let float = |position| state.add(position).get().as_float();
         let (Some(index), Some(limit), Some(step)) = (float(0), float(1), float(2)) else {
-            return cpu.step();
+            return cpu.slow_path();
         };
         let next = index + step;
         let goes_on = if step > 0.0 { next <= limit } else { limit <= next };
@@ -142,7 +143,7 @@ impl Handler for CountFloats {
             return cpu.next::<N>();
         }
         if !cpu.burn_fuel() {
-            return cpu.step();
+            return cpu.slow_path();
         }
         state.set(next);
         state.add(3).set(next);
@@ -186,14 +187,14 @@ impl Iteration {
         self.0.sub(3).get().as_table()
     }
 
-    /// Goes to the body, which is `k` bytes away. There are always registers for two variables.
+    /// Goes to the body, which is `k` bytes away, for a unit of fuel. There are always registers for two variables.
     #[inline(always)]
     fn repeat(self, cpu: Cpu, key: Value, value: Value) -> Exit {
         self.control().set(key);
         self.0.set(key);
         self.0.add(1).set(value);
-        let body = cpu.operands().k as isize;
-        cpu.jump_by(body)
+        let body = cpu.ip.offset_bytes(cpu.operands().k as isize);
+        BurningFuel::run(Cpu { ip: body, ..cpu })
     }
 }
 
@@ -217,7 +218,7 @@ impl Handler for StartIterating {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let closing = Iteration::of(&cpu).closing();
         if !closing.get().is_nil() {
-            return cpu.step();
+            return cpu.slow_path();
         }
         closing.set(Value::NIL);
         cpu.jump()
@@ -227,15 +228,14 @@ impl Handler for StartIterating {
 pub(super) fn choose_iterator(site: &Site, state: Reg, variables: u8) -> Choice {
     let call = Operands::call(Reg(state.0 + HIDDEN), Count::Fixed(2), Count::Fixed(variables));
     let body = site.jump_to(site.following().jump_target()?)?;
-    let iterator = site.register(state);
-    let form = match iterator.as_function().map(|it| it.native().map(|native| native.builtin)) {
+    let form = match site.feedback.target {
         _ if site.is_varied() => form::<Iterate<CallAny>>(),
-        Some(Some(Builtin::Next)) if variables <= 2 => form::<NextPair>(),
-        Some(Some(Builtin::IpairsStep)) if variables <= 2 => form::<NextItem>(),
-        Some(Some(Builtin::Wrapped)) => form::<Iterate<Descend<Wrapped>>>(),
-        Some(Some(_)) => form::<Iterate<CallNative>>(),
-        Some(None) => form::<Iterate<CallLua<Fixed>>>(),
-        None => form::<Iterate<CallAny>>(),
+        Target::Native(Builtin::Next) if variables <= 2 => form::<NextPair>(),
+        Target::Native(Builtin::IpairsStep) if variables <= 2 => form::<NextItem>(),
+        Target::NativeClosure(Builtin::Wrapped) => form::<Iterate<ResumeYielded<Wrapped>>>(),
+        Target::Native(_) | Target::NativeClosure(_) => form::<Iterate<CallNative>>(),
+        Target::Lua | Target::VarargLua => form::<Iterate<CallLua<Fixed>>>(),
+        _ => form::<Iterate<CallAny>>(),
     };
     Some((form, Operands { k: i64::from(body) as u64, ..call }))
 }
@@ -262,7 +262,7 @@ pub(super) struct NextItem;
 
 impl Handler for NextItem {
     #[inline(always)]
-    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+    fn run<N: Next>(cpu: Cpu) -> Exit {
         let iteration = Iteration::of(&cpu);
         if !iteration.has_iterator(&IPAIRS_STEP) {
             return cpu.miss();
@@ -280,7 +280,7 @@ impl Handler for NextItem {
             }
             return cpu.end_iteration();
         }
-        if cpu.burn_fuel() { iteration.repeat(cpu, index.into(), value) } else { cpu.step() }
+        iteration.repeat(cpu, index.into(), value)
     }
 }
 
@@ -289,7 +289,7 @@ struct NextPair;
 
 impl Handler for NextPair {
     #[inline(always)]
-    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+    fn run<N: Next>(cpu: Cpu) -> Exit {
         let iteration = Iteration::of(&cpu);
         if !iteration.has_iterator(&NEXT) {
             return cpu.miss();
@@ -298,9 +298,6 @@ impl Handler for NextPair {
         let Some(table) = iteration.table().filter(|_| closing.is_nil()) else {
             return cpu.defer_to::<Iterate<CallNative>>();
         };
-        if !cpu.burn_fuel() {
-            return cpu.step();
-        }
         let cursor = Cursor(closing.bits());
         if cursor == Cursor(0) && !(iteration.control().get().is_nil() && table.starts_promptly()) {
             return cpu.defer_to::<FindCursor>();
@@ -308,7 +305,9 @@ impl Handler for NextPair {
         let mut skipped = 0;
         let pair = table.advance_counting(&cpu.vm.heap, cursor, || skipped += 1);
         cpu.vm.fuel -= skipped;
-        let Some((cursor, key, value)) = pair else { return cpu.end_iteration() };
+        let Some((cursor, key, value)) = pair else {
+            return BurningFuel::run(Cpu { ip: cpu.ip.add(2), ..cpu });
+        };
         iteration.closing().set_payload(cursor.0);
         iteration.repeat(cpu, key, value)
     }
@@ -321,7 +320,7 @@ impl Handler for FindCursor {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let iteration = Iteration::of(&cpu);
-        if find_cursor(cpu.vm, iteration) { cpu.continue_as::<NextPair>() } else { cpu.step() }
+        if find_cursor(cpu.vm, iteration) { cpu.continue_as::<NextPair>() } else { cpu.slow_path() }
     }
 }
 
@@ -353,7 +352,7 @@ impl Handler for Repeat {
             return cpu.next::<N>();
         }
         if !cpu.burn_fuel() {
-            return cpu.step();
+            return cpu.slow_path();
         }
         Iteration::of(&cpu).control().set(first);
         cpu.jump()

@@ -1,43 +1,49 @@
 //! The interpreter: the linked form of code, and the handlers that run it.
 //!
 //! 1. A linked instruction stands for the portable one at the same position. When it first runs, it
-//!    [`learn`]s the handler that suits the values it finds. A handler checks that they still do.
-//! 2. A handler does a common case or nothing. With any other it leaves through [`Exit::Step`], and
-//!    the machine does the whole instruction. That covers errors, growth and running out of fuel.
+//!    records [`feedback`] on its values, and [`learn`]s the handler for that. A handler checks
+//!    that the values still fit.
+//! 2. A handler does a common case or nothing. With any other it leaves through [`Exit::SlowPath`],
+//!    and the machine does the whole instruction. That covers errors, growth and running out of
+//!    fuel. Both ways cost the same fuel, so a script's total does not depend on where slices end.
 //! 3. The running thread's `frame` is stale while handlers run, and so is its `top`, except between
 //!    an instruction with open results and the one that takes them. Nothing here collects.
 //! 4. A handler ends by calling the next, and that call must become a jump. So it holds nothing
-//!    that needs dropping and lends out none of its locals. Work that needs either is an [`errand`].
+//!    that needs dropping and lends out none of its locals. Work that needs either is
+//!    [`out_of_line`].
 
 mod arith;
 mod builtins;
 mod calls;
+mod checkpoints;
 mod closing;
 mod code;
 mod compare;
 mod construct;
 mod coroutines;
 mod dispatch;
-mod errand;
+mod feedback;
 mod fusion;
 mod get;
 mod host;
+mod intercept;
 mod learn;
 mod loops;
 mod moves;
 mod natives;
 mod operand;
+mod out_of_line;
 #[cfg(tail_dispatch)]
 mod pairs;
 mod returns;
 mod set;
-mod toll;
 mod varargs;
 
 pub(crate) use code::{Code, Ip};
 pub(crate) use construct::Sample;
 pub(crate) use dispatch::{Exit, run};
 pub(crate) use host::{try_call, try_resume};
+pub(crate) use intercept::Reasons;
 
 /// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.
 #[inline(always)]

@@ -27,7 +27,7 @@ pub(super) fn call(
     otherwise: impl FnOnce(Cpu) -> Exit,
 ) -> Exit {
     if !cpu.has_frame_room() {
-        return cpu.step();
+        return cpu.slow_path();
     }
     let (frame, base, info) = (cpu.frame.callee(), function.add(1), FrameInfoWord::new(results));
     let (callee, thread) = (function.get(), cpu.vm.thread);

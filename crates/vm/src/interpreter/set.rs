@@ -6,78 +6,63 @@ use std::marker::PhantomData;
 use ciranda_bytecode::Operand;
 
 use super::code::Operands;
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, Step, form};
-use super::errand::{Done, Errand};
-use super::get::{Holder, Place};
+use super::dispatch::{Cpu, Exit, Form, Handler, Next, SlowPath, form};
+use super::feedback::Target;
+use super::get::Holder;
 use super::learn::{Choice, Site, offset};
 use super::operand::{A, B, C, ConstantB, IntK, NameK, PooledC, Source, UpvalueA};
+use super::out_of_line::{Done, OutOfLineHandler};
 use crate::object::Results;
+use crate::operations::ChainEnd;
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::value::Tag;
-use crate::{Event, Lookup, Str, Table, Value};
+use crate::{Event, Lookup, Str, Table};
 
-pub(super) fn choose(site: &mut Site, holder: Holder, key: Operand, value: Operand) -> Choice {
+pub(super) fn choose(site: &Site, holder: Holder, key: Operand, value: Operand) -> Choice {
     match value {
         Operand::Reg(value) => choose_for::<C>(site, holder, key, offset(value)),
         Operand::Const(value) => choose_for::<PooledC>(site, holder, key, value.0.try_into().ok()?),
     }
 }
 
-fn choose_for<V: Source>(site: &mut Site, holder: Holder, key: Operand, c: u16) -> Choice {
-    let (a, object) = holder.locate(site);
-    let (operands, key_now) = (Operands { a, c, ..Operands::default() }, site.value(key));
-    let name = key_now.as_short_str().filter(|_| matches!(key, Operand::Const(_)));
-    Some(match (holder, name, key) {
-        (Holder::Upvalue(_), _, _) => choose_field::<UpvalueA, V>(site, object, name?, operands),
-        (_, Some(name), _) => choose_field::<A, V>(site, object, name, operands),
-        (_, _, Operand::Reg(key)) if key_now.as_number().is_some() => {
+fn choose_for<V: Source>(site: &Site, holder: Holder, key: Operand, c: u16) -> Choice {
+    let operands = Operands { a: holder.operand(), c, ..Operands::default() };
+    Some(match (holder, site.name(key), key, site.feedback.types[1]) {
+        (Holder::Upvalue(_), name, ..) => choose_field::<UpvalueA, V>(site, name?, operands),
+        (_, Some(name), ..) => choose_field::<A, V>(site, name, operands),
+        (.., Operand::Reg(key), Tag::Int | Tag::Float) => {
             (form::<SetItem<B, V>>(), Operands { b: offset(key), ..operands })
         }
-        (_, _, Operand::Reg(key)) => {
+        (.., Operand::Reg(key), _) => {
             (form::<SetKnownKey<V>>(), Operands { b: offset(key), ..operands })
         }
-        _ if key_now.tag() == Tag::Int => {
-            (form::<SetItem<IntK, V>>(), operands.with_constant_b(key_now))
+        (.., Operand::Const(key), Tag::Int) => {
+            (form::<SetItem<IntK, V>>(), operands.with_constant_b(site.constant(key)))
         }
-        _ => (form::<SetAnyKey<A, ConstantB, V>>(), operands.with_constant_b(key_now)),
+        (.., Operand::Const(key), _) => {
+            (form::<SetAnyKey<A, ConstantB, V>>(), operands.with_constant_b(site.constant(key)))
+        }
     })
 }
 
 fn choose_field<T: Source, V: Source>(
-    site: &mut Site,
-    object: Value,
+    site: &Site,
     name: Str,
     operands: Operands,
 ) -> (Form, Operands) {
-    let place = site.place_of(object, name);
-    let named = operands.with_name(name).with_place(place);
-    match place {
+    let named = operands.with_name(name).with_place(site.feedback.target);
+    match site.feedback.target {
         // Cached chains depend on the value of this one field.
         _ if name == site.vm.names.events[Event::Index as usize] => {
             (form::<SetAnyKey<T, NameK, V>>(), named)
         }
-        Some(Place::Shaped(..)) => (form::<SetOwnField<T, V>>(), named),
-        Some(Place::Entry(_)) => (form::<SetEntryField<T, V>>(), named),
-        None => match site.transition(object, name) {
-            Some((old, new)) => {
-                let position = site.vm.heap.shapes.keys(old).len() as u64;
-                (form::<AddField<T, V>>(), Operands { b: old.0, d: new.0, k: position, ..operands })
-            }
-            None => (site.for_now::<SetAnyField<T, V>>(), named),
-        },
-    }
-}
-
-impl Site<'_> {
-    /// The shape of `object`, and the one that it gets with the new field `name`.
-    fn transition(&mut self, object: Value, name: Str) -> Option<(ShapeId, ShapeId)> {
-        let table =
-            object.as_table().filter(|table| !self.is_varied() && !table.is_dictionary())?;
-        if table.is_guarded() || self.vm.metamethod(object, Event::NewIndex).is_some() {
-            return None;
+        Target::Shaped(..) => (form::<SetOwnField<T, V>>(), named),
+        Target::Entry(_) => (form::<SetEntryField<T, V>>(), named),
+        Target::NewField(old, new) => {
+            let position = site.vm.heap.shapes.keys(old).len() as u64;
+            (form::<AddField<T, V>>(), Operands { b: old.0, d: new.0, k: position, ..operands })
         }
-        let old = table.shape.get();
-        Some((old, self.vm.heap.extend_shape(old, name, KeyOrigin::Literal)?))
+        _ => (site.for_now::<SetAnyField<T, V>>(), named),
     }
 }
 
@@ -89,7 +74,7 @@ impl Table {
     }
 }
 
-/// A field at a [`Place::Shaped`].
+/// A field at a [`Target::Shaped`].
 pub(super) struct SetOwnField<T, V>(PhantomData<(T, V)>);
 
 impl<T: Source, V: Source> Handler for SetOwnField<T, V> {
@@ -108,7 +93,7 @@ impl<T: Source, V: Source> Handler for SetOwnField<T, V> {
     }
 }
 
-/// A field at a [`Place::Entry`].
+/// A field at a [`Target::Entry`].
 struct SetEntryField<T, V>(PhantomData<(T, V)>);
 
 impl<T: Source, V: Source> Handler for SetEntryField<T, V> {
@@ -152,8 +137,8 @@ impl<T: Source, V: Source> Handler for AddField<T, V> {
 /// As [`AddField`], when the table is full or the collector must be told.
 struct AddFieldSlowly<T, V>(PhantomData<(T, V)>);
 
-impl<T: Source, V: Source> Errand for AddFieldSlowly<T, V> {
-    type Fallback = Step;
+impl<T: Source, V: Source> OutOfLineHandler for AddFieldSlowly<T, V> {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
@@ -253,7 +238,7 @@ impl<V: Source> Handler for SetKnownKey<V> {
 /// Any key of any object.
 struct SetAnyKey<T, K, V>(PhantomData<(T, K, V)>);
 
-impl<T: Source, K: Source, V: Source> Errand for SetAnyKey<T, K, V> {
+impl<T: Source, K: Source, V: Source> OutOfLineHandler for SetAnyKey<T, K, V> {
     type Fallback = SetThroughHandler<T, K, V>;
 
     #[inline(always)]
@@ -281,12 +266,23 @@ fn origin_of<K: Source>() -> KeyOrigin {
 /// Any key but a long string, of an object that may have `__newindex`.
 struct SetThroughHandler<T, K, V>(PhantomData<(T, K, V)>);
 
-impl<T: Source, K: Source, V: Source> Errand for SetThroughHandler<T, K, V> {
-    type Fallback = Step;
+impl<T: Source, K: Source, V: Source> OutOfLineHandler for SetThroughHandler<T, K, V> {
+    type Fallback = SlowPath;
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
-        let (object, key, value) = (T::get(&cpu), K::get(&cpu), V::get(&cpu));
+        let (mut object, key, value) = (T::get(&cpu), K::get(&cpu), V::get(&cpu));
+        match object.as_table().and_then(|it| cpu.vm.follow_short_chain(it, key, Event::NewIndex)) {
+            Some(ChainEnd::Present(last, slot)) if !last.is_guarded() && !value.is_nil() => {
+                last.store(&mut cpu.vm.heap, slot, value);
+                return Some(Done::Next);
+            }
+            Some(ChainEnd::Present(last, _) | ChainEnd::Absent(last)) => object = last.into(),
+            Some(ChainEnd::Handler(last, handler)) => {
+                return cpu.call_metamethod(handler, [last.into(), key, value], Results::fixed(0));
+            }
+            None => {}
+        }
         if key.tag() == Tag::LongStr || cpu.vm.out_of_fuel() {
             return None;
         }

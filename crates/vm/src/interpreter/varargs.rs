@@ -33,7 +33,7 @@ impl Handler for Varargs {
         if results == Results::OPEN {
             cpu.vm.fuel -= (count / VALUES_PER_FUEL) as i64;
             if !thread.has_room(dst, count) || cpu.vm.out_of_fuel() {
-                return cpu.step();
+                return cpu.slow_path();
             }
         }
         deliver(thread, dst, results, first, count);

@@ -157,7 +157,7 @@ impl Vm {
         let base = self.open_boundary(reason, thread.top.get().sub(arguments + 1))?;
         if !try_start(self, base) {
             self.drive_after(move |vm| start(vm, base));
-        } else if interpreter::run(self) == Exit::Step {
+        } else if interpreter::run(self) == Exit::SlowPath {
             self.drive_after(Vm::step);
         } else if !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
             self.drive_after(|_| Ok(()));

@@ -164,6 +164,7 @@ impl Vm {
         {
             closure.proto.link(&mut self.heap)?;
             self.linked.push(closure.proto);
+            self.count_blocks_if_counting(closure.proto);
         }
         Ok(thread.slot_at(position))
     }

@@ -37,14 +37,14 @@ impl Vm {
             let exit = if !frame.is_lua() {
                 let outcome = self.enter_native(frame);
                 self.conclude_native(outcome)?
-            } else if self.thread.is_hooked() {
+            } else if self.thread.is_hooked() && !self.can_interpret_hooked(frame) {
                 self.report_instruction()?;
-                Exit::Step
+                Exit::SlowPath
             } else {
                 interpreter::run(self)
             };
             match exit {
-                Exit::Step => self.step()?,
+                Exit::SlowPath => self.step()?,
                 Exit::Suspend => return Ok(Stop::Pending),
                 _ => {}
             }

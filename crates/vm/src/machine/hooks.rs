@@ -1,4 +1,5 @@
 //! Debug hooks. A thread with one runs through [`super::step`], so the interpreter never checks.
+//! One that only counts has a quicker way: see [`super::counting`].
 
 use super::Reason;
 use crate::object::{FrameFlags, ThreadFlags};
@@ -26,6 +27,7 @@ impl Vm {
         let rare = thread.make_rare(&mut self.heap);
         rare.hook.set(hook);
         rare.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
+        rare.is_block_counted.set(false);
         thread.update_hooked();
         // That gets the interpreter to return to the driver, which looks at the flag.
         self.poll_soon();
@@ -67,7 +69,8 @@ impl Vm {
         wants: fn(Hook) -> bool,
     ) -> Result<()> {
         let (thread, frame) = (self.thread, self.top_frame());
-        let Some(rare) = thread.rare().filter(|_| !frame.is_hidden()) else { return Ok(()) };
+        let is_wanted = self.hook(thread).is_some_and(wants) && !frame.is_hidden();
+        let Some(rare) = thread.rare().filter(|_| is_wanted) else { return Ok(()) };
         rare.transfer.set(Some((
             thread.frame_index(frame),
             first.since(frame.base.get()) + 1,

@@ -9,6 +9,7 @@
 mod boundary;
 mod calls;
 mod catchers;
+mod counting;
 mod driver;
 mod entry;
 mod fuel;
@@ -23,6 +24,7 @@ mod ticker;
 mod unwind;
 
 pub(crate) use boundary::{Reason, host_thread};
+pub(crate) use counting::BlockCounting;
 pub(crate) use entry::EntryState;
 pub use entry::{Entry, UniverseLock};
 pub(crate) use fuel::Meter;

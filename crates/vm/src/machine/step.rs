@@ -13,12 +13,12 @@ use crate::{Error, Event, Lookup, MetaCall, Result, Table, Value, Vm};
 
 impl Frame {
     #[inline(always)]
-    pub(super) fn register(self, register: Reg) -> Slot {
+    pub(crate) fn register(self, register: Reg) -> Slot {
         self.base.get().add(register.0.into())
     }
 
     #[inline(always)]
-    fn read(self, operand: Operand) -> Value {
+    pub(crate) fn read(self, operand: Operand) -> Value {
         match operand {
             Operand::Reg(register) => self.register(register).get(),
             Operand::Const(index) => self.constant(index),
@@ -26,7 +26,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    fn constant(self, index: Const) -> Value {
+    pub(crate) fn constant(self, index: Const) -> Value {
         self.closure().proto.constants[index.0 as usize]
     }
 

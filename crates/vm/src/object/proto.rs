@@ -102,11 +102,16 @@ impl Proto {
         if self.code.get().is_some() { 0 } else { Code::bytes_for(&self.portable) }
     }
 
-    /// Gives the function its linked form, if it has none yet.
-    pub(crate) fn link(self, heap: &mut Heap) -> Result<()> {
-        let bytes = self.bytes_to_link();
+    /// Counts `bytes` as in use for as long as the function lives.
+    pub(crate) fn charge(self, heap: &mut Heap, bytes: usize) -> Result<()> {
         heap.charge(bytes)?;
         self.owned_bytes.update(|owned| owned + bytes);
+        Ok(())
+    }
+
+    /// Gives the function its linked form, if it has none yet.
+    pub(crate) fn link(self, heap: &mut Heap) -> Result<()> {
+        self.charge(heap, self.bytes_to_link())?;
         self.entry.set(self.code.get_or_init(|| Code::new(&self.portable)).entry());
         let is_vararg = self.portable.is_vararg;
         self.arity.set(if is_vararg { Closure::VARARG } else { self.parameters.into() });

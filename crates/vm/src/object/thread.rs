@@ -69,13 +69,15 @@ pub struct Hook {
 /// What few threads need.
 #[derive(Default)]
 pub(crate) struct Rare {
-    /// The positions of the pending `<close>` variables, lowest first.
+    /// The positions of the pending `<close>` variables below the highest, lowest first.
     closable: RefCell<Vec<u32>>,
     /// What a failed thread died of.
     pub(crate) error: Cell<Value>,
     pub(crate) hook: Cell<Option<Hook>>,
     pub(crate) is_hook_paused: Cell<bool>,
     pub(crate) instructions_to_hook: Cell<u32>,
+    /// Whether the whole block that is running has been taken off that count.
+    pub(crate) is_block_counted: Cell<bool>,
     /// The last instruction that the hook saw in the top frame.
     pub(crate) hooked_pc: Cell<Option<u32>>,
     /// Whether the next instruction has been shown to the hook already.
@@ -374,25 +376,30 @@ impl Thread {
     }
 
     /// Records a `<close>` variable. Only made-up bytecode gives them out of order.
+    #[inline]
     pub(crate) fn push_closable(self, heap: &mut Heap, slot: Slot) {
         if !self.has_closable_from(slot) {
-            let position = self.position(slot) as u32;
-            self.make_rare(heap).closable.borrow_mut().push(position);
-            self.top_closable.set(position);
+            let below = self.top_closable.replace(self.position(slot) as u32);
+            if below != 0 {
+                self.make_rare(heap).closable.borrow_mut().push(below);
+            }
         }
     }
 
+    #[inline]
     pub(crate) fn pop_closable_from(self, level: Slot) -> Option<Slot> {
-        let rare = self.rare().filter(|_| self.has_closable_from(level))?;
-        let mut closable = rare.closable.borrow_mut();
-        let position = closable.pop()?;
-        // The memory limit counts the variables' slots, so the list must not outlast them.
-        if closable.capacity() > 4 * closable.len() + KEPT_CLOSABLES {
-            let roomy = 2 * closable.len();
-            closable.shrink_to(roomy);
-        }
-        self.top_closable.set(closable.last().copied().unwrap_or(0));
-        Some(self.slot_at(position as usize))
+        let highest = self.has_closable_from(level).then(|| self.highest_closable())?;
+        let below = self.rare().and_then(|rare| {
+            let mut closable = rare.closable.borrow_mut();
+            // The memory limit counts the variables' slots, so the list must not outlast them.
+            if closable.capacity() > 4 * closable.len() + KEPT_CLOSABLES {
+                let roomy = 2 * closable.len();
+                closable.shrink_to(roomy);
+            }
+            closable.pop()
+        });
+        self.top_closable.set(below.unwrap_or(0));
+        Some(highest)
     }
 
     /// Frees the stack and frames of a thread that has no open upvalues and will not run again.

@@ -5,11 +5,13 @@ mod chain_cache;
 mod concat;
 mod index;
 mod operators;
+mod short_chains;
 
 pub(crate) use chain_cache::ChainCache;
 pub(crate) use concat::is_text;
 pub(crate) use index::chain_error;
 pub(crate) use operators::parenthesised;
+pub(crate) use short_chains::ChainEnd;
 
 use crate::table::TableFlags;
 use crate::{Event, Table, Value, Vm};

@@ -10,29 +10,29 @@ use std::collections::BTreeMap;
 use ciranda_bytecode::{Instruction, Pc, Prototype};
 
 use super::code::Ip;
-use super::dispatch::{Exit, HandlerFn, Step, form};
+use super::dispatch::{Exit, HandlerFn, SlowPath, form};
 use super::learn;
 use crate::Vm;
 use crate::limits::{INSTRUCTIONS_PER_FUEL, LONGEST_FREE_STRETCH};
 use crate::object::Frame;
 use crate::value::Slot;
 
-/// An instruction whose handler is [`pay`].
-pub(super) struct Toll {
-    pc: Pc,
-    fuel: u32,
-    /// What the instruction has learnt.
+/// An instruction that charges fuel before it runs. Its handler is [`charge_and_run`].
+pub(super) struct FuelCheckpoint {
+    pub(super) pc: Pc,
+    pub(super) fuel: u32,
+    /// The handler that the instruction has learnt.
     pub(super) handler: Cell<HandlerFn>,
 }
 
-/// The tolls of one function, in order. Most have none.
-pub(super) struct Tolls(Box<[Toll]>);
+/// The checkpoints of one function, in order. Most functions have none.
+pub(super) struct FuelCheckpoints(pub(super) Box<[FuelCheckpoint]>);
 
-impl Tolls {
-    pub(super) fn of(function: &Prototype) -> Tolls {
+impl FuelCheckpoints {
+    pub(super) fn of(function: &Prototype) -> FuelCheckpoints {
         let length = function.code.len();
         if length <= LONGEST_FREE_STRETCH {
-            return Tolls(Box::default());
+            return FuelCheckpoints(Box::default());
         }
         let mut stretches = BTreeMap::from([(Pc(0), length)]);
         for (position, instruction) in function.code.iter().enumerate() {
@@ -45,23 +45,23 @@ impl Tolls {
                 *longest = (position - head.0 as usize).max(*longest);
             }
         }
-        let toll = |(pc, length): (Pc, usize)| Toll {
+        let checkpoint = |(pc, length): (Pc, usize)| FuelCheckpoint {
             pc,
             fuel: (length / INSTRUCTIONS_PER_FUEL) as u32,
             handler: Cell::new(learn::first_run),
         };
-        Tolls(stretches.into_iter().map(toll).collect())
+        FuelCheckpoints(stretches.into_iter().map(checkpoint).collect())
     }
 
     #[inline(always)]
-    pub(super) fn at(&self, pc: Pc) -> Option<&Toll> {
-        self.0.binary_search_by_key(&pc, |toll| toll.pc).ok().map(|index| &self.0[index])
+    pub(super) fn at(&self, pc: Pc) -> Option<&FuelCheckpoint> {
+        self.0.binary_search_by_key(&pc, |it| it.pc).ok().map(|index| &self.0[index])
     }
 }
 
-/// Charges the toll, and goes on to the instruction's own handler.
+/// Charges the checkpoint's fuel, and goes on to the instruction's own handler.
 #[inline(never)]
-pub(super) fn pay(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+pub(super) fn charge_and_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     charge(vm, ip, frame)(vm, ip, registers, frame)
 }
 
@@ -69,9 +69,9 @@ pub(super) fn pay(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
 #[inline(never)]
 fn charge(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
     let proto = frame.closure().proto;
-    let toll = proto.code.get().and_then(|code| code.tolls.at(proto.pc_of(ip)));
-    let toll = toll.expect("only an instruction with a toll is given `pay`");
-    vm.fuel -= i64::from(toll.fuel);
+    let checkpoint = proto.linked().checkpoints.at(proto.pc_of(ip));
+    let checkpoint = checkpoint.expect("only a checkpoint is given this handler");
+    vm.fuel -= i64::from(checkpoint.fuel);
     // The driver looks at the fuel after the machine has done an instruction.
-    if vm.out_of_fuel() { form::<Step>().handler } else { toll.handler.get() }
+    if vm.out_of_fuel() { form::<SlowPath>().handler } else { checkpoint.handler.get() }
 }

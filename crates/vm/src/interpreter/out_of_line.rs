@@ -1,7 +1,7 @@
-//! Errands: the instructions whose work takes calls into the rest of the VM.
+//! Handlers whose work takes calls into the rest of the VM.
 //!
 //! A function that has lent out a local cannot end in a jump, and whether it has depends on what
-//! was inlined. So an errand runs in a function of its own, which takes and returns only words.
+//! was inlined. So such work runs in a function of its own, which takes and returns only words.
 
 use ciranda_bytecode::Reg;
 
@@ -14,15 +14,15 @@ use crate::value::{Slot, Tag};
 use crate::{Lookup, Value, Vm};
 
 /// A handler that may call anything but the next handler.
-pub(super) trait Errand: 'static {
-    /// Who gets an instruction that this declines.
+pub(super) trait OutOfLineHandler: 'static {
+    /// The handler that gets an instruction that this declines.
     type Fallback: Handler;
 
-    /// `None` declines.
+    /// Does the instruction, or declines it with `None`.
     fn run(cpu: Cpu) -> Option<Done>;
 }
 
-/// What follows an errand.
+/// What follows an out-of-line handler.
 #[derive(Clone, Copy)]
 pub(super) enum Done {
     /// The next instruction.
@@ -33,7 +33,7 @@ pub(super) enum Done {
     Call { arguments: u8, results: Results },
 }
 
-impl<E: Errand> Handler for E {
+impl<E: OutOfLineHandler> Handler for E {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         match run_apart::<E>(cpu.vm, cpu.ip, cpu.registers, cpu.frame) {
@@ -49,7 +49,12 @@ impl<E: Errand> Handler for E {
 }
 
 #[inline(never)]
-fn run_apart<E: Errand>(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Option<Done> {
+fn run_apart<E: OutOfLineHandler>(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+) -> Option<Done> {
     const { assert!(size_of::<Option<Done>>() <= size_of::<u32>()) };
     E::run(Cpu { vm, ip, registers, frame })
 }

@@ -1,0 +1,101 @@
+//! Intercepts: work that is done before chosen instructions, at no cost to the others.
+//!
+//! An intercepted instruction's handler is [`intercept`], and its own is kept aside. It is never
+//! the second half of a fused pair, which would get round the intercept.
+
+use std::cell::Cell;
+
+use ciranda_bytecode::Pc;
+
+use super::code::{Code, Ip};
+use super::dispatch::{Exit, HandlerFn, ReloadWithAllRegisters, form};
+use super::learn;
+use crate::Vm;
+use crate::heap::Heap;
+use crate::object::{Frame, Proto};
+use crate::value::Slot;
+
+/// Why an instruction is intercepted. Each reason is a bit.
+pub(crate) enum Reasons {}
+
+impl Reasons {
+    /// It starts a block of instructions, which a count hook is told of all at once.
+    pub(crate) const COUNT_BLOCK: u8 = 1;
+}
+
+/// The state of one instruction of a function that has, or has had, intercepts.
+pub(crate) struct Intercept {
+    /// The instruction's own handler, while it has a reason.
+    pub(super) handler: Cell<HandlerFn>,
+    pub(super) reasons: Cell<u8>,
+    /// For [`Reasons::COUNT_BLOCK`], the number of instructions in the block.
+    pub(crate) block_length: Cell<u8>,
+}
+
+impl Intercept {
+    #[inline(always)]
+    pub(crate) fn has(&self, reasons: u8) -> bool {
+        self.reasons.get() & reasons != 0
+    }
+}
+
+impl Proto {
+    /// Lets its instructions be intercepted, if the memory limit allows. It must be linked.
+    pub(crate) fn allow_intercepts(self, heap: &mut Heap) -> Option<()> {
+        let (code, count) = (self.linked(), self.portable.code.len());
+        if code.intercepts.get().is_none() {
+            self.charge(heap, count * size_of::<Intercept>()).ok()?;
+            let unused = |_| Intercept {
+                handler: Cell::new(learn::first_run),
+                reasons: 0.into(),
+                block_length: 0.into(),
+            };
+            code.intercepts.get_or_init(|| (0..count).map(unused).collect());
+        }
+        Some(())
+    }
+}
+
+impl Code {
+    #[inline(always)]
+    pub(crate) fn intercept_at(&self, pc: Pc) -> Option<&Intercept> {
+        self.intercepts.get()?.get(pc.0 as usize)
+    }
+
+    /// Adds reasons to intercept an instruction, after [`Proto::allow_intercepts`].
+    pub(crate) fn add_intercept(&self, pc: Pc, reasons: u8) {
+        self.change_reasons(pc, |old| old | reasons);
+    }
+
+    pub(crate) fn remove_intercept(&self, pc: Pc, reasons: u8) {
+        self.change_reasons(pc, |old| old & !reasons);
+    }
+
+    fn change_reasons(&self, pc: Pc, change: impl FnOnce(u8) -> u8) {
+        let Some(state) = self.intercept_at(pc) else { return };
+        let (old, ip) = (state.reasons.get(), self.entry().add(pc.0 as usize));
+        state.reasons.set(change(old));
+        match (old, state.reasons.get()) {
+            (0, 1..) => state.handler.set(ip.handler.replace(intercept)),
+            (1.., 0) => ip.handler.set(state.handler.get()),
+            _ => return,
+        }
+        self.fuse(pc);
+    }
+}
+
+#[inline(never)]
+fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    act_on_reasons(vm, ip, frame)(vm, ip, registers, frame)
+}
+
+/// Returns the handler that is to go on.
+#[inline(never)]
+fn act_on_reasons(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
+    let proto = frame.closure().proto;
+    let state = proto.linked().intercept_at(proto.pc_of(ip)).expect("it is intercepted");
+    if state.has(Reasons::COUNT_BLOCK) && !vm.count_block(state.block_length.get()) {
+        return form::<ReloadWithAllRegisters>().handler;
+    }
+    if state.reasons.get() == 0 { ip.handler.get() } else { state.handler.get() }
+}
