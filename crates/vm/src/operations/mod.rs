@@ -84,7 +84,7 @@ impl Vm {
     }
 
     /// The field `event` of `value`'s metatable, unless it is nil.
-    #[inline]
+    #[inline(always)]
     pub fn metamethod(&self, value: Value, event: Event) -> Option<Value> {
         self.handler_in(self.metatable(value)?, event)
     }
