@@ -7,7 +7,9 @@ use ciranda_vm::{self as vm, Event, Kill, Lookup, Thread, Value as Raw, Vm};
 
 use crate::values::convert::Token;
 use crate::values::convert::multi::Slots;
-use crate::{Cx, Error, ErrorKind, FromLuaMulti, IntoLuaMulti, Result, Traceback, Value, panics};
+use crate::{
+    Cx, Error, ErrorKind, FromLuaMulti, IntoLua, IntoLuaMulti, Result, Traceback, Value, panics,
+};
 
 impl Error {
     /// The error of a script that a limit has stopped.
@@ -223,6 +225,10 @@ impl Cx {
 
     /// The error for a value that Lua code threw, and that has come out of `thread`.
     pub(crate) fn thrown_in(&mut self, thread: Thread, value: Raw) -> Error {
+        if let Some(mut error) = self.error_in_object(value) {
+            error.0.value = Some(Value::of(self, value));
+            return error;
+        }
         let mut error = Error::from_value(Value::of(self, value));
         self.restore_cause(&mut error, value, thread);
         let vm = self.vm();
@@ -270,7 +276,10 @@ impl Cx {
     }
 
     fn value_of(&mut self, error: &Error, from_text: fn(String) -> vm::Error) -> Raw {
-        let value = error.value().and_then(|value| value.raw(self).ok());
+        let value = match error.0.fields {
+            Some(_) if !self.is_object_for(error) => error.clone().into_raw(self, Token).ok(),
+            _ => error.value().and_then(|value| value.raw(self).ok()),
+        };
         value.unwrap_or_else(|| self.vm().error_value(from_text(error.to_string())))
     }
 

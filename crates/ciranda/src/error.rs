@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use ciranda_number::Number;
 
-use crate::Value;
 use crate::values::convert::number_text;
+use crate::{Cx, Value};
 
 /// The result of anything that can fail in Lua or on the way there.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -39,6 +39,8 @@ pub(crate) struct Details {
     pub argument: Option<usize>,
     /// The address of the state in whose VM this arose. A kill only goes on in that VM.
     pub origin: Option<usize>,
+    /// The host's own fields, if scripts see the error as an object.
+    pub fields: Option<Vec<(String, Value)>>,
 }
 
 /// What kind of thing went wrong.
@@ -78,6 +80,7 @@ impl Error {
             source: None,
             argument: None,
             origin: None,
+            fields: None,
         }))
     }
 
@@ -135,6 +138,37 @@ impl Error {
         error
     }
 
+    /// Puts `context` in front of the message. The kind, the source and the traceback stay.
+    ///
+    /// Scripts see the longer message, unless what was thrown is not a string.
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self.0.value.take_if(|value| matches!(value, Value::String(_)));
+        self
+    }
+
+    /// Has scripts see the error as an object, where they would see a string. It has the fields
+    /// `message`, `kind`, `causes` and `traceback`, and works with `tostring` and `..`.
+    pub fn into_object(mut self) -> Self {
+        self.0.fields.get_or_insert_default();
+        self
+    }
+
+    /// As [`Error::into_object`], with one more field.
+    ///
+    /// ```
+    /// # use ciranda::{Cx, Error, Lua};
+    /// let mut lua = Lua::new()?;
+    /// lua.define("fetch", |_: &mut Cx| Err::<(), _>(Error::runtime("not found").with_field("status", 404)))?;
+    /// let seen: (i64, String) = lua.eval("local _, e = pcall(fetch); return e.status, e.message")?;
+    /// assert_eq!(seen, (404, "not found".into()));
+    /// # Ok::<(), ciranda::Error>(())
+    /// ```
+    pub fn with_field(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.fields.get_or_insert_default().push((name.into(), value.into()));
+        self
+    }
+
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -168,6 +202,30 @@ impl Error {
             self.0.message = format!("{place}: {}", self.0.message);
         }
         self
+    }
+}
+
+/// Adds [context](Error::context) to the error of any result, and makes that an [`Error`].
+///
+/// ```
+/// use ciranda::ErrorContext;
+///
+/// let error = "many".parse::<u8>().context("reading the count").unwrap_err();
+/// assert_eq!(error.message(), "reading the count: invalid digit found in string");
+/// ```
+pub trait ErrorContext<T>: Sized {
+    /// Adds the context that `make` gives, which is called only for an error.
+    fn with_context<C: fmt::Display>(self, make: impl FnOnce() -> C) -> Result<T>;
+
+    /// Adds `context`.
+    fn context(self, context: impl fmt::Display) -> Result<T> {
+        self.with_context(|| context)
+    }
+}
+
+impl<T, E: Into<Box<dyn StdError + Send + Sync>>> ErrorContext<T> for Result<T, E> {
+    fn with_context<C: fmt::Display>(self, make: impl FnOnce() -> C) -> Result<T> {
+        self.map_err(|error| Error::external(error).context(make()))
     }
 }
 
@@ -241,6 +299,14 @@ impl Traceback {
     /// The calls, innermost first. The middle of a very deep stack is left out.
     pub fn frames(&self) -> &[Frame] {
         &self.frames
+    }
+}
+
+impl Cx {
+    /// The Lua calls that have led to the running host function, innermost first.
+    pub fn traceback(&self) -> Traceback {
+        let vm = self.vm_ref();
+        Traceback::joined(&[vm.traceback(vm.current_thread(), 1)])
     }
 }
 

@@ -7,7 +7,7 @@ use ciranda_vm::Str;
 
 use crate::values::convert::multi::{Slots, Types};
 use crate::values::convert::{Token, not_utf8};
-use crate::values::userdata::Borrow;
+use crate::values::stored::Borrow;
 use crate::{Bytes, Cx, FromLua, FromLuaMulti, IntoLuaMulti, Result, Variadic};
 
 /// A type that a host function can take. `Kind` keeps the implementations apart.
@@ -227,7 +227,9 @@ pub struct Signature {
 ///
 /// `R` is a [`HostReturn`]. `Parameters` is always inferred.
 #[diagnostic::on_unimplemented(
-    note = "a host function is `Fn(&mut Cx, A, B, ..) -> ciranda::Result<R>`, with every parameter's type written out"
+    message = "`{Self}` cannot be a host function",
+    note = "write `|cx: &mut Cx, a: A, b: B| Ok(results)`, with the type of every parameter",
+    note = "a parameter is `FromLua`, `&str`, `&[u8]` or a reference to a class; the results are `IntoLuaMulti`"
 )]
 pub trait HostFn<Parameters>: 'static {
     #[doc(hidden)]
@@ -235,6 +237,47 @@ pub trait HostFn<Parameters>: 'static {
 
     #[doc(hidden)]
     fn signature(cx: &Cx, signature: &mut Signature);
+}
+
+/// As [`HostFn`], for an `FnMut`, which may also borrow.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a host function",
+    note = "write `|cx: &mut Cx, a: A, b: B| Ok(results)`, with the type of every parameter"
+)]
+pub trait HostFnMut<Parameters> {
+    #[doc(hidden)]
+    fn invoke(&mut self, cx: &mut Cx, _: Token) -> Result<Exit>;
+
+    #[doc(hidden)]
+    fn signature() -> fn(&Cx, &mut Signature);
+}
+
+/// Converts the arguments, calls `$function` with them, and pushes its results.
+macro_rules! invoke {
+    ($function:ident, $cx:ident, $(($argument:ident $kind:ident))*) => {{
+        #[inline]
+        #[allow(clippy::too_many_arguments)]
+        fn apply<R, $($argument),*>(
+            mut function: impl FnMut(&mut Cx, $($argument),*) -> R,
+            cx: &mut Cx,
+            $($argument: $argument),*
+        ) -> R {
+            function(cx, $($argument),*)
+        }
+        let results = {
+            let mut slots = Slots::arguments($cx.vm());
+            $(
+                let $kind = slots.advance();
+                let mut $argument = $argument::hold($cx, $kind)?;
+            )*
+            apply::<_, $($argument::Passed<'_>),*>(
+                $function,
+                $cx,
+                $($argument::pass(&mut $argument, $kind)?),*
+            )?
+        };
+        results.exit($cx, Token)
+    }};
 }
 
 macro_rules! host_fns {
@@ -251,33 +294,32 @@ macro_rules! host_fns {
         {
             #[inline(always)]
             fn invoke(&self, cx: &mut Cx, _: Token) -> Result<Exit> {
-                #[inline]
-                #[allow(clippy::too_many_arguments)]
-                fn apply<R, $($argument),*>(
-                    function: &impl Fn(&mut Cx, $($argument),*) -> R,
-                    cx: &mut Cx,
-                    $($argument: $argument),*
-                ) -> R {
-                    function(cx, $($argument),*)
-                }
-                let results = {
-                    let mut slots = Slots::arguments(cx.vm());
-                    $(
-                        let $kind = slots.advance();
-                        let mut $argument = $argument::hold(cx, $kind)?;
-                    )*
-                    apply::<_, $($argument::Passed<'_>),*>(
-                        self,
-                        cx,
-                        $($argument::pass(&mut $argument, $kind)?),*
-                    )?
-                };
-                results.exit(cx, Token)
+                invoke!(self, cx, $(($argument $kind))*)
             }
 
             fn signature(cx: &Cx, signature: &mut Signature) {
                 $($argument::lua_types(cx, &mut signature.parameters);)*
                 R::result_types(cx, &mut signature.results);
+            }
+        }
+
+        #[allow(non_snake_case, unused_mut, unused_variables)]
+        impl<Func, R, $($argument, $kind),*> HostFnMut<(R, $(($argument, $kind),)*)> for Func
+        where
+            Func: FnMut(&mut Cx, $($argument),*) -> Result<R>,
+            Func: for<'a> FnMut(&mut Cx, $($argument::Passed<'a>),*) -> Result<R>,
+            R: HostReturn,
+            $($argument: Argument<$kind>,)*
+        {
+            fn invoke(&mut self, cx: &mut Cx, _: Token) -> Result<Exit> {
+                invoke!(self, cx, $(($argument $kind))*)
+            }
+
+            fn signature() -> fn(&Cx, &mut Signature) {
+                |cx, signature| {
+                    $($argument::lua_types(cx, &mut signature.parameters);)*
+                    R::result_types(cx, &mut signature.results);
+                }
             }
         }
     };

@@ -1,22 +1,19 @@
 //! Classes: the methods, fields and metamethods of a Rust type's userdata.
-//!
-//! Without fields, `__index` is the table of methods, which the interpreter caches. With fields it
-//! is a native function that looks among methods, then getters, then the host's own `__index`.
 
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use ciranda_vm::{self as vm, Anchor, Call, Native, Step, Value as Raw};
+use ciranda_vm::Anchor;
 
 use crate::host::argument::Object;
-use crate::host::function::{Label, Upvalues};
-use crate::values::convert::copying::key_text;
-use crate::values::convert::{Rooted, Token, from_lua};
+use crate::host::members::{INDEX, NEW_INDEX, dispatch};
+use crate::values::convert::{Token, from_lua};
+use crate::values::stored::Stored;
 use crate::{
-    AsyncCx, Cx, Error, ErrorKind, FromLua, FromLuaMulti, Function, HostFn, HostReturn, IntoLua,
-    Result, Table, UserData, Value,
+    AsyncCx, Cx, Error, ErrorKind, FromLua, FromLuaMulti, HostFn, HostReturn, IntoLua, Result,
+    Table, UserData, Value,
 };
 
 /// A registered class.
@@ -79,15 +76,28 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         Self { cx, name: name.into(), parts, slots: 0, external_bytes: None, _types: PhantomData }
     }
 
-    fn add(
+    fn add<V: IntoLua>(
         mut self,
         part: Part,
         name: &str,
-        make: impl FnOnce(&mut Cx) -> Result<Function>,
+        make: impl FnOnce(&mut Cx) -> Result<V>,
     ) -> Self {
+        // A script reads methods and fields alike.
+        let rivals = match part {
+            Part::Methods | Part::Getters => &[Part::Methods, Part::Getters],
+            _ => &[part, part],
+        };
         self.parts = self.parts.and_then(|parts| {
-            let function = make(self.cx)?;
-            parts[part as usize].raw_set(self.cx, name, function).map(|()| parts)
+            if matches!(part, Part::Metatable) && !name.starts_with("__") {
+                return Err(misuse(format!("metamethod '{name}' must start with '__'")));
+            }
+            for &rival in rivals {
+                if !parts[rival as usize].raw_get::<Value>(self.cx, name)?.is_nil() {
+                    return Err(misuse(format!("class {} has two members '{name}'", self.name)));
+                }
+            }
+            let member = make(self.cx)?;
+            parts[part as usize].raw_set(self.cx, name, member).map(|()| parts)
         });
         self
     }
@@ -131,28 +141,85 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         get: impl Fn(&T) -> V + Callable<Threading> + 'static,
         set: impl Fn(&mut T, V) + Callable<Threading> + 'static,
     ) -> Self {
+        self.field(name, get).add_setter(name, move |_, this, value| {
+            set(this, value);
+            Ok(())
+        })
+    }
+
+    /// Adds a field whose reading needs the `Cx`, or can fail. The function's one parameter after
+    /// the `Cx` is the object, as for a [method](Class::method).
+    pub fn getter<P>(self, name: &str, get: impl HostFn<P> + Callable<Threading>) -> Self {
+        self.add(Part::Getters, name, |cx| cx.host_function(name, get))
+    }
+
+    /// Adds the assignment of a field, where that needs the `Cx` or can fail.
+    pub fn setter<V: FromLua + 'static>(
+        self,
+        name: &str,
+        set: impl Fn(&mut Cx, &mut T, V) -> Result<()> + Callable<Threading> + 'static,
+    ) -> Self {
+        self.add_setter(name, set)
+    }
+
+    fn add_setter<V: FromLua + 'static>(
+        self,
+        name: &str,
+        set: impl Fn(&mut Cx, &mut T, V) -> Result<()> + 'static,
+    ) -> Self {
         let field = format!("bad value for field '{name}' of {}", self.name);
         let set = move |cx: &mut Cx, this: &mut T| {
             const VALUE: usize = 3;
             let value = V::from_raw(cx.vm().slot(VALUE), cx, Token);
-            set(this, value.map_err(|error| error.within(format_args!("{field}")))?);
-            Ok(())
+            set(cx, this, value.map_err(|error| error.within(format_args!("{field}")))?)
         };
-        let make = |cx: &mut Cx| cx.host_function::<((), (&mut T, Object)), _>(name, set);
-        self.field(name, get).add(Part::Setters, name, make)
+        self.add(Part::Setters, name, |cx| cx.host_function::<((), (&mut T, Object)), _>(name, set))
+    }
+
+    /// Adds a value that scripts read as `Class.name`, and as `object.name` too.
+    pub fn constant(self, name: &str, value: impl IntoLua) -> Self {
+        let mut shared = Value::Nil;
+        let class = self.add(Part::Constructors, name, |cx| {
+            shared = value.into_lua(cx)?;
+            Ok(shared.clone())
+        });
+        class.add(Part::Methods, name, |_| Ok(shared))
     }
 
     /// Adds a metamethod, such as `__add`, `__tostring` or `__close`.
     ///
     /// `__index` and `__newindex` get only the keys that are not methods or fields.
     pub fn meta<P>(self, name: &str, metamethod: impl HostFn<P> + Callable<Threading>) -> Self {
-        self.add(Part::Metatable, name, |cx| match name.starts_with("__") {
-            true => cx.host_function(name, metamethod),
-            false => Err(Error::new(
-                ErrorKind::Misuse,
-                format!("metamethod '{name}' must start with '__'"),
-            )),
-        })
+        self.add(Part::Metatable, name, |cx| cx.host_function(name, metamethod))
+    }
+
+    /// Adds an [async](Cx::async_function) metamethod. Its arguments are Lua's: the object is one of
+    /// them, as a [`UserData`]. Nothing can await in `__gc`.
+    pub fn async_meta<A, R, F>(
+        self,
+        name: &str,
+        metamethod: impl Fn(AsyncCx, A) -> F + Callable<Threading> + 'static,
+    ) -> Self
+    where
+        A: FromLuaMulti,
+        R: HostReturn,
+        F: Future<Output = Result<R>> + Movable<Threading> + 'static,
+    {
+        self.add(Part::Metatable, name, |cx| cx.async_host_function(name, metamethod))
+    }
+
+    /// Adds an [async](Cx::async_function) [constructor](Class::constructor).
+    pub fn async_constructor<A, R, F>(
+        self,
+        name: &str,
+        function: impl Fn(AsyncCx, A) -> F + Callable<Threading> + 'static,
+    ) -> Self
+    where
+        A: FromLuaMulti,
+        R: HostReturn,
+        F: Future<Output = Result<R>> + Movable<Threading> + 'static,
+    {
+        self.add(Part::Constructors, name, |cx| cx.async_host_function(name, function))
     }
 
     /// Adds `Class.name(..)` to a global table that has the class's name. To make an object,
@@ -190,17 +257,14 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         let Self { cx, name, slots, external_bytes, .. } = self;
         let [metatable, methods, getters, setters, constructors] = self.parts?;
         if cx.class_info::<T>().is_ok() {
-            return Err(Error::new(
-                ErrorKind::Misuse,
-                format!("{} has a class already", type_name::<T>()),
-            ));
+            return Err(misuse(format!("{} has a class already", type_name::<T>())));
         }
         dispatch(cx, &metatable, &INDEX, &methods, &getters)?;
         dispatch(cx, &metatable, &NEW_INDEX, &methods, &setters)?;
         metatable.raw_set(cx, "__name", &*name)?;
         // Scripts that share the state must not be able to change the class for each other.
         metatable.raw_set(cx, "__metatable", &*name)?;
-        if !is_empty(cx, &constructors)? {
+        if !constructors.is_empty(cx)? {
             publish(cx, &name, constructors)?;
         }
         let mut anchor = |table: Table| table.raw(cx).map(|table| cx.vm().anchor(table.into()));
@@ -222,15 +286,17 @@ impl<T, Threading> fmt::Debug for Class<'_, T, Threading> {
 struct This<T>(UserData, PhantomData<T>);
 
 from_lua!(<[T: 'static]> This<T>, |cx| cx.class_name::<T>(), |raw, cx| {
-    cx.expect_instance::<T>(raw)?;
+    Stored::<T>::of(cx, raw)?;
     Ok(This(UserData::from_raw(raw, cx, Token)?, PhantomData))
 });
 
+fn misuse(message: String) -> Error {
+    Error::new(ErrorKind::Misuse, message)
+}
+
 /// Makes `members` the global table `name`, or adds them to the one that there is.
 fn publish(cx: &mut Cx, name: &str, members: Table) -> Result<()> {
-    let taken = |place: &str| {
-        Err(Error::new(ErrorKind::Misuse, format!("class {name} would replace the global {place}")))
-    };
+    let taken = |place: &str| Err(misuse(format!("class {name} would replace the global {place}")));
     let existing = match cx.globals().raw_get(cx, name)? {
         Value::Nil => return cx.set(name, members),
         Value::Table(existing) => existing,
@@ -243,67 +309,6 @@ fn publish(cx: &mut Cx, name: &str, members: Table) -> Result<()> {
         }
     }
     members.into_iter().try_for_each(|(key, member)| existing.raw_set(cx, key, member))
-}
-
-fn is_empty(cx: &mut Cx, table: &Table) -> Result<bool> {
-    Ok(table.pairs::<Value, Value>(cx).next().is_none())
-}
-
-// The upvalues of `__index` and `__newindex`.
-const METHODS: usize = 0;
-const ACCESSORS: usize = 1;
-const FALLBACK: usize = 2;
-
-static INDEX: Native = Native::new("__index", index).opaque();
-static NEW_INDEX: Native = Native::new("__newindex", new_index).opaque();
-
-/// Sets the metamethod that `native` implements.
-fn dispatch(
-    cx: &mut Cx,
-    metatable: &Table,
-    native: &'static Native,
-    methods: &Table,
-    accessors: &Table,
-) -> Result<()> {
-    let fallback = metatable.raw(cx).map(|table| cx.vm().raw_get_field(table, native.name()))?;
-    if std::ptr::eq(native, &INDEX) && fallback.is_nil() && is_empty(cx, accessors)? {
-        return metatable.raw_set(cx, native.name(), methods);
-    }
-    let upvalues = [methods.raw(cx)?.into(), accessors.raw(cx)?.into(), fallback];
-    cx.scoped(|cx| {
-        let handler = cx.allocate(|vm| vm.native_closure(native, &upvalues))?;
-        cx.push(handler)?;
-        metatable.raw_set(cx, native.name(), Rooted(handler.into()))
-    })
-}
-
-/// The member that the key of this call names, in the table that is upvalue `part`.
-#[inline]
-fn member(call: &Call, part: usize) -> Raw {
-    call.upvalue(part).as_table().map_or(Raw::NIL, |table| call.raw_get(table, call.arg(2)))
-}
-
-/// Runs the getter or setter for the key of this call, in this frame, or else the host's handler.
-#[inline]
-fn access(call: &mut Call) -> Option<vm::Result<Step>> {
-    let handler = Some(member(call, ACCESSORS)).filter(|accessor| !accessor.is_nil());
-    let handler = handler.unwrap_or_else(|| call.upvalue(FALLBACK)).as_function()?;
-    let invoke = Label::read(handler, |label| label.invoke)??;
-    Some(invoke(call, Upvalues::Of(handler)))
-}
-
-fn index(call: &mut Call) -> vm::Result<Step> {
-    match member(call, METHODS) {
-        method if method.is_nil() => access(call).unwrap_or_else(|| call.ret1(Raw::NIL)),
-        method => call.ret1(method),
-    }
-}
-
-fn new_index(call: &mut Call) -> vm::Result<Step> {
-    access(call).unwrap_or_else(|| {
-        let (class, key) = (call.type_name(call.arg(1)), key_text(call.arg(2)));
-        Err(vm::Error::message(format!("cannot assign to {class}{key}")))
-    })
 }
 
 impl Cx {
@@ -334,9 +339,7 @@ impl Cx {
 
     pub(crate) fn class_info<T: 'static>(&self) -> Result<ClassInfo> {
         let class = self.state().classes.borrow().get(&TypeId::of::<T>()).cloned();
-        class.ok_or_else(|| {
-            Error::new(ErrorKind::Misuse, format!("{} has no class", type_name::<T>()))
-        })
+        class.ok_or_else(|| misuse(format!("{} has no class", type_name::<T>())))
     }
 
     pub(crate) fn class_name<T: 'static>(&self) -> String {

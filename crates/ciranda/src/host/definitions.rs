@@ -125,13 +125,14 @@ impl Writer<'_> {
                 self.line(format!("{place} = {{}}"));
                 self.members(place, path, table);
             }
-            kind => {
-                let type_name = match kind {
-                    Kind::Int(_) => "integer".into(),
-                    _ => self.cx.vm_ref().type_name(value),
-                };
-                self.line(format!("---@type {}\n{place} = nil", identifier(&type_name, ".")));
-            }
+            _ => self.line(format!("---@type {}\n{place} = nil", self.type_of(value))),
+        }
+    }
+
+    fn type_of(&self, value: Raw) -> String {
+        match value.kind() {
+            Kind::Int(_) => "integer".into(),
+            _ => identifier(&self.cx.vm_ref().type_name(value), "."),
         }
     }
 
@@ -159,6 +160,13 @@ impl Writer<'_> {
                 format!("---@field {name} {} {text}", type_name.unwrap_or_default()).trim_end(),
             );
         }
+        let (methods, constants): (Vec<_>, Vec<_>) =
+            (self.anchored_fields(class.methods).into_iter())
+                .filter(|(name, _)| is_name(name))
+                .partition(|(_, member)| member.as_function().is_some());
+        for (name, value) in constants {
+            self.line(format!("---@field {name} {}", self.type_of(value)));
+        }
         for (event, handler) in self.anchored_fields(class.metatable) {
             let is_among =
                 |names: &str| names.split(' ').any(|name| event.strip_prefix("__") == Some(name));
@@ -172,9 +180,7 @@ impl Writer<'_> {
             self.line(format!("---@operator {}{operand}: {result}", &event[2..]));
         }
         self.line(format!("local {local} = {{}}"));
-        for (name, method) in
-            self.anchored_fields(class.methods).into_iter().filter(|(name, _)| is_name(name))
-        {
+        for (name, method) in methods {
             let path = format!("{}:{name}", class.name);
             self.heading(&path);
             let parameters = self.annotate(&path, method, 1);

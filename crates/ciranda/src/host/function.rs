@@ -120,7 +120,7 @@ impl<F> Body<F> {
 
 #[cold]
 fn fail(call: &mut Call, upvalues: Upvalues, state: &State, error: Error) -> vm::Error {
-    match error.0.argument {
+    match error.0.argument.filter(|_| error.0.fields.is_none()) {
         Some(position) => call.arg_error_in(&upvalues.name(call), position, error.message()),
         None => panics::contain(|| Cx::nested(call, state, |cx| cx.raise(error)))
             .unwrap_or_else(|| vm::Error::kill(Kill::Host)),
@@ -162,8 +162,18 @@ impl Cx {
         name: &str,
         function: F,
     ) -> Result<Function> {
+        self.described_host_function(name, function, F::signature)
+    }
+
+    /// As [`Cx::host_function`], for a wrapper that does not know its own signature.
+    pub(crate) fn described_host_function<P, F: HostFn<P>>(
+        &mut self,
+        name: &str,
+        function: F,
+        signature: fn(&Cx, &mut Signature),
+    ) -> Result<Function> {
         let invoke = Some(NativeOf::<P, F>::invoke as _);
-        let label = Label { name: name.into(), signature: F::signature, invoke };
+        let label = Label { name: name.into(), signature, invoke };
         self.closure(NativeOf::<P, F>::NATIVE, label, function)
     }
 
@@ -172,8 +182,8 @@ impl Cx {
     /// Messages call it `name` when the script has given it no other. If it panics, the script is
     /// killed and the panic goes on from the host's call into Lua.
     ///
-    /// A handle that the closure captures keeps its value alive for as long as the function lives,
-    /// so a cycle through one is never collected.
+    /// A handle that the closure captures keeps its value alive for as long as the function lives.
+    /// Give it a value that may lead back to the function with [`Function::bind`] instead.
     pub fn function<P>(
         &mut self,
         name: &str,

@@ -3,5 +3,10 @@
 pub(crate) mod argument;
 pub(crate) mod async_function;
 pub(crate) mod class;
+mod data;
 pub(crate) mod definitions;
+mod error_object;
 pub(crate) mod function;
+mod members;
+mod mutable_function;
+pub(crate) mod scope;

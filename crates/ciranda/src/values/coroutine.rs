@@ -23,7 +23,7 @@ use crate::{Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback, 
 /// assert_eq!(coroutine.resume::<i64>(&mut lua, 1)?, Resumed::Returned(6));
 /// # Ok::<(), ciranda::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Coroutine(Root);
 
 handle!(Coroutine, Thread, as_thread, "thread");

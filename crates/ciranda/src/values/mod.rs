@@ -3,7 +3,10 @@
 pub(crate) mod convert;
 pub(crate) mod coroutine;
 pub(crate) mod function;
+pub(crate) mod list;
 pub(crate) mod root;
+pub(crate) mod stored;
+pub(crate) mod string;
 pub(crate) mod table;
 pub(crate) mod userdata;
 
@@ -17,8 +20,9 @@ use crate::{Coroutine, Cx, Function, IntoLua, Result, Table, UserData};
 /// Any Lua value.
 ///
 /// A string is a copy. A table, function, coroutine or userdata is a handle, which keeps it alive
-/// and works only with the Lua state that it came from.
-#[derive(Clone, Debug, Default)]
+/// and works only with the Lua state that it came from. Two handles are equal if they refer to the
+/// same thing, and an integer never equals a float.
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
     /// `nil`
@@ -128,7 +132,7 @@ macro_rules! value_from {
         }
     )*};
 }
-value_from!(bool => Boolean, i64 => Integer, f64 => Float);
+value_from!(bool => Boolean, i32 => Integer, u32 => Integer, u16 => Integer, i64 => Integer, f64 => Float);
 value_from!(&str => String, String => String, Bytes => String);
 
 /// A Lua string that need not be UTF-8. (A `Vec<u8>` converts as a list of numbers.)

@@ -4,6 +4,7 @@
 //! for it. Dropping a root needs no access to the VM.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use ciranda_vm::{Anchor, Value as Raw};
@@ -16,6 +17,8 @@ pub(crate) struct Root(Arc<Anchored>);
 
 struct Anchored {
     anchor: Anchor,
+    /// Tells the value from the others in its VM, whose heap does not move.
+    address: usize,
     mailbox: Arc<Mailbox>,
 }
 
@@ -29,7 +32,10 @@ impl Root {
     pub(crate) fn new(cx: &mut Cx, value: Raw) -> Self {
         cx.release_roots();
         let (vm, state) = cx.parts();
-        Self(Arc::new(Anchored { anchor: vm.anchor(value), mailbox: state.mailbox.clone() }))
+        let (anchor, mailbox) = (vm.anchor(value), state.mailbox.clone());
+        let native = || Some(std::ptr::from_ref(value.as_function()?.native()?).addr());
+        let address = value.address().or_else(native).unwrap_or_default();
+        Self(Arc::new(Anchored { anchor, address, mailbox }))
     }
 
     #[inline]
@@ -45,6 +51,20 @@ impl Root {
 #[cold]
 pub(crate) fn foreign() -> Error {
     Error::new(ErrorKind::Misuse, "this handle belongs to another Lua state")
+}
+
+impl PartialEq for Root {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.address == other.0.address && Arc::ptr_eq(&self.0.mailbox, &other.0.mailbox)
+    }
+}
+
+impl Eq for Root {}
+
+impl Hash for Root {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.address.hash(hasher);
+    }
 }
 
 impl fmt::Debug for Root {

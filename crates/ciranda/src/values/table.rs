@@ -25,7 +25,7 @@ use crate::{
 /// assert_eq!(total, 8);
 /// # Ok::<(), ciranda::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Table(Root);
 
 handle!(Table, ciranda_vm::Table, as_table, "table");
@@ -64,10 +64,18 @@ impl Table {
         usize::from_raw(cx.resolve(lookup)?, cx, Token)
     }
 
-    /// `t[#t + 1] = value`, with metamethods.
-    pub fn push(&self, cx: &mut Cx, value: impl IntoLua) -> Result<()> {
-        let length = self.len(cx)?;
-        self.set(cx, length as u64 + 1, value)
+    /// Whether the table has no pairs at all, without metamethods.
+    pub fn is_empty(&self, cx: &Cx) -> Result<bool> {
+        Ok(cx.vm_ref().pairs(self.raw(cx)?).next().is_none())
+    }
+
+    /// Removes every pair, without metamethods. The metatable stays.
+    pub fn clear(&self, cx: &mut Cx) -> Result<()> {
+        let table = self.raw(cx)?;
+        let vm = cx.vm();
+        let keys: Vec<Raw> = vm.pairs(table).map(|(key, _)| key).collect();
+        let cleared = keys.into_iter().rev().try_for_each(|key| vm.raw_set(table, key, Raw::NIL));
+        cx.check(cleared)
     }
 
     /// `rawget(t, key)`
@@ -99,6 +107,17 @@ impl Table {
         let metatable = metatable.map(|metatable| metatable.raw(cx)).transpose()?;
         cx.vm().set_metatable(table, metatable);
         Ok(())
+    }
+
+    /// A view through which scripts can read this table but not change it, even with `rawset` or
+    /// `setmetatable`. The host can still change it through this handle.
+    ///
+    /// Indexing, `#`, `pairs`, the `table` library and conversions see the contents. `next` and
+    /// `rawget` see an empty table. Tables inside are not made read-only.
+    pub fn read_only_view(&self, cx: &mut Cx) -> Result<Table> {
+        let table = self.raw(cx)?;
+        let view = cx.allocate(|vm| vm.read_only_view(table))?;
+        Ok(Self::rooted(cx, view))
     }
 
     /// `next(t, key)`: the pair after `key`, or the first after `nil`. Unlike [`Table::pairs`], it
@@ -156,7 +175,7 @@ pub(crate) fn weak_keyed(vm: &mut Vm, anchor: &Cell<Option<Anchor>>) -> vm::Resu
 impl Cx {
     /// `table[key]`, for a rooted table. The result is not rooted.
     #[inline]
-    fn index(&mut self, table: vm::Table, key: impl IntoLua) -> Result<Raw> {
+    pub(super) fn index(&mut self, table: vm::Table, key: impl IntoLua) -> Result<Raw> {
         let key = key.into_raw(self, Token)?;
         let value = self.vm().raw_get(table, key);
         if value.is_nil() && table.metatable().is_some() {
@@ -231,6 +250,17 @@ impl Cx {
         Table::rooted(self, globals)
     }
 
+    /// A table for the host's own values, by any key. No script can reach it, even with `debug`.
+    pub fn registry(&mut self) -> Result<Table> {
+        struct Registry(Table);
+        if let Some(Registry(table)) = self.vm().data() {
+            return Ok(table.clone());
+        }
+        let table = self.table()?;
+        self.vm().set_data(Registry(table.clone()));
+        Ok(table)
+    }
+
     /// Reads a global variable.
     pub fn get<V: FromLua>(&mut self, name: &str) -> Result<V> {
         let globals = self.vm().globals();
@@ -273,7 +303,7 @@ impl Cx {
         })
     }
 
-    /// `rawequal(a, b)`: for handles, whether they refer to the same thing.
+    /// `rawequal(a, b)`, by which an integer may equal a float.
     pub fn raw_equals(&mut self, a: impl IntoLua, b: impl IntoLua) -> Result<bool> {
         self.with_pair(a, b, |_, a, b| Ok(a.raw_equals(b)))
     }

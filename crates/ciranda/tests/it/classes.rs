@@ -176,3 +176,63 @@ fn a_constructor_does_not_silently_replace_a_global_table() -> ciranda::Result<(
     assert_eq!(lua.eval::<(i64, String)>("Text.limit, type(Text.new())")?, (80, "userdata".into()));
     Ok(())
 }
+
+#[test]
+fn the_host_uses_an_object_as_a_script_would_and_can_take_it() -> ciranda::Result<()> {
+    let mut lua = bank();
+    let account: UserData = lua.eval("a = Account.open(1); return a")?;
+    assert!(account.is::<Account>(&lua) && !account.is::<i64>(&lua));
+    account.set(&mut lua, "balance", 40)?;
+    account.call_method::<()>(&mut lua, "absorb", Instance(Account { balance: 2 }))?;
+    assert_eq!(account.get::<i64>(&mut lua, "balance")?, 42);
+    let error = account.call_method::<()>(&mut lua, "absent", ()).unwrap_err();
+    assert_eq!(error.message(), "method 'absent': function expected, got nil");
+
+    lua.define("take", |cx: &mut Cx, object: UserData| Ok(object.take::<Account>(cx)?.balance))?;
+    let error = failure::<()>(&mut lua, "a:during(function() take(a) end)");
+    assert_eq!(error.message(), "eval:1: Account is already borrowed");
+    assert_eq!(account.take::<Account>(&mut lua)?, Account { balance: 42 });
+    for source in ["take(a)", "a.balance", "a:absorb(a)"] {
+        assert!(failure::<()>(&mut lua, source).message().contains("Account has been taken"));
+    }
+    Ok(())
+}
+
+#[test]
+fn members_can_fail_await_or_be_constant() -> ciranda::Result<()> {
+    struct Dial(u8);
+    let mut lua = lua();
+    lua.class::<Dial>("Dial")
+        .constant("MAX", 11)
+        .async_constructor("connect", |_, level: u8| async move {
+            yield_now().await;
+            Ok(Instance(Dial(level)))
+        })
+        .getter("label", |cx: &mut Cx, dial: &Dial| {
+            Ok(format!("{}{}", dial.0, cx.get::<String>("unit")?))
+        })
+        .setter("level", |_, dial, level: u8| match level {
+            ..=11 => Ok(dial.0 = level),
+            _ => Err(ciranda::Error::runtime("too loud")),
+        })
+        .async_meta("__index", |_, (_, key): (UserData, String)| async move {
+            yield_now().await;
+            Ok(key.len())
+        })
+        .finish()?;
+    let script = "local dial = Dial.connect(1)
+        assert(not pcall(function() return dial.label end))
+        unit, dial.level = ' dB', Dial.MAX
+        assert(dial.label == '11 dB' and dial.MAX == 11 and dial.other == 5)
+        dial.level = 12";
+    assert_eq!(drive::<()>(&mut lua, script).unwrap_err().message(), "test.lua:5: too loud");
+    assert!(lua.definitions().contains("---@field MAX integer"));
+    Ok(())
+}
+
+#[test]
+fn a_member_never_hides_another() {
+    let mut lua = lua();
+    let class = lua.class::<u8>("Byte").field("x", |_| 1).method("x", |_: &mut Cx| Ok(2));
+    assert_eq!(class.finish().unwrap_err().message(), "class Byte has two members 'x'");
+}

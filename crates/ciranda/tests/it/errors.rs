@@ -250,3 +250,40 @@ fn a_message_of_a_scripts_own_is_not_taken_for_a_rust_error() {
     run(&mut lua, "pcall(fail, 2)");
     assert_eq!(request_of(&failure::<()>(&mut lua, "error('refused')")), None);
 }
+
+#[test]
+fn context_goes_in_front_and_loses_nothing() -> Result<()> {
+    use ciranda::ErrorContext;
+    let mut lua = with_relays();
+    lua.define("ordering", |cx: &mut Cx, f: Function| f.call::<()>(cx, ()).context("ordering"))?;
+    let error = failure::<()>(&mut lua, "ordering(buy)");
+    assert_eq!(error.message(), "eval:1: ordering: only 2 left");
+    assert_eq!((error.kind(), error.downcast_ref()), (ErrorKind::Host, Some(&OutOfStock(2))));
+    run(&mut lua, "local t = {}; assert(select(2, pcall(ordering, function() error(t) end)) == t)");
+    lua.set_fuel_limit(Some(1000));
+    let error = failure::<()>(&mut lua, "pcall(ordering, function() while true do end end)");
+    assert_eq!(error.kind(), ErrorKind::Fuel);
+    Ok(())
+}
+
+#[test]
+fn an_error_object_can_be_inspected_and_is_never_taken_for_another() -> Result<()> {
+    let mut lua = with_relays();
+    lua.define("fail", |_: &mut Cx, request: u32| {
+        Err::<(), _>(
+            Error::external(Refused { request }).context("no").with_field("request", request),
+        )
+    })?;
+    run(
+        &mut lua,
+        "first, second = select(2, pcall(fail, 1)), select(2, pcall(fail, 2))
+        assert(first.request == 1 and first.kind == 'host' and first.causes[1] == 'refused' and first.x == nil)
+        assert(first.message == 'no: refused' and tostring(first) == first.message and '! ' .. first == '! no: refused')
+        assert(select(2, pcall(relay, function() error(first) end)) == first)",
+    );
+    let error = failure::<()>(&mut lua, "error(first)");
+    assert_eq!((error.message(), request_of(&error)), ("no: refused", Some(1)));
+    assert!(error.traceback().is_some());
+    assert_eq!(request_of(&lua.get::<Error>("second")?), Some(2));
+    Ok(())
+}

@@ -4,17 +4,21 @@
 
 mod async_tasks;
 mod classes;
+mod conversions;
 mod coroutines;
 mod crafted;
 mod deadlines;
 mod errors;
 mod examples;
 mod fuel;
+mod functions;
 mod host_functions;
+mod lists;
 mod mutexes;
 mod round_trips;
 mod runaways;
 mod sandbox;
+mod scopes;
 mod serde;
 mod stepping;
 mod support;

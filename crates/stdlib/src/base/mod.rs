@@ -149,6 +149,7 @@ fn rawlen(call: &mut Call) -> Result<Step> {
 fn rawset(call: &mut Call) -> Result<Step> {
     let (table, key, value) = (call.arg_table(1)?, call.arg_any(2)?, call.arg_any(3)?);
     call.charge_for_text(key);
+    call.check_writable(table)?;
     call.raw_set(table, key, value)?;
     call.ret1(table)
 }

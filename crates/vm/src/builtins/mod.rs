@@ -4,6 +4,7 @@
 mod coroutine;
 mod iteration;
 mod protected;
+mod read_only;
 
 pub use coroutine::{ABORT, CLOSE, COROUTINE, RESUME, THROW};
 pub(crate) use coroutine::{WRAPPED, YIELD};

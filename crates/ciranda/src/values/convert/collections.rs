@@ -21,6 +21,7 @@ impl Cx {
     /// Roots a value that must be a table in a new slot.
     pub(crate) fn push_as_table(&mut self, raw: Raw) -> Result<ciranda_vm::Table> {
         let table = raw.as_table().ok_or_else(|| self.mismatch("table", raw))?;
+        let table = self.vm().behind_view(table).unwrap_or(table);
         self.push(table)?;
         Ok(table)
     }
@@ -59,7 +60,7 @@ from_lua!(<[T: FromLua, const N: usize]> [T; N], |cx| suffixed(T::lua_type(cx, T
     Error::conversion(format!("list of {N} expected, got {}", items.len()))
 }));
 
-fn map(
+pub(super) fn map(
     cx: &mut Cx,
     pairs: impl ExactSizeIterator<Item = (impl IntoLua, impl IntoLua)>,
 ) -> Result<Raw> {
@@ -81,7 +82,7 @@ fn map(
 }
 
 /// Reads each pair of a table. `insert` returns the value that the key had before.
-fn read_map<M: Default, K: FromLua, V: FromLua>(
+pub(super) fn read_map<M: Default, K: FromLua, V: FromLua>(
     raw: Raw,
     cx: &mut Cx,
     insert: fn(&mut M, K, V) -> Option<V>,

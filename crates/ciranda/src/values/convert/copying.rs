@@ -70,6 +70,14 @@ impl Cx {
         self.check(allowed)
     }
 
+    /// Charges for a turn of a loop whose length a script chose, and fails if a limit is reached.
+    pub(crate) fn count_work(&mut self, fuel: usize) -> Result<()> {
+        let (vm, state) = self.parts();
+        vm.charge(fuel);
+        let allowed = if vm.out_of_fuel() { state.check_limits(vm) } else { Ok(()) };
+        self.check(allowed)
+    }
+
     /// Item `index` of a list that is being copied into items of `size` bytes.
     pub(crate) fn copied_item(&mut self, list: Table, index: i64, size: usize) -> Result<Raw> {
         self.count_copied(size)?;

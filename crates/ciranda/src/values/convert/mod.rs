@@ -12,6 +12,7 @@ pub(crate) mod multi;
 pub(crate) mod outline;
 #[cfg(feature = "serde")]
 pub(crate) mod serde;
+mod standard;
 
 use std::borrow::Cow;
 
@@ -31,7 +32,10 @@ pub struct Token;
 /// | integers | integer; an error if it does not fit in 64 signed bits |
 /// | `f32`, `f64` | float |
 /// | `&str`, `String`, `char`, `&[u8]`, [`Bytes`] | string |
+/// | `&Path`, `PathBuf`, `&OsStr`, `OsString` | string; outside Unix, an error unless it is UTF-8 |
 /// | `Option<T>` | `nil` or the value |
+/// | [`Either<L, R>`](crate::Either) | whichever it holds; from Lua, the first that fits |
+/// | `HashSet`, `BTreeSet` | a new table with `true` at each key; from Lua, also a list |
 /// | `Vec<T>`, `[T; N]` | a new list |
 /// | `HashMap`, `BTreeMap` | a new table |
 /// | [`Instance<T>`](crate::Instance) | a new userdata |
@@ -134,7 +138,7 @@ macro_rules! from_lua {
     (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$raw:ident, $cx:ident| $body:expr) => {
         impl<$($($generics)*)?> crate::FromLua for $type {
             fn from_lua(value: crate::Value, cx: &mut Cx) -> Result<Self> {
-                Self::from_raw(value.raw(cx)?, cx, crate::values::convert::Token)
+                <Self as crate::FromLua>::from_raw(value.raw(cx)?, cx, crate::values::convert::Token)
             }
 
             #[inline]
@@ -307,7 +311,11 @@ pub(crate) fn not_utf8() -> Error {
 
 /// A LuaLS type with `?` or `[]` after it.
 fn suffixed(name: String, suffix: &str) -> String {
-    if name.ends_with('?') { format!("({name}){suffix}") } else { name + suffix }
+    if name.ends_with('?') || name.contains('|') {
+        format!("({name}){suffix}")
+    } else {
+        name + suffix
+    }
 }
 
 into_lua!(<[T: IntoLua]> Option<T>, |cx| suffixed(T::lua_type(cx, Token), "?"), |option, cx| {

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use ciranda_vm::{Value as Raw, Vm};
 
-use crate::values::convert::Token;
+use crate::values::convert::{Token, suffixed};
 use crate::{Cx, Error, ErrorKind, FromLua, IntoLua, Result};
 
 /// Any number of values: one [`IntoLua`] value, a tuple of up to twelve, or a [`Variadic`].
@@ -217,6 +217,28 @@ impl<T: FromLua> FromLuaMulti for Variadic<T> {
 
     fn lua_types(cx: &Cx, types: &mut Types) {
         types.rest = Some(T::lua_type(cx, Token));
+    }
+}
+
+/// Lua's convention for a failure that is no error: the values, or else `nil` and the reason.
+impl<T: IntoLuaMulti, E: IntoLua> IntoLuaMulti for Result<T, E> {
+    fn push_all(self, cx: &mut Cx, _: Token) -> Result<()> {
+        let before = cx.vm().top();
+        match self {
+            Ok(values) => values.push_all(cx, Token)?,
+            Err(reason) => (None::<bool>, reason).push_all(cx, Token)?,
+        }
+        // Success must be true, even if there is nothing else to say.
+        if cx.vm().top() == before { cx.push(true) } else { Ok(()) }
+    }
+
+    fn lua_types(cx: &Cx, types: &mut Types) {
+        let first = types.fixed.len();
+        T::lua_types(cx, types);
+        if types.rest.is_none() && types.fixed.len() <= first + 1 {
+            let value = types.fixed.drain(first..).next().unwrap_or("true".into());
+            types.fixed.extend([value, E::lua_type(cx, Token)].map(|name| suffixed(name, "?")));
+        }
     }
 }
 

@@ -37,19 +37,21 @@ struct Parts<'a> {
 
 impl Reader<'_> {
     fn open<T>(self, table: Table, read: impl FnOnce(&mut Parts<'_>) -> Result<T>) -> Result<T> {
+        let table = self.cx.vm().behind_view(table).unwrap_or(table);
         if std::iter::successors(self.enclosing, |open| open.outer).any(|open| open.table == table)
         {
             return Err(Fault::custom("table contains itself"));
         }
         let this = Enclosing { table, outer: self.enclosing };
         self.cx.copying(|cx| {
+            cx.push(table)?;
             let entries = cx.start_entries(table)?;
             Ok(read(&mut Parts { cx, this: &this, entries, indices: 1..1 }))
         })?
     }
 
     /// Gives the visitor the value in the form that it has, which it may refuse.
-    fn as_it_is<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn visit_as_found<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.value.kind() {
             _ if is_null(self.value) => visitor.visit_unit(),
             Kind::Bool(value) => visitor.visit_bool(value),
@@ -76,10 +78,10 @@ impl Reader<'_> {
     /// Reads a list of `length` items, or of as many as the table has.
     fn list<'de, V: Visitor<'de>>(self, length: Option<usize>, visitor: V) -> Result<V::Value> {
         let Some(table) = self.value.as_table() else {
-            return self.as_it_is(visitor);
+            return self.visit_as_found(visitor);
         };
         self.open(table, |parts| {
-            let last = parts.cx.list_length(table)?.map_err(not_a_list)?;
+            let last = parts.cx.list_length(parts.this.table)?.map_err(not_a_list)?;
             parts.indices.end = last.max(length.unwrap_or(0) as i64).saturating_add(1);
             let value = visitor.visit_seq(&mut *parts)?;
             match parts.indices.is_empty() {
@@ -126,10 +128,10 @@ fn describe(expected: &dyn de::Expected) -> String {
     expected.to_string()
 }
 
-macro_rules! as_it_is {
+macro_rules! visit_as_found {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            self.as_it_is(visitor)
+            self.visit_as_found(visitor)
         }
     )*};
 }
@@ -139,7 +141,7 @@ macro_rules! integers {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             match self.value.as_number().and_then(|number| number.to_int()) {
                 Some(integer) => visitor.visit_i64(integer),
-                None => self.as_it_is(visitor),
+                None => self.visit_as_found(visitor),
             }
         }
     )*};
@@ -150,7 +152,7 @@ macro_rules! floats {
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             match self.value.as_number() {
                 Some(_) => visitor.$visit(crate::FromLua::from_raw(self.value, self.cx, Token)?),
-                None => self.as_it_is(visitor),
+                None => self.visit_as_found(visitor),
             }
         }
     )*};
@@ -170,12 +172,12 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
                 handles::offer(self.cx, self.value, visitor)
                     .map_err(|_| Fault::invalid_type(Unexpected::Other(found), &&*expected))
             }
-            _ => self.as_it_is(visitor),
+            _ => self.visit_as_found(visitor),
         }
     }
 
-    as_it_is!(deserialize_bool deserialize_char deserialize_str deserialize_string);
-    as_it_is!(deserialize_unit deserialize_identifier);
+    visit_as_found!(deserialize_bool deserialize_char deserialize_str deserialize_string);
+    visit_as_found!(deserialize_unit deserialize_identifier);
     integers!(deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
     integers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
     floats!(deserialize_f32 visit_f32 deserialize_f64 visit_f64);
@@ -196,11 +198,11 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
-        self.as_it_is(visitor)
+        self.visit_as_found(visitor)
     }
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let Some(text) = self.value.as_str() else { return self.as_it_is(visitor) };
+        let Some(text) = self.value.as_str() else { return self.visit_as_found(visitor) };
         self.cx.count_copied(text.len())?;
         visitor.visit_bytes(text.as_bytes())
     }
@@ -229,7 +231,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.value.as_table() {
             Some(table) => self.open(table, |parts| visitor.visit_map(parts)),
-            None => self.as_it_is(visitor),
+            None => self.visit_as_found(visitor),
         }
     }
 
@@ -251,6 +253,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         match self.value.kind() {
             Kind::Str(_) => visitor.visit_enum(BareVariant(self)),
             Kind::Table(table) => self.open(table, |parts| {
+                let table = parts.this.table;
                 let first = parts.cx.copied_pair(table, parts.entries.at, ITEM_BYTES)?;
                 match first.map(|(key, _)| parts.cx.vm().next(table, key)) {
                     Some(Ok(None)) => visitor.visit_enum(parts),
@@ -259,7 +262,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
                     }
                 }
             }),
-            _ => self.as_it_is(visitor),
+            _ => self.visit_as_found(visitor),
         }
     }
 

@@ -1,0 +1,70 @@
+//! How `__index` and `__newindex` find the members of a class.
+//!
+//! Without fields, `__index` is the table of methods, which the interpreter caches. With fields it
+//! is a native function that looks among methods, then getters, then the host's own `__index`.
+
+use ciranda_vm::{self as vm, Call, Native, Step, Then, Value as Raw};
+
+use crate::host::function::{Label, Upvalues};
+use crate::values::convert::Rooted;
+use crate::values::convert::copying::key_text;
+use crate::{Cx, Result, Table};
+
+// The upvalues of `__index` and `__newindex`.
+const METHODS: usize = 0;
+const ACCESSORS: usize = 1;
+const FALLBACK: usize = 2;
+
+pub(super) static INDEX: Native = Native::new("__index", index).opaque();
+pub(super) static NEW_INDEX: Native = Native::new("__newindex", new_index).opaque();
+
+/// Sets the metamethod that `native` implements.
+pub(super) fn dispatch(
+    cx: &mut Cx,
+    metatable: &Table,
+    native: &'static Native,
+    methods: &Table,
+    accessors: &Table,
+) -> Result<()> {
+    let fallback = metatable.raw(cx).map(|table| cx.vm().raw_get_field(table, native.name()))?;
+    if std::ptr::eq(native, &INDEX) && fallback.is_nil() && accessors.is_empty(cx)? {
+        return metatable.raw_set(cx, native.name(), methods);
+    }
+    let upvalues = [methods.raw(cx)?.into(), accessors.raw(cx)?.into(), fallback];
+    cx.scoped(|cx| {
+        let handler = cx.allocate(|vm| vm.native_closure(native, &upvalues))?;
+        cx.push(handler)?;
+        metatable.raw_set(cx, native.name(), Rooted(handler.into()))
+    })
+}
+
+/// The member that the key of this call names, in the table that is upvalue `part`.
+#[inline]
+fn member(call: &Call, part: usize) -> Raw {
+    call.upvalue(part).as_table().map_or(Raw::NIL, |table| call.raw_get(table, call.arg(2)))
+}
+
+/// Runs the getter or setter for the key of this call, in this frame, or else the host's handler.
+#[inline]
+fn access(call: &mut Call) -> Option<vm::Result<Step>> {
+    let handler = Some(member(call, ACCESSORS)).filter(|accessor| !accessor.is_nil());
+    let handler = handler.unwrap_or_else(|| call.upvalue(FALLBACK)).as_function()?;
+    Some(match Label::read(handler, |label| label.invoke)? {
+        Some(invoke) => invoke(call, Upvalues::Of(handler)),
+        None => call.request(handler.into(), [1, 2, 3].map(|n| call.arg(n)), Then::RETURN),
+    })
+}
+
+fn index(call: &mut Call) -> vm::Result<Step> {
+    match member(call, METHODS) {
+        method if method.is_nil() => access(call).unwrap_or_else(|| call.ret1(Raw::NIL)),
+        method => call.ret1(method),
+    }
+}
+
+fn new_index(call: &mut Call) -> vm::Result<Step> {
+    access(call).unwrap_or_else(|| {
+        let (class, key) = (call.type_name(call.arg(1)), key_text(call.arg(2)));
+        Err(vm::Error::message(format!("cannot assign to {class}{key}")))
+    })
+}
