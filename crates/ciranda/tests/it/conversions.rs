@@ -74,6 +74,7 @@ fn a_string_handle_is_not_a_copy() -> Result<()> {
 }
 
 #[test]
+#[expect(clippy::mutable_key_type, reason = "a handle's hash never changes")]
 fn handles_are_equal_if_they_refer_to_one_thing() -> Result<()> {
     let mut lua = lua();
     let tables: HashSet<Table> = lua.eval("{ _G, string, _G }")?;

@@ -130,8 +130,8 @@ fn an_expired_deadline_is_noticed_at_once() -> Result<()> {
     let mut lua = Lua::new()?;
     let function: Function = lua.eval("function() return 1 end")?;
     let proxy: Table = lua.eval("setmetatable({}, { __index = function() return 1 end })")?;
-    let uses: [&dyn Fn(&mut Cx) -> Result<i64>; 2] =
-        [&|cx| function.call(cx, ()), &|cx| proxy.get(cx, "x")];
+    type Use<'a> = &'a dyn Fn(&mut Cx) -> Result<i64>;
+    let uses: [Use; 2] = [&|cx| function.call(cx, ()), &|cx| proxy.get(cx, "x")];
     for use_lua in uses {
         lua.set_timeout(Some(SHORT));
         use_lua(&mut lua).ok();
