@@ -1,6 +1,4 @@
-//! The cost of crossing between Rust and Lua, beside mlua on Lua 5.4.
-//!
-//! `cargo run --release --features mlua --manifest-path benches/boundary/Cargo.toml [CASE]`
+//! The cost of crossing between Rust and Lua, beside mlua. `run` builds it for each Lua.
 
 mod ours;
 #[cfg(feature = "mlua")]
@@ -15,19 +13,33 @@ const CALL_HOST: &str =
     "local add, sum = add, 0 for i = 1, ... do sum = add(sum, 1) end return sum";
 const CALL_METHOD: &str =
     "local counter, sum = counter, 0 for i = 1, ... do sum = counter:add(1) end return sum";
+const CALL_NUMERIC: &str =
+    "local sum = 0.0 for i = 1, ... do sum = sum + lerp(0.5, 1.5, 0.5) end return sum";
+const READ_FIELD: &str =
+    "local counter, sum = counter, 0 for i = 1, ... do sum = sum + counter.step end return sum";
 const GENERATOR: &str =
     "local yield, n = coroutine.yield, 0 while true do n = n + yield(n + 1) end";
 
-struct Counter(i64);
+struct Counter {
+    count: i64,
+    step: i64,
+}
+
+impl Counter {
+    const NEW: Self = Self { count: 0, step: 1 };
+}
 
 /// Does an operation this many times, and returns a count that shows that it did.
 type Case = fn(i64) -> i64;
 
 /// The name of each case, and how many operations make a run.
-const CASES: [(&str, i64); 6] = [
+const CASES: [(&str, i64); 9] = [
     ("Rust to Lua call", 500_000),
     ("Lua to Rust call", 500_000),
+    ("numeric function", 500_000),
     ("userdata method", 500_000),
+    ("method beside fields", 500_000),
+    ("userdata field", 500_000),
     ("resume from Rust", 500_000),
     ("table get and set", 500_000),
     ("new state", 500),

@@ -4,11 +4,21 @@ use std::hint::black_box;
 
 use ciranda::{Cx, Function, Instance, Lua};
 
-use crate::{ADD, CALL_HOST, CALL_METHOD, Contender, Counter, GENERATOR};
+use crate::{ADD, CALL_HOST, CALL_METHOD, CALL_NUMERIC, Contender, Counter, GENERATOR, READ_FIELD};
 
 pub const CONTENDER: Contender = Contender {
     name: "ciranda",
-    cases: [call_lua, call_host, call_method, resume, table, new_state],
+    cases: [
+        call_lua,
+        call_host,
+        call_numeric,
+        |count| use_object::<false>(CALL_METHOD, count),
+        |count| use_object::<true>(CALL_METHOD, count),
+        |count| use_object::<true>(READ_FIELD, count),
+        resume,
+        table,
+        new_state,
+    ],
     state_bytes: || lua().memory_used(),
 };
 
@@ -28,15 +38,22 @@ fn call_host(count: i64) -> i64 {
     lua.load("bench", CALL_HOST).unwrap().call(&mut lua, count).unwrap()
 }
 
-fn call_method(count: i64) -> i64 {
+fn call_numeric(count: i64) -> i64 {
+    let mut lua = lua();
+    lua.define("lerp", |_: &mut Cx, a: f64, b: f64, t: f64| Ok(a + (b - a) * t)).unwrap();
+    lua.load("bench", CALL_NUMERIC).unwrap().call(&mut lua, count).unwrap()
+}
+
+fn use_object<const HAS_FIELDS: bool>(script: &str, count: i64) -> i64 {
     let mut lua = lua();
     let add = |_: &mut Cx, counter: &mut Counter, n: i64| {
-        counter.0 += n;
-        Ok(counter.0)
+        counter.count += n;
+        Ok(counter.count)
     };
-    lua.class::<Counter>("Counter").method("add", add).finish().unwrap();
-    lua.set("counter", Instance(Counter(0))).unwrap();
-    lua.load("bench", CALL_METHOD).unwrap().call(&mut lua, count).unwrap()
+    let class = lua.class::<Counter>("Counter").method("add", add);
+    if HAS_FIELDS { class.field("step", |counter| counter.step) } else { class }.finish().unwrap();
+    lua.set("counter", Instance(Counter::NEW)).unwrap();
+    lua.load("bench", script).unwrap().call(&mut lua, count).unwrap()
 }
 
 fn resume(count: i64) -> i64 {

@@ -2,24 +2,31 @@
 
 use std::hint::black_box;
 
-use mlua::{Function, Lua, UserData, UserDataMethods};
+use mlua::{Function, Lua, UserDataFields, UserDataMethods};
 
-use crate::{ADD, CALL_HOST, CALL_METHOD, Contender, Counter, GENERATOR};
+use crate::{ADD, CALL_HOST, CALL_METHOD, CALL_NUMERIC, Contender, Counter, GENERATOR, READ_FIELD};
 
 pub const CONTENDER: Contender = Contender {
-    name: "mlua",
-    cases: [call_lua, call_host, call_method, resume, table, new_state],
+    name: if cfg!(feature = "luajit") {
+        "mlua LuaJIT"
+    } else if cfg!(feature = "luau") {
+        "mlua Luau"
+    } else {
+        "mlua 5.4"
+    },
+    cases: [
+        call_lua,
+        call_host,
+        call_numeric,
+        |count| use_object::<false>(CALL_METHOD, count),
+        |count| use_object::<true>(CALL_METHOD, count),
+        |count| use_object::<true>(READ_FIELD, count),
+        resume,
+        table,
+        new_state,
+    ],
     state_bytes: || Lua::new().used_memory(),
 };
-
-impl UserData for Counter {
-    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
-        methods.add_method_mut("add", |_, counter, n: i64| {
-            counter.0 += n;
-            Ok(counter.0)
-        });
-    }
-}
 
 fn call_lua(count: i64) -> i64 {
     let lua = Lua::new();
@@ -34,10 +41,27 @@ fn call_host(count: i64) -> i64 {
     lua.load(CALL_HOST).call(count).unwrap()
 }
 
-fn call_method(count: i64) -> i64 {
+fn call_numeric(count: i64) -> i64 {
     let lua = Lua::new();
-    lua.globals().set("counter", Counter(0)).unwrap();
-    lua.load(CALL_METHOD).call(count).unwrap()
+    let lerp = lua.create_function(|_, (a, b, t): (f64, f64, f64)| Ok(a + (b - a) * t)).unwrap();
+    lua.globals().set("lerp", lerp).unwrap();
+    lua.load(CALL_NUMERIC).call(count).unwrap()
+}
+
+fn use_object<const HAS_FIELDS: bool>(script: &str, count: i64) -> i64 {
+    let lua = Lua::new();
+    lua.register_userdata_type::<Counter>(|class| {
+        class.add_method_mut("add", |_, counter, n: i64| {
+            counter.count += n;
+            Ok(counter.count)
+        });
+        if HAS_FIELDS {
+            class.add_field_method_get("step", |_, counter| Ok(counter.step));
+        }
+    })
+    .unwrap();
+    lua.globals().set("counter", lua.create_any_userdata(Counter::NEW).unwrap()).unwrap();
+    lua.load(script).call(count).unwrap()
 }
 
 fn resume(count: i64) -> i64 {

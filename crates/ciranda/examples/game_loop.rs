@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ciranda::{Budget, Cx, Function, Instance, Lua, Result, Step, Task};
+use ciranda::{Budget, Cx, Function, Lua, Result, Step, Task, UserData, methods};
 
 const ENTITIES: usize = 100_000;
 const FRAME_BUDGET: Duration = Duration::from_millis(4);
@@ -23,11 +23,29 @@ const BEHAVIOUR: &str = r#"
     end
 "#;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, UserData)]
 struct Vec3 {
+    #[lua(get)]
     x: f64,
+    #[lua(get)]
     y: f64,
+    #[lua(get)]
     z: f64,
+}
+
+#[methods]
+impl Vec3 {
+    fn new(x: f64, y: f64, z: f64) -> Self {
+        Self { x, y, z }
+    }
+
+    fn __add(&self, other: &Self) -> Self {
+        Self::new(self.x + other.x, self.y + other.y, self.z + other.z)
+    }
+
+    fn __mul(&self, factor: f64) -> Self {
+        Self::new(self.x * factor, self.y * factor, self.z * factor)
+    }
 }
 
 /// The game owns this, and lends it to the scripts for each frame.
@@ -37,15 +55,7 @@ struct World {
 }
 
 fn define_api(cx: &mut Cx) -> Result<()> {
-    let vec3 = |x, y, z| Ok(Instance(Vec3 { x, y, z }));
-    cx.class::<Vec3>("Vec3")
-        .constructor("new", move |_: &mut Cx, x: f64, y: f64, z: f64| vec3(x, y, z))
-        .field("x", |v| v.x)
-        .field("y", |v| v.y)
-        .field("z", |v| v.z)
-        .meta("__add", move |_: &mut Cx, a: &Vec3, b: &Vec3| vec3(a.x + b.x, a.y + b.y, a.z + b.z))
-        .meta("__mul", move |_: &mut Cx, v: &Vec3, k: f64| vec3(v.x * k, v.y * k, v.z * k))
-        .finish()?;
+    cx.register::<Vec3>()?;
     cx.define("place", |cx: &mut Cx, id: usize, position: &Vec3| {
         let world = cx.lent::<World>()?;
         let no_such_entity = || ciranda::Error::bad_argument(1, "no such entity");

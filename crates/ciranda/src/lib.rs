@@ -38,6 +38,8 @@ mod host;
 #[doc(hidden)]
 pub mod internal;
 mod lua;
+#[cfg(feature = "macros")]
+mod macros;
 mod mailbox;
 #[cfg(doctest)]
 mod misuses;
@@ -57,8 +59,14 @@ pub use error::{Error, ErrorContext, ErrorKind, Frame, Result, Traceback};
 pub use host::argument::{HostFn, HostFnMut, HostReturn, Yield};
 pub use host::async_function::AsyncCx;
 pub use host::class::Class;
+pub use host::declared::{ClassType, Methods};
 pub use host::scope::Scope;
 pub use lua::{LocalLua, Lua};
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub use macros::support as __macros;
+#[cfg(feature = "macros")]
+pub use macros::{FromLua, IntoLua, UserData, methods};
 pub use observers::{Place, Switch};
 pub use parking_lot::lock_api;
 pub use sandbox::limits::Interrupt;

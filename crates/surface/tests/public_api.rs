@@ -47,7 +47,7 @@ fn without_private_paths(item: &str) -> String {
 #[test]
 #[ignore = "rustdoc's output differs between toolchains; .ci/public-api runs it"]
 fn the_public_api_is_as_listed() {
-    for (package, features) in [("ciranda", "serde"), ("ciranda-runtime", "io")] {
+    for (package, features) in [("ciranda", "macros,serde"), ("ciranda-runtime", "io")] {
         insta::assert_snapshot!(package, listing(package, features));
     }
 }

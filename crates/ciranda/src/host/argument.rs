@@ -11,6 +11,10 @@ use crate::values::stored::Borrow;
 use crate::{Bytes, Cx, FromLua, FromLuaMulti, IntoLuaMulti, Result, Variadic};
 
 /// A type that a host function can take. `Kind` keeps the implementations apart.
+#[diagnostic::on_unimplemented(
+    message = "a script cannot pass `{Self}` to a host function",
+    note = "a parameter is `FromLua`, `&str`, `&[u8]`, a reference to an object of a class, an `Option` of those, or a `Variadic`"
+)]
 pub trait Argument<Kind> {
     /// What the caller keeps while the function runs.
     type Held;
@@ -28,6 +32,7 @@ pub struct Object;
 
 macro_rules! owned {
     ($type:ty) => {
+        #[diagnostic::do_not_recommend]
         impl<T: FromLua> Argument<Owned> for $type {
             type Held = Option<Self>;
             type Passed<'a> = Self;
@@ -177,6 +182,10 @@ pub enum Exit {
 }
 
 /// What a host function can return inside `Ok`: any [`IntoLuaMulti`], or a [`Yield`] of one.
+#[diagnostic::on_unimplemented(
+    message = "a host function cannot return `{Self}` to a script",
+    note = "return an `IntoLua` value, a tuple of them, a `Variadic` or a `Yield`"
+)]
 pub trait HostReturn {
     #[doc(hidden)]
     fn exit(self, cx: &mut Cx, _: Token) -> Result<Exit>;
@@ -185,6 +194,7 @@ pub trait HostReturn {
     fn result_types(cx: &Cx, types: &mut Types);
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: IntoLuaMulti> HostReturn for T {
     #[inline]
     fn exit(self, cx: &mut Cx, _: Token) -> Result<Exit> {

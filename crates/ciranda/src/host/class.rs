@@ -76,6 +76,11 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         Self { cx, name: name.into(), parts, slots: 0, external_bytes: None, _types: PhantomData }
     }
 
+    pub(crate) fn with_threading<Other>(self) -> Class<'a, T, Other> {
+        let Self { cx, name, parts, slots, external_bytes, .. } = self;
+        Class { cx, name, parts, slots, external_bytes, _types: PhantomData }
+    }
+
     fn add<V: IntoLua>(
         mut self,
         part: Part,
@@ -233,6 +238,16 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         function: impl HostFn<P> + Callable<Threading>,
     ) -> Self {
         self.add(Part::Constructors, name, |cx| cx.host_function(name, function))
+    }
+
+    /// Describes a member in the [definitions](Cx::definitions), and names its parameters. An
+    /// empty `member` stands for the class itself.
+    pub fn document(self, member: &str, parameters: &[&str], text: &str) -> Self {
+        let separators: &[&str] = if member.is_empty() { &[""] } else { &[".", ":"] };
+        for separator in separators {
+            self.cx.document(&format!("{}{separator}{member}", self.name), parameters, text);
+        }
+        self
     }
 
     /// Gives each object this many slots for Lua values. See [`UserData::set_slot`].

@@ -4,6 +4,7 @@ pub(crate) mod argument;
 pub(crate) mod async_function;
 pub(crate) mod class;
 mod data;
+pub(crate) mod declared;
 pub(crate) mod definitions;
 mod error_object;
 pub(crate) mod function;

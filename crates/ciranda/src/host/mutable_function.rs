@@ -22,6 +22,7 @@ pub(crate) struct MutableFunction {
     pub lender: Option<EntryId>,
 }
 
+#[diagnostic::do_not_recommend]
 impl HostFn<MutableFunction> for Rc<MutableFunction> {
     fn invoke(&self, cx: &mut Cx, _: Token) -> Result<Exit> {
         let refusal = |problem| Error::runtime(format!("function '{}' {problem}", self.name));

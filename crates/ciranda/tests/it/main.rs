@@ -14,6 +14,7 @@ mod fuel;
 mod functions;
 mod host_functions;
 mod lists;
+mod macros;
 mod mutexes;
 mod round_trips;
 mod runaways;

@@ -40,7 +40,14 @@ pub struct Token;
 /// | `HashMap`, `BTreeMap` | a new table |
 /// | [`Instance<T>`](crate::Instance) | a new userdata |
 /// | [`Value`] and the handles, or references to them | that value |
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot become a Lua value",
+    note = "derive `IntoLua` to copy it into a table or `UserData` to make it an object, or wrap it in `Serde` or `Instance`"
+)]
 pub trait IntoLua: Sized {
+    /// Its type in the [definitions](Cx::definitions) for the Lua language server.
+    const LUA_TYPE: &'static str = "any";
+
     /// Performs the conversion.
     fn into_lua(self, cx: &mut Cx) -> Result<Value>;
 
@@ -65,7 +72,7 @@ pub trait IntoLua: Sized {
 
     #[doc(hidden)]
     fn lua_type(_: &Cx, _: Token) -> String {
-        "any".into()
+        Self::LUA_TYPE.into()
     }
 }
 
@@ -94,7 +101,14 @@ pub trait IntoLua: Sized {
 /// assert_eq!(point.x.hypot(point.y), 5.0);
 /// # Ok::<(), ciranda::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be made from a Lua value",
+    note = "derive `FromLua` to copy it from a table, or wrap it in `Serde`; borrow an object of a class as `&{Self}`"
+)]
 pub trait FromLua: Sized {
+    /// Its type in the [definitions](Cx::definitions) for the Lua language server.
+    const LUA_TYPE: &'static str = "any";
+
     /// Performs the conversion.
     fn from_lua(value: Value, cx: &mut Cx) -> Result<Self>;
 
@@ -105,13 +119,14 @@ pub trait FromLua: Sized {
 
     #[doc(hidden)]
     fn lua_type(_: &Cx, _: Token) -> String {
-        "any".into()
+        Self::LUA_TYPE.into()
     }
 }
 
 /// Implements [`IntoLua`] from the name of the type in LuaLS and the body of `into_raw`.
 macro_rules! into_lua {
     (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$this:ident, $cx:ident| $body:expr $(, $method:item)?) => {
+        #[diagnostic::do_not_recommend]
         impl<$($($generics)*)?> crate::IntoLua for $type {
             $($method)?
 
@@ -136,6 +151,7 @@ macro_rules! into_lua {
 /// Implements [`FromLua`] from the name of the type in LuaLS and the body of `from_raw`.
 macro_rules! from_lua {
     (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$raw:ident, $cx:ident| $body:expr) => {
+        #[diagnostic::do_not_recommend]
         impl<$($($generics)*)?> crate::FromLua for $type {
             fn from_lua(value: crate::Value, cx: &mut Cx) -> Result<Self> {
                 <Self as crate::FromLua>::from_raw(value.raw(cx)?, cx, crate::values::convert::Token)
