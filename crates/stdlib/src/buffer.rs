@@ -24,10 +24,31 @@ impl Buffer {
         Self { bytes: vm.take_buffer(), declared: 0 }
     }
 
+    /// A buffer that holds the bytes of a saved job.
+    pub(crate) fn restored(bytes: &[u8]) -> Self {
+        Self { bytes: bytes.to_vec(), declared: 0 }
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// See [`crate::job::Job::declare_memory`].
-    pub(crate) fn declare_memory(&mut self) -> usize {
+    #[inline]
+    pub(crate) fn declare_memory(&mut self, vm: &mut Vm) -> usize {
+        if self.declared == 0 && self.bytes.capacity() > 2 * self.bytes.len() + SMALL_STRING {
+            self.give_back_spare_capacity(vm);
+        }
         self.declared = self.bytes.capacity();
         self.declared
+    }
+
+    /// The VM's buffer may have grown for some other string, and must not count as this job's.
+    #[inline(never)]
+    fn give_back_spare_capacity(&mut self, vm: &mut Vm) {
+        let mut own = Vec::with_capacity(self.bytes.len() + MIN_CAPACITY);
+        own.extend_from_slice(&self.bytes);
+        vm.keep_buffer(std::mem::replace(&mut self.bytes, own));
     }
 
     /// The bytes so far, to which at most `room` more may be added.

@@ -10,6 +10,7 @@ use ciranda_vm::Vm;
 use jiff::tz::TimeZone;
 
 use crate::io::{self, SharedStream};
+use crate::string::PatternCache;
 use crate::{Selection, platform};
 
 /// The services of one VM. The default is those of the process.
@@ -114,6 +115,7 @@ pub(crate) struct Services {
     pub finds_modules_by_file_name: bool,
     /// The local time zone, if the system has none by the name in `TZ`.
     pub fallback_zone: Option<TimeZone>,
+    pub patterns: PatternCache,
     /// Lent to whichever call is putting a line together.
     pub scratch: Vec<u8>,
     seed: Option<u64>,
@@ -137,12 +139,14 @@ pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
         ignore_environment: host.ignore_environment,
         finds_modules_by_file_name: false,
         fallback_zone: None,
+        patterns: PatternCache::default(),
         scratch: Vec::new(),
         seed: host.seed,
         seeds_drawn: 0,
     });
 }
 
+#[inline]
 pub(crate) fn services(vm: &mut Vm) -> &mut Services {
     vm.data_mut().expect("`open` installs the services before any library function exists")
 }

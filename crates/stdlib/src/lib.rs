@@ -50,7 +50,7 @@ type Opener = fn(&mut Vm) -> Result<Table>;
 const LIBRARIES: [(Selection, &str, Opener); 10] = [
     (Selection::BASE, "_G", base::open),
     (Selection::PACKAGE, "package", package::open),
-    (Selection::COROUTINE, "coroutine", |vm| library(vm, builtins::COROUTINE)),
+    (Selection::COROUTINE, "coroutine", open_coroutine),
     (Selection::TABLE, "table", table::open),
     (Selection::IO, "io", io::open),
     (Selection::TIME, "os", os::open),
@@ -76,11 +76,36 @@ pub fn open(vm: &mut Vm, selection: Selection, host: Host) -> Result<()> {
 /// A new table that holds each function under its name.
 pub fn library(vm: &mut Vm, functions: &[&'static Native]) -> Result<Table> {
     let table = vm.map(functions.len())?;
-    register(vm, table, functions)?;
+    store_functions(vm, table, functions)?;
     Ok(table)
 }
 
-/// Stores each function in `table` under its name.
-pub(crate) fn register(vm: &mut Vm, table: Table, functions: &[&'static Native]) -> Result<()> {
+/// As [`library`], and gives the functions their stable names in `group`.
+fn named_library(
+    vm: &mut Vm,
+    group: &'static str,
+    functions: &'static [&'static Native],
+) -> Result<Table> {
+    vm.register_natives(group, functions);
+    library(vm, functions)
+}
+
+fn open_coroutine(vm: &mut Vm) -> Result<Table> {
+    vm.register_natives("coroutine", builtins::COROUTINE_CLOSURES);
+    named_library(vm, "coroutine", builtins::COROUTINE)
+}
+
+/// Stores each function in `table` under its name, and gives it its stable name in `group`.
+fn register(
+    vm: &mut Vm,
+    table: Table,
+    group: &'static str,
+    functions: &'static [&'static Native],
+) -> Result<()> {
+    vm.register_natives(group, functions);
+    store_functions(vm, table, functions)
+}
+
+fn store_functions(vm: &mut Vm, table: Table, functions: &[&'static Native]) -> Result<()> {
     functions.iter().try_for_each(|&function| vm.raw_set_field(table, function.name(), function))
 }

@@ -3,12 +3,12 @@
 //! The standard library panics when asked there for the time or a temporary folder, so only this
 //! module asks.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 /// Whether there is an operating system to ask.
 pub(crate) const HAS_SYSTEM: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
@@ -16,7 +16,16 @@ pub(crate) const HAS_SYSTEM: bool = !cfg!(all(target_family = "wasm", target_os 
 /// The C library's `EBADF`.
 const BAD_DESCRIPTOR: i32 = 9;
 
+/// Whole seconds, from the clock that C's `time` reads. It lags by a few milliseconds at most, and
+/// is several times as quick as the exact one.
+#[cfg(target_os = "linux")]
 pub(crate) fn unix_time() -> i64 {
+    rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse).tv_sec
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn unix_time() -> i64 {
+    use std::time::{SystemTime, UNIX_EPOCH};
     if !HAS_SYSTEM {
         return 0;
     }
@@ -43,10 +52,15 @@ pub(crate) fn processor_time() -> f64 {
 
 /// A Lua string as a path, a command or a variable's name.
 pub fn os_string(bytes: &[u8]) -> OsString {
+    os_str(bytes).into_owned()
+}
+
+/// As [`os_string`], with no copy where the system takes any bytes.
+pub(crate) fn os_str(bytes: &[u8]) -> Cow<'_, OsStr> {
     #[cfg(unix)]
-    return std::os::unix::ffi::OsStringExt::from_vec(bytes.to_vec());
+    return Cow::Borrowed(std::os::unix::ffi::OsStrExt::from_bytes(bytes));
     #[cfg(not(unix))]
-    return String::from_utf8_lossy(bytes).into_owned().into();
+    return Cow::Owned(String::from_utf8_lossy(bytes).into_owned().into());
 }
 
 /// The system's own words for an error, as C's `strerror` gives them.

@@ -3,9 +3,20 @@
 use std::io;
 use std::process::ExitStatus;
 
-use ciranda_vm::{Call, Error, Lookup, Result, Step, Table, Then, Value, Vm};
+use ciranda_vm::{
+    Call, Error, FrameForm, Lookup, Result, Resumption, Step, Table, Then, Value, Vm,
+};
 
 use crate::platform;
+
+/// The values that one unit of fuel pays to copy.
+pub(crate) const VALUES_PER_FUEL: usize = ciranda_vm::limits::BYTES_PER_FUEL / size_of::<Value>();
+
+/// The step after a function's only kind of request, which may not yield.
+pub(crate) const AFTER_CALL: Then = Then::step(1).no_yield();
+
+/// The form of a function that is suspended only at [`AFTER_CALL`], and keeps only its arguments.
+pub(crate) const ONE_CALL_FORM: FrameForm = FrameForm::of(&[Resumption::new(AFTER_CALL, 0)]);
 
 /// Whether `value` is a string, or a number that can stand for one.
 pub fn is_text(value: Value) -> bool {
@@ -50,7 +61,7 @@ pub(crate) fn reserve_slice(call: &mut Call, count: usize) -> Result<()> {
     if !call.can_reserve(count) {
         return Err(Error::message("stack overflow (string slice too long)"));
     }
-    call.charge(count);
+    call.charge(count / VALUES_PER_FUEL);
     call.reserve(count)
 }
 

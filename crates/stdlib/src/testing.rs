@@ -12,6 +12,16 @@ pub(crate) fn new_vm() -> Box<Vm> {
 
 /// Runs `source` as a task in turns of `fuel`. Gives its one result and how many turns it took.
 pub(crate) fn run(vm: &mut Vm, source: &str, fuel: Option<u64>) -> Result<(Value, usize), Error> {
+    run_between(vm, source, fuel, |_| {})
+}
+
+/// As [`run`], and calls `between` after each turn but the last.
+pub(crate) fn run_between(
+    vm: &mut Vm,
+    source: &str,
+    fuel: Option<u64>,
+    mut between: impl FnMut(&mut Vm),
+) -> Result<(Value, usize), Error> {
     let environment = vm.globals().into();
     let function = crate::load(vm, source.as_bytes(), b"=test", Mode::TEXT, environment).unwrap();
     vm.push(function)?;
@@ -21,7 +31,10 @@ pub(crate) fn run(vm: &mut Vm, source: &str, fuel: Option<u64>) -> Result<(Value
         match vm.run_task(task, fuel) {
             TaskOutcome::Finished(1) => return Ok((vm.pop(), turns)),
             TaskOutcome::Failed(error) => return Err(error),
-            TaskOutcome::OutOfFuel => turns += 1,
+            TaskOutcome::OutOfFuel => {
+                between(vm);
+                turns += 1;
+            }
             _ => panic!("the source must return one value"),
         }
     }

@@ -3,7 +3,7 @@
 use ciranda_lexer::push_utf8;
 use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
 
-use crate::fuel::burn;
+use crate::fuel::charge_or_kill;
 use crate::support::reserve_slice;
 
 const MAX_LAX_CODE: u32 = i32::MAX as u32;
@@ -27,9 +27,14 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("offset", offset),
 ];
 
+static STRICT: Native = Native::new("codes_next", |call| next_code(call, false));
+static LAX: Native = Native::new("codes_next_lax", |call| next_code(call, true));
+static ITERATORS: &[&Native] = &[&STRICT, &LAX];
+
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let library = vm.map(FUNCTIONS.len() + 1)?;
-    crate::register(vm, library, FUNCTIONS)?;
+    crate::register(vm, library, "utf8", FUNCTIONS)?;
+    vm.register_natives("utf8", ITERATORS);
     let pattern = vm.string(b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*")?;
     vm.raw_set_field(library, "charpattern", pattern)?;
     Ok(library)
@@ -97,8 +102,6 @@ fn codepoint(call: &mut Call) -> Result<Step> {
 
 /// `utf8.codes(s [, lax])`: an iterator over the position and code of each character.
 fn codes(call: &mut Call) -> Result<Step> {
-    static STRICT: Native = Native::new("codes_next", |call| next_code(call, false));
-    static LAX: Native = Native::new("codes_next", |call| next_code(call, true));
     let text = call.arg_str(1)?;
     if continues(text.as_bytes(), 0) {
         return Err(call.arg_error(1, INVALID));
@@ -146,7 +149,7 @@ fn len(call: &mut Call) -> Result<Step> {
             };
             (at, count) = (next, count + 1i64);
         }
-        burn(call, piece.len() / BYTES_PER_FUEL)?;
+        charge_or_kill(call, piece.len() / BYTES_PER_FUEL)?;
     }
     call.ret1(count)
 }
@@ -171,6 +174,6 @@ fn offset(call: &mut Call) -> Result<Step> {
         _ => (0..=from).rev().filter(is_start).nth(distance),
     };
     let end = found.unwrap_or(if n > 0 { text.len() } else { 0 });
-    burn(call, end.abs_diff(from) / BYTES_PER_FUEL)?;
+    charge_or_kill(call, end.abs_diff(from) / BYTES_PER_FUEL)?;
     call.ret1(found.map_or(Value::NIL, |at| (at as i64 + 1).into()))
 }

@@ -34,7 +34,10 @@ pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
 pub use limits::MAX_STRING_LENGTH;
 pub use machine::{Entry, Status, Switch, TaskId, TaskOutcome, UniverseLock};
-pub use native::{Builtin, Native, Step, Then};
+pub use native::{
+    Builtin, CheckedFrame, FrameError, FrameForm, Native, NativeRegistry, Resumption, SavedFrame,
+    SavedState, StateForm, Step, Then,
+};
 pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};
 pub use table::Table;

@@ -1,6 +1,6 @@
 //! The state of one Lua universe.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::marker::PhantomPinned;
 use std::sync::Arc;
 
@@ -50,7 +50,9 @@ pub struct Vm {
     pub(crate) yield_anywhere: bool,
     pub(crate) identities_issued: u64,
     pub(crate) buffer: Vec<u8>,
-    pub(crate) data: Vec<Box<dyn Any>>,
+    /// Each value with its type, which spares a search a virtual call for each.
+    data: Vec<(TypeId, Box<dyn Any>)>,
+    pub(crate) natives: crate::NativeRegistry,
     pub(crate) warning_handler: Option<WarningHandler>,
     pub(crate) switch_observer: Option<machine::SwitchObserver>,
     pub(crate) lock: Option<Arc<dyn UniverseLock>>,
@@ -118,6 +120,7 @@ impl Vm {
             identities_issued: 0,
             buffer: Vec::new(),
             data: Vec::new(),
+            natives: Default::default(),
             warning_handler: None,
             switch_observer: None,
             lock: None,
@@ -151,20 +154,24 @@ impl Vm {
     pub fn set_data<T: 'static>(&mut self, data: T) {
         match self.data_mut() {
             Some(old) => *old = data,
-            None => self.data.push(Box::new(data)),
+            None => self.data.push((TypeId::of::<T>(), Box::new(data))),
         }
     }
 
     /// The value given to [`Vm::set_data`].
     #[inline]
     pub fn data<T: 'static>(&self) -> Option<&T> {
-        self.data.iter().find_map(|data| data.downcast_ref())
+        let (_, data) = self.data.iter().find(|(id, _)| *id == TypeId::of::<T>())?;
+        // SAFETY: `set_data` has stored each value with its own type.
+        Some(unsafe { &*std::ptr::from_ref(&**data).cast() })
     }
 
     /// The value given to [`Vm::set_data`].
     #[inline]
     pub fn data_mut<T: 'static>(&mut self) -> Option<&mut T> {
-        self.data.iter_mut().find_map(|data| data.downcast_mut())
+        let (_, data) = self.data.iter_mut().find(|(id, _)| *id == TypeId::of::<T>())?;
+        // SAFETY: `set_data` has stored each value with its own type.
+        Some(unsafe { &mut *std::ptr::from_mut(&mut **data).cast() })
     }
 
     /// Sets what receives each piece of a warning, and whether another piece follows.

@@ -4,13 +4,41 @@ use std::cell::RefCell;
 
 use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Function, MAX_STRING_LENGTH, Result, Step, Str, Then, Value};
+use ciranda_vm::{
+    Call, Error, FrameForm, Function, MAX_STRING_LENGTH, Result, Resumption, SavedState, StateForm,
+    Step, Str, Then, Userdata, Value, Vm,
+};
 
 use crate::load::{self, LoadError, Mode, load_file};
 use crate::support::{is_text, return_failure};
 
 /// What a reader function has given so far.
 type Pieces = RefCell<Vec<u8>>;
+
+const AFTER_PIECE: Then = Then::step(1).no_yield().protected();
+
+/// `load` is suspended in its reader, and its state is the source so far.
+pub(super) const LOAD_FORM: FrameForm = FrameForm {
+    state: Some(StateForm {
+        fields: &[],
+        is_required: true,
+        save: save_pieces,
+        restore: restore_pieces,
+    }),
+    ..FrameForm::of(&[Resumption::new(AFTER_PIECE, 1)])
+};
+
+fn save_pieces(state: Userdata) -> SavedState {
+    let pieces = state.get::<Pieces>().expect("the state is the pieces");
+    SavedState { numbers: Vec::new(), bytes: pieces.borrow().clone() }
+}
+
+fn restore_pieces(vm: &mut Vm, saved: &SavedState, _: &[Value]) -> Result<Option<Userdata>> {
+    let state = vm.userdata(Pieces::default(), 0)?;
+    vm.set_external_bytes(state, saved.bytes.len())?;
+    state.get::<Pieces>().inspect(|pieces| pieces.borrow_mut().clone_from(&saved.bytes));
+    Ok(Some(state))
+}
 
 /// `load(chunk [, chunkname [, mode [, env]]])`
 pub(super) fn load(call: &mut Call) -> Result<Step> {
@@ -29,7 +57,7 @@ pub(super) fn load(call: &mut Call) -> Result<Step> {
 }
 
 fn request_piece(call: &mut Call, reader: Value) -> Result<Step> {
-    call.request(reader, [], Then::step(1).no_yield().protected())
+    call.request(reader, [], AFTER_PIECE)
 }
 
 fn take_piece(call: &mut Call) -> Result<Step> {

@@ -7,10 +7,13 @@ mod output;
 use ciranda_number::parse_in_base;
 use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
 use ciranda_vm::limits::MAX_STACK_SLOTS;
-use ciranda_vm::{Builtin, Call, Error, Event, Kind, Native, Result, Step, Table, Then, Value, Vm};
+use ciranda_vm::{
+    Builtin, Call, Error, Event, FrameForm, Kind, Native, Result, Resumption, Step, Table, Then,
+    Value, Vm,
+};
 pub use output::report_warnings;
 
-use crate::support::{arg_metatable, return_text, set_text_field};
+use crate::support::{AFTER_CALL, ONE_CALL_FORM, arg_metatable, return_text, set_text_field};
 use crate::tostring::{self, Text};
 use crate::{Selection, host, register};
 
@@ -20,11 +23,14 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("error", error),
     &Native::new("getmetatable", getmetatable).builtin(Builtin::GetMetatable),
     &Native::new("ipairs", ipairs).builtin(Builtin::Ipairs),
-    &Native::new("load", loading::load),
+    &Native::new("load", loading::load).with_form(&loading::LOAD_FORM),
     &NEXT,
-    &Native::new("pairs", pairs).builtin(Builtin::Pairs),
+    &Native::new("pairs", pairs)
+        .builtin(Builtin::Pairs)
+        .with_form(&FrameForm::of(&[Resumption::new(Then::step(1), 1)])),
     &PCALL,
-    &Native::new("print", output::print),
+    &Native::new("print", output::print)
+        .with_form(&FrameForm::of(&[Resumption::new(AFTER_CALL, 2)])),
     &Native::new("rawequal", rawequal).builtin(Builtin::RawEqual),
     &Native::new("rawget", rawget).builtin(Builtin::RawGet),
     &Native::new("rawlen", rawlen).builtin(Builtin::RawLen),
@@ -38,14 +44,20 @@ static FUNCTIONS: &[&Native] = &[
     &XPCALL,
 ];
 
-static FILE_FUNCTIONS: &[&Native] =
-    &[&Native::new("dofile", loading::dofile), &Native::new("loadfile", loading::loadfile)];
+static ITERATORS: &[&Native] = &[&IPAIRS_STEP];
+
+static FILE_FUNCTIONS: &[&Native] = &[
+    &Native::new("dofile", loading::dofile)
+        .with_form(&FrameForm::of(&[Resumption::new(Then::RETURN, 0)])),
+    &Native::new("loadfile", loading::loadfile),
+];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let globals = vm.globals();
-    register(vm, globals, FUNCTIONS)?;
+    register(vm, globals, "base", FUNCTIONS)?;
+    vm.register_natives("base", ITERATORS);
     if host::allows(vm, Selection::SOURCE_FILES) {
-        register(vm, globals, FILE_FUNCTIONS)?;
+        register(vm, globals, "base", FILE_FUNCTIONS)?;
     }
     set_text_field(vm, globals, "_VERSION", b"Lua 5.4")?;
     report_warnings(vm, false);
@@ -186,7 +198,7 @@ fn tonumber(call: &mut Call) -> Result<Step> {
 }
 
 /// `tostring`, which a host can call without looking it up.
-pub static TOSTRING: Native = Native::new("tostring", tostring);
+pub static TOSTRING: Native = Native::new("tostring", tostring).with_form(&ONE_CALL_FORM);
 
 /// `tostring(v)`
 fn tostring(call: &mut Call) -> Result<Step> {
@@ -197,7 +209,7 @@ fn tostring(call: &mut Call) -> Result<Step> {
     let value = call.arg_any(1)?;
     match tostring::begin(call, value)? {
         Text::Ready(text) => call.ret1(text),
-        Text::Deferred(handler) => call.request(handler, [value], Then::step(1).no_yield()),
+        Text::Deferred(handler) => call.request(handler, [value], AFTER_CALL),
     }
 }
 

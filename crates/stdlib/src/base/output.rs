@@ -2,17 +2,18 @@
 
 use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Event, Result, Step, Then, Vm};
+use ciranda_vm::{Call, Event, Result, Step, Vm};
 
 use crate::host;
-use crate::io::{self, Gather};
+use crate::io::{self, WriteBatch};
+use crate::support::AFTER_CALL;
 use crate::tostring::{self, Text};
 
 /// `print(...)`. While a `__tostring` runs, the top slot holds the position of its argument.
 pub(super) fn print(call: &mut Call) -> Result<Step> {
     call.commit();
     let output = host::services(call).output.clone();
-    let mut line = Gather::new(call, &output);
+    let mut line = WriteBatch::new(call, &output);
     let mut printed = 0;
     if call.step() > 0 {
         let text = tostring::finish(call)?;
@@ -40,7 +41,7 @@ pub(super) fn print(call: &mut Call) -> Result<Step> {
                     .into_iter()
                     .try_for_each(|value| call.push(value))?;
                 line.finish(call).ok();
-                return call.request_from(call.top() - 1, Then::step(1).no_yield());
+                return call.request_from(call.top() - 1, AFTER_CALL);
             }
         }
     }
@@ -52,10 +53,11 @@ pub(super) fn print(call: &mut Call) -> Result<Step> {
 /// `warn(message, ...)`
 pub(super) fn warn(call: &mut Call) -> Result<Step> {
     let count = call.top().max(1);
-    let pieces = (1..=count).map(|n| call.arg_str(n)).collect::<Result<Vec<_>>>()?;
-    for (index, piece) in pieces.iter().enumerate() {
+    (1..=count).try_for_each(|n| call.arg_str(n).map(drop))?;
+    for n in 1..=count {
+        let piece = call.arg_str(n)?;
         call.charge(1 + piece.len() / BYTES_PER_FUEL);
-        call.warn(piece.as_bytes(), index + 1 < count);
+        call.warn(piece.as_bytes(), n < count);
     }
     call.ret([])
 }

@@ -4,19 +4,24 @@ mod hooks;
 mod info;
 mod variables;
 
-use ciranda_vm::{Call, Native, Result, Step, Table, Then, Thread, Value, Vm};
+use ciranda_vm::{
+    Call, FrameForm, Native, Result, Resumption, Step, Table, Then, Thread, Value, Vm,
+};
 
 use crate::io::write_diagnostic;
 use crate::load::{Mode, load};
 use crate::support::{arg_metatable, is_text, return_text};
 use crate::tostring::plain_text;
-use crate::{flush_output, library, read_input_line};
+use crate::{flush_output, named_library, read_input_line};
 
 /// What `setcstacklimit`, which has no effect since Lua 5.4.3, returns.
 const NATIVE_CALL_LIMIT: i64 = 200;
 
+/// The step after a line of `debug.debug`.
+const AFTER_COMMAND: Then = Then::step(1).no_yield().protected();
+
 static FUNCTIONS: &[&Native] = &[
-    &Native::new("debug", debug),
+    &Native::new("debug", debug).with_form(&FrameForm::of(&[Resumption::new(AFTER_COMMAND, 0)])),
     &Native::new("gethook", hooks::gethook),
     &Native::new("getinfo", info::getinfo),
     &Native::new("getlocal", variables::getlocal),
@@ -38,7 +43,7 @@ static FUNCTIONS: &[&Native] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    library(vm, FUNCTIONS)
+    named_library(vm, "debug", FUNCTIONS)
 }
 
 /// The thread that an optional first argument names, and the position of the argument after it.
@@ -102,7 +107,7 @@ fn debug(call: &mut Call) -> Result<Step> {
         let env = call.globals().into();
         match load(call, &line, b"=(debug command)", Mode::TEXT, env) {
             Ok(command) => {
-                return call.request(command.into(), [], Then::step(1).no_yield().protected());
+                return call.request(command.into(), [], AFTER_COMMAND);
             }
             Err(error) => show(call, [&error.into_message()?[..], b"\n"].concat()),
         }

@@ -36,7 +36,7 @@ pub(super) fn setlocal(call: &mut Call) -> Result<Step> {
 
 fn arg_level(call: &mut Call, thread: Thread, n: usize) -> Result<usize> {
     let level = as_level(call.arg_int(n)?);
-    call.frame(thread, level).map(|_| level).ok_or_else(|| call.arg_error(n, "level out of range"))
+    thread.lines().nth(level).map(|_| level).ok_or_else(|| call.arg_error(n, "level out of range"))
 }
 
 /// The index of a position that counts from 1. Anything before the first is past every end.

@@ -38,7 +38,8 @@ static METAMETHODS: &[&Native] = &[
     &Native::new("__tostring", describe),
 ];
 
-static NEXT_LINE: Native = Native::new("lines", next_line);
+static NEXT_LINE: Native = Native::new("lines_next", next_line);
+static ITERATORS: &[&Native] = &[&NEXT_LINE];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -73,10 +74,11 @@ impl File {
 pub(super) fn make_metatable(vm: &mut Vm) -> Result<()> {
     let (metatable, methods) = (vm.map(METAMETHODS.len() + 2)?, vm.map(METHODS.len())?);
     vm.raw_set_field(vm.registry(), TYPE_NAME, metatable)?;
-    register(vm, methods, METHODS)?;
+    register(vm, methods, "io.file", METHODS)?;
+    vm.register_natives("io.file", ITERATORS);
     vm.raw_set_field(metatable, "__index", methods)?;
     set_text_field(vm, metatable, "__name", TYPE_NAME.as_bytes())?;
-    register(vm, metatable, METAMETHODS)
+    register(vm, metatable, "io.file", METAMETHODS)
 }
 
 pub(super) fn new_file(vm: &mut Vm, stream: Arc<SharedStream>, state: State) -> Result<Userdata> {
@@ -113,13 +115,13 @@ pub(super) fn close(call: &mut Call, file: Userdata) -> Result<Step> {
     if File::of(&file).state.get() == State::Standard {
         return return_failure(call, b"cannot close standard file");
     }
-    match shut(call, file)? {
+    match close_stream(call, file)? {
         Ok(Some(status)) => return_exit_status(call, Ok(status)),
         outcome => return_outcome(call, outcome.map(drop), None),
     }
 }
 
-fn shut(
+fn close_stream(
     call: &mut Call,
     file: Userdata,
 ) -> Result<std::io::Result<Option<std::process::ExitStatus>>> {
@@ -134,7 +136,7 @@ fn shut(
 fn release(call: &mut Call) -> Result<Step> {
     let file = any_file(call, 1)?;
     if File::of(&file).state.get() == State::Open {
-        shut(call, file)?.ok();
+        close_stream(call, file)?.ok();
     }
     call.ret([])
 }
@@ -218,7 +220,7 @@ fn seek(call: &mut Call) -> Result<Step> {
     let whence = arg_choice(call, 2, Some(SeekFrom::Current as Whence), &WHENCE)?;
     let to = whence(call.opt_int(3, 0)?);
     call.commit();
-    match call.unlocked(|| stream.wait().seek(to)) {
+    match call.unlocked(|| stream.wait().seek_lazily(to)) {
         Ok(position) => call.ret1(position.cast_signed()),
         Err(error) => return_system_error(call, &error, None),
     }

@@ -23,11 +23,11 @@ pub use standard::{exit_if_unread, flush_files, flush_output, take_open_line};
 pub(crate) use standard::{flush_output_if_idle, output_stream, write_diagnostic};
 use stream::{Buffering, Device};
 pub(crate) use stream::{Failure, SharedStream};
-pub(crate) use write::Gather;
+pub(crate) use write::WriteBatch;
 use write::write_arguments;
 
 use crate::support::{arg_bytes, is_text, return_system_error, return_text};
-use crate::{host, library, platform};
+use crate::{host, named_library, platform};
 
 static FUNCTIONS: &[&Native] = &[
     &Native::new("close", close),
@@ -46,7 +46,7 @@ static FUNCTIONS: &[&Native] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let io = library(vm, FUNCTIONS)?;
+    let io = named_library(vm, "io", FUNCTIONS)?;
     file::make_metatable(vm)?;
     let streams = [
         ("stdin", input::INPUT.clone(), Some(INPUT)),
@@ -141,7 +141,7 @@ impl Access {
 }
 
 /// Makes the handle of a device that has just been opened.
-fn adopt(call: &mut Call, device: Device) -> Result<Userdata> {
+fn new_handle(call: &mut Call, device: Device) -> Result<Userdata> {
     call.commit();
     let is_read_only = matches!(device, Device::File { writable: false, .. });
     let stream = SharedStream::new(device, Buffering::Full);
@@ -153,7 +153,7 @@ fn adopt(call: &mut Call, device: Device) -> Result<Userdata> {
 
 fn return_opened(call: &mut Call, device: io::Result<Device>, path: Option<&[u8]>) -> Result<Step> {
     match device {
-        Ok(device) => adopt(call, device).and_then(|file| call.ret1(file)),
+        Ok(device) => new_handle(call, device).and_then(|file| call.ret1(file)),
         Err(error) => return_system_error(call, &error, path),
     }
 }
@@ -165,7 +165,7 @@ fn open_or_raise(call: &mut Call, access: Access) -> Result<Userdata> {
         let reason = platform::describe_error(&error);
         Error::message([b"cannot open file '", &path[..], b"' (", reason.as_bytes(), b")"].concat())
     })?;
-    adopt(call, device)
+    new_handle(call, device)
 }
 
 /// `io.open(filename [, mode])`

@@ -14,11 +14,14 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Vm};
 
 use super::{input, standard};
-use crate::fuel::burn;
+use crate::fuel::charge_or_kill;
 use crate::platform;
 
 /// The bytes that a buffer holds.
 pub(super) const BUFFER_SIZE: usize = 16 << 10;
+
+/// What is read first after a seek in a file. A script that seeks often reads little at each place.
+const READ_SIZE_AFTER_SEEK: usize = 1 << 10;
 
 /// Why an operation on a stream gave no result.
 pub(crate) enum Failure {
@@ -135,13 +138,21 @@ pub(super) struct Stream {
     /// Bytes read ahead, of which `consumed` have been used.
     ahead: Vec<u8>,
     consumed: usize,
+    next_read_size: usize,
     /// Bytes not yet written.
     pending: Vec<u8>,
 }
 
 impl Stream {
     pub fn new(device: Device, buffering: Buffering) -> Self {
-        Self { device, buffering, ahead: Vec::new(), consumed: 0, pending: Vec::new() }
+        Self {
+            device,
+            buffering,
+            ahead: Vec::new(),
+            consumed: 0,
+            next_read_size: BUFFER_SIZE,
+            pending: Vec::new(),
+        }
     }
 
     /// The bytes read ahead, after waiting for more if there are none. Empty at the end of the file.
@@ -168,7 +179,7 @@ impl Stream {
     #[cold]
     fn refill(&mut self, vm: &mut Vm) -> Result<(), Failure> {
         while self.consumed == self.ahead.len() {
-            burn(vm, BUFFER_SIZE / BYTES_PER_FUEL)?;
+            charge_or_kill(vm, BUFFER_SIZE / BYTES_PER_FUEL)?;
             match vm.unlocked(|| self.read_ahead()) {
                 Ok(0) => break,
                 Ok(_) => {}
@@ -182,7 +193,7 @@ impl Stream {
     fn read_ahead(&mut self) -> io::Result<usize> {
         self.flush()?;
         self.consumed = 0;
-        self.ahead.resize(BUFFER_SIZE, 0);
+        self.ahead.resize(std::mem::replace(&mut self.next_read_size, BUFFER_SIZE), 0);
         let outcome = self.device.read(&mut self.ahead);
         self.ahead.truncate(*outcome.as_ref().unwrap_or(&0));
         outcome
@@ -232,6 +243,26 @@ impl Stream {
         let position = self.device.seek(before_unread(to, self.unread().len()))?;
         self.consumed = self.ahead.len();
         Ok(position)
+    }
+
+    /// As [`seek`](Self::seek), but a move forward within the unread bytes of a file keeps the rest.
+    pub fn seek_lazily(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let unread = self.unread().len() as u64;
+        let Device::File { file, .. } = &mut self.device else { return self.seek(to) };
+        if unread > 0 {
+            let here = file.stream_position()?.saturating_sub(unread);
+            let distance = match to {
+                SeekFrom::Start(target) => target.checked_sub(here),
+                SeekFrom::Current(offset) => offset.try_into().ok(),
+                SeekFrom::End(_) => None,
+            };
+            if let Some(distance) = distance.filter(|&distance| distance <= unread) {
+                self.consume(distance as usize);
+                return Ok(here + distance);
+            }
+        }
+        self.next_read_size = READ_SIZE_AFTER_SEEK;
+        self.seek(to)
     }
 
     /// Closes the device. For a pipe, waits for its process and gives the status.

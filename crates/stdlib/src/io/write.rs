@@ -10,21 +10,21 @@ use ciranda_vm::{Call, Result, Step, Str, Userdata, Vm};
 use super::file::File;
 use super::standard;
 use super::stream::{BUFFER_SIZE, SharedStream};
-use crate::fuel::burn;
+use crate::fuel::charge_or_kill;
 use crate::host;
 use crate::support::return_system_error;
 
 /// Collects the pieces of one call, so that a short line reaches its stream whole.
 ///
 /// Every method that takes the VM is a safe point.
-pub(crate) struct Gather<'a> {
+pub(crate) struct WriteBatch<'a> {
     stream: &'a SharedStream,
     text: Vec<u8>,
     /// The first failure. Later pieces are dropped.
     outcome: io::Result<()>,
 }
 
-impl<'a> Gather<'a> {
+impl<'a> WriteBatch<'a> {
     pub fn new(vm: &mut Vm, stream: &'a SharedStream) -> Self {
         Self { stream, text: mem::take(&mut host::services(vm).scratch), outcome: Ok(()) }
     }
@@ -47,7 +47,7 @@ impl<'a> Gather<'a> {
             self.outcome = stream.write(vm, &self.text).and_then(|()| stream.write(vm, bytes));
         }
         self.text.clear();
-        burn(vm, 0)
+        charge_or_kill(vm, 0)
     }
 
     /// Adds a string that nothing else may be keeping alive.
@@ -87,18 +87,18 @@ pub(super) fn write_arguments(call: &mut Call, file: Userdata, first: usize) -> 
     let last = call.top();
     call.push(file)?;
     let stream = File::of(&file).stream();
-    let mut gather = Gather::new(call, &stream);
+    let mut batch = WriteBatch::new(call, &stream);
     for n in first..=last {
         match (call.arg(n).as_str(), call.arg(n).as_number()) {
-            (Some(text), _) => gather.add(call, text.as_bytes())?,
-            (_, Some(number)) => gather.add(call, NumberText::bare(number).as_bytes())?,
+            (Some(text), _) => batch.add(call, text.as_bytes())?,
+            (_, Some(number)) => batch.add(call, NumberText::bare(number).as_bytes())?,
             (None, None) => {
-                gather.finish(call).ok();
+                batch.finish(call).ok();
                 return Err(call.type_error(n, "string"));
             }
         }
     }
-    match gather.finish(call) {
+    match batch.finish(call) {
         Ok(()) => call.ret1(file),
         Err(error) => return_system_error(call, &error, None),
     }

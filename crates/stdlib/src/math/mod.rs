@@ -5,9 +5,9 @@ mod random;
 use std::f64::consts::PI;
 
 use ciranda_number::float_to_int;
-use ciranda_vm::{Builtin, Call, Kind, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Builtin, Call, Kind, Native, Result, SavedState, Step, Table, Value, Vm};
 
-use crate::job::{Answer, Flow, Job, drive, tick};
+use crate::job::{self, Answer, Job, JobResult, charge_or_pause, up_to};
 
 static FUNCTIONS: &[&Native] = &[
     &Native::new("abs", abs).builtin(Builtin::MathAbs),
@@ -21,8 +21,8 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("floor", |call| round(call, f64::floor)).builtin(Builtin::MathFloor),
     &Native::new("fmod", fmod),
     &Native::new("log", log),
-    &Native::new("max", drive::<Extreme<true>>).builtin(Builtin::MathMax),
-    &Native::new("min", drive::<Extreme<false>>).builtin(Builtin::MathMin),
+    &job::native::<Extreme<true>>("max").builtin(Builtin::MathMax),
+    &job::native::<Extreme<false>>("min").builtin(Builtin::MathMin),
     &Native::new("modf", modf),
     &Native::new("rad", |call| unary(call, |x| x * (PI / 180.0))),
     &Native::new("sin", |call| unary(call, f64::sin)),
@@ -43,7 +43,7 @@ static FUNCTIONS: &[&Native] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let library = crate::library(vm, FUNCTIONS)?;
+    let library = crate::named_library(vm, "math", FUNCTIONS)?;
     random::register(vm, library)?;
     vm.raw_set_field(library, "huge", f64::INFINITY)?;
     vm.raw_set_field(library, "maxinteger", i64::MAX)?;
@@ -176,12 +176,14 @@ struct Extreme<const GREATEST: bool> {
 }
 
 impl<const GREATEST: bool> Job for Extreme<GREATEST> {
-    fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
+    const FIELDS: &[&str] = &["best_slot", "next_slot", "last_slot"];
+
+    fn start(call: &mut Call, _: &mut Answer) -> JobResult<Self> {
         call.arg_any(1)?;
         Ok(Self { best: 1, left: 2..call.top() + 1 })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         while !self.left.is_empty() {
             let (best, other) = (call.arg(self.best), call.arg(self.left.start));
             let (a, b) = if GREATEST { (best, other) } else { (other, best) };
@@ -189,9 +191,20 @@ impl<const GREATEST: bool> Job for Extreme<GREATEST> {
                 self.best = self.left.start;
             }
             self.left.start += 1;
-            tick(call, 1)?;
+            charge_or_pause(call, 1)?;
         }
         let best = call.arg(self.best);
         Ok(call.ret1(best)?)
+    }
+
+    fn save(&self) -> SavedState {
+        let numbers = [self.best, self.left.start, self.left.end - 1];
+        SavedState { numbers: numbers.map(|slot| slot as i64).into(), bytes: Vec::new() }
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let &[best, next, last] = &saved.numbers[..] else { return None };
+        let last = up_to(slots.len(), last)?;
+        Some(Self { best: up_to(last, best)?, left: up_to(last + 1, next)?..last + 1 })
     }
 }

@@ -9,14 +9,15 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 /// The outputs thrown away after seeding, while the seed spreads through the state.
 const WARM_UP: usize = 16;
 
-static RANDOM: Native = Native::new("random", random).opaque();
-static RANDOMSEED: Native = Native::new("randomseed", randomseed).opaque();
+static FUNCTIONS: &[&Native] =
+    &[&Native::new("random", random).opaque(), &Native::new("randomseed", randomseed).opaque()];
 
 /// Adds both functions. They share one generator as their upvalue.
 pub(super) fn register(vm: &mut Vm, library: Table) -> Result<()> {
     let generator = RefCell::new(seeded(crate::host::seed(vm)));
     let generator = vm.userdata(generator, 0)?;
-    for native in [&RANDOM, &RANDOMSEED] {
+    vm.register_natives("math", FUNCTIONS);
+    for &native in FUNCTIONS {
         let function = vm.native_closure(native, &[generator.into()])?;
         vm.raw_set_field(library, native.name(), function)?;
     }
@@ -34,16 +35,18 @@ fn seeded((first, second): (u64, u64)) -> Xoshiro256StarStar {
     generator
 }
 
-#[inline]
-fn with_generator<T>(call: &Call, action: impl FnOnce(&mut Xoshiro256StarStar) -> T) -> T {
+/// A function that was restored by name can have any upvalue.
+#[inline(always)]
+fn with_generator<T>(call: &Call, action: impl FnOnce(&mut Xoshiro256StarStar) -> T) -> Result<T> {
     let upvalue = call.upvalue(0).as_userdata();
     let generator = upvalue.as_ref().and_then(|it| it.get::<RefCell<Xoshiro256StarStar>>());
-    action(&mut generator.expect("no script can reach the upvalue").borrow_mut())
+    let generator = generator.ok_or_else(|| Error::message("the random generator is missing"))?;
+    Ok(action(&mut generator.borrow_mut()))
 }
 
 /// `math.random([m [, n]])`: a float in [0, 1), or an integer from `m` to `n`.
 fn random(call: &mut Call) -> Result<Step> {
-    let bits = with_generator(call, Rng::next_u64);
+    let bits = with_generator(call, Rng::next_u64)?;
     let (low, high) = match call.top() {
         0 => {
             let digits = f64::MANTISSA_DIGITS;
@@ -64,7 +67,7 @@ fn random(call: &mut Call) -> Result<Step> {
     let mask = u64::MAX.unbounded_shr(span.leading_zeros());
     let mut offset = bits & mask;
     while offset > span {
-        offset = with_generator(call, Rng::next_u64) & mask;
+        offset = with_generator(call, Rng::next_u64)? & mask;
     }
     call.ret1(low.wrapping_add_unsigned(offset))
 }
@@ -74,10 +77,10 @@ fn randomseed(call: &mut Call) -> Result<Step> {
     let seed = if call.top() == 0 {
         let (first, second) = crate::host::seed(call);
         // A host that fixes the seed still gets a new sequence each time.
-        (first, second ^ with_generator(call, Rng::next_u64))
+        (first, second ^ with_generator(call, Rng::next_u64)?)
     } else {
         (call.arg_int(1)? as u64, call.opt_int(2, 0)? as u64)
     };
-    with_generator(call, |generator| *generator = seeded(seed));
+    with_generator(call, |generator| *generator = seeded(seed))?;
     call.ret([(seed.0 as i64).into(), (seed.1 as i64).into()])
 }

@@ -15,7 +15,7 @@ static TIME_FUNCTIONS: &[&Native] = &[
     &Native::new("clock", time::clock),
     &Native::new("date", time::date),
     &Native::new("difftime", time::difftime),
-    &Native::new("time", time::time),
+    &Native::new("time", time::time).with_form(&time::TIME_FORM),
 ];
 
 static SYSTEM_FUNCTIONS: &[&Native] = &[
@@ -30,9 +30,9 @@ static SYSTEM_FUNCTIONS: &[&Native] = &[
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let os = vm.map(TIME_FUNCTIONS.len() + SYSTEM_FUNCTIONS.len())?;
-    register(vm, os, TIME_FUNCTIONS)?;
+    register(vm, os, "os", TIME_FUNCTIONS)?;
     if host::allows(vm, Selection::OS) {
-        register(vm, os, SYSTEM_FUNCTIONS)?;
+        register(vm, os, "os", SYSTEM_FUNCTIONS)?;
     }
     Ok(os)
 }
@@ -71,7 +71,7 @@ fn exit(call: &mut Call) -> Result<Step> {
 
 /// `os.getenv(name)`
 fn getenv(call: &mut Call) -> Result<Step> {
-    match env::var_os(platform::os_string(call.arg_str(1)?.as_bytes())) {
+    match env::var_os(platform::os_str(call.arg_str(1)?.as_bytes())) {
         Some(value) => return_text(call, value.as_encoded_bytes()),
         None => call.ret1(Value::NIL),
     }

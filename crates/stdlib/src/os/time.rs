@@ -1,12 +1,12 @@
 //! `os.clock`, `os.date`, `os.difftime` and `os.time`.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Lookup, Result, Step, Str, Then, Value};
+use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Str, Then, Value};
 use jiff::tz::TimeZone;
 
 use super::calendar::{self, BASE_YEAR, Moment};
 use super::zone;
-use crate::fuel::burn;
+use crate::fuel::charge_or_kill;
 use crate::host;
 use crate::support::{keep_first_result, push_index};
 
@@ -86,7 +86,7 @@ pub(super) fn date(call: &mut Call) -> Result<Step> {
         }
         rest = &conversion[1..];
         call.check_room(text.len())?;
-        burn(call, CONVERSION_FUEL)?;
+        charge_or_kill(call, CONVERSION_FUEL)?;
     }
     text.extend_from_slice(rest);
     let text = call.string_from_buffer(text)?;
@@ -96,20 +96,31 @@ pub(super) fn date(call: &mut Call) -> Result<Step> {
 const FIELD_READ: u8 = 1;
 const FIELD_WRITTEN: u8 = 2;
 
+/// `os.time` is suspended in a metamethod of its table, with all that it needs in its slots.
+pub(super) const TIME_FORM: FrameForm = FrameForm::of(&[
+    Resumption::new(Then::step(FIELD_READ).no_yield(), 1).at_most(1 + INPUTS.len()),
+    Resumption::new(Then::step(FIELD_WRITTEN).no_yield(), 2).at_most(1 + FIELDS.len()),
+]);
+
 /// `os.time([date])`, which honours the table's metamethods.
 ///
 /// The fields are read onto the slots after the table. Then slot 2 holds the result, and above it
 /// lie the normalised fields that are still to be written back, the next one on top.
 pub(super) fn time(call: &mut Call) -> Result<Step> {
+    if call.step() == 0 && call.arg(1).is_nil() {
+        let now = host::services(call).clock.unix_time();
+        return call.ret1(now);
+    }
+    time_of_table(call)
+}
+
+#[inline(never)]
+fn time_of_table(call: &mut Call) -> Result<Step> {
     match call.step() {
         FIELD_READ => keep_first_result(call)?,
         FIELD_WRITTEN => {
             call.take_result();
             return write_fields(call);
-        }
-        _ if call.arg(1).is_nil() => {
-            let now = host::services(call).clock.unix_time();
-            return call.ret1(now);
         }
         _ => {
             call.arg_table(1)?;

@@ -9,21 +9,23 @@ use ciranda_vm::{Call, Error, Function, Native, Result, Step, Table, Value, Vm};
 
 use crate::load::{LoadError, Mode, file_chunk, load, load_file};
 use crate::support::{
-    arg_bytes, keep_first_result, push_index, registry_table, return_failure, return_text,
-    set_text_field,
+    ONE_CALL_FORM, arg_bytes, keep_first_result, push_index, registry_table, return_failure,
+    return_text, set_text_field,
 };
 use crate::{Selection, host, platform, register};
 
 const PRELOAD_KEY: &str = "_PRELOAD";
 const NO_C_MODULES: &str = "C modules are not supported";
 
-static REQUIRE: Native = Native::new("require", require::require);
-static PRELOAD_SEARCHER: Native = Native::new("searcher", search_preload);
-static HOST_SEARCHER: Native = Native::new("searcher", search_host);
+static REQUIRE: Native = Native::new("require", require::require).with_form(&require::FORM);
+static PRELOAD_SEARCHER: Native =
+    Native::new("search_preload", search_preload).with_form(&ONE_CALL_FORM);
+static HOST_SEARCHER: Native = Native::new("search_host", search_host);
+static CLOSURES: &[&Native] = &[&REQUIRE, &PRELOAD_SEARCHER, &HOST_SEARCHER];
 static FILE_SEARCHERS: &[&Native] = &[
-    &Native::new("searcher", search_source_files),
-    &Native::new("searcher", search_libraries),
-    &Native::new("searcher", search_dotted_name),
+    &Native::new("search_source_files", search_source_files),
+    &Native::new("search_libraries", search_libraries),
+    &Native::new("search_dotted_name", search_dotted_name),
 ];
 static FILE_FUNCTIONS: &[&Native] =
     &[&Native::new("loadlib", loadlib), &Native::new("searchpath", searchpath)];
@@ -40,13 +42,15 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
         format!("{}\n;\n?\n!\n-\n", std::path::MAIN_SEPARATOR).as_bytes(),
     )?;
 
+    vm.register_natives("package", CLOSURES);
     let mut natives = vec![&PRELOAD_SEARCHER];
     if host::services(vm).modules.is_some() {
         natives.push(&HOST_SEARCHER);
     }
     if host::allows(vm, Selection::SOURCE_FILES) {
         natives.extend(FILE_SEARCHERS);
-        register(vm, package, FILE_FUNCTIONS)?;
+        register(vm, package, "package", FILE_FUNCTIONS)?;
+        vm.register_natives("package", FILE_SEARCHERS);
         let use_environment = !host::services(vm).ignore_environment;
         for setting in [path::SOURCES, path::LIBRARIES] {
             set_text_field(vm, package, setting.field, &setting.initial(use_environment))?;

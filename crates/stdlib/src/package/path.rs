@@ -6,7 +6,7 @@ use std::fs::File;
 use ciranda_vm::{Error, MAX_STRING_LENGTH, Result, Vm};
 use memchr::memmem;
 
-use crate::fuel::burn;
+use crate::fuel::charge_or_kill;
 use crate::platform;
 
 /// The fuel that trying one file costs.
@@ -84,7 +84,7 @@ pub(super) fn search(
         let line_break: &[u8] = if misses.is_empty() { b"" } else { b"\n\t" };
         misses.extend([line_break, b"no file '", file, b"'"].concat());
         vm.make_room(misses.len())?;
-        burn(vm, PROBE_FUEL)?;
+        charge_or_kill(vm, PROBE_FUEL)?;
     }
     Ok(Err(misses))
 }

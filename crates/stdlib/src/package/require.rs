@@ -4,7 +4,7 @@
 //! the module, neither waits, and both get the value of the one that finishes first.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Lookup, Result, Step, Then, Value};
+use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Then, Value};
 
 use super::package_field;
 use crate::support::{is_text, keep_first_result, push_index, registry_table};
@@ -26,6 +26,14 @@ const LOOKED_UP: u8 = 1;
 const SEARCHED: u8 = 2;
 const RAN: u8 = 3;
 const STORED: u8 = 4;
+
+/// `require` keeps all that it needs in its slots.
+pub(super) const FORM: FrameForm = FrameForm::of(&[
+    Resumption::new(Then::step(LOOKED_UP).no_yield(), NAME).at_most(NAME),
+    Resumption::new(Then::step(SEARCHED).no_yield(), NOTES),
+    Resumption::new(Then::step(RAN).no_yield(), NOTES),
+    Resumption::new(Then::step(STORED).no_yield(), NOTES + 1),
+]);
 
 /// `require(name)`
 pub(super) fn require(call: &mut Call) -> Result<Step> {

@@ -1,18 +1,24 @@
 //! The metamethods that let a string stand for a number in arithmetic.
 
 use ciranda_number::{ArithOp, Number, arith, negate};
-use ciranda_vm::{Call, Error, Event, Native, Result, Step, Then};
+use ciranda_vm::{Call, Error, Event, Native, Result, Step};
+
+use crate::support::{AFTER_CALL, ONE_CALL_FORM};
 
 pub(super) static METAMETHODS: &[&Native] = &[
-    &Native::new("__add", |call| binary(call, ArithOp::Add, Event::Add, "add")),
-    &Native::new("__sub", |call| binary(call, ArithOp::Sub, Event::Sub, "sub")),
-    &Native::new("__mul", |call| binary(call, ArithOp::Mul, Event::Mul, "mul")),
-    &Native::new("__mod", |call| binary(call, ArithOp::Mod, Event::Mod, "mod")),
-    &Native::new("__pow", |call| binary(call, ArithOp::Pow, Event::Pow, "pow")),
-    &Native::new("__div", |call| binary(call, ArithOp::Div, Event::Div, "div")),
-    &Native::new("__idiv", |call| binary(call, ArithOp::FloorDiv, Event::FloorDiv, "idiv")),
-    &Native::new("__unm", |call| operate(call, Event::Negate, "unm", |_, b| Ok(negate(b)))),
+    &metamethod("__add", |call| binary(call, ArithOp::Add, Event::Add, "add")),
+    &metamethod("__sub", |call| binary(call, ArithOp::Sub, Event::Sub, "sub")),
+    &metamethod("__mul", |call| binary(call, ArithOp::Mul, Event::Mul, "mul")),
+    &metamethod("__mod", |call| binary(call, ArithOp::Mod, Event::Mod, "mod")),
+    &metamethod("__pow", |call| binary(call, ArithOp::Pow, Event::Pow, "pow")),
+    &metamethod("__div", |call| binary(call, ArithOp::Div, Event::Div, "div")),
+    &metamethod("__idiv", |call| binary(call, ArithOp::FloorDiv, Event::FloorDiv, "idiv")),
+    &metamethod("__unm", |call| operate(call, Event::Negate, "unm", |_, b| Ok(negate(b)))),
 ];
+
+const fn metamethod(name: &'static str, run: fn(&mut Call) -> Result<Step>) -> Native {
+    Native::new(name, run).with_form(&ONE_CALL_FORM)
+}
 
 fn binary(call: &mut Call, op: ArithOp, event: Event, verb: &str) -> Result<Step> {
     operate(call, event, verb, |a, b| {
@@ -37,9 +43,7 @@ fn operate(
         return call.ret1(operator(a, b)?);
     }
     match call.metamethod(b, event) {
-        Some(handler) if b.as_str().is_none() => {
-            call.request(handler, [a, b], Then::step(1).no_yield())
-        }
+        Some(handler) if b.as_str().is_none() => call.request(handler, [a, b], AFTER_CALL),
         _ => {
             let (a, b) = (a.type_name(), b.type_name());
             Err(Error::message(format!("attempt to {verb} a '{a}' with a '{b}'")))

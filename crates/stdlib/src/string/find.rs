@@ -1,122 +1,19 @@
-//! `string.find`, `string.match` and `string.gmatch`, and what `string.gsub` shares with them.
-
-use std::ops::Range;
-use std::rc::Rc;
+//! `string.find`, `string.match` and `string.gmatch`.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Native, Result, Step, Str, Value, Vm};
+use ciranda_vm::{Call, Error, Native, Result, SavedState, Step, Str, Value, Vm};
 use memchr::{memchr, memmem};
 
-use super::pattern::{Cache, Capture, Fault, Outcome, Pattern, SPECIALS, Search};
+use super::matches::{Matches, push_captures};
+use super::pattern::{Captures, SPECIALS};
 use super::start_offset;
-use crate::job::{Answer, Flow, Job, drive, launch, tick};
+use crate::job::{self, Answer, Job, JobResult, drive, run_new};
 
 /// The false starts after which a search for plain text is worth preparing.
 const QUICK_TRIES: usize = 8;
 
-/// A capture this long fits, with all the others, in what a step may allocate unannounced.
-const SMALL_CAPTURE: usize = 512;
-
-impl From<Fault> for Error {
-    #[cold]
-    fn from(fault: Fault) -> Self {
-        Error::message(fault.to_string())
-    }
-}
-
-/// The successive matches of a pattern.
-pub(super) struct Matches {
-    pub(super) pattern: Rc<Pattern>,
-    search: Search,
-    /// Where the match before ended. An empty match there does not count.
-    previous_end: Option<usize>,
-}
-
-impl Matches {
-    /// Starts at offset `from`. This is a safe point, so `pattern` must be reachable.
-    #[inline(always)]
-    pub(super) fn new(vm: &mut Vm, pattern: Str, from: usize) -> Result<Self> {
-        let text = pattern.as_bytes();
-        vm.charge(text.len() / 8);
-        let pattern = match vm.data_mut::<Cache>().and_then(|cache| cache.get(text)) {
-            Some(pattern) => pattern,
-            None => compile(vm, text)?,
-        };
-        Ok(Self { pattern, search: Search::new(from), previous_end: None })
-    }
-
-    /// The next match. Its captures can be read until the job stops.
-    #[inline(always)]
-    pub(super) fn next(&mut self, vm: &mut Vm, subject: &[u8]) -> Flow<Option<Range<usize>>> {
-        loop {
-            let (outcome, fuel) = self.search.advance(&self.pattern, subject);
-            vm.charge(fuel);
-            match outcome {
-                Outcome::Found(found) if Some(found.end) == self.previous_end => {
-                    self.search = Search::new(found.end + 1);
-                }
-                Outcome::Found(found) => return Ok(Some(found)),
-                Outcome::NotFound => return Ok(None),
-                Outcome::Unfinished => tick(vm, 0)?,
-                Outcome::Fault(fault) => return Err(Error::from(fault).into()),
-            }
-        }
-    }
-
-    /// Makes the next match one that follows a match which ended at `end`.
-    #[inline(always)]
-    pub(super) fn continue_after(&mut self, end: usize) {
-        (self.search, self.previous_end) = (Search::new(end), Some(end));
-    }
-
-    /// Capture `index`, from 0, of the match `found`. This is a safe point.
-    #[inline(always)]
-    pub(super) fn capture(
-        &self,
-        vm: &mut Vm,
-        subject: &[u8],
-        found: &Range<usize>,
-        index: usize,
-    ) -> Result<Value> {
-        match self.pattern.capture(index, found)? {
-            Capture::Text(range) => {
-                if range.len() > SMALL_CAPTURE {
-                    vm.make_room(range.len())?;
-                }
-                Ok(vm.string(&subject[range])?.into())
-            }
-            Capture::Position(offset) => Ok((offset as i64 + 1).into()),
-        }
-    }
-
-    /// Pushes the captures of the match `found`, or all of it if the pattern has none.
-    #[inline(always)]
-    pub(super) fn push_captures(
-        &self,
-        vm: &mut Vm,
-        subject: &[u8],
-        found: &Range<usize>,
-    ) -> Result<()> {
-        (0..self.pattern.capture_count().max(1)).try_for_each(|index| {
-            let capture = self.capture(vm, subject, found, index)?;
-            vm.push(capture)
-        })
-    }
-}
-
-#[cold]
-fn compile(vm: &mut Vm, text: &[u8]) -> Result<Rc<Pattern>> {
-    vm.make_room(Pattern::size_bound(text.len()))?;
-    vm.charge(text.len());
-    let pattern = Rc::new(Pattern::compile(text));
-    if vm.data::<Cache>().is_none() {
-        vm.set_data(Cache::new());
-    }
-    if let Some(cache) = vm.data_mut::<Cache>() {
-        cache.insert(text, &pattern);
-    }
-    Ok(pattern)
-}
+static NEXT_MATCH: Native = job::native::<NextMatch>("gmatch_next");
+pub(super) static ITERATORS: &[&Native] = &[&NEXT_MATCH];
 
 /// The subject, the pattern and the offset at which to start.
 #[inline(always)]
@@ -128,7 +25,7 @@ fn arguments(call: &mut Call) -> Result<(Str, Str, usize)> {
 /// `string.find(s, pattern [, init [, plain]])`: where the first match is, and its captures.
 pub(super) fn find(call: &mut Call) -> Result<Step> {
     if call.step() != 0 {
-        return drive::<First<true>>(call);
+        return drive::<FirstMatch<true>>(call);
     }
     let (subject, text, from) = arguments(call)?;
     if call.arg(4).is_truthy() || !text.as_bytes().iter().any(|&byte| SPECIALS.contains(byte)) {
@@ -141,8 +38,8 @@ pub(super) fn find(call: &mut Call) -> Result<Step> {
         };
         return call.ret([(start + 1).into(), (start + text.len() as i64).into()]);
     }
-    let job = First::<true>(Matches::new(call, text, from)?);
-    launch(call, job, &mut Answer::none())
+    let job = FirstMatch::<true>(Matches::new(call, text.as_bytes(), from));
+    run_new(call, job, &mut Answer::none())
 }
 
 /// The offset of `text` in `subject`, in linear time.
@@ -158,49 +55,56 @@ fn find_plain(subject: &[u8], text: &[u8]) -> Option<usize> {
     Some(at + memmem::find(&subject[at..], text)?)
 }
 
-/// `string.match(s, pattern [, init])`: the captures of the first match.
-pub(super) fn r#match(call: &mut Call) -> Result<Step> {
-    drive::<First<false>>(call)
-}
+/// The search for the first match: `string.match(s, pattern [, init])`, or `string.find`.
+pub(super) struct FirstMatch<const WITH_POSITIONS: bool>(Matches);
 
-/// The search for the first match.
-struct First<const WITH_POSITIONS: bool>(Matches);
+impl<const WITH_POSITIONS: bool> Job for FirstMatch<WITH_POSITIONS> {
+    const FIELDS: &[&str] = &["offset", "previous_end"];
+    const HOLDS_MEMORY: bool = true;
 
-impl<const WITH_POSITIONS: bool> Job for First<WITH_POSITIONS> {
     #[inline(always)]
-    fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
+    fn start(call: &mut Call, _: &mut Answer) -> JobResult<Self> {
         let (_, pattern, from) = arguments(call)?;
-        Ok(Self(Matches::new(call, pattern, from)?))
+        Ok(Self(Matches::new(call, pattern.as_bytes(), from)))
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, _: &mut Answer) -> Flow<Step> {
-        let subject = call.arg_str(1)?;
-        let Some(found) = self.0.next(call, subject.as_bytes())? else {
+    fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Step> {
+        let (subject, pattern, captures) =
+            (call.arg_str(1)?, call.arg_str(2)?, &mut Captures::new());
+        let Some(found) = self.0.next(call, pattern.as_bytes(), subject.as_bytes(), captures)?
+        else {
             return Ok(call.ret1(Value::NIL)?);
         };
         let results = call.top() + 1;
         if WITH_POSITIONS {
             let (first, last) =
                 (Value::from(found.start as i64 + 1), Value::from(found.end as i64));
-            if self.0.pattern.capture_count() == 0 {
+            if captures.count() == 0 {
                 return Ok(call.ret([first, last])?);
             }
             call.push(first)?;
             call.push(last)?;
         }
-        self.0.push_captures(call, subject.as_bytes(), &found)?;
+        push_captures(call, captures, subject.as_bytes(), &found)?;
         Ok(call.ret_from(results)?)
     }
 
-    fn declare_memory(&mut self) -> usize {
-        self.0.pattern.size()
+    fn declare_memory(&mut self, _: &mut Vm) -> usize {
+        self.0.size()
+    }
+
+    fn save(&self) -> SavedState {
+        SavedState { numbers: self.0.save().into(), bytes: Vec::new() }
+    }
+
+    fn restore(saved: &SavedState, _: &[Value]) -> Option<Self> {
+        Matches::restore(saved.numbers.first_chunk()?).map(Self)
     }
 }
 
 /// `string.gmatch(s, pattern [, init])`: an iterator over the captures of every match.
 pub(super) fn gmatch(call: &mut Call) -> Result<Step> {
-    static NEXT_MATCH: Native = Native::new("gmatch_next", drive::<NextMatch>);
     let (subject, mut pattern, from) = arguments(call)?;
     if pattern.as_bytes().starts_with(b"^") {
         // Here it is no anchor.
@@ -232,27 +136,42 @@ impl NextMatch {
 }
 
 impl Job for NextMatch {
+    const FIELDS: &[&str] = &["offset", "previous_end"];
+    const HOLDS_MEMORY: bool = true;
+
     #[inline(always)]
-    fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
+    fn start(call: &mut Call, _: &mut Answer) -> JobResult<Self> {
         let pattern = Self::upvalue(call, Self::PATTERN, |value| value.as_str())?;
         let cursor = Self::upvalue(call, Self::CURSOR, |value| value.as_int())?;
-        let mut matches = Matches::new(call, pattern, cursor.max(!cursor) as usize)?;
-        matches.previous_end = usize::try_from(cursor).ok();
+        let mut matches = Matches::new(call, pattern.as_bytes(), !cursor as usize);
+        if let Ok(end) = usize::try_from(cursor) {
+            matches.continue_after(end, false);
+        }
         Ok(Self(matches))
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, _: &mut Answer) -> Flow<Step> {
+    fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Step> {
         let subject = Self::upvalue(call, Self::SUBJECT, |value| value.as_str())?;
         let results = call.top() + 1;
-        if let Some(found) = self.0.next(call, subject.as_bytes())? {
-            self.0.push_captures(call, subject.as_bytes(), &found)?;
+        let pattern = Self::upvalue(call, Self::PATTERN, |value| value.as_str())?;
+        let captures = &mut Captures::new();
+        if let Some(found) = self.0.next(call, pattern.as_bytes(), subject.as_bytes(), captures)? {
+            push_captures(call, captures, subject.as_bytes(), &found)?;
             call.set_upvalue(Self::CURSOR, (found.end as i64).into());
         }
         Ok(call.ret_from(results)?)
     }
 
-    fn declare_memory(&mut self) -> usize {
-        self.0.pattern.size()
+    fn declare_memory(&mut self, _: &mut Vm) -> usize {
+        self.0.size()
+    }
+
+    fn save(&self) -> SavedState {
+        SavedState { numbers: self.0.save().into(), bytes: Vec::new() }
+    }
+
+    fn restore(saved: &SavedState, _: &[Value]) -> Option<Self> {
+        Matches::restore(saved.numbers.first_chunk()?).map(Self)
     }
 }

@@ -4,11 +4,13 @@ use std::io::Write;
 
 use ciranda_number::{FloatSpec, FloatStyle, Number, NumberText, format_float};
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Event, Kind, Result, Step, Str, Value};
+use ciranda_vm::{
+    Call, Error, Event, Kind, MAX_STRING_LENGTH, Result, SavedState, Step, Str, Value, Vm,
+};
 
 use crate::buffer::Buffer;
-use crate::fuel::burn;
-use crate::job::{Answer, Flow, Job, Stop, tick};
+use crate::fuel::charge_or_kill;
+use crate::job::{Answer, Interruption, Job, JobResult, charge_or_pause, up_to};
 use crate::tostring::{self, Text};
 
 /// The most bytes between a `%` and its letter.
@@ -226,12 +228,15 @@ pub(super) struct Format {
 }
 
 impl Job for Format {
+    const FIELDS: &[&str] = &["format_offset", "next_slot", "last_slot"];
+    const HOLDS_MEMORY: bool = true;
+
     #[inline]
-    fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
+    fn start(call: &mut Call, _: &mut Answer) -> JobResult<Self> {
         Ok(Self { out: Buffer::new(call), done: 0, argument: 2, last_argument: call.top() })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         let format = call.arg_str(1)?;
         loop {
             let rest = format.as_bytes().get(self.done..).unwrap_or_default();
@@ -257,14 +262,30 @@ impl Job for Format {
                     self.argument += 1;
                 }
             }
-            tick(call, 4 + (self.out.len() - written) / BYTES_PER_FUEL)?;
+            charge_or_pause(call, 4 + (self.out.len() - written) / BYTES_PER_FUEL)?;
         }
         let result = self.out.finish(call)?;
         Ok(call.ret1(result)?)
     }
 
-    fn declare_memory(&mut self) -> usize {
-        self.out.declare_memory()
+    fn declare_memory(&mut self, vm: &mut Vm) -> usize {
+        self.out.declare_memory(vm)
+    }
+
+    fn save(&self) -> SavedState {
+        let numbers = [self.done, self.argument, self.last_argument].map(|number| number as i64);
+        SavedState { numbers: numbers.into(), bytes: self.out.as_bytes().into() }
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let &[done, argument, last_argument] = &saved.numbers[..] else { return None };
+        let last_argument = up_to(slots.len(), last_argument)?;
+        Some(Self {
+            out: Buffer::restored(&saved.bytes),
+            done: up_to(MAX_STRING_LENGTH, done)?,
+            argument: up_to(last_argument + 1, argument)?,
+            last_argument,
+        })
     }
 }
 
@@ -275,7 +296,7 @@ impl Format {
         call: &mut Call,
         answer: &mut Answer,
         conversion: &Conversion,
-    ) -> Flow<()> {
+    ) -> JobResult<()> {
         let n = self.argument;
         let value = call.arg(n);
         let is_plain = match conversion.text {
@@ -339,7 +360,7 @@ impl Format {
         }
         let mut bytes = text.as_bytes();
         call.charge(bytes.len() / BYTES_PER_FUEL);
-        if bytes.contains(&0) {
+        if memchr::memchr(0, bytes).is_some() {
             return Err(call.arg_error(self.argument, "string contains zeros"));
         }
         conversion.allow(flag::LEFT | flag::PRECISION)?;
@@ -385,7 +406,7 @@ impl Format {
                     out.push(byte);
                 }
             }
-            burn(call, piece.len() / 4)?;
+            charge_or_kill(call, piece.len() / 4)?;
         }
         self.out.append(call, b"\"")
     }
@@ -393,12 +414,12 @@ impl Format {
 
 /// `tostring(value)`
 #[inline]
-fn text_of(call: &mut Call, answer: &mut Answer, value: Value) -> Flow<Str> {
+fn text_of(call: &mut Call, answer: &mut Answer, value: Value) -> JobResult<Str> {
     if answer.claim() {
         return Ok(tostring::finish(call)?);
     }
     match tostring::begin(call, value)? {
         Text::Ready(text) => Ok(text),
-        Text::Deferred(handler) => Err(Stop::calling(call, &[handler, value])),
+        Text::Deferred(handler) => Err(Interruption::calling(call, [handler, value])),
     }
 }

@@ -5,13 +5,13 @@
 use std::ops::Range;
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Result, Step, Value};
+use ciranda_vm::{Call, Error, Result, SavedState, Step, Value, Vm};
 
-use super::find::Matches;
-use super::pattern::Capture;
+use super::matches::{Matches, capture, push_captures};
+use super::pattern::{Capture, Captures};
 use crate::buffer::Buffer;
-use crate::fuel::burn;
-use crate::job::{Answer, Flow, Job, Stop, tick};
+use crate::fuel::charge_or_kill;
+use crate::job::{Answer, Interruption, Job, JobResult, charge_or_pause, flag, up_to};
 
 pub(super) struct Gsub {
     matches: Matches,
@@ -25,8 +25,20 @@ pub(super) struct Gsub {
 }
 
 impl Job for Gsub {
+    const FIELDS: &[&str] = &[
+        "offset",
+        "previous_end",
+        "count",
+        "limit",
+        "copied",
+        "has_replaced",
+        "match_start_or_-1",
+        "match_end",
+    ];
+    const HOLDS_MEMORY: bool = true;
+
     #[inline]
-    fn start(call: &mut Call, _: &mut Answer) -> Flow<Self> {
+    fn start(call: &mut Call, _: &mut Answer) -> JobResult<Self> {
         call.arg_str(1)?;
         let pattern = call.arg_str(2)?;
         let mut limit = call.opt_int(4, i64::MAX)?;
@@ -34,30 +46,30 @@ impl Job for Gsub {
         if replacement.as_table().is_none() && replacement.as_function().is_none() {
             call.arg_str(3).map_err(|_| call.type_error(3, "string/function/table"))?;
         }
-        let matches = Matches::new(call, pattern, 0)?;
-        if matches.pattern.is_anchored() {
+        let matches = Matches::new(call, pattern.as_bytes(), 0);
+        if pattern.as_bytes().starts_with(b"^") {
             limit = limit.min(1);
         }
         Ok(Self { matches, count: 0, limit, current: None, out: None, copied: 0 })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
-        let (original, replacement) = (call.arg_str(1)?, call.arg(3));
-        let subject = original.as_bytes();
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+        let (original, pattern, replacement) = (call.arg_str(1)?, call.arg_str(2)?, call.arg(3));
+        let (subject, captures) = (original.as_bytes(), &mut Captures::new());
         if let Some(found) = self.current.take() {
             let value = answer.take(call).unwrap_or_default();
             self.replace_with_value(call, subject, &found, value)?;
         }
         while self.count < self.limit
-            && let Some(found) = self.matches.next(call, subject)?
+            && let Some(found) = self.matches.next(call, pattern.as_bytes(), subject, captures)?
         {
             self.count += 1;
-            self.matches.continue_after(found.end);
+            self.matches.continue_after(found.end, found.is_empty());
             let written = self.out.as_ref().map_or(0, Buffer::len);
             if let Some(template) = replacement.as_str() {
-                self.replace_with_template(call, subject, &found, template.as_bytes())?;
+                self.replace_with_template(call, captures, subject, &found, template.as_bytes())?;
             } else if replacement.as_table().is_some() {
-                let key = self.matches.capture(call, subject, &found, 0)?;
+                let key = capture(call, captures, subject, &found, 0)?;
                 let value = answer.index(call, replacement, key);
                 let value = value.inspect_err(|_| self.current = Some(found.clone()))?;
                 self.replace_with_value(call, subject, &found, value)?;
@@ -66,12 +78,12 @@ impl Job for Gsub {
             } else {
                 call.push(replacement)?;
                 let function = call.top();
-                self.matches.push_captures(call, subject, &found)?;
+                push_captures(call, captures, subject, &found)?;
                 self.current = Some(found);
-                return Err(Stop::Call(function));
+                return Err(Interruption::Call(function));
             }
             let written = self.out.as_ref().map_or(0, Buffer::len) - written;
-            tick(call, 2 + written / BYTES_PER_FUEL)?;
+            charge_or_pause(call, 2 + written / BYTES_PER_FUEL)?;
         }
         let result = match &mut self.out {
             Some(out) => {
@@ -83,8 +95,34 @@ impl Job for Gsub {
         Ok(call.ret([result.into(), self.count.into()])?)
     }
 
-    fn declare_memory(&mut self) -> usize {
-        self.matches.pattern.size() + self.out.as_mut().map_or(0, Buffer::declare_memory)
+    #[inline]
+    fn declare_memory(&mut self, vm: &mut Vm) -> usize {
+        self.matches.size() + self.out.as_mut().map_or(0, |out| out.declare_memory(vm))
+    }
+
+    fn save(&self) -> SavedState {
+        let progress = [self.count, self.limit, self.copied as i64, self.out.is_some().into()];
+        let current = self.current.as_ref().map_or([-1, 0], |it| [it.start as i64, it.end as i64]);
+        SavedState {
+            numbers: [&self.matches.save()[..], &progress, &current].concat(),
+            bytes: self.out.as_ref().map_or_else(Vec::new, |out| out.as_bytes().into()),
+        }
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let (matches, &[count, limit, copied, has_replaced, start, end]) =
+            saved.numbers.split_first_chunk()?
+        else {
+            return None;
+        };
+        let matches = Matches::restore(matches)?;
+        // What has been copied, the current match and the next search lie in that order.
+        let reached = matches.offset().min(slots.first()?.as_str()?.len());
+        let end = up_to(reached, end)?;
+        let current = if start == -1 { None } else { Some(up_to(end, start)?..end) };
+        let copied = up_to(current.as_ref().map_or(reached, |it| it.start), copied)?;
+        let out = flag(has_replaced)?.then(|| Buffer::restored(&saved.bytes));
+        Some(Self { matches, count, limit, current, out, copied })
     }
 }
 
@@ -114,6 +152,7 @@ impl Gsub {
     fn replace_with_template(
         &mut self,
         call: &mut Call,
+        captures: &Captures,
         subject: &[u8],
         found: &Range<usize>,
         mut template: &[u8],
@@ -127,7 +166,7 @@ impl Gsub {
                 Some(b'%') => out.append(call, b"%")?,
                 Some(b'0') => out.append(call, &subject[found.clone()])?,
                 Some(digit @ b'1'..=b'9') => {
-                    match self.matches.pattern.capture(usize::from(digit - b'1'), found)? {
+                    match captures.get(usize::from(digit - b'1'), found)? {
                         Capture::Text(range) => out.append(call, &subject[range])?,
                         Capture::Position(offset) => {
                             out.append_value(call, b"", (offset as i64 + 1).into())?;
@@ -137,7 +176,7 @@ impl Gsub {
                 _ => return Err(Error::message("invalid use of '%' in replacement string")),
             }
             template = &template[escape + 2..];
-            burn(call, 1)?;
+            charge_or_kill(call, 1)?;
         }
         out.append(call, template)
     }

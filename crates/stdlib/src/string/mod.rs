@@ -5,14 +5,16 @@ mod find;
 mod format;
 mod gsub;
 mod layout;
+mod matches;
 mod pack;
 mod pattern;
 
 use ciranda_bytecode::chunk;
-use ciranda_vm::{Builtin, Call, Error, Native, Result, Step, Str, Table, Vm};
+use ciranda_vm::{Builtin, Call, Error, Native, Result, Step, Str, Table, Value, Vm};
+pub(crate) use pattern::PatternCache;
 
-use crate::job::drive;
-use crate::support::reserve_slice;
+use crate::job;
+use crate::support::{VALUES_PER_FUEL, reserve_slice};
 
 /// The longest result of `string.rep` and the largest of `string.packsize`, as in Lua 5.4.
 const MAX_RESULT_SIZE: usize = i32::MAX as usize;
@@ -21,13 +23,13 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("byte", byte).builtin(Builtin::StringByte),
     &Native::new("char", char).builtin(Builtin::StringChar),
     &Native::new("dump", dump),
-    &Native::new("find", find::find),
-    &Native::new("format", drive::<format::Format>),
+    &job::native_with::<find::FirstMatch<true>>("find", find::find),
+    &job::native::<format::Format>("format"),
     &Native::new("gmatch", find::gmatch),
-    &Native::new("gsub", drive::<gsub::Gsub>).opaque(),
+    &job::native::<gsub::Gsub>("gsub").opaque(),
     &Native::new("len", len).builtin(Builtin::StringLen),
     &Native::new("lower", lower),
-    &Native::new("match", find::r#match),
+    &job::native::<find::FirstMatch<false>>("match"),
     &Native::new("pack", pack::pack),
     &Native::new("packsize", pack::packsize),
     &Native::new("rep", rep),
@@ -39,8 +41,9 @@ static FUNCTIONS: &[&Native] = &[
 
 /// Makes the library, and the metatable that gives it to every string.
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let library = crate::library(vm, FUNCTIONS)?;
-    let metatable = crate::library(vm, arithmetic::METAMETHODS)?;
+    let library = crate::named_library(vm, "string", FUNCTIONS)?;
+    vm.register_natives("string", find::ITERATORS);
+    let metatable = crate::named_library(vm, "string", arithmetic::METAMETHODS)?;
     vm.raw_set_field(metatable, "__index", library)?;
     let any_string = vm.string(b"")?;
     vm.set_metatable(any_string.into(), Some(metatable));
@@ -78,19 +81,25 @@ fn byte(call: &mut Call) -> Result<Step> {
         return call.ret1(i64::from(byte));
     }
     reserve_slice(call, bytes.len())?;
-    let results = call.top() + 1;
-    bytes.iter().try_for_each(|&byte| call.push(i64::from(byte)))?;
-    call.ret_from(results)
+    call.push_each(bytes.iter().map(|&byte| Value::from(i64::from(byte))))?;
+    call.ret_last(bytes.len())
 }
 
 /// `string.char(...)`: the string of the bytes with these codes.
 fn char(call: &mut Call) -> Result<Step> {
     let mut bytes = call.take_buffer();
-    for n in 1..=call.top() {
+    bytes.resize(call.top(), 0);
+    let mut plain = 0;
+    for (byte, code) in bytes.iter_mut().zip(call.slots()) {
+        let Some(code @ 0..=255) = code.as_int() else { break };
+        (*byte, plain) = (code as u8, plain + 1);
+    }
+    bytes.truncate(plain);
+    for n in plain + 1..=call.top() {
         let code = call.arg_int(n)?;
         bytes.push(u8::try_from(code).map_err(|_| call.arg_error(n, "value out of range"))?);
     }
-    call.charge(bytes.len());
+    call.charge(bytes.len() / VALUES_PER_FUEL);
     let result = call.string_from_buffer(bytes)?;
     call.ret1(result)
 }

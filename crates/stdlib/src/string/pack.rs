@@ -6,12 +6,12 @@ use ciranda_vm::{Call, Error, Result, Step, Value};
 use super::layout::{Fault, Field, Layout, Placed};
 use super::{MAX_RESULT_SIZE, start_offset};
 use crate::buffer::Buffer;
-use crate::fuel::burn;
+use crate::fuel::charge_or_kill;
 
 /// The next option of the format, which is argument 1.
 #[inline]
 fn next_option(call: &mut Call, layout: &mut Layout, offset: usize) -> Result<Option<Placed>> {
-    burn(call, 2)?;
+    charge_or_kill(call, 2)?;
     layout.next(offset).map_err(|fault| match fault {
         Fault::Option(message) => Error::message(message),
         Fault::Alignment(message) => call.arg_error(1, message),
@@ -69,7 +69,7 @@ pub(super) fn pack(call: &mut Call) -> Result<Step> {
                 out.extend_from_slice(text);
             }
             Field::TerminatedString => {
-                require(call, !text.contains(&0), n, "string contains zeros")?;
+                require(call, memchr::memchr(0, text).is_none(), n, "string contains zeros")?;
                 out.extend_from_slice(text);
                 out.push(0);
             }

@@ -1,20 +1,16 @@
 //! The `table` library. Every function honours `__index`, `__newindex` and `__len`.
 
+mod concat;
 mod order;
+mod primitives;
 mod shift;
 mod sort;
+mod unpack;
 
-use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Builtin, Call, Error, Event, Native, Result, Step, Str, Table, Value, Vm};
+use ciranda_vm::{Builtin, Call, Event, Native, Result, Step, Table, Value, Vm};
 
-use crate::buffer::Buffer;
-use crate::job::{Answer, Flow, Job, drive, tick};
-
-/// The items that one unit of fuel pays to copy from array to array.
-const ITEMS_PER_FUEL: usize = BYTES_PER_FUEL / size_of::<Value>();
-
-/// About the most items that are joined between two looks at the fuel.
-const CONCAT_BLOCK: i64 = 256;
+use crate::job;
+use crate::support::VALUES_PER_FUEL;
 
 const READ: &[Event] = &[Event::Index];
 const WRITE: &[Event] = &[Event::NewIndex];
@@ -22,17 +18,17 @@ const READ_LIST: &[Event] = &[Event::Index, Event::Len];
 const CHANGE_LIST: &[Event] = &[Event::Index, Event::NewIndex, Event::Len];
 
 static FUNCTIONS: &[&Native] = &[
-    &Native::new("concat", drive::<Concat>),
-    &Native::new("insert", shift::insert).builtin(Builtin::TableInsert),
-    &Native::new("move", drive::<shift::Move>),
+    &job::native::<concat::Concat>("concat"),
+    &job::native_with::<shift::Insert>("insert", shift::insert).builtin(Builtin::TableInsert),
+    &job::native::<shift::Move>("move"),
     &Native::new("pack", pack),
-    &Native::new("remove", shift::remove).builtin(Builtin::TableRemove),
-    &Native::new("sort", sort::sort),
-    &Native::new("unpack", drive::<Unpack>).builtin(Builtin::TableUnpack),
+    &job::native_with::<shift::Remove>("remove", shift::remove).builtin(Builtin::TableRemove),
+    &job::native_with::<sort::Sort>("sort", sort::sort),
+    &job::native::<unpack::Unpack>("unpack").builtin(Builtin::TableUnpack),
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    crate::library(vm, FUNCTIONS)
+    crate::named_library(vm, "table", FUNCTIONS)
 }
 
 /// Argument `n`, which must be a table, or something else with a metamethod for each of `uses`.
@@ -50,113 +46,47 @@ fn arg_list(call: &mut Call, n: usize, uses: &[Event]) -> Result<Value> {
 fn pack(call: &mut Call) -> Result<Step> {
     let count = call.top();
     let list = call.table(count, 1)?;
-    for n in 1..=count {
-        let value = call.arg(n);
-        call.raw_set_int(list, n as i64, value)?;
-    }
+    call.set_list_from(list, 0, 1)?;
     call.raw_set_field(list, "n", count as i64)?;
-    call.charge(count);
+    call.charge(count / VALUES_PER_FUEL);
     call.ret1(list)
 }
 
-/// `table.concat(list [, sep [, i [, j]]])`: the items from `i` to `j`, with `sep` between them.
-struct Concat {
-    out: Buffer,
-    first: i64,
-    left: std::ops::RangeInclusive<i64>,
+/// The positions that a job has yet to visit, which can be any range of integers.
+struct Positions {
+    next: i64,
+    last: i64,
+    is_done: bool,
 }
 
-impl Job for Concat {
+impl Positions {
     #[inline]
-    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
-        let list = arg_list(call, 1, READ_LIST)?;
-        let length = answer.length(call, list)?;
-        call.opt_str(2)?;
-        let (first, last) = (call.opt_int(3, 1)?, call.opt_int(4, length)?);
-        Ok(Self { out: Buffer::new(call), first, left: first..=last })
+    fn new(first: i64, last: i64) -> Self {
+        Self { next: first, last, is_done: first > last }
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
-        // An answer may lie where the separator would be, so it is taken first.
-        let mut answered = answer.take(call);
-        let (list, separator) = (call.arg(1), call.opt_str(2)?);
-        let separator = separator.as_ref().map_or(&[][..], Str::as_bytes);
-        while !self.left.is_empty() {
-            let position = *self.left.start();
-            let item = answered.take().map_or_else(|| answer.get(call, list, position), Ok)?;
-            let written = self.out.len();
-            let before = if position == self.first { &[] } else { separator };
-            if !self.out.append_value(call, before, item)? {
-                let kind = item.type_name();
-                let message =
-                    format!("invalid value ({kind}) at index {position} in table for 'concat'");
-                return Err(Error::message(message).into());
-            }
-            self.left.next();
-            let strings = self.append_following_strings(list, separator);
-            tick(call, 1 + strings + (self.out.len() - written) / BYTES_PER_FUEL)?;
-        }
-        let result = self.out.finish(call)?;
-        Ok(call.ret1(result)?)
-    }
-
-    fn declare_memory(&mut self) -> usize {
-        self.out.declare_memory()
-    }
-}
-
-impl Concat {
-    /// Takes the next strings straight from the array part, and says how many.
+    /// Moves past `count` positions, of which there must be that many.
     #[inline]
-    fn append_following_strings(&mut self, list: Value, separator: &[u8]) -> usize {
-        let (next, last) = (*self.left.start(), *self.left.end());
-        let Some(table) = list.as_table().filter(|_| next > 0 && !self.left.is_empty()) else {
-            return 0;
-        };
-        let end = last.min(table.items().len() as i64).min(next.saturating_add(CONCAT_BLOCK));
-        if next > end {
-            return 0;
-        }
-        let count =
-            self.out.append_strings(separator, &table.items()[next as usize - 1..end as usize]);
-        self.left = next + count as i64..=last;
-        count
+    fn skip(&mut self, count: usize) {
+        self.is_done |= count as u64 > self.last.abs_diff(self.next);
+        self.next = self.next.wrapping_add(count as i64);
     }
-}
 
-/// `table.unpack(list [, i [, j]])`: the items from `i` to `j`.
-struct Unpack {
-    left: std::ops::RangeInclusive<i64>,
-    results: usize,
-}
-
-impl Job for Unpack {
+    /// The items at the next positions, as far as `most` of them lie in the array part of `table`.
     #[inline]
-    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
-        // An answer may lie where the missing arguments would be, so it is taken first.
-        let answered = answer.take(call);
-        let (list, first) = (call.arg(1), call.opt_int(2, 1)?);
-        let last = match answered {
-            Some(length) => crate::job::integer_length(call, length)?,
-            None if call.arg(3).is_nil() => answer.length(call, list)?,
-            None => call.arg_int(3)?,
-        };
-        if first <= last {
-            let count = i32::try_from(last.abs_diff(first)).map(|span| span as usize + 1);
-            let count = count.ok().filter(|&count| call.can_reserve(count));
-            call.reserve(count.ok_or_else(|| Error::message("too many results to unpack"))?)?;
-        }
-        Ok(Self { left: first..=last, results: call.top() + 1 })
+    fn block_in<'a>(&self, table: &'a Table, most: usize) -> &'a [Value] {
+        let start = usize::try_from(self.next.wrapping_sub(1)).ok().filter(|_| !self.is_done);
+        let items = start.and_then(|start| table.items().get(start..)).unwrap_or_default();
+        let wanted = self.last.abs_diff(self.next).min(most as u64 - 1) as usize + 1;
+        &items[..items.len().min(wanted)]
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
-        let list = call.arg(1);
-        while !self.left.is_empty() {
-            let item = answer.get(call, list, *self.left.start())?;
-            call.push(item)?;
-            self.left.next();
-            tick(call, 1)?;
-        }
-        Ok(call.ret_from(self.results)?)
+    fn save(&self) -> [i64; 3] {
+        [self.next, self.last, self.is_done.into()]
+    }
+
+    fn restore(&[next, last, is_done]: &[i64; 3]) -> Option<Self> {
+        let is_done = job::flag(is_done)?;
+        (is_done || next <= last).then_some(Self { next, last, is_done })
     }
 }

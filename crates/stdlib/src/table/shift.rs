@@ -1,14 +1,18 @@
 //! `table.insert`, `table.remove` and `table.move`, which all copy a stretch of items.
 
-use ciranda_vm::{Call, Error, Event, Result, Step, Table, Value};
+use ciranda_vm::{Call, Error, Event, Result, SavedState, Step, Table, Value};
 
-use super::{CHANGE_LIST, ITEMS_PER_FUEL, READ, WRITE, arg_list};
-use crate::job::{Answer, Flow, Job, drive, tick};
+use super::{CHANGE_LIST, READ, WRITE, arg_list};
+use crate::job::{Answer, Job, JobResult, charge_or_pause, drive, flag, up_to};
+use crate::support::VALUES_PER_FUEL;
 
 /// The most items moved within an array between two looks at the fuel.
 const MAX_BLOCK: u64 = 1 << 14;
 /// The same for a copy to another table, where each item is a store that may have to hash.
 const MAX_COPIED_BLOCK: u64 = 1 << 10;
+
+/// The same for a table with metamethods, which is first searched for the holes that call them.
+const MAX_SEARCHED_BLOCK: u64 = 64;
 
 const OUT_OF_BOUNDS: &str = "position out of bounds";
 
@@ -32,19 +36,39 @@ impl Shift {
         Self { downward: true, ..Self::upward(from, to, count) }
     }
 
+    /// The state of a job that has this copy and then `more` numbers.
+    fn save_with(&self, more: &[i64]) -> SavedState {
+        let own = [
+            self.from,
+            self.to,
+            self.left.cast_signed(),
+            self.downward.into(),
+            self.writing.into(),
+        ];
+        SavedState { numbers: [&own, more].concat(), bytes: Vec::new() }
+    }
+
+    /// The copy in a job's state, and the numbers after it.
+    fn restore(saved: &SavedState) -> Option<(Self, &[i64])> {
+        let (&[from, to, left, downward, writing], more) = saved.numbers.split_first_chunk()?;
+        let (downward, writing) = (flag(downward)?, flag(writing)?);
+        Some((Self { from, to, left: left.cast_unsigned(), downward, writing }, more))
+    }
+
+    #[inline(always)]
     fn run(
         &mut self,
         call: &mut Call,
         answer: &mut Answer,
         source: Value,
         target: Value,
-    ) -> Flow<()> {
-        let in_place = source.raw_equals(target);
+    ) -> JobResult<()> {
         while self.left > 0 {
-            let block = match in_place {
-                _ if answer.is_waiting() => None,
-                true => self.move_block(call, source),
-                false => self.copy_block(call, source, target),
+            let block = match (source.as_table(), target.as_table()) {
+                (Some(source), _) if source.items().is_empty() || answer.is_waiting() => None,
+                (Some(source), Some(target)) if source == target => self.move_block(call, source),
+                (Some(source), Some(target)) => self.copy_block(call, source, target),
+                _ => None,
             };
             if block.is_none() {
                 let item =
@@ -58,19 +82,18 @@ impl Shift {
             (self.from, self.to) =
                 (self.from.wrapping_add(distance), self.to.wrapping_add(distance));
             self.left -= count as u64;
-            tick(call, 1 + count / ITEMS_PER_FUEL)?;
+            charge_or_pause(call, 1 + count / VALUES_PER_FUEL)?;
         }
         Ok(())
     }
 
     /// Moves many items at once if they stay inside an array, and says how many.
-    fn move_block(&self, call: &mut Call, list: Value) -> Option<usize> {
-        let table = list.as_table()?;
-        if call.metamethod(list, Event::Index).or(call.metamethod(list, Event::NewIndex)).is_some()
-        {
-            return None;
-        }
-        let count = self.left.min(MAX_BLOCK) as usize;
+    #[inline(never)]
+    fn move_block(&self, call: &mut Call, table: Table) -> Option<usize> {
+        let has = |event| call.metamethod(table.into(), event).is_some();
+        let has_handler = has(Event::Index) || has(Event::NewIndex);
+        let count =
+            self.left.min(if has_handler { MAX_SEARCHED_BLOCK } else { MAX_BLOCK }) as usize;
         let lowest = |position: i64| {
             let offset = usize::try_from(position).ok()?.checked_sub(if self.downward {
                 count
@@ -80,25 +103,29 @@ impl Shift {
             (offset.checked_add(count)? <= table.items().len()).then_some(offset)
         };
         let (from, to) = (lowest(self.from)?, lowest(self.to)?);
+        let has_hole = |start: usize| table.items()[start..][..count].iter().any(|it| it.is_nil());
+        if has_handler && (has_hole(from) || has_hole(to)) {
+            return None;
+        }
         call.commit();
         call.items_mut(table).copy_within(from..from + count, to);
         Some(count)
     }
 
     /// Copies many items from an array to another table, and says how many.
-    fn copy_block(&self, call: &mut Call, source: Value, target: Value) -> Option<usize> {
-        let handler =
-            call.metamethod(source, Event::Index).or(call.metamethod(target, Event::NewIndex));
-        if handler.is_some() || self.downward {
+    #[inline(never)]
+    fn copy_block(&self, call: &mut Call, source: Table, target: Table) -> Option<usize> {
+        if call.metamethod(target.into(), Event::NewIndex).is_some() || self.downward {
             return None;
         }
-        let (source, target) = (source.as_table()?, target.as_table()?);
+        let takes_holes = call.metamethod(source.into(), Event::Index).is_none();
         let items = source.items().get(usize::try_from(self.from).ok()?.checked_sub(1)?..)?;
         call.commit();
         let block = items.iter().take(self.left.min(MAX_COPIED_BLOCK) as usize).enumerate();
         // An item that finds no memory is left to be copied by itself.
         let copied = block.take_while(|&(offset, &item)| {
-            call.raw_set_int(target, self.to + offset as i64, item).is_ok()
+            (takes_holes || !item.is_nil())
+                && call.raw_set_int(target, self.to.wrapping_add(offset as i64), item).is_ok()
         });
         Some(copied.count()).filter(|&count| count > 0)
     }
@@ -132,7 +159,7 @@ pub(super) fn insert(call: &mut Call) -> Result<Step> {
         if let Some(items) = call.items_mut(table).get_mut(offset..=length) {
             items.copy_within(..length - offset, 1);
             items[0] = value;
-            call.charge((length - offset) / ITEMS_PER_FUEL);
+            call.charge((length - offset) / VALUES_PER_FUEL);
             return call.ret([]);
         }
         // The new item went outside the array part.
@@ -141,15 +168,18 @@ pub(super) fn insert(call: &mut Call) -> Result<Step> {
     drive::<Insert>(call)
 }
 
-struct Insert {
+pub(super) struct Insert {
     shift: Shift,
     position: i64,
     value_slot: usize,
 }
 
 impl Job for Insert {
+    const FIELDS: &[&str] =
+        &["from", "to", "count", "is_downward", "is_writing", "position", "value_slot"];
+
     #[inline]
-    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+    fn start(call: &mut Call, answer: &mut Answer) -> JobResult<Self> {
         let list = arg_list(call, 1, CHANGE_LIST)?;
         let length = answer.length(call, list)?;
         let end = length.wrapping_add(1);
@@ -165,11 +195,21 @@ impl Job for Insert {
         Ok(Self { shift: Shift::downward(length, end, count), position, value_slot: call.top() })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+    #[inline(always)]
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         let (list, value) = (call.arg(1), call.arg(self.value_slot));
         self.shift.run(call, answer, list, list)?;
         answer.set(call, list, self.position, value)?;
         Ok(call.ret([])?)
+    }
+
+    fn save(&self) -> SavedState {
+        self.shift.save_with(&[self.position, self.value_slot as i64])
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let (shift, &[position, value_slot]) = Shift::restore(saved)? else { return None };
+        Some(Self { shift, position, value_slot: up_to(slots.len(), value_slot)? })
     }
 }
 
@@ -183,21 +223,23 @@ pub(super) fn remove(call: &mut Call) -> Result<Step> {
         let item = items[0];
         items.copy_within(1.., 0);
         items[items.len() - 1] = Value::NIL;
-        call.charge((length - offset) / ITEMS_PER_FUEL);
+        call.charge((length - offset) / VALUES_PER_FUEL);
         return call.ret1(item);
     }
     drive::<Remove>(call)
 }
 
-struct Remove {
+pub(super) struct Remove {
     shift: Shift,
     /// Where the item is kept, once it has been read.
     item_slot: Option<usize>,
 }
 
 impl Job for Remove {
+    const FIELDS: &[&str] = &["from", "to", "count", "is_downward", "is_writing", "item_slot_or_0"];
+
     #[inline]
-    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+    fn start(call: &mut Call, answer: &mut Answer) -> JobResult<Self> {
         let list = arg_list(call, 1, CHANGE_LIST)?;
         let length = answer.length(call, list)?;
         let position = call.opt_int(2, length)?;
@@ -211,7 +253,8 @@ impl Job for Remove {
         })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+    #[inline(always)]
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         let list = call.arg(1);
         if self.item_slot.is_none() {
             let item = answer.get(call, list, self.shift.to)?;
@@ -222,6 +265,16 @@ impl Job for Remove {
         answer.set(call, list, self.shift.to, Value::NIL)?;
         Ok(call.ret_from(item_slot)?)
     }
+
+    fn save(&self) -> SavedState {
+        self.shift.save_with(&[self.item_slot.unwrap_or(0) as i64])
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let (shift, &[item_slot]) = Shift::restore(saved)? else { return None };
+        let item_slot = Some(up_to(slots.len(), item_slot)?).filter(|&slot| slot > 0);
+        Some(Self { shift, item_slot })
+    }
 }
 
 /// `table.move(a1, f, e, t [, a2])`: copies `a1[f..e]` to `a2[t..]`, and returns `a2`.
@@ -231,7 +284,10 @@ pub(super) struct Move {
 }
 
 impl Job for Move {
-    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+    const FIELDS: &[&str] = &["from", "to", "count", "is_downward", "is_writing", "target_slot"];
+
+    #[inline]
+    fn start(call: &mut Call, answer: &mut Answer) -> JobResult<Self> {
         let (first, last, to) = (call.arg_int(2)?, call.arg_int(3)?, call.arg_int(4)?);
         let target_slot = if call.arg(5).is_nil() { 1 } else { 5 };
         let (source, target) = (arg_list(call, 1, READ)?, arg_list(call, target_slot, WRITE)?);
@@ -251,9 +307,19 @@ impl Job for Move {
         Ok(Self { shift, target_slot })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+    #[inline(always)]
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         let (source, target) = (call.arg(1), call.arg(self.target_slot));
         self.shift.run(call, answer, source, target)?;
         Ok(call.ret1(target)?)
+    }
+
+    fn save(&self) -> SavedState {
+        self.shift.save_with(&[self.target_slot as i64])
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let (shift, &[target_slot]) = Shift::restore(saved)? else { return None };
+        Some(Self { shift, target_slot: up_to(slots.len(), target_slot)? })
     }
 }

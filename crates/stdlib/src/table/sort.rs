@@ -1,28 +1,25 @@
 //! `table.sort(list [, comp])`: carries out the comparisons and swaps that [`Sorter`] asks for.
 //!
 //! Items in a table's array part are reached directly. Any other is read and written as Lua code
-//! would do it, one operation at a time, while the values in hand wait on the stack.
+//! would do it, one operation at a time, while the values that have been read wait on the stack.
 
 use std::cell::RefCell;
-use std::ops::Range;
 
-use ciranda_vm::{Call, Error, Kind, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Error, Result, SavedState, Step, Table, Value, Vm};
 
-use super::order::{Hand, Items, MAX_LENGTH, MAX_SWAPS, Need, Operand, Sorter};
+use super::order::{Items, MAX_LENGTH, MAX_SWAPS, Need, Operand, Sorter, Temporary};
+use super::primitives::{MAX_DIRECT_ITEMS, sort_directly};
 use super::{CHANGE_LIST, arg_list};
-use crate::job::{self, Answer, Flow, Job, Stop, drive, tick};
+use crate::job::{self, Answer, Interruption, Job, JobResult, charge_or_pause, drive, up_to};
 
 const LIST: usize = 1;
 const COMPARATOR: usize = 2;
 
-/// The slots after the arguments hold the item in each [`Hand`].
-const HANDS: usize = 3;
+/// The slots after the arguments, which hold the item in each [`Temporary`].
+const TEMPORARIES: usize = 3;
 
-/// The most items that are sorted in one go, which cannot be preempted.
-const MAX_DIRECT_ITEMS: usize = 1 << 14;
-
-/// The longest string for which a comparison counts as one unit of work.
-const MAX_DIRECT_STRING: usize = 256;
+/// In [`Swaps::held`]: a temporary whose item is at no known position.
+const NOWHERE: u32 = u32::MAX;
 
 pub(super) fn sort(call: &mut Call) -> Result<Step> {
     // Nearly every step is the comparator's answer about two items of an array.
@@ -31,40 +28,41 @@ pub(super) fn sort(call: &mut Call) -> Result<Step> {
         && let Some(sort) = state.get::<RefCell<Sort>>()
         && let sort = &mut *sort.borrow_mut()
         && sort.stage == Stage::Comparing
-        && let Some(table) = call.arg(LIST).as_table()
-        && !call.arg(COMPARATOR).is_nil()
+        && let [list, comparator, ..] = *call.slots()
+        && let Some(table) = list.as_table()
+        && !comparator.is_nil()
     {
         let less = call.take_result().is_truthy();
         sort.advance(call, Some(table), less, false);
-        return match sort.direct_pair(table) {
-            Some(pair) => {
-                sort.stage = Stage::Comparing;
-                call.request(call.arg(COMPARATOR), pair, job::REQUEST)
-            }
-            None => sort.go_on(call),
-        };
+        return sort.request_comparison(call, table, comparator);
     }
-    begin_or_resume(call)
+    if call.step() == 0 { begin(call) } else { drive::<Sort>(call) }
 }
 
+/// Starts a sort, with shortcuts for a table that has no metatable.
 #[inline(never)]
-fn begin_or_resume(call: &mut Call) -> Result<Step> {
-    if call.step() == 0
-        && call.arg(COMPARATOR).is_nil()
-        && let Some(table) = call.arg(LIST).as_table().filter(|table| table.metatable().is_none())
+fn begin(call: &mut Call) -> Result<Step> {
+    let comparator = call.arg(COMPARATOR);
+    if let Some(table) = call.arg(LIST).as_table().filter(|table| table.metatable().is_none())
         && table.items().len() <= MAX_DIRECT_ITEMS
-        && let Ok(length @ 2..) = usize::try_from(call.raw_len(table))
-        && sort_directly(call, table, 0..length)
+        && let Ok(length @ 2..=MAX_DIRECT_ITEMS) = usize::try_from(call.raw_len(table))
     {
-        return call.ret([]);
+        if comparator.is_nil() && sort_directly(call, table, 0..length) {
+            return call.ret([]);
+        }
+        if comparator.as_function().is_some() {
+            call.set_top(COMPARATOR + TEMPORARIES)?;
+            let state = call.set_state_with(|| RefCell::new(Sort::new(length as u32)))?;
+            let sort = state.get::<RefCell<Sort>>().expect("the state has just been set");
+            return sort.borrow_mut().request_comparison(call, table, comparator);
+        }
     }
     drive::<Sort>(call)
 }
 
-/// How far the sort has got with the swap or the comparison in hand.
+/// How far the sort has got with the current swap or comparison.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
-    NotBegun,
     ReadFirst,
     ReadSecond,
     WriteFirst,
@@ -72,7 +70,12 @@ enum Stage {
     Comparing,
 }
 
-struct Sort {
+impl Stage {
+    const ALL: [Self; 5] =
+        [Self::ReadFirst, Self::ReadSecond, Self::WriteFirst, Self::WriteSecond, Self::Comparing];
+}
+
+pub(super) struct Sort {
     sorter: Sorter,
     /// Swaps that could not be made directly. They come before `need`.
     swaps: Swaps,
@@ -80,36 +83,58 @@ struct Sort {
     stage: Stage,
 }
 
-#[derive(Default)]
 struct Swaps {
     pairs: [[Operand; 2]; MAX_SWAPS],
     count: usize,
-    /// Where the item in each hand is in the list, as far as the swaps so far have been made.
-    in_hand: [Option<u32>; HANDS],
+    /// Where the item in each temporary is in the list, as far as the swaps have been made.
+    held: [u32; TEMPORARIES],
 }
 
 impl Job for Sort {
-    fn start(call: &mut Call, answer: &mut Answer) -> Flow<Self> {
+    const FIELDS: &[&str] = &[
+        "stage",
+        "need",
+        "swap_count",
+        "swap1_a",
+        "swap1_b",
+        "swap2_a",
+        "swap2_b",
+        "pivot_position",
+        "left_position",
+        "right_position",
+        "phase",
+        "first",
+        "last",
+        "splits_left",
+        "left",
+        "right",
+        "unsifted",
+    ];
+
+    #[inline]
+    fn start(call: &mut Call, answer: &mut Answer) -> JobResult<Self> {
         let list = arg_list(call, LIST, CHANGE_LIST)?;
         let length = answer.length(call, list)?;
-        let stage = if length > 1 { Stage::NotBegun } else { Stage::ReadFirst };
         if length > MAX_LENGTH.into() {
             return Err(call.arg_error(LIST, "array too big").into());
         }
         if length > 1 && !call.arg(COMPARATOR).is_nil() {
             call.arg_function(COMPARATOR)?;
         }
-        call.set_top(COMPARATOR + HANDS)?;
-        let sorter = Sorter::new(length.max(2) as u32);
-        Ok(Self { sorter, swaps: Swaps::default(), need: Need::Nothing, stage })
+        call.set_top(COMPARATOR + TEMPORARIES)?;
+        let mut sort = Self::new(length.max(2) as u32);
+        let is_sorted_directly = |call: &mut Call, table| {
+            call.arg(COMPARATOR).is_nil() && sort_directly(call, table, 0..length as usize)
+        };
+        if length <= 1 || list.as_table().is_some_and(|table| is_sorted_directly(call, table)) {
+            sort.need = Need::Nothing;
+        }
+        Ok(sort)
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> Flow<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         let (list, comparator) = (call.arg(LIST), call.arg(COMPARATOR));
         let (table, by_default) = (list.as_table(), comparator.is_nil());
-        if self.stage == Stage::NotBegun {
-            self.advance(call, table, false, by_default);
-        }
         loop {
             while self.swaps.count > 0 {
                 self.swap_slowly(call, answer, list)?;
@@ -117,7 +142,7 @@ impl Job for Sort {
             let (a, b) = match self.need {
                 Need::Compare(a, b) => (a, b),
                 Need::Nothing => return Ok(call.ret([])?),
-                Need::ValidOrder => {
+                Need::InvalidOrder => {
                     return Err(Error::message("invalid order function for sorting").into());
                 }
             };
@@ -132,20 +157,79 @@ impl Job for Sort {
                 };
                 self.stage = Stage::Comparing;
                 if !by_default {
-                    return Err(Stop::calling(call, &[comparator, a, b]));
+                    return Err(Interruption::calling(call, [comparator, a, b]));
                 }
                 answer.less_than(call, a, b)?
             };
             self.advance(call, table, less, by_default);
-            tick(call, 1)?;
+            charge_or_pause(call, 1)?;
         }
+    }
+
+    /// The bytes hold the ranges that wait, as [`Sorter::save`] writes them.
+    fn save(&self) -> SavedState {
+        let need = match self.need {
+            Need::Compare(..) => 0,
+            Need::Nothing => 1,
+            Need::InvalidOrder => 2,
+        };
+        let mut numbers = vec![self.stage as i64, need, self.swaps.count as i64];
+        numbers.extend(self.swaps.pairs.as_flattened().iter().map(|operand| operand.save()));
+        numbers.extend(self.swaps.held.map(i64::from));
+        let (sorter, bytes) = self.sorter.save();
+        numbers.extend(sorter.map(i64::from));
+        SavedState { numbers, bytes }
+    }
+
+    fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
+        let (&[stage, need, count, a1, b1, a2, b2], rest) = saved.numbers.split_first_chunk()?;
+        let rest: Vec<u32> = rest.iter().map(|&it| it.try_into().ok()).collect::<Option<_>>()?;
+        let sorter = Sorter::restore(rest.last_chunk()?, &saved.bytes)?;
+        let need = match need {
+            0 => sorter.comparison()?,
+            1 => Need::Nothing,
+            2 => Need::InvalidOrder,
+            _ => return None,
+        };
+        let stage = *Stage::ALL.get(usize::try_from(stage).ok()?)?;
+        let count = up_to(if stage == Stage::Comparing { 0 } else { MAX_SWAPS }, count)?;
+        let pair = |a, b| Some([Operand::restore(a)?, Operand::restore(b)?]);
+        let swaps =
+            Swaps { pairs: [pair(a1, b1)?, pair(a2, b2)?], count, held: *rest.first_chunk()? };
+        (slots.len() >= COMPARATOR + TEMPORARIES).then_some(Self { sorter, swaps, need, stage })
     }
 }
 
 impl Sort {
+    /// A sort of 2 to [`MAX_LENGTH`] items, at its first comparison.
+    #[inline(always)]
+    fn new(length: u32) -> Self {
+        let (sorter, need) = Sorter::new(length);
+        let swaps = Swaps { pairs: Default::default(), count: 0, held: [NOWHERE; _] };
+        Self { sorter, swaps, need, stage: Stage::ReadFirst }
+    }
+
+    /// Has the comparator called for the next two items, or does whatever else is due.
+    #[inline(always)]
+    fn request_comparison(
+        &mut self,
+        call: &mut Call,
+        table: Table,
+        comparator: Value,
+    ) -> Result<Step> {
+        match self.direct_pair(table) {
+            Some(pair) => {
+                self.stage = Stage::Comparing;
+                call.request(comparator, pair, job::REQUEST)
+            }
+            None if self.need == Need::Nothing && self.swaps.count == 0 => call.ret([]),
+            None => self.go_on(call),
+        }
+    }
+
     #[inline(never)]
     fn go_on(&mut self, call: &mut Call) -> Result<Step> {
-        self.run(call, &mut Answer::none()).or_else(|stop| job::wait(call, stop))
+        self.run(call, &mut Answer::none()).or_else(|interruption| job::wait(call, interruption))
     }
 
     #[inline(always)]
@@ -164,50 +248,68 @@ impl Sort {
         }
     }
 
-    /// Gets two items into their hands, and returns them.
+    /// Gets two items into their temporaries, and returns them.
+    #[inline(always)]
     fn read_pair(
         &mut self,
         call: &mut Call,
         answer: &mut Answer,
         list: Value,
         [a, b]: [Operand; 2],
-    ) -> Flow<[Value; 2]> {
-        let slot = |hand: Hand| COMPARATOR + 1 + hand as usize;
-        let (first, second) = if a.hand < b.hand { (a, b) } else { (b, a) };
-        let reads = [
-            (first, Stage::ReadFirst, Stage::ReadSecond),
-            (second, Stage::ReadSecond, Stage::WriteFirst),
-        ];
-        for (Operand { position, hand, reread }, stage, next) in reads {
-            if self.stage == stage {
-                let in_hand = &mut self.swaps.in_hand[hand as usize];
-                if reread || *in_hand != Some(position) {
-                    let item = answer.get(call, list, i64::from(position) + 1)?;
-                    call.set_slot(slot(hand), item);
-                    *in_hand = Some(position);
-                }
-                self.stage = next;
-            }
+    ) -> JobResult<[Value; 2]> {
+        let (first, second) = if a.temporary < b.temporary { (a, b) } else { (b, a) };
+        if self.stage == Stage::ReadFirst {
+            self.read(call, answer, list, first)?;
+            self.stage = Stage::ReadSecond;
         }
-        Ok([call.slot(slot(a.hand)), call.slot(slot(b.hand))])
+        if self.stage == Stage::ReadSecond {
+            self.read(call, answer, list, second)?;
+            self.stage = Stage::WriteFirst;
+        }
+        Ok([call.slot(slot_of(a.temporary)), call.slot(slot_of(b.temporary))])
     }
 
-    fn swap_slowly(&mut self, call: &mut Call, answer: &mut Answer, list: Value) -> Flow<()> {
+    #[inline(always)]
+    fn read(
+        &mut self,
+        call: &mut Call,
+        answer: &mut Answer,
+        list: Value,
+        operand: Operand,
+    ) -> JobResult<()> {
+        let held = &mut self.swaps.held[operand.temporary as usize];
+        if operand.reread || *held != operand.position {
+            let item = answer.get(call, list, i64::from(operand.position) + 1)?;
+            call.set_slot(slot_of(operand.temporary), item);
+            *held = operand.position;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn swap_slowly(&mut self, call: &mut Call, answer: &mut Answer, list: Value) -> JobResult<()> {
         let [item_a, item_b] = self.read_pair(call, answer, list, self.swaps.pairs[0])?;
-        let [a, b] = self.swaps.pairs[0].map(|operand| operand.position);
+        let [Operand { position: a, .. }, Operand { position: b, .. }] = self.swaps.pairs[0];
         if self.stage == Stage::WriteFirst {
             answer.set(call, list, i64::from(a) + 1, item_b)?;
             self.stage = Stage::WriteSecond;
         }
         answer.set(call, list, i64::from(b) + 1, item_a)?;
-        for position in self.swaps.in_hand.iter_mut().flatten().filter(|it| [a, b].contains(it)) {
-            *position = if *position == a { b } else { a };
+        for position in &mut self.swaps.held {
+            if *position == a || *position == b {
+                *position ^= a ^ b;
+            }
         }
-        self.swaps.pairs.rotate_left(1);
+        self.swaps.pairs.copy_within(1.., 0);
         self.swaps.count -= 1;
         self.stage = Stage::ReadFirst;
         Ok(())
     }
+}
+
+#[inline(always)]
+fn slot_of(temporary: Temporary) -> usize {
+    COMPARATOR + 1 + temporary as usize
 }
 
 /// Two items of an array, if no metamethod can have a say in them.
@@ -232,7 +334,7 @@ impl Items for List<'_> {
         match self.table {
             Some(table) if self.swaps.count == 0 && pair(table.items(), a, b).is_some() => {
                 self.vm.items_mut(table).swap(a as usize, b as usize);
-                self.swaps.in_hand = [None; HANDS];
+                self.swaps.held = [NOWHERE; _];
             }
             _ => {
                 self.swaps.pairs[self.swaps.count] = operands;
@@ -251,63 +353,4 @@ impl Items for List<'_> {
                 sort_directly(self.vm, table, first as usize..last as usize + 1)
             })
     }
-}
-
-/// Sorts part of an array by `<` in one go, if it is short and simple enough.
-fn sort_directly(vm: &mut Vm, table: Table, part: Range<usize>) -> bool {
-    let count = part.len();
-    let sorted =
-        count <= MAX_DIRECT_ITEMS && vm.items_mut(table).get_mut(part).is_some_and(sort_primitives);
-    if sorted {
-        vm.charge(count * count.ilog2() as usize / 2);
-    }
-    sorted
-}
-
-/// Sorts items of one type among which equal ones cannot be told apart, or else declines.
-fn sort_primitives(items: &mut [Value]) -> bool {
-    /// Flipping these bits of a negative float, or back, makes floats order as integers do.
-    fn flip(bits: i64) -> i64 {
-        if bits < 0 { bits ^ i64::MAX } else { bits }
-    }
-    let float_key = |item: &Value| match item.kind() {
-        Kind::Float(float) if !float.is_nan() && float.to_bits() != (-0.0f64).to_bits() => {
-            Some(flip(float.to_bits() as i64))
-        }
-        _ => None,
-    };
-    let is_short_string =
-        |item: &Value| item.as_str().is_some_and(|it| it.len() <= MAX_DIRECT_STRING);
-    match items[0].kind() {
-        Kind::Int(_) => sort_by_keys(items, |item| item.as_int(), Value::from),
-        Kind::Float(_) => {
-            sort_by_keys(items, float_key, |key| f64::from_bits(flip(key) as u64).into())
-        }
-        Kind::Str(_) if items.iter().all(is_short_string) => {
-            items.sort_unstable_by(|a, b| match (a.as_str(), b.as_str()) {
-                (Some(a), Some(b)) => {
-                    let (a, b) = (a.as_bytes(), b.as_bytes());
-                    a.first().cmp(&b.first()).then_with(|| a.cmp(b))
-                }
-                _ => unreachable!("every item is a string"),
-            });
-            true
-        }
-        _ => false,
-    }
-}
-
-/// Bare integers sort much faster than values do.
-fn sort_by_keys(
-    items: &mut [Value],
-    key: impl Fn(&Value) -> Option<i64>,
-    value: impl Fn(i64) -> Value,
-) -> bool {
-    if !items.iter().all(|item| key(item).is_some()) {
-        return false;
-    }
-    let mut keys: Vec<i64> = items.iter().map(|item| key(item).unwrap_or_default()).collect();
-    keys.sort_unstable();
-    items.iter_mut().zip(keys).for_each(|(item, key)| *item = value(key));
-    true
 }

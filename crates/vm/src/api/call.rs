@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::object::{FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
-use crate::{Error, MetaCall, Result, Step, Then, Thread, Userdata, Value, Vm};
+use crate::{Error, MetaCall, Result, Step, Then, Thread, Userdata, Value, Vm, interpreter};
 
 /// The VM, as the native function that is running sees it.
 ///
@@ -115,30 +115,40 @@ impl Call {
     ) -> Result<Step> {
         self.reserve(1 + N)?;
         let slot = self.thread.top.get();
-        self.thread.push(function);
-        arguments.into_iter().for_each(|argument| self.thread.push(argument));
+        slot.set(function);
+        (0..N).for_each(|offset| slot.add(1 + offset).set(arguments[offset]));
+        self.thread.top.set(slot.add(1 + N));
         self.request_at(slot, then)
     }
 
     /// Has the value in slot `n` called with the slots above it.
-    #[inline]
+    #[inline(always)]
     pub fn request_from(&mut self, n: usize, then: Then) -> Result<Step> {
         self.request_at(self.place(n).expect("the function's slot exists"), then)
     }
 
     /// Has a deferred call made.
-    #[inline]
+    #[inline(always)]
     pub fn request_meta(&mut self, call: MetaCall, then: Then) -> Result<Step> {
-        let slot = self.push_all(call.values())?;
-        self.request_at(slot, then)
+        let n = self.push_meta(call)?;
+        self.request_at(self.base().add(n - 1), then)
     }
 
-    #[inline]
+    #[inline(always)]
     fn request_at(&mut self, function: Slot, mut then: Then) -> Result<Step> {
         if self.yield_anywhere {
             then.flags &= !FrameFlags::NO_YIELD;
         }
         self.thread.begin_request(self.top_frame(), function, then)?;
+        let arguments = self.thread.top.get().since(function) - 1;
+        if interpreter::try_call(self, function, arguments) {
+            return Ok(Step::CONTINUE);
+        }
+        self.begin_requested_call(function)
+    }
+
+    #[inline(never)]
+    fn begin_requested_call(&mut self, function: Slot) -> Result<Step> {
         self.begin_call(function, FrameInfoWord::new(Results::NATIVE)).map(|()| Step::CONTINUE)
     }
 
@@ -166,12 +176,25 @@ impl Call {
     }
 
     /// Keeps `data` and `slots` traced slots for the later steps, where no script can reach them.
+    #[inline]
     pub fn set_state<T: 'static>(&mut self, data: T, slots: usize) -> Result<Userdata> {
         let state = self.userdata(data, slots)?;
+        Ok(self.keep_state(state))
+    }
+
+    /// As [`Call::set_state`] with no traced slots, for large data, which `make` writes in place.
+    #[inline(always)]
+    pub fn set_state_with<T: 'static>(&mut self, make: impl FnOnce() -> T) -> Result<Userdata> {
+        let state = self.userdata_with(0, make)?;
+        Ok(self.keep_state(state))
+    }
+
+    #[inline]
+    fn keep_state(&mut self, state: Userdata) -> Userdata {
         self.top_frame().set_state(state);
         // A forged chunk can leave an upvalue on an argument, which must not change between steps.
         self.thread.close_upvalues(&mut self.0.heap, self.0.thread.frame.get().base.get());
-        Ok(state)
+        state
     }
 
     /// What [`Call::set_state`] made.

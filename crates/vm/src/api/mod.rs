@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod lists;
 mod objects;
 mod stack;
 mod tables;

@@ -39,13 +39,19 @@ impl Vm {
 
     /// A string with the bytes of `buffer`, which is kept for [`Vm::take_buffer`].
     #[inline]
-    pub fn string_from_buffer(&mut self, mut buffer: Vec<u8>) -> Result<Str> {
+    pub fn string_from_buffer(&mut self, buffer: Vec<u8>) -> Result<Str> {
         let string = self.string(&buffer);
-        if buffer.capacity() <= KEPT_BUFFER_BYTES {
+        self.keep_buffer(buffer);
+        string
+    }
+
+    /// Keeps `buffer` for [`Vm::take_buffer`], unless it is huge or a larger one is kept already.
+    #[inline]
+    pub fn keep_buffer(&mut self, mut buffer: Vec<u8>) {
+        if (self.buffer.capacity()..=KEPT_BUFFER_BYTES).contains(&buffer.capacity()) {
             buffer.clear();
             self.buffer = buffer;
         }
-        string
     }
 
     /// A native function with up to 255 values of its own.

@@ -2,7 +2,7 @@
 
 use crate::limits::MAX_STACK_SLOTS;
 use crate::value::Slot;
-use crate::{Result, Value, Vm};
+use crate::{MetaCall, Result, Value, Vm};
 
 impl Vm {
     #[inline(always)]
@@ -66,6 +66,31 @@ impl Vm {
         self.reserve(1)?;
         self.thread.push(value.into());
         Ok(())
+    }
+
+    /// Adds a slot for each of `values`.
+    #[inline(always)]
+    pub fn push_each(&mut self, values: impl ExactSizeIterator<Item = Value>) -> Result<()> {
+        let count = values.len();
+        self.reserve(count)?;
+        let first = self.thread.top.get();
+        // SAFETY: that many slots are reserved, they all hold values, and the VM is borrowed.
+        let slots = unsafe { std::slice::from_raw_parts_mut(first.as_ptr(), count) };
+        let written = slots.iter_mut().zip(values).map(|(slot, value)| *slot = value).count();
+        self.thread.top.set(first.add(written));
+        Ok(())
+    }
+
+    /// Adds the function and the arguments of a deferred call, and returns the function's slot.
+    #[inline(always)]
+    pub fn push_meta(&mut self, call: MetaCall) -> Result<usize> {
+        let function = self.top() + 1;
+        match *call.values() {
+            [handler, a, b] => self.push_all(&[handler, a, b]),
+            [handler, a, b, c] => self.push_all(&[handler, a, b, c]),
+            ref values => self.push_all(values),
+        }?;
+        Ok(function)
     }
 
     /// Adds slots if there is room without growing the stack, and returns whether it has.

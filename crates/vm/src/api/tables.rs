@@ -24,7 +24,7 @@ impl Vm {
     }
 
     /// `rawget(table, index)`.
-    #[inline]
+    #[inline(always)]
     pub fn raw_get_int(&self, table: Table, index: i64) -> Value {
         table.get_int(&self.heap, index)
     }
@@ -49,6 +49,13 @@ impl Vm {
     #[inline]
     pub fn raw_set_int(&mut self, table: Table, index: i64, value: Value) -> Result<()> {
         table.set_int(&mut self.heap, index, value)
+    }
+
+    /// Stores the slots from `n` up as the items after the first `offset`, as a constructor does.
+    #[inline]
+    pub fn set_list_from(&mut self, table: Table, offset: usize, n: usize) -> Result<()> {
+        let Some(first) = self.place(n) else { return Ok(()) };
+        table.set_list(&mut self.heap, offset, first, self.thread.top.get().since(first))
     }
 
     /// `rawset(table, name, value)`.

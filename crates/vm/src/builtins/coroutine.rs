@@ -2,24 +2,36 @@
 
 use super::protected::return_with_status;
 use crate::object::ThreadState;
-use crate::{Builtin, Call, Error, ErrorKind, Native, Result, Status, Step, Then, Thread, Value};
+use crate::{
+    Builtin, Call, Error, ErrorKind, FrameForm, Native, Result, Resumption, Status, Step, Then,
+    Thread, Value,
+};
 
 /// The functions of the `coroutine` table.
 pub static COROUTINE: &[&Native] =
     &[&CREATE, &RESUME, &RUNNING, &STATUS, &WRAP, &YIELD, &IS_YIELDABLE, &CLOSE];
 
+/// The functions that the `coroutine` library makes, and has not in its table.
+pub static COROUTINE_CLOSURES: &[&Native] = &[&WRAPPED];
+
 static CREATE: Native = Native::new("create", create);
 /// `coroutine.resume`
-pub static RESUME: Native = Native::new("resume", resume).builtin(Builtin::Resume);
+pub static RESUME: Native = Native::new("resume", resume)
+    .builtin(Builtin::Resume)
+    .with_form(&FrameForm::of(&[Resumption::new(Then::RESUME_RETURN, 0).at_most(0)]));
 static RUNNING: Native = Native::new("running", running);
 static STATUS: Native = Native::new("status", status).builtin(Builtin::CoroutineStatus);
 static WRAP: Native = Native::new("wrap", wrap);
-pub(crate) static WRAPPED: Native = Native::new("wrapped", wrapped).builtin(Builtin::Wrapped);
-pub(crate) static YIELD: Native =
-    Native::new("yield", |call| call.yield_from(1, Then::RETURN)).builtin(Builtin::Yield);
+pub(crate) static WRAPPED: Native = Native::new("wrapped", wrapped)
+    .builtin(Builtin::Wrapped)
+    .with_form(&FrameForm::of(&[Resumption::new(Then::WRAP_RETURN, 0).at_most(0)]));
+pub(crate) static YIELD: Native = Native::new("yield", |call| call.yield_from(1, Then::RETURN))
+    .builtin(Builtin::Yield)
+    .with_form(&FrameForm::of(&[Resumption::new(Then::RETURN, 0).at_most(0)]));
 static IS_YIELDABLE: Native = Native::new("isyieldable", is_yieldable);
 /// `coroutine.close`
-pub static CLOSE: Native = Native::new("close", close);
+pub static CLOSE: Native =
+    Native::new("close", close).with_form(&FrameForm::of(&[Resumption::new(CLOSED, 0).at_most(0)]));
 /// For hosts: as `resume(co)`, but raises its second argument where `co` is suspended.
 pub static THROW: Native = Native::new("resume", throw);
 /// For hosts: as `close(co)`, but the `__close` methods get its second argument as their error.

@@ -6,7 +6,7 @@ mod iteration;
 mod protected;
 mod read_only;
 
-pub use coroutine::{ABORT, CLOSE, COROUTINE, RESUME, THROW};
+pub use coroutine::{ABORT, CLOSE, COROUTINE, COROUTINE_CLOSURES, RESUME, THROW};
 pub(crate) use coroutine::{WRAPPED, YIELD};
 pub use iteration::{IPAIRS_STEP, NEXT};
 pub use protected::{PCALL, XPCALL};

@@ -1,13 +1,18 @@
 //! `pcall` and `xpcall`.
 
 use crate::object::FrameFlags;
-use crate::{Builtin, Call, Native, Result, Step, Then};
+use crate::{Builtin, Call, FrameForm, Native, Result, Resumption, Step, Then};
 
 /// `pcall(f, ...)`.
-pub static PCALL: Native = Native::new("pcall", pcall).builtin(Builtin::Pcall);
+pub static PCALL: Native = Native::new("pcall", pcall)
+    .builtin(Builtin::Pcall)
+    .with_form(&FrameForm::of(&[Resumption::new(Then::PCALL_RETURN, 0).at_most(0)]));
 
 /// `xpcall(f, handler, ...)`.
-pub static XPCALL: Native = Native::new("xpcall", xpcall);
+pub static XPCALL: Native = Native::new("xpcall", xpcall)
+    .with_form(&FrameForm::of(&[Resumption::new(XPCALL_RETURN, 1).at_most(1)]));
+
+const XPCALL_RETURN: Then = Then { step: 1, flags: FrameFlags::PROTECTED | FrameFlags::HANDLER };
 
 fn pcall(call: &mut Call) -> Result<Step> {
     if call.step() != 0 {
@@ -26,7 +31,7 @@ fn xpcall(call: &mut Call) -> Result<Step> {
     let (function, handler) = (call.arg(1), call.arg_function(2)?);
     call.set_slot(1, handler.into());
     call.set_slot(2, function);
-    call.request_from(2, Then { step: 1, flags: FrameFlags::PROTECTED | FrameFlags::HANDLER })
+    call.request_from(2, XPCALL_RETURN)
 }
 
 /// Returns whether the request succeeded, and then its results, which are all the slots.

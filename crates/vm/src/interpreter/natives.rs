@@ -3,7 +3,7 @@
 use super::calls::Arguments;
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::returns;
-use crate::object::{FrameFlags, FrameInfoWord, Results};
+use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Tag;
 use crate::{Call, Error, Result, Step, Then, Vm};
 
@@ -52,7 +52,33 @@ pub(super) fn call(
         Ok(step) => step,
         Err(error) => return retry(vm, error, count),
     };
+    go_on(vm, step)
+}
 
+/// Enters the native function of `frame` again, now that a Lua function has returned to it and the
+/// results are in place. This spares a callback two trips through the driver.
+#[inline(always)]
+pub(super) fn resume(vm: &mut Vm, frame: Frame) -> Exit {
+    let (thread, info) = (vm.thread, frame.info.get());
+    thread.frame.set(frame);
+    if info.has(FrameFlags::BOUNDARY) || info.step() == Then::RETURN.step || vm.needs_driver() {
+        return Exit::Reload;
+    }
+    let native = frame.native();
+    if native.is_hidden || thread.is_hooked() {
+        return Exit::Reload;
+    }
+    thread.end_request(frame);
+    vm.fuel -= 1;
+    match (native.run)(Call::of(vm)) {
+        Ok(step) => go_on(vm, step),
+        Err(error) => conclude(vm, Err(error)),
+    }
+}
+
+/// Does what the native function of the top frame has decided.
+#[inline(always)]
+fn go_on(vm: &mut Vm, step: Step) -> Exit {
     // The function may have moved the stack and the frames, or switched threads.
     let thread = vm.thread;
     if vm.needs_driver() || thread.is_hooked() {

@@ -11,8 +11,9 @@ use super::code::Operands;
 use super::coroutines;
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::learn::{Choice, Site};
+use super::natives;
 use super::operand::{A, Source};
-use crate::object::{Frame, FrameFlags, Results};
+use crate::object::{Frame, Results};
 use crate::value::Slot;
 use crate::{Then, Thread, Value, Vm};
 
@@ -103,12 +104,13 @@ pub(super) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exi
 /// As [`leave`], for one value that is where the function was.
 #[inline(never)]
 fn leave_with_one(vm: &mut Vm, frame: Frame, origin: Slot) -> Exit {
-    if frame.results() != Results::NATIVE || !frame.caller().has(FrameFlags::BOUNDARY) {
+    if frame.results() != Results::NATIVE
+        || frame.caller().info.get().step() == Then::PCALL_RETURN.step
+    {
         return leave(vm, frame, origin, 1);
     }
     vm.thread.top.set(origin.add(1));
-    vm.thread.frame.set(frame.caller());
-    Exit::Reload
+    natives::resume(vm, frame.caller())
 }
 
 /// As [`leave`], when no call instruction takes the values.
@@ -142,6 +144,10 @@ fn leave_for_machine(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Ex
     }
     deliver(thread, frame.origin(), Results::OPEN, first, count);
     vm.fuel -= (count / VALUES_PER_FUEL) as i64;
+    // Without jumps, native functions that return to each other would nest on the native stack.
+    if frame.is_lua() {
+        return natives::resume(vm, caller);
+    }
     thread.frame.set(caller);
     Exit::Reload
 }

@@ -38,6 +38,11 @@ impl MetaCall {
         MetaCall { values: [handler, a, b, Value::NIL], count: 3 }
     }
 
+    #[inline(always)]
+    pub(crate) fn ternary(handler: Value, a: Value, b: Value, c: Value) -> MetaCall {
+        MetaCall { values: [handler, a, b, c], count: 4 }
+    }
+
     /// The function, and then the arguments.
     #[inline(always)]
     pub fn values(&self) -> &[Value] {

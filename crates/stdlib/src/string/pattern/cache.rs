@@ -1,98 +1,175 @@
-//! The compiled patterns of one VM, found by their text.
+//! The patterns that one VM has used lately, and the compiled forms of those that it uses often.
+//!
+//! A pattern can be in one small set of places, chosen by a fixed hash of its text. So fuel repeats
+//! from run to run, and a collision costs only the saving. Each place has a score, which a use
+//! raises and a miss in its set lowers. When more patterns come round than there are places, none
+//! scores enough to be compiled, and no time goes into forms that are dropped before their next use.
 
 use std::rc::Rc;
 
-use hashbrown::HashMap;
-
 use super::Pattern;
 
-/// The cache is emptied when its patterns would take more than this.
-const MAX_CACHE_BYTES: usize = 128 << 10;
+/// The most that the compiled patterns hold.
+const MAX_CACHE_BYTES: usize = 256 << 10;
 
 /// A pattern larger than this is compiled at each use.
-const MAX_ENTRY_BYTES: usize = MAX_CACHE_BYTES / 4;
+const MAX_ENTRY_BYTES: usize = MAX_CACHE_BYTES / 8;
 
-/// The places in the table of recent short patterns.
-const RECENT_PLACES: usize = 64;
+const SETS: usize = 128;
+const PLACES_PER_SET: usize = 4;
 
-/// The whole text of a short pattern, in a form that is quick to make and compare.
+/// The score at which a pattern is worth compiling, and past which it does not rise.
+const COMPILING_SCORE: u8 = 8;
+
+/// A pattern of up to this many bytes is all in its [`Key`].
+const KEY_BYTES: usize = 16;
+
+/// The length and both ends of a pattern, which are quick to read and to compare.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct ShortText {
+struct Key {
     head: u64,
     tail: u64,
     length: usize,
 }
 
-impl ShortText {
-    /// The head and the tail overlap, and between them cover every byte.
+impl Key {
+    /// In a short text the head and the tail overlap.
     #[inline(always)]
-    fn new(text: &[u8]) -> Option<Self> {
-        let (head, tail) = match text.len() {
-            1..4 => {
-                let head = u16::from_le_bytes([text[0], text[text.len() / 2]]);
-                (head.into(), text[text.len() - 1].into())
-            }
-            4..8 => {
-                let [head, tail] = [text.first_chunk()?, text.last_chunk()?];
-                (u32::from_le_bytes(*head).into(), u32::from_le_bytes(*tail).into())
-            }
-            8..=16 => {
-                (u64::from_le_bytes(*text.first_chunk()?), u64::from_le_bytes(*text.last_chunk()?))
-            }
-            _ => return None,
-        };
-        Some(Self { head, tail, length: text.len() })
+    fn new(text: &[u8]) -> Self {
+        let (head, tail) =
+            if let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) {
+                (u64::from_le_bytes(head), u64::from_le_bytes(tail))
+            } else if let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) {
+                (u32::from_le_bytes(head).into(), u32::from_le_bytes(tail).into())
+            } else if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
+                (u16::from_le_bytes([first, text[text.len() / 2]]).into(), last.into())
+            } else {
+                (0, 0)
+            };
+        Self { head, tail, length: text.len() }
     }
 
     #[inline(always)]
-    fn place(self) -> usize {
+    fn hash(self, text: &[u8]) -> u32 {
         const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
-        let mixed = (self.head ^ self.tail.rotate_left(29)).wrapping_mul(GOLDEN_RATIO);
-        (mixed >> (u64::BITS - RECENT_PLACES.ilog2())) as usize
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(GOLDEN_RATIO);
+        let middle = middle_words(text).fold(mix(self.length as u64, self.head), mix);
+        (mix(middle, self.tail) >> u32::BITS) as u32
     }
 }
 
-pub(crate) struct Cache {
-    patterns: HashMap<Box<[u8]>, Rc<Pattern>>,
+/// The words of `text` that lie between the head and the tail of its [`Key`].
+#[inline(always)]
+fn middle_words(text: &[u8]) -> impl Iterator<Item = u64> {
+    let middle = if text.len() > KEY_BYTES { &text[8..text.len() - 1] } else { &[] };
+    middle.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+}
+
+/// A compiled pattern with its text.
+pub(crate) struct Cached {
+    key: Key,
+    middle: Box<[u64]>,
+    pub(in crate::string) pattern: Pattern,
+}
+
+impl Cached {
+    /// About the memory that it holds.
+    #[inline]
+    pub(in crate::string) fn size(&self) -> usize {
+        size_of_val(&*self.middle) + self.pattern.size()
+    }
+}
+
+#[derive(Clone, Default)]
+struct Set {
+    hashes: [u32; PLACES_PER_SET],
+    scores: [u8; PLACES_PER_SET],
+    compiled: [Option<Rc<Cached>>; PLACES_PER_SET],
+}
+
+/// The patterns of one VM.
+#[derive(Default)]
+pub(crate) struct PatternCache {
+    /// Empty until a pattern is used.
+    sets: Box<[Set]>,
+    /// What the compiled patterns hold.
     bytes: usize,
-    /// Spares most lookups the hashing and comparing of bytes. A collision only costs that saving.
-    recent: [Option<(ShortText, Rc<Pattern>)>; RECENT_PLACES],
+    /// The next place to empty when they hold too much.
+    next_evicted: usize,
 }
 
-impl Cache {
-    pub(in crate::string) fn new() -> Self {
-        Self { patterns: HashMap::new(), bytes: 0, recent: [const { None }; RECENT_PLACES] }
-    }
-
+impl PatternCache {
+    /// Counts a use of `text`. Gives its compiled form, or else whether it is worth compiling.
     #[inline(always)]
-    pub(in crate::string) fn get(&mut self, text: &[u8]) -> Option<Rc<Pattern>> {
-        if let Some(short) = ShortText::new(text)
-            && let Some((known, pattern)) = &self.recent[short.place()]
-            && *known == short
+    pub(in crate::string) fn get(&mut self, text: &[u8]) -> Result<Rc<Cached>, bool> {
+        let key = Key::new(text);
+        let hash = key.hash(text);
+        if let Some(set) = self.sets.get_mut(set_of(hash))
+            && let Some(place) = set.hashes.iter().position(|&other| other == hash)
+            && let Some(cached) = &set.compiled[place]
+            && cached.key == key
+            && middle_words(text).zip(&cached.middle).all(|(word, &other)| word == other)
         {
-            return Some(Rc::clone(pattern));
+            set.scores[place] = COMPILING_SCORE;
+            return Ok(Rc::clone(cached));
         }
-        self.look_up(text)
+        Err(self
+            .count_use(hash)
+            .is_some_and(|place| self.sets[set_of(hash)].scores[place] == COMPILING_SCORE))
     }
 
+    /// Returns the place that the pattern with this hash has in its set, if it has one or gets one.
     #[inline(never)]
-    fn look_up(&mut self, text: &[u8]) -> Option<Rc<Pattern>> {
-        let pattern = self.patterns.get(text)?;
-        if let Some(short) = ShortText::new(text) {
-            self.recent[short.place()] = Some((short, Rc::clone(pattern)));
+    fn count_use(&mut self, hash: u32) -> Option<usize> {
+        if self.sets.is_empty() {
+            self.sets = vec![Set::default(); SETS].into();
         }
-        Some(Rc::clone(pattern))
+        let set = &mut self.sets[set_of(hash)];
+        if let Some(place) = set.hashes.iter().position(|&other| other == hash) {
+            set.scores[place] = COMPILING_SCORE.min(set.scores[place] + 1);
+            return Some(place);
+        }
+        let Some(place) = set.scores.iter().position(|&score| score == 0) else {
+            set.scores = set.scores.map(|score| score - 1);
+            return None;
+        };
+        (set.hashes[place], set.scores[place]) = (hash, 1);
+        self.bytes -= set.compiled[place].take().map_or(0, |old| old.size());
+        Some(place)
     }
 
-    pub(in crate::string) fn insert(&mut self, text: &[u8], pattern: &Rc<Pattern>) {
-        let size = text.len() + pattern.size();
-        if size > MAX_ENTRY_BYTES {
-            return;
+    /// Compiles `text`, and keeps the result if the pattern has a place.
+    pub(in crate::string) fn compile(&mut self, text: &[u8]) -> Rc<Cached> {
+        let key = Key::new(text);
+        let is_kept = text.len() <= MAX_ENTRY_BYTES;
+        let middle = if is_kept { middle_words(text).collect() } else { Box::default() };
+        let cached = Rc::new(Cached { key, middle, pattern: Pattern::compile(text) });
+        let hash = key.hash(text);
+        if is_kept
+            && cached.size() <= MAX_ENTRY_BYTES
+            && let Some(place) = self.count_use(hash)
+        {
+            self.evict(set_of(hash), place);
+            while self.bytes + cached.size() > MAX_CACHE_BYTES {
+                self.next_evicted = (self.next_evicted + 1) % (SETS * PLACES_PER_SET);
+                self.evict(self.next_evicted % SETS, self.next_evicted / SETS);
+            }
+            self.bytes += cached.size();
+            let set = &mut self.sets[set_of(hash)];
+            (set.scores[place], set.compiled[place]) = (COMPILING_SCORE, Some(Rc::clone(&cached)));
         }
-        if self.bytes + size > MAX_CACHE_BYTES {
-            *self = Self::new();
-        }
-        self.bytes += size;
-        self.patterns.insert(text.into(), Rc::clone(pattern));
+        cached
     }
+
+    fn evict(&mut self, set: usize, place: usize) {
+        let set = &mut self.sets[set];
+        set.scores[place] = 0;
+        self.bytes -= set.compiled[place].take().map_or(0, |old| old.size());
+    }
+}
+
+/// The set for a hash, from its highest bits, which are mixed best.
+#[inline(always)]
+fn set_of(hash: u32) -> usize {
+    (hash >> (u32::BITS - SETS.ilog2())) as usize
 }

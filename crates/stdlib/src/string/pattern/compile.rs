@@ -1,28 +1,29 @@
-//! Pattern text to items, and the analysis that spares the matcher hopeless attempts.
+//! Pattern text to items, and the analysis that spares the matcher attempts that cannot succeed.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
-use super::{
-    ByteSet, CaptureKind, Extent, Fault, Item, MAX_CAPTURES, MAX_ELEMENTS, Pattern, Run, SPECIALS,
-};
+use super::syntax::{Class, Element, next_element, plain_text};
+use super::{ByteSet, CaptureKinds, Extent, Fault, Item, MAX_ELEMENTS, Pattern, Run};
 
 impl Pattern {
     pub(in crate::string) fn compile(text: &[u8]) -> Self {
         let unanchored = text.strip_prefix(b"^");
-        let mut parser = Parser { rest: unanchored.unwrap_or(text), ..Parser::default() };
-        let last = parser.items().map_or_else(Item::Fault, |()| Item::Accept);
-        let Parser { mut items, literals, captures, .. } = parser;
+        let items = Vec::with_capacity(text.len().min(32) + 1);
+        let mut builder = Builder { items, ..Builder::default() };
+        let last =
+            builder.add_all(unanchored.unwrap_or(text)).map_or_else(Item::Fault, |()| Item::Accept);
+        let Builder { mut items, literals, captures } = builder;
         items.push(last);
+        items.shrink_to_fit();
 
         let first_bytes = prune_retries(&mut items, &literals);
         let anchored = unanchored.is_some();
         let can_skip = !anchored && first_bytes != ByteSet::ALL;
         Self {
-            hopeless: first_bytes.complement(),
+            non_starters: first_bytes.complement(),
             skip: can_skip.then(|| Run::new(first_bytes.complement())),
             extent: extent(&items),
-            leader: leader(&items),
-            marks: vec![Cell::new(0); 2 * captures.len()],
+            leading_repeat: leading_repeat(&items),
             choices: RefCell::default(),
             items,
             literals,
@@ -32,110 +33,59 @@ impl Pattern {
     }
 }
 
+/// The parts of a pattern that is being compiled.
 #[derive(Default)]
-struct Parser<'a> {
-    rest: &'a [u8],
+struct Builder {
     items: Vec<Item>,
     literals: Vec<u8>,
-    captures: Vec<CaptureKind>,
-    elements: usize,
+    captures: CaptureKinds,
 }
 
-impl Parser<'_> {
-    fn items(&mut self) -> Result<(), Fault> {
-        while self.elements <= MAX_ELEMENTS {
-            self.plain_text();
-            self.elements += 1;
-            let (item, length) = match *self.rest {
-                [] => return Ok(()),
-                [b'$'] => (Item::End, 1),
-                [b'(', b')', ..] => (self.open_capture(CaptureKind::Position)?, 2),
-                [b'(', ..] => (self.open_capture(CaptureKind::Open)?, 1),
-                [b')', ..] => (self.close_capture()?, 1),
-                [b'%', b'b', open, close, ..] => (Item::Balanced { open, close }, 4),
-                [b'%', b'b', ..] => return Err(Fault::MissingBalanceArguments),
-                [b'%', b'f', b'[', ..] => {
-                    let (set, length) = self.bracketed(2)?;
-                    (Item::Frontier(set), 2 + length)
+impl Builder {
+    fn add_all(&mut self, mut text: &[u8]) -> Result<(), Fault> {
+        let mut elements = 0;
+        while elements <= MAX_ELEMENTS {
+            if let plain @ [_, ..] = plain_text(&mut text) {
+                self.literal(plain);
+            }
+            let element = next_element(&mut text)?;
+            elements += match element {
+                Element::Frontier(set) | Element::Bytes(Class::Bracket(set), _) => {
+                    1 + set.members.len()
                 }
-                [b'%', b'f', ..] => return Err(Fault::MissingFrontierSet),
-                [b'%', digit @ b'0'..=b'9', ..] => (self.back_reference(digit - b'0')?, 2),
-                _ => {
-                    self.repeatable()?;
+                _ => 1,
+            };
+            let item = match element {
+                Element::Finish => return Ok(()),
+                Element::End => Item::End,
+                Element::Open { is_position } => Item::Mark(self.captures.open(is_position)?),
+                Element::Close => Item::Mark(self.captures.close()?),
+                Element::Balanced { open, close } => Item::Balanced { open, close },
+                Element::Frontier(set) => Item::Frontier(set.to_set()),
+                // No text equals a position.
+                Element::BackReference(digit) => {
+                    self.captures.referred_to(digit)?.map_or(Item::One(ByteSet::EMPTY), Item::Same)
+                }
+                Element::Bytes(class, repetition) => {
+                    self.bytes(class.to_set(), repetition);
                     continue;
                 }
             };
             self.items.push(item);
-            self.rest = &self.rest[length..];
         }
         Err(Fault::TooComplex)
     }
 
-    fn open_capture(&mut self, kind: CaptureKind) -> Result<Item, Fault> {
-        let index = self.captures.len();
-        if index == MAX_CAPTURES {
-            return Err(Fault::TooManyCaptures);
-        }
-        self.captures.push(kind);
-        Ok(Item::Mark(2 * index as u8))
-    }
-
-    fn close_capture(&mut self) -> Result<Item, Fault> {
-        let index = self.captures.iter().rposition(|&kind| kind == CaptureKind::Open);
-        let index = index.ok_or(Fault::UnopenedCapture)?;
-        self.captures[index] = CaptureKind::Closed;
-        Ok(Item::Mark(2 * index as u8 + 1))
-    }
-
-    fn back_reference(&self, digit: u8) -> Result<Item, Fault> {
-        match self.captures.get(usize::from(digit).wrapping_sub(1)) {
-            Some(CaptureKind::Closed) => Ok(Item::Same(digit - 1)),
-            // No text equals a position.
-            Some(CaptureKind::Position) => Ok(Item::One(ByteSet::EMPTY)),
-            _ => Err(Fault::CaptureIndex(digit)),
-        }
-    }
-
-    /// One class of bytes, and the `?`, `*`, `+` or `-` after it.
-    fn repeatable(&mut self) -> Result<(), Fault> {
-        let (set, length) = match *self.rest {
-            [b'.', ..] => (ByteSet::ALL, 1),
-            [b'[', ..] => self.bracketed(0)?,
-            [b'%'] => return Err(Fault::EndsWithEscape),
-            [b'%', letter, ..] => (escaped(letter), 2),
-            _ => (ByteSet::of(&self.rest[..1]), 1),
-        };
-        self.rest = &self.rest[length..];
+    /// Adds one class of bytes, with the `?`, `*`, `+` or `-` after it.
+    fn bytes(&mut self, set: ByteSet, repetition: Option<u8>) {
         let repeat = |least, retry| Item::Repeat { run: Run::new(set), least, retry };
-        match self.rest.first() {
-            Some(b'?') => self.items.push(Item::Optional { set, retry: true }),
-            Some(b'*') => self.items.push(repeat(0, true)),
-            Some(b'+') => self.items.push(repeat(1, true)),
-            Some(b'-') => self.items.extend([repeat(0, false), Item::Extend(set)]),
-            _ => {
-                self.once(set);
-                return Ok(());
-            }
-        }
-        self.rest = &self.rest[1..];
-        Ok(())
-    }
-
-    /// Adds a class that is not repeated.
-    fn once(&mut self, set: ByteSet) {
-        match set.only_member() {
-            Some(byte) => self.literal(&[byte]),
-            None => self.items.push(Item::One(set)),
-        }
-    }
-
-    /// Takes the bytes that stand for themselves, less the last, which may be repeated.
-    fn plain_text(&mut self) {
-        let is_plain = |&&byte: &&u8| !SPECIALS.contains(byte) && byte != b')';
-        if let length @ 2.. = self.rest.iter().take_while(is_plain).count() {
-            let (text, rest) = self.rest.split_at(length - 1);
-            self.literal(text);
-            self.rest = rest;
+        match (repetition, set.only_member()) {
+            (Some(b'?'), _) => self.items.push(Item::Optional { set, retry: true }),
+            (Some(b'*'), _) => self.items.push(repeat(0, true)),
+            (Some(b'+'), _) => self.items.push(repeat(1, true)),
+            (Some(_), _) => self.items.extend([repeat(0, false), Item::Extend(set)]),
+            (None, Some(byte)) => self.literal(&[byte]),
+            (None, None) => self.items.push(Item::One(set)),
         }
     }
 
@@ -150,45 +100,6 @@ impl Parser<'_> {
             (_, &[byte]) => self.items.push(Item::Byte(byte)),
             _ => self.items.push(Item::Literal(start..end)),
         }
-    }
-
-    /// The set `[...]` that starts `offset` bytes ahead, and its length.
-    fn bracketed(&mut self, offset: usize) -> Result<(ByteSet, usize), Fault> {
-        let text = &self.rest[offset..];
-        let negated = text.get(1) == Some(&b'^');
-        let start = 1 + usize::from(negated);
-        let mut end = start;
-        // The first member is never the closing bracket.
-        while end == start || text.get(end) != Some(&b']') {
-            end += if *text.get(end).ok_or(Fault::MissingBracket)? == b'%' { 2 } else { 1 };
-            self.elements += 1;
-            if self.elements > MAX_ELEMENTS {
-                return Err(Fault::TooComplex);
-            }
-        }
-        let set = members(&text[start..end]);
-        Ok((if negated { set.complement() } else { set }, end + 1))
-    }
-}
-
-fn escaped(letter: u8) -> ByteSet {
-    ByteSet::class(letter).unwrap_or_else(|| ByteSet::of(&[letter]))
-}
-
-/// The set that the text between two brackets spells.
-fn members(mut text: &[u8]) -> ByteSet {
-    let mut set = ByteSet::EMPTY;
-    loop {
-        let (more, length) = match *text {
-            [] => return set,
-            [b'%', letter, ..] => (escaped(letter), 2),
-            // Left over when a range ends in `%`, as in `[a-%%]`: it escapes the bracket.
-            [b'%'] => (ByteSet::of(b"]"), 1),
-            [first, b'-', last, ..] => (ByteSet::range(first, last), 3),
-            [byte, ..] => (ByteSet::of(&[byte]), 1),
-        };
-        set = set.union(more);
-        text = &text[length..];
     }
 }
 
@@ -248,7 +159,7 @@ fn extent(items: &[Item]) -> Extent {
 
 /// An attempt from later in the run of an opening repetition would try the rest of the pattern only
 /// at places where it has already failed. A back reference could tell the two attempts apart.
-fn leader(items: &[Item]) -> Option<usize> {
+fn leading_repeat(items: &[Item]) -> Option<usize> {
     let first = items.iter().position(|item| !matches!(item, Item::Mark(_)))?;
     let leads = matches!(items[first], Item::Repeat { .. })
         && !items.iter().any(|item| matches!(item, Item::Same(_)));

@@ -1,9 +1,8 @@
 //! The backtracking matcher. It works in slices, and a search can be kept and continued after any.
 
-use std::cell::Cell;
 use std::ops::Range;
 
-use super::{CaptureKind, Extent, Fault, Item, MAX_CHOICES, Pattern};
+use super::{Captures, Extent, Fault, Item, MAX_CHOICES, Pattern};
 
 /// Work is counted in bytes scanned, and a failure costs as much as this many.
 const FAILURE_WORK: usize = 16;
@@ -13,6 +12,9 @@ const WORK_PER_FUEL: usize = 8;
 
 /// A search reports back at its first failure after this much work.
 const WORK_PER_SLICE: usize = 1 << 15;
+
+/// The longest text at the start of a pattern that is compared for no fuel.
+const MAX_FREE_PREFIX: usize = 64;
 
 /// Places to go on from after a failure: at `item`, from `high` down to `low`.
 #[derive(Clone, Copy)]
@@ -25,7 +27,7 @@ pub(super) struct Choice {
 /// The search for one match.
 pub(crate) struct Search {
     /// Where the next attempt starts.
-    from: usize,
+    pub(super) from: usize,
     interrupted: Option<Box<Attempt>>,
 }
 
@@ -34,13 +36,12 @@ struct Attempt {
     start: usize,
     subject_length: usize,
     choices: Vec<Choice>,
-    marks: Vec<Cell<usize>>,
+    captures: Captures,
 }
 
 /// How a slice of a search ended.
 #[derive(Debug, PartialEq, Eq)]
-pub(in crate::string) enum Outcome {
-    /// The captures are in the pattern, until it is next used.
+pub(crate) enum Outcome {
     Found(Range<usize>),
     NotFound,
     Unfinished,
@@ -53,12 +54,18 @@ impl Search {
         Self { from, interrupted: None }
     }
 
+    /// Where a new search must start to find what this one will.
+    pub(in crate::string) fn restart_offset(&self) -> usize {
+        self.interrupted.as_ref().map_or(self.from, |attempt| attempt.start)
+    }
+
     /// Searches for one slice of work. Also returns the fuel that this took.
     #[inline(always)]
     pub(in crate::string) fn advance(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
+        captures: &mut Captures,
     ) -> (Outcome, usize) {
         // Many searches are settled by finding where the first attempt would start.
         let mut fuel = 0;
@@ -66,25 +73,37 @@ impl Search {
             let from = self.from.min(subject.len());
             let start = pattern.skip.as_ref().map_or(from, |run| run.end(subject, from));
             fuel = (start - from) / WORK_PER_FUEL;
-            if subject.get(start).is_none_or(|&byte| pattern.hopeless.contains(byte)) {
+            if subject.get(start).is_none_or(|&byte| pattern.non_starters.contains(byte)) {
                 return (Outcome::NotFound, fuel);
             }
             if pattern.extent == Extent::OneByte {
                 return (Outcome::Found(start..start + 1), fuel);
             }
+            if let [Item::Literal(range), ..] = &pattern.items[..]
+                && pattern.anchored
+                && range.len() <= MAX_FREE_PREFIX
+                && !subject[start..].starts_with(&pattern.literals[range.clone()])
+            {
+                return (Outcome::NotFound, fuel);
+            }
             self.from = start;
         }
-        let (outcome, more_fuel) = self.backtrack(pattern, subject);
+        let (outcome, more_fuel) = self.backtrack(pattern, subject, captures);
         (outcome, fuel + more_fuel)
     }
 
     #[inline(never)]
-    fn backtrack(&mut self, pattern: &Pattern, subject: &[u8]) -> (Outcome, usize) {
+    fn backtrack(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        captures: &mut Captures,
+    ) -> (Outcome, usize) {
         let choices = &mut *pattern.choices.borrow_mut();
         choices.clear();
         let mut start = self.from;
         if self.interrupted.is_some() {
-            start = self.restore(pattern, subject, choices);
+            start = self.take_attempt(subject, choices, captures);
         }
         let mut work = 0;
         let outcome = 'search: loop {
@@ -131,7 +150,7 @@ impl Search {
                         if at < low {
                             break;
                         }
-                        if pattern.leader == Some(index) {
+                        if pattern.leading_repeat == Some(index) {
                             self.from = self.from.max(at + 1);
                         }
                         if *retry && at > low {
@@ -143,11 +162,9 @@ impl Search {
                             choice = Some(Choice { item: index - 1, low: at + 1, high: at + 1 });
                         }
                     }
-                    Item::Mark(mark) => pattern.marks[usize::from(*mark)].set(at),
+                    Item::Mark(mark) => captures.set_mark(*mark, at),
                     Item::Same(capture) => {
-                        let capture = usize::from(*capture);
-                        debug_assert_eq!(pattern.captures[capture], CaptureKind::Closed);
-                        if !take(subject, &mut at, &subject[pattern.captured(capture)]) {
+                        if !take(subject, &mut at, &subject[captures.text(usize::from(*capture))]) {
                             break;
                         }
                     }
@@ -165,6 +182,7 @@ impl Search {
                     Item::Fault(fault) => break 'search Outcome::Fault(*fault),
                     Item::Accept => {
                         work += at - first_at + index;
+                        captures.kinds = pattern.captures;
                         break 'search Outcome::Found(start..at);
                     }
                 }
@@ -179,7 +197,7 @@ impl Search {
 
             work += FAILURE_WORK + (at - first_at) + (index - first_index);
             if work > WORK_PER_SLICE {
-                self.save(pattern, subject, start, choices);
+                self.keep_attempt(subject, start, choices, captures);
                 break Outcome::Unfinished;
             }
         };
@@ -188,29 +206,39 @@ impl Search {
 
     /// Other searches may use the pattern's working memory before this one goes on.
     #[cold]
-    fn save(&mut self, pattern: &Pattern, subject: &[u8], start: usize, choices: &[Choice]) {
+    fn keep_attempt(
+        &mut self,
+        subject: &[u8],
+        start: usize,
+        choices: &[Choice],
+        captures: &Captures,
+    ) {
         if !choices.is_empty() {
-            let (choices, marks) = (choices.to_vec(), pattern.marks.clone());
-            let attempt = Attempt { start, subject_length: subject.len(), choices, marks };
+            let (choices, captures) = (choices.to_vec(), captures.clone());
+            let attempt = Attempt { start, subject_length: subject.len(), choices, captures };
             self.interrupted = Some(Box::new(attempt));
         }
     }
 
     /// Returns where the interrupted attempt started.
     #[cold]
-    fn restore(&mut self, pattern: &Pattern, subject: &[u8], choices: &mut Vec<Choice>) -> usize {
+    fn take_attempt(
+        &mut self,
+        subject: &[u8],
+        choices: &mut Vec<Choice>,
+        captures: &mut Captures,
+    ) -> usize {
         // The debug library can replace the subject between slices.
         let attempt = self.interrupted.take().filter(|it| it.subject_length == subject.len());
         let Some(attempt) = attempt else { return self.from };
-        *choices = attempt.choices;
-        pattern.marks.iter().zip(&attempt.marks).for_each(|(mark, saved)| mark.set(saved.get()));
+        (*choices, *captures) = (attempt.choices, attempt.captures);
         attempt.start
     }
 }
 
 /// Moves `at` past `text`. On a mismatch it moves over what was compared, which counts as work.
 #[inline(always)]
-fn take(subject: &[u8], at: &mut usize, text: &[u8]) -> bool {
+pub(super) fn take(subject: &[u8], at: &mut usize, text: &[u8]) -> bool {
     let same = subject[*at..].iter().zip(text).take_while(|(a, b)| a == b).count();
     *at += same;
     same == text.len()
@@ -218,7 +246,7 @@ fn take(subject: &[u8], at: &mut usize, text: &[u8]) -> bool {
 
 /// Moves `at` past a balanced stretch, or over what was scanned for one.
 #[inline(always)]
-fn take_balanced(subject: &[u8], at: &mut usize, open: u8, close: u8) -> bool {
+pub(super) fn take_balanced(subject: &[u8], at: &mut usize, open: u8, close: u8) -> bool {
     if subject.get(*at) != Some(&open) {
         return false;
     }

@@ -1,4 +1,5 @@
-//! Lua patterns: compiled once to a list of items, then matched by a loop that can stop and go on.
+//! Lua patterns. One that is used often, or on much text, is compiled to a list of items and matched
+//! by a loop that can stop and go on. Until then it is matched straight from its text.
 //!
 //! 1. Compiling never fails. A fault becomes an item, so it is reported only when a match reaches it.
 //! 2. A pattern has no alternatives and no repeated groups, so every match passes through every
@@ -6,20 +7,26 @@
 //! 3. Nothing here knows of the VM.
 
 mod cache;
+mod captures;
 mod compile;
 mod matcher;
 mod set;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod uncompiled;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 use std::ops::Range;
 
-pub(super) use cache::Cache;
+pub(super) use cache::Cached;
+pub(crate) use cache::PatternCache;
+use captures::CaptureKinds;
+pub(super) use captures::{Capture, Captures};
 pub(super) use matcher::{Outcome, Search};
 use set::{ByteSet, Run};
-
-/// The most captures in one pattern.
-const MAX_CAPTURES: usize = 32;
+pub(super) use uncompiled::{UNCOMPILED_WORK, search_uncompiled};
 
 /// The most repetitions that may be waiting at once to try another length.
 const MAX_CHOICES: usize = 199;
@@ -31,22 +38,20 @@ const MAX_ELEMENTS: usize = 1 << 18;
 /// A pattern with none of these is plain text to `string.find`.
 pub(super) const SPECIALS: ByteSet = ByteSet::of(b"^$*+?.([%-");
 
-/// A compiled pattern, with the working memory of its latest search.
+/// A compiled pattern, with working memory for its searches.
 pub(super) struct Pattern {
     /// Ends with `Accept` or `Fault`.
     items: Vec<Item>,
     literals: Vec<u8>,
-    captures: Vec<CaptureKind>,
+    captures: CaptureKinds,
     anchored: bool,
     /// The bytes at which no match can start.
-    hopeless: ByteSet,
+    non_starters: ByteSet,
     /// The way past those, if there are any and the search may move.
     skip: Option<Run>,
     extent: Extent,
     /// The repetition that opens the pattern, if a failed attempt rules out every start in its run.
-    leader: Option<usize>,
-    /// Where each capture starts and ends.
-    marks: Vec<Cell<usize>>,
+    leading_repeat: Option<usize>,
     choices: RefCell<Vec<matcher::Choice>>,
 }
 
@@ -79,7 +84,7 @@ enum Item {
     },
     /// The second half of `-`: should the rest fail, takes one byte and goes back to the first half.
     Extend(ByteSet),
-    /// Records the position in `Pattern::marks`.
+    /// Records the position in `Captures::marks`.
     Mark(u8),
     /// `%1`
     Same(u8),
@@ -94,21 +99,6 @@ enum Item {
     End,
     Fault(Fault),
     Accept,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum CaptureKind {
-    Open,
-    Closed,
-    Position,
-}
-
-/// What a capture caught.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Capture {
-    Text(Range<usize>),
-    /// `()`, counted from 0.
-    Position(usize),
 }
 
 /// Why a pattern cannot be matched.
@@ -151,30 +141,5 @@ impl Pattern {
     /// About the memory that this pattern holds.
     pub(super) fn size(&self) -> usize {
         size_of::<Self>() + self.items.capacity() * size_of::<Item>() + self.literals.capacity()
-    }
-
-    pub(super) fn is_anchored(&self) -> bool {
-        self.anchored
-    }
-
-    pub(super) fn capture_count(&self) -> usize {
-        self.captures.len()
-    }
-
-    /// Capture `index`, from 0, of the latest match. With no captures, the first is `whole`.
-    #[inline]
-    pub(super) fn capture(&self, index: usize, whole: &Range<usize>) -> Result<Capture, Fault> {
-        match self.captures.get(index) {
-            Some(CaptureKind::Closed) => Ok(Capture::Text(self.captured(index))),
-            Some(CaptureKind::Position) => Ok(Capture::Position(self.marks[2 * index].get())),
-            Some(CaptureKind::Open) => Err(Fault::UnfinishedCapture),
-            None if index == 0 => Ok(Capture::Text(whole.clone())),
-            None => Err(Fault::CaptureIndex(index as u8 + 1)),
-        }
-    }
-
-    #[inline]
-    fn captured(&self, index: usize) -> Range<usize> {
-        self.marks[2 * index].get()..self.marks[2 * index + 1].get()
     }
 }

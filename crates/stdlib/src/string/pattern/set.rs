@@ -41,23 +41,37 @@ impl ByteSet {
     }
 
     /// The class `%letter`, or `None` if that is only an escaped byte.
-    pub(super) fn class(letter: u8) -> Option<Self> {
-        let set = match letter.to_ascii_lowercase() {
-            b'a' => Self::LETTER,
-            b'c' => const { Self::range(0, 0x1f).union(Self::of(b"\x7f")) },
-            b'd' => Self::DIGIT,
-            b'g' => Self::GRAPHIC,
-            b'l' => Self::LOWER,
-            b'p' => const { Self::GRAPHIC.without(Self::WORD) },
-            b's' => const { Self::of(b" \t\n\x0b\x0c\r") },
-            b'u' => Self::UPPER,
-            b'w' => Self::WORD,
-            b'x' => const { Self::of(b"0123456789abcdefABCDEF") },
+    #[inline(always)]
+    pub(super) fn class(letter: u8) -> Option<&'static Self> {
+        const fn both(set: ByteSet) -> [ByteSet; 2] {
+            [set, set.complement()]
+        }
+        let sets = match letter | 0x20 {
+            b'a' => &const { both(Self::LETTER) },
+            b'c' => &const { both(Self::range(0, 0x1f).union(Self::of(b"\x7f"))) },
+            b'd' => &const { both(Self::DIGIT) },
+            b'g' => &const { both(Self::GRAPHIC) },
+            b'l' => &const { both(Self::LOWER) },
+            b'p' => &const { both(Self::GRAPHIC.without(Self::WORD)) },
+            b's' => &const { both(Self::of(b" \t\n\x0b\x0c\r")) },
+            b'u' => &const { both(Self::UPPER) },
+            b'w' => &const { both(Self::WORD) },
+            b'x' => &const { both(Self::of(b"0123456789abcdefABCDEF")) },
             // Gone from the manual since 5.2, but programs still use it.
-            b'z' => const { Self::of(b"\0") },
+            b'z' => &const { both(Self::of(b"\0")) },
             _ => return None,
         };
-        Some(if letter.is_ascii_uppercase() { set.complement() } else { set })
+        Some(&sets[usize::from(letter.is_ascii_uppercase())])
+    }
+
+    /// Whether each byte is a member, for a loop that tests many.
+    pub(super) const fn to_table(self) -> [bool; 256] {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = self.0[byte / 64] >> (byte % 64) & 1 != 0;
+            byte += 1;
+        }
+        table
     }
 
     #[inline(always)]

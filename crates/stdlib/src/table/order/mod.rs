@@ -4,7 +4,9 @@
 //! where Lua 5.4 leaves them. A range that has been split too often is finished by heapsort, so no
 //! input or comparator gets more than O(n log n) comparisons. Positions count from 0.
 
-use Hand::{Left, Pivot, Right};
+mod saved;
+
+use Temporary::{Left, Pivot, Right};
 
 /// The longest list that can be sorted.
 pub(super) const MAX_LENGTH: u32 = i32::MAX as u32 - 1;
@@ -26,7 +28,7 @@ pub(super) trait Items {
 
 /// A place to keep an item, for a list whose reads are costly and can be observed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Hand {
+pub(super) enum Temporary {
     #[default]
     Pivot,
     Left,
@@ -37,20 +39,20 @@ pub(super) enum Hand {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Operand {
     pub(super) position: u32,
-    pub(super) hand: Hand,
-    /// Whether to read it even if it is in that hand already.
+    pub(super) temporary: Temporary,
+    /// Whether to read it even if it is in that temporary already.
     pub(super) reread: bool,
 }
 
-impl Hand {
+impl Temporary {
     #[inline(always)]
     fn holding(self, position: u32) -> Operand {
-        Operand { position, hand: self, reread: false }
+        Operand { position, temporary: self, reread: false }
     }
 
     #[inline(always)]
     fn reading(self, position: u32) -> Operand {
-        Operand { position, hand: self, reread: true }
+        Operand { position, temporary: self, reread: true }
     }
 }
 
@@ -64,7 +66,7 @@ pub(super) enum Need {
     Compare(u32, u32),
     Nothing,
     /// The answers so far contradict each other.
-    ValidOrder,
+    InvalidOrder,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -74,10 +76,9 @@ struct Span {
     splits_left: u32,
 }
 
-/// The comparison that has been asked for.
+/// The comparison that has been asked for. Saves number these from 0.
 #[derive(Clone, Copy)]
 enum Phase {
-    Start,
     /// The last item against the first.
     Ends,
     /// The probe against the first item.
@@ -108,28 +109,30 @@ pub(super) struct Sorter {
 }
 
 impl Sorter {
-    /// Starts on a list of 2 to `MAX_LENGTH` items.
-    pub(super) fn new(length: u32) -> Self {
+    /// Starts on a list of 2 to `MAX_LENGTH` items, and asks for the first comparison.
+    #[inline(always)]
+    pub(super) fn new(length: u32) -> (Self, Need) {
         let splits_left = SPLITS_PER_DOUBLING * length.ilog2();
-        Self {
-            phase: Phase::Start,
+        let sorter = Self {
+            phase: Phase::Ends,
             span: Span { first: 0, last: length - 1, splits_left },
             left: 0,
             right: 0,
             unsifted: 0,
             waiting: [Span::default(); MAX_WAITING],
             waiting_count: 0,
-        }
+        };
+        (sorter, Need::Compare(length - 1, 0))
     }
 
-    /// Takes the answer to the last comparison (anything, the first time) and works up to the next.
+    /// Takes the answer to the last comparison and works up to the next.
     #[inline(always)]
     pub(super) fn advance(&mut self, less: bool, items: &mut impl Items) -> Need {
         let pivot = self.span.last - 1;
         match self.phase {
-            Phase::Rising if less && self.left == pivot => Need::ValidOrder,
+            Phase::Rising if less && self.left == pivot => Need::InvalidOrder,
             Phase::Rising if less => self.rise(),
-            Phase::Falling if less && self.right < self.left => Need::ValidOrder,
+            Phase::Falling if less && self.right < self.left => Need::InvalidOrder,
             Phase::Rising => self.fall(),
             Phase::Falling if less => self.fall(),
             Phase::Falling if self.left <= self.right => {
@@ -141,6 +144,7 @@ impl Sorter {
     }
 
     /// How to come by the items of the comparison just asked for, which are at `a` and `b`.
+    #[inline(always)]
     pub(super) fn operands(&self, a: u32, b: u32) -> [Operand; 2] {
         match self.phase {
             Phase::Ends => [Right.reading(a), Left.reading(b)],
@@ -172,7 +176,6 @@ impl Sorter {
     fn advance_outside_scan(&mut self, less: bool, items: &mut impl Items) -> Need {
         let Span { first, last, .. } = self.span;
         match self.phase {
-            Phase::Start => self.begin(self.span, items),
             Phase::Ends => {
                 if less {
                     items.swap([Left.holding(first), Right.holding(last)]);
@@ -241,13 +244,17 @@ impl Sorter {
 
     fn split(&mut self, items: &mut impl Items) -> Need {
         let Span { first, last, splits_left } = self.span;
-        let (pivot, splits_left) = (self.left, splits_left - 1);
+        let (pivot, splits_left) = (self.left, splits_left.saturating_sub(1));
         items.swap([Pivot.holding(last - 1), Left.holding(pivot)]);
         let low = Span { first, last: pivot - 1, splits_left };
         let high = Span { first: pivot + 1, last, splits_left };
         let (shorter, longer) =
             if pivot - first < last - pivot { (low, high) } else { (high, low) };
-        self.waiting[self.waiting_count] = longer;
+        // Only a forged state has no place left.
+        let Some(place) = self.waiting.get_mut(self.waiting_count) else {
+            return Need::InvalidOrder;
+        };
+        *place = longer;
         self.waiting_count += 1;
         self.begin(shorter, items)
     }
@@ -295,16 +302,18 @@ mod tests {
     }
 
     fn sort(items: Vec<usize>, mut less: impl FnMut(usize, usize) -> bool) -> Vec<usize> {
-        let mut sorter = Sorter::new(items.len() as u32);
-        let (mut list, mut answer) = (List(items, 0), false);
-        loop {
-            match sorter.advance(answer, &mut list) {
-                Need::Compare(a, b) => answer = less(list.0[a as usize], list.0[b as usize]),
-                Need::Nothing => return list.0,
-                Need::ValidOrder => panic!("the order is valid"),
-            }
+        let (mut sorter, mut need) = Sorter::new(items.len() as u32);
+        let mut list = List(items, 0);
+        while let Need::Compare(a, b) = need {
+            // Every state on the way is one that can be restored.
+            let (numbers, waiting) = sorter.save();
+            sorter = Sorter::restore(&numbers, &waiting).unwrap();
+            assert_eq!(sorter.comparison(), Some(need));
             list.1 = 0;
+            need = sorter.advance(less(list.0[a as usize], list.0[b as usize]), &mut list);
         }
+        assert_eq!(need, Need::Nothing);
+        list.0
     }
 
     #[test]

@@ -2,9 +2,18 @@
 //!
 //! A native function never runs Lua code. It returns a request, and is entered again at the step
 //! that it named, with its slots as it left them. What it needs between steps is plain data, so its
-//! thread can be suspended at any request.
+//! thread can be suspended at any request. The [`registry`] gives the function a name that outlasts
+//! the process, and its [`form`] says what that data is.
+
+mod form;
+mod registry;
+mod saved;
 
 use std::fmt;
+
+pub use form::{FrameForm, Resumption, SavedState, StateForm};
+pub use registry::NativeRegistry;
+pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
 use crate::object::FrameFlags;
 use crate::{Call, Result};
@@ -14,15 +23,23 @@ pub struct Native {
     pub(crate) run: fn(&mut Call) -> Result<Step>,
     pub(crate) builtin: Builtin,
     pub(crate) is_opaque: bool,
-    /// Its frames are the machine's own, and no level of the call stack.
+    /// Whether its frames are the machine's own, and no level of the call stack.
     pub(crate) is_hidden: bool,
     name: &'static str,
+    form: &'static FrameForm,
 }
 
 impl Native {
     /// A function with the name that it has in its library.
     pub const fn new(name: &'static str, run: fn(&mut Call) -> Result<Step>) -> Native {
-        Native { run, builtin: Builtin::None, is_opaque: false, is_hidden: false, name }
+        Native {
+            run,
+            builtin: Builtin::None,
+            is_opaque: false,
+            is_hidden: false,
+            form: &FrameForm::NONE,
+            name,
+        }
     }
 
     /// Says that this is a standard function whose common cases the interpreter may do itself.
@@ -33,6 +50,16 @@ impl Native {
     /// Hides its slots and upvalues from the debug library, so that no script can change them.
     pub const fn opaque(self) -> Native {
         Native { is_opaque: true, ..self }
+    }
+
+    /// States where its frames can be suspended and what they hold, so that they can be saved.
+    pub const fn with_form(self, form: &'static FrameForm) -> Native {
+        Native { form, ..self }
+    }
+
+    /// What [`Native::with_form`] has stated.
+    pub fn form(&self) -> &'static FrameForm {
+        self.form
     }
 
     pub(crate) const fn hidden(self) -> Native {
