@@ -3,7 +3,7 @@
 //! A borrowed parameter points into the heap. Its value stays in the argument slot for the whole
 //! call, where `debug` cannot reach it because host functions are opaque.
 
-use ciranda_vm::Str;
+use ciranda_vm::{Str, Value as Raw};
 
 use crate::values::convert::multi::{Slots, Types};
 use crate::values::convert::{Token, not_utf8};
@@ -37,12 +37,12 @@ macro_rules! owned {
             type Held = Option<Self>;
             type Passed<'a> = Self;
 
-            #[inline]
+            #[inline(always)]
             fn hold(cx: &mut Cx, slots: Slots) -> Result<Self::Held> {
                 Self::from_slots(cx, slots).map(Some)
             }
 
-            #[inline]
+            #[inline(always)]
             fn pass(held: &mut Self::Held, _: Slots) -> Result<Self> {
                 Ok(held.take().expect("an argument is passed once"))
             }
@@ -107,12 +107,12 @@ macro_rules! object {
             type Held = Borrow<T, $exclusive>;
             type Passed<'a> = $passed;
 
-            #[inline]
+            #[inline(always)]
             fn hold(cx: &mut Cx, slots: Slots) -> Result<Self::Held> {
                 Borrow::of_argument(cx, slots).map_err(|error| slots.blame(error))
             }
 
-            #[inline]
+            #[inline(always)]
             fn pass(held: &mut Self::Held, _: Slots) -> Result<Self::Passed<'_>> {
                 Ok(held.$get())
             }
@@ -177,6 +177,8 @@ pub struct Yield<T>(pub T);
 pub enum Exit {
     /// With this many values, in its last slots.
     Return(usize),
+    /// With this one value, which needs no rooting.
+    Scalar(Raw),
     /// With the values from this slot on.
     Yield(usize),
 }
@@ -196,8 +198,11 @@ pub trait HostReturn {
 
 #[diagnostic::do_not_recommend]
 impl<T: IntoLuaMulti> HostReturn for T {
-    #[inline]
+    #[inline(always)]
     fn exit(self, cx: &mut Cx, _: Token) -> Result<Exit> {
+        if let Some(value) = self.as_one_scalar(Token) {
+            return Ok(Exit::Scalar(value));
+        }
         let before = cx.vm().top();
         self.push_all(cx, Token).map(|()| Exit::Return(cx.vm().top() - before))
     }
@@ -265,7 +270,7 @@ pub trait HostFnMut<Parameters> {
 /// Converts the arguments, calls `$function` with them, and pushes its results.
 macro_rules! invoke {
     ($function:ident, $cx:ident, $(($argument:ident $kind:ident))*) => {{
-        #[inline]
+        #[inline(always)]
         #[allow(clippy::too_many_arguments)]
         fn apply<R, $($argument),*>(
             mut function: impl FnMut(&mut Cx, $($argument),*) -> R,

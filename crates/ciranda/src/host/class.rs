@@ -8,7 +8,7 @@ use std::rc::Rc;
 use ciranda_vm::Anchor;
 
 use crate::host::argument::Object;
-use crate::host::members::{INDEX, NEW_INDEX, dispatch};
+use crate::host::members::{INDEX, NEW_INDEX, dispatch, scalar_field};
 use crate::values::convert::{Token, from_lua};
 use crate::values::stored::Stored;
 use crate::{
@@ -51,6 +51,8 @@ enum Part {
     Methods,
     Getters,
     Setters,
+    /// What the interpreter reads with no call.
+    Shortcuts,
     Constructors,
 }
 
@@ -72,7 +74,9 @@ pub struct Class<'a, T, Threading = Threaded> {
 
 impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
     pub(crate) fn new(cx: &'a mut Cx, name: &str) -> Self {
-        let parts = (|| Ok([cx.table()?, cx.table()?, cx.table()?, cx.table()?, cx.table()?]))();
+        let parts = (|| {
+            Ok([cx.table()?, cx.table()?, cx.table()?, cx.table()?, cx.table()?, cx.table()?])
+        })();
         Self { cx, name: name.into(), parts, slots: 0, external_bytes: None, _types: PhantomData }
     }
 
@@ -135,8 +139,15 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         name: &str,
         get: impl Fn(&T) -> V + Callable<Threading> + 'static,
     ) -> Self {
-        let get = move |_: &mut Cx, this: &T| Ok(get(this));
-        self.add(Part::Getters, name, |cx| cx.host_function::<(V, (&T, Object)), _>(name, get))
+        let get = Rc::new(get);
+        let shared = get.clone();
+        let getter = move |_: &mut Cx, this: &T| Ok(shared(this));
+        let make = |cx: &mut Cx| cx.host_function::<(V, (&T, Object)), _>(name, getter);
+        let class = self.add(Part::Getters, name, make);
+        match V::IS_SCALAR {
+            true => class.add(Part::Shortcuts, name, |cx| scalar_field(cx, move |this| get(this))),
+            false => class,
+        }
     }
 
     /// Adds a field that scripts can read and assign.
@@ -270,12 +281,15 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
     /// Registers the class. An error if `T` already has one.
     pub fn finish(self) -> Result<()> {
         let Self { cx, name, slots, external_bytes, .. } = self;
-        let [metatable, methods, getters, setters, constructors] = self.parts?;
+        let [metatable, methods, getters, setters, shortcuts, constructors] = self.parts?;
         if cx.class_info::<T>().is_ok() {
             return Err(misuse(format!("{} has a class already", type_name::<T>())));
         }
-        dispatch(cx, &metatable, &INDEX, &methods, &getters)?;
-        dispatch(cx, &metatable, &NEW_INDEX, &methods, &setters)?;
+        for (name, method) in methods.pairs(cx).collect::<Result<Vec<(Value, Value)>>>()? {
+            shortcuts.raw_set(cx, name, method)?;
+        }
+        dispatch(cx, &metatable, &INDEX, &methods, &getters, &shortcuts)?;
+        dispatch(cx, &metatable, &NEW_INDEX, &methods, &setters, &shortcuts)?;
         metatable.raw_set(cx, "__name", &*name)?;
         // Scripts that share the state must not be able to change the class for each other.
         metatable.raw_set(cx, "__metatable", &*name)?;

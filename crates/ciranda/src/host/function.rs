@@ -71,15 +71,25 @@ impl Label {
 struct NativeOf<P, F>(PhantomData<(P, F)>);
 
 impl<P, F: HostFn<P>> NativeOf<P, F> {
-    const NATIVE: &'static Native =
-        &Native::new("?", |call| Self::invoke(call, Upvalues::Own)).opaque();
+    const NATIVE: &'static Native = &Native::new("?", Self::run).opaque();
 
-    /// With only this copy of it, the optimiser merges in the code that catches panics.
+    #[allow(unsafe_code)]
+    fn run(call: &mut Call) -> vm::Result<Step> {
+        // SAFETY: only `Cx::closure` makes a function of this native, and as that is opaque no
+        // script can change its upvalues.
+        let holder = unsafe { call.first_upvalue_unchecked() };
+        Self::invoke(call, holder, Upvalues::Own)
+    }
+
+    fn run_for(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
+        Self::invoke(call, upvalues.body(call), upvalues)
+    }
+
+    /// Runs the closure whose [`Body`] is in `holder`, in the frame of `call`. With only this copy
+    /// of it, the optimiser merges in the code that catches panics.
     #[inline(never)]
-    fn invoke(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
-        let holder = upvalues.body(call);
+    fn invoke(call: &mut Call, holder: vm::Userdata, upvalues: Upvalues) -> vm::Result<Step> {
         let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
-        call.commit();
         let exit = body.run(call, upvalues, |cx| body.closure.invoke(cx, Token))?;
         finish(call, exit)
     }
@@ -89,7 +99,11 @@ impl<P, F: HostFn<P>> NativeOf<P, F> {
 pub(crate) fn finish(call: &mut Call, exit: Exit) -> vm::Result<Step> {
     match exit {
         Exit::Return(count) => call.ret_last(count),
-        Exit::Yield(first) => call.yield_from(first, Then::RETURN),
+        Exit::Scalar(value) => call.ret1(value),
+        Exit::Yield(first) => {
+            call.commit();
+            call.yield_from(first, Then::RETURN)
+        }
     }
 }
 
@@ -120,6 +134,7 @@ impl<F> Body<F> {
 
 #[cold]
 fn fail(call: &mut Call, upvalues: Upvalues, state: &State, error: Error) -> vm::Error {
+    call.commit();
     match error.0.argument.filter(|_| error.0.fields.is_none()) {
         Some(position) => call.arg_error_in(&upvalues.name(call), position, error.message()),
         None => panics::contain(|| Cx::nested(call, state, |cx| cx.raise(error)))
@@ -172,7 +187,7 @@ impl Cx {
         function: F,
         signature: fn(&Cx, &mut Signature),
     ) -> Result<Function> {
-        let invoke = Some(NativeOf::<P, F>::invoke as _);
+        let invoke = Some(NativeOf::<P, F>::run_for as _);
         let label = Label { name: name.into(), signature, invoke };
         self.closure(NativeOf::<P, F>::NATIVE, label, function)
     }

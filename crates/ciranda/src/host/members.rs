@@ -1,21 +1,27 @@
 //! How `__index` and `__newindex` find the members of a class.
 //!
 //! Without fields, `__index` is the table of methods, which the interpreter caches. With fields it
-//! is a native function that looks among methods, then getters, then the host's own `__index`.
+//! is a native function that looks among methods, then getters, then the host's own `__index`. The
+//! interpreter gets methods, and fields that are numbers or booleans, from [`read_field`] with no call.
 
-use ciranda_vm::{self as vm, Call, Native, Step, Then, Value as Raw};
+use ciranda_vm::{self as vm, Call, Native, Step, Str, Then, Value as Raw, Vm};
 
 use crate::host::function::{Label, Upvalues};
 use crate::values::convert::Rooted;
+use crate::values::convert::Token;
 use crate::values::convert::copying::key_text;
-use crate::{Cx, Result, Table};
+use crate::values::stored::Stored;
+use crate::{Cx, IntoLua, Result, Table, UserData, panics};
 
 // The upvalues of `__index` and `__newindex`.
 const METHODS: usize = 0;
 const ACCESSORS: usize = 1;
 const FALLBACK: usize = 2;
+/// The methods again, and a [`ScalarField`] for each field that has one.
+const SHORTCUTS: usize = 3;
 
-pub(super) static INDEX: Native = Native::new("__index", index).opaque();
+pub(super) static INDEX: Native =
+    Native::new("__index", index).opaque().with_read_field(read_field);
 pub(super) static NEW_INDEX: Native = Native::new("__newindex", new_index).opaque();
 
 /// Sets the metamethod that `native` implements.
@@ -25,12 +31,14 @@ pub(super) fn dispatch(
     native: &'static Native,
     methods: &Table,
     accessors: &Table,
+    shortcuts: &Table,
 ) -> Result<()> {
     let fallback = metatable.raw(cx).map(|table| cx.vm().raw_get_field(table, native.name()))?;
     if std::ptr::eq(native, &INDEX) && fallback.is_nil() && accessors.is_empty(cx)? {
         return metatable.raw_set(cx, native.name(), methods);
     }
-    let upvalues = [methods.raw(cx)?.into(), accessors.raw(cx)?.into(), fallback];
+    let upvalues =
+        [methods.raw(cx)?.into(), accessors.raw(cx)?.into(), fallback, shortcuts.raw(cx)?.into()];
     cx.scoped(|cx| {
         let handler = cx.allocate(|vm| vm.native_closure(native, &upvalues))?;
         cx.push(handler)?;
@@ -55,7 +63,37 @@ fn access(call: &mut Call) -> Option<vm::Result<Step>> {
     })
 }
 
+/// Reads a field of an object, unless that is borrowed or the value is no scalar.
+struct ScalarField(Box<ReadScalar>);
+
+type ReadScalar = dyn Fn(&Vm, vm::Userdata) -> Option<Raw>;
+
+/// The shortcut for the field that `get` reads.
+pub(super) fn scalar_field<T: 'static, V: IntoLua>(
+    cx: &mut Cx,
+    get: impl Fn(&T) -> V + 'static,
+) -> Result<UserData> {
+    let read = move |vm: &Vm, object| {
+        let this = Stored::unborrowed(vm, object)?;
+        panics::contain(|| get(this).as_scalar(Token))?
+    };
+    let field = cx.new_userdata(ScalarField(Box::new(read)), 0)?;
+    Ok(UserData::rooted(cx, field))
+}
+
+fn read_field(vm: &mut Vm, index: vm::Function, object: vm::Userdata, name: Str) -> Option<Raw> {
+    let member = vm.raw_get_str(index.native_upvalue(SHORTCUTS)?.as_table()?, name);
+    let Some(field) = member.as_userdata() else { return member.as_function().map(Raw::from) };
+    let value = field.get::<ScalarField>()?.0(vm, object);
+    vm.after_host_call();
+    value
+}
+
 fn index(call: &mut Call) -> vm::Result<Step> {
+    // If the shortcut has panicked, the getter must not run again.
+    if panics::is_pending() {
+        return Err(vm::Error::kill(vm::Kill::Host));
+    }
     match member(call, METHODS) {
         method if method.is_nil() => access(call).unwrap_or_else(|| call.ret1(Raw::NIL)),
         method => call.ret1(method),

@@ -10,7 +10,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 
-use ciranda_vm::{self as vm, Value as Raw};
+use ciranda_vm::{self as vm, Value as Raw, Vm};
 
 use crate::state::EntryId;
 use crate::values::convert::multi::Slots;
@@ -100,6 +100,17 @@ impl<T: 'static> Stored<T> {
     pub(crate) fn borrow_mut(cx: &mut Cx, raw: Raw) -> Result<&mut T> {
         // SAFETY: as in `borrow`, and no borrow of any kind exists.
         Ok(unsafe { Self::of(cx, raw)?.locate(cx, true)?.as_mut() })
+    }
+
+    /// The value of `userdata`, if that owns it and no host function has it borrowed.
+    #[inline(always)]
+    pub(crate) fn unborrowed(_: &Vm, userdata: vm::Userdata) -> Option<&T> {
+        let stored = userdata.get::<Self>().filter(|stored| stored.borrows.get() == 0)?;
+        // SAFETY: as in `borrow`, since using any `Cx` would need the VM.
+        match unsafe { &*stored.contents.get() } {
+            Contents::Owned(value) => Some(value),
+            _ => None,
+        }
     }
 
     /// Moves the value out.

@@ -236,3 +236,31 @@ fn a_member_never_hides_another() {
     let class = lua.class::<u8>("Byte").field("x", |_| 1).method("x", |_: &mut Cx| Ok(2));
     assert_eq!(class.finish().unwrap_err().message(), "class Byte has two members 'x'");
 }
+
+#[test]
+fn a_field_in_a_hot_loop_keeps_every_rule() -> ciranda::Result<()> {
+    struct Meter(u64);
+    let mut lua = lua();
+    lua.class::<Meter>("Meter")
+        .field("reading", |meter| if meter.0 == 13 { panic!("unlucky") } else { meter.0 })
+        .method("during", |cx: &mut Cx, _: &mut Meter, f: Function| f.call::<()>(cx, ()))
+        .finish()?;
+    run(
+        &mut lua,
+        "function sum(m) local n = 0 for _ = 1, 50 do n = n + m.reading end return n end",
+    );
+    let sum: Function = lua.get("sum")?;
+    let before = lua.fuel_used();
+    assert_eq!(sum.call::<u64>(&mut lua, Instance(Meter(2)))?, 100);
+    assert!(lua.fuel_used() - before >= 100, "each turn and each field costs fuel");
+    assert_eq!(lua.eval::<u64>("sum { reading = 3 }")?, 150);
+
+    let error = sum.call::<u64>(&mut lua, Instance(Meter(u64::MAX))).unwrap_err();
+    assert!(error.message().ends_with("is out of range for a Lua integer"), "{error}");
+    lua.set("meter", Instance(Meter(1)))?;
+    let error = failure::<()>(&mut lua, "meter:during(function() sum(meter) end)");
+    assert!(error.message().contains("Meter is already borrowed"), "{error}");
+    let unlucky = || sum.call::<u64>(&mut lua, Instance(Meter(13)));
+    assert_eq!(crate::support::panic_message(unlucky), "unlucky");
+    Ok(())
+}

@@ -28,6 +28,12 @@ fn depth_variation(statement: &str) -> ciranda::Result<usize> {
         seen[1].fetch_max(address, Relaxed);
         Ok(())
     })?;
+    lua.class::<u8>("Byte")
+        .field("number", |byte| *byte)
+        .field("text", u8::to_string)
+        .method("touch", |_: &mut Cx, _: &u8| Ok(()))
+        .finish()?;
+    lua.set("host_object", ciranda::Instance(7_u8))?;
     let source = format!(
         "{PRELUDE} return function(turns)
             local i, x, list, object, map, mixed, r = 3, 1.5, list, object, map, mixed

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod host_calls;
 mod lists;
 mod objects;
 mod stack;

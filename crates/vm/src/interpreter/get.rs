@@ -69,7 +69,10 @@ pub(super) fn choose(site: &Site, dst: Reg, holder: Holder, key: Operand) -> Cho
 
 fn field_form(site: &Site, holder: Holder) -> Form {
     let is_table = site.feedback.types[0] == Tag::Table;
+    let is_userdata = site.feedback.types[0] == Tag::Userdata;
     match (holder, site.feedback.target) {
+        (Holder::Upvalue(_), _) if is_userdata => form::<NonTableField<UpvalueA>>(),
+        (Holder::Register(_), _) if is_userdata => form::<NonTableField<A>>(),
         (Holder::Upvalue(_), Target::Shaped(..)) => form::<OwnField<UpvalueA>>(),
         (Holder::Upvalue(_), Target::Entry(_)) => form::<EntryField<UpvalueA>>(),
         (Holder::Upvalue(_), _) => site.for_now::<AnyField<UpvalueA>>(),
@@ -209,8 +212,26 @@ impl<T: Source> Handler for NonTableField<T> {
         // A table may have cached a nil for a class with no `__index`, which is an error here.
         match cached.filter(|value| !value.is_nil()) {
             Some(value) => cpu.produce_cached::<N>(object, value),
-            None => cpu.defer_to::<AnyKey<T, NameK>>(),
+            None => cpu.continue_as::<UserdataField<T>>(),
         }
+    }
+}
+
+/// A field that the `__index` function of a userdata can give without being called.
+struct UserdataField<T>(PhantomData<T>);
+
+impl<T: Source> OutOfLineHandler for UserdataField<T> {
+    type Fallback = AnyKey<T, NameK>;
+
+    #[inline(always)]
+    fn run(cpu: Cpu) -> Option<Done> {
+        // It costs what the call would, and leaves the end of a slice to the call.
+        let object = T::get(&cpu).as_userdata().filter(|_| cpu.vm.fuel > 0)?;
+        let handler = cpu.vm.handler_in(object.metatable()?, Event::Index)?;
+        let (read, name) = (handler.as_native_closure()?.native.read_field?, cpu.name());
+        let value = read(cpu.vm, handler.as_function()?, object, name)?;
+        cpu.vm.fuel -= 1;
+        cpu.give(value)
     }
 }
 

@@ -167,8 +167,16 @@ impl Vm {
         let frame = thread.frame.get();
         self.entry.nesting -= 1;
         self.entry.levels -= 1;
-        let outcome = self.boundary_outcome(frame);
-        thread.end_request(frame);
+        let outcome = if frame.has(FrameFlags::FAILED) {
+            let error = self.boundary_error(frame);
+            thread.end_request(frame);
+            Err(error)
+        } else {
+            // The request is as `open_boundary` made it, and its frame is not used again.
+            thread.depth.update(|depth| depth - 1);
+            thread.yield_barriers.update(|count| count - 1);
+            Ok(thread.top.get().since(frame.base.get()))
+        };
         thread.frame.set(frame.caller());
         // A budget that ran out in here could not be acted on.
         if self.entry.budget.is_some_and(|budget| budget <= 0) {

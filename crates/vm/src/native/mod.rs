@@ -16,7 +16,11 @@ pub use registry::NativeRegistry;
 pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
 use crate::object::FrameFlags;
-use crate::{Call, Result};
+use crate::{Call, Function, Result, Str, Userdata, Value, Vm};
+
+/// Gives what the function, as an `__index`, would return for a userdata and a name, or declines.
+/// It has no frame, so it must not allocate, touch the slots or run Lua code.
+pub type ReadField = fn(&mut Vm, Function, Userdata, Str) -> Option<Value>;
 
 /// A function written in Rust.
 pub struct Native {
@@ -25,6 +29,7 @@ pub struct Native {
     pub(crate) is_opaque: bool,
     /// Whether its frames are the machine's own, and no level of the call stack.
     pub(crate) is_hidden: bool,
+    pub(crate) read_field: Option<ReadField>,
     name: &'static str,
     form: &'static FrameForm,
 }
@@ -37,6 +42,7 @@ impl Native {
             builtin: Builtin::None,
             is_opaque: false,
             is_hidden: false,
+            read_field: None,
             form: &FrameForm::NONE,
             name,
         }
@@ -50,6 +56,11 @@ impl Native {
     /// Hides its slots and upvalues from the debug library, so that no script can change them.
     pub const fn opaque(self) -> Native {
         Native { is_opaque: true, ..self }
+    }
+
+    /// Lets the interpreter read a userdata's fields without calling this, its `__index`.
+    pub const fn with_read_field(self, read_field: ReadField) -> Native {
+        Native { read_field: Some(read_field), ..self }
     }
 
     /// States where its frames can be suspended and what they hold, so that they can be saved.

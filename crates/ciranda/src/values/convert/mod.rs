@@ -63,10 +63,14 @@ pub trait IntoLua: Sized {
         None
     }
 
-    /// The result of `into_raw`, if it is a number.
+    /// Whether `as_scalar` gives nearly every value of this type.
+    #[doc(hidden)]
+    const IS_SCALAR: bool = false;
+
+    /// The result of `into_raw`, if that is a number or a boolean.
     #[doc(hidden)]
     #[inline]
-    fn as_number(&self, _: Token) -> Option<Raw> {
+    fn as_scalar(&self, _: Token) -> Option<Raw> {
         None
     }
 
@@ -117,6 +121,13 @@ pub trait FromLua: Sized {
         Self::from_lua(Value::from_raw(raw, cx, Token)?, cx)
     }
 
+    /// The result of `from_raw`, in the common cases that need no `Cx` and cannot fail.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_scalar(_: Raw, _: Token) -> Option<Self> {
+        None
+    }
+
     #[doc(hidden)]
     fn lua_type(_: &Cx, _: Token) -> String {
         Self::LUA_TYPE.into()
@@ -125,10 +136,10 @@ pub trait FromLua: Sized {
 
 /// Implements [`IntoLua`] from the name of the type in LuaLS and the body of `into_raw`.
 macro_rules! into_lua {
-    (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$this:ident, $cx:ident| $body:expr $(, $method:item)?) => {
+    (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$this:ident, $cx:ident| $body:expr $(, $item:item)*) => {
         #[diagnostic::do_not_recommend]
         impl<$($($generics)*)?> crate::IntoLua for $type {
-            $($method)?
+            $($item)*
 
             fn into_lua(self, cx: &mut Cx) -> Result<crate::Value> {
                 let raw = self.into_raw(cx, crate::values::convert::Token)?;
@@ -150,9 +161,11 @@ macro_rules! into_lua {
 
 /// Implements [`FromLua`] from the name of the type in LuaLS and the body of `from_raw`.
 macro_rules! from_lua {
-    (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$raw:ident, $cx:ident| $body:expr) => {
+    (<$([$($generics:tt)*])?> $type:ty, |$names:pat_param| $name:expr, |$raw:ident, $cx:ident| $body:expr $(, $item:item)*) => {
         #[diagnostic::do_not_recommend]
         impl<$($($generics)*)?> crate::FromLua for $type {
+            $($item)*
+
             fn from_lua(value: crate::Value, cx: &mut Cx) -> Result<Self> {
                 <Self as crate::FromLua>::from_raw(value.raw(cx)?, cx, crate::values::convert::Token)
             }
@@ -179,7 +192,12 @@ from_lua!(<> Value, |_| "any".into(), |raw, cx| {
     Ok(Value::of(cx, raw))
 });
 
-into_lua!(<> bool, |_| "boolean".into(), |value, _cx| Ok(value.into()));
+into_lua!(<> bool, |_| "boolean".into(), |value, _cx| Ok(value.into()),
+    const IS_SCALAR: bool = true;,
+    #[inline(always)] fn as_scalar(&self, _: Token) -> Option<Raw> {
+        Some((*self).into())
+    }
+);
 from_lua!(<> bool, |_| "boolean".into(), |raw, cx| {
     if raw.is_truthy() && !raw.raw_equals(Raw::TRUE) {
         return Err(cx.mismatch("boolean", raw));
@@ -201,8 +219,8 @@ fn out_of_range(number: impl std::fmt::Display, target: &str) -> Error {
 macro_rules! integers {
     ($($type:ty),*) => {$(
         into_lua!(<> $type, |_| "integer".into(), |value, _cx| {
-            value.as_number(Token).ok_or_else(|| out_of_range(value, "a Lua integer"))
-        }, #[inline] fn as_number(&self, _: Token) -> Option<Raw> {
+            value.as_scalar(Token).ok_or_else(|| out_of_range(value, "a Lua integer"))
+        }, const IS_SCALAR: bool = true;, #[inline(always)] fn as_scalar(&self, _: Token) -> Option<Raw> {
             i64::try_from(*self).ok().map(Raw::from)
         });
         from_lua!(<> $type, |_| "integer".into(), |raw, cx| {
@@ -211,6 +229,8 @@ macro_rules! integers {
                 None => coerced_integer(raw, cx)?,
             };
             <$type>::try_from(value).map_err(|_| out_of_range(value, stringify!($type)))
+        }, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
+            <$type>::try_from(raw.as_int()?).ok()
         });
     )*};
 }
@@ -225,18 +245,28 @@ macro_rules! floats {
     ($($type:ty),*) => {$(
         into_lua!(<> $type, |_| "number".into(), |value, _cx| {
             Ok(f64::from(value).into())
-        }, #[inline] fn as_number(&self, _: Token) -> Option<Raw> {
+        }, const IS_SCALAR: bool = true;, #[inline(always)] fn as_scalar(&self, _: Token) -> Option<Raw> {
             Some(f64::from(*self).into())
         });
         from_lua!(<> $type, |_| "number".into(), |raw, cx| {
-            match cx.vm().to_number(raw) {
-                Some(Number::Float(float)) if (float as $type).is_finite() == float.is_finite() => {
-                    Ok(float as $type)
+            #[inline(never)]
+            fn convert(raw: Raw, cx: &mut Cx) -> Result<$type> {
+                match cx.vm().to_number(raw) {
+                    Some(Number::Float(float)) if (float as $type).is_finite() == float.is_finite() => {
+                        Ok(float as $type)
+                    }
+                    Some(Number::Int(int)) if int as $type as i128 == i128::from(int) => Ok(int as $type),
+                    Some(Number::Int(int)) => Err(inexact(int, stringify!($type))),
+                    Some(number) => Err(out_of_range(number_text(number), stringify!($type))),
+                    None => Err(cx.mismatch("number", raw)),
                 }
-                Some(Number::Int(int)) if int as $type as i128 == i128::from(int) => Ok(int as $type),
-                Some(Number::Int(int)) => Err(inexact(int, stringify!($type))),
-                Some(number) => Err(out_of_range(number_text(number), stringify!($type))),
-                None => Err(cx.mismatch("number", raw)),
+            }
+            Self::from_scalar(raw, Token).map_or_else(|| convert(raw, cx), Ok)
+        }, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
+            const EXACT: i64 = 1 << <$type>::MANTISSA_DIGITS;
+            match raw.as_float() {
+                Some(float) => ((float as $type).is_finite() == float.is_finite()).then_some(float as $type),
+                None => raw.as_int().filter(|int| (-EXACT..EXACT).contains(int)).map(|int| int as $type),
             }
         });
     )*};

@@ -14,17 +14,17 @@ pub trait IntoLuaMulti {
     #[doc(hidden)]
     fn push_all(self, cx: &mut Cx, _: Token) -> Result<()>;
 
-    /// Pushes `function` and these values at once, if all are numbers and there is room, and
+    /// Pushes `function` and these values at once, if all are scalars and there is room, and
     /// returns how many these are. The top of the stack then moves once.
     #[doc(hidden)]
     #[inline]
     fn try_push_call(&self, vm: &mut Vm, function: Raw, _: Token) -> Option<usize> {
-        vm.try_push_all(&[function, self.as_one_number(Token)?]).then_some(1)
+        vm.try_push_all(&[function, self.as_one_scalar(Token)?]).then_some(1)
     }
 
     #[doc(hidden)]
     #[inline]
-    fn as_one_number(&self, _: Token) -> Option<Raw> {
+    fn as_one_scalar(&self, _: Token) -> Option<Raw> {
         None
     }
 
@@ -94,7 +94,7 @@ impl Slots {
         self.next
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first(self, cx: &Cx) -> Raw {
         if self.next <= self.last { cx.vm_ref().slot(self.next) } else { Raw::NIL }
     }
@@ -179,8 +179,8 @@ impl<T: IntoLua> IntoLuaMulti for T {
     }
 
     #[inline]
-    fn as_one_number(&self, _: Token) -> Option<Raw> {
-        self.as_number(Token)
+    fn as_one_scalar(&self, _: Token) -> Option<Raw> {
+        self.as_scalar(Token)
     }
 
     fn lua_types(cx: &Cx, types: &mut Types) {
@@ -189,9 +189,13 @@ impl<T: IntoLua> IntoLuaMulti for T {
 }
 
 impl<T: FromLua> FromLuaMulti for T {
-    #[inline]
+    #[inline(always)]
     fn from_slots(cx: &mut Cx, slots: Slots) -> Result<Self> {
-        T::from_raw(slots.first(cx), cx, Token).map_err(|error| slots.blame(error))
+        let raw = slots.first(cx);
+        match T::from_scalar(raw, Token) {
+            Some(value) => Ok(value),
+            None => T::from_raw(raw, cx, Token).map_err(|error| slots.blame(error)),
+        }
     }
 
     fn lua_types(cx: &Cx, types: &mut Types) {
@@ -274,7 +278,7 @@ macro_rules! tuples {
             #[inline]
             fn try_push_call(&self, vm: &mut Vm, function: Raw, _: Token) -> Option<usize> {
                 let ($($member,)* last,) = self;
-                let values = [function, $($member.as_number(Token)?,)* last.as_one_number(Token)?];
+                let values = [function, $($member.as_scalar(Token)?,)* last.as_one_scalar(Token)?];
                 vm.try_push_all(&values).then_some(values.len() - 1)
             }
 
