@@ -38,6 +38,12 @@ pub const MAX_SEARCHED_NAMES: usize = 4_096;
 /// Bytes by which a VM may pass its memory limit between two safe points.
 pub const MEMORY_OVERDRAFT: usize = 64 << 10;
 
+/// The bytes that a heap with this memory limit may hold, the gaps between its objects included.
+/// Pages are of a fixed size, so even a small heap needs some.
+pub const fn most_held_bytes(limit: usize) -> usize {
+    limit + limit / 4 * 3 + (1 << 20)
+}
+
 /// Fuel between two looks at the deadline, the interrupt and the threads waiting for the lock.
 pub const FUEL_SLICE: i64 = 10_000;
 

@@ -77,8 +77,6 @@ pub fn run(mode: Mode, words: &[String]) -> Result<()> {
 fn run_file(name: &str, virtual_time: bool, budget: Budget, output: fn(&[u8])) -> Result<()> {
     let mut lua = Lua::builder().output(output).build()?;
     Runtime::new().virtual_time(virtual_time).install(&mut lua)?;
-    // The expected output is the command's, which starts in this mode.
-    lua.eval::<()>("collectgarbage 'generational'")?;
     let main = lua.load(name, fs::read(name)?)?;
     let mut main = lua.spawn::<()>(&main, ())?;
     loop {

@@ -56,13 +56,16 @@ pub(super) fn collectgarbage(call: &mut Call) -> Result<Step> {
             let settings = call.collector();
             let fields =
                 [&mut settings.pause, &mut settings.step_multiplier, &mut settings.step_size];
-            for (field, value) in fields.into_iter().zip(given).filter(|&(_, value)| value != 0) {
-                *field = value;
-            }
+            set_unless_zero(fields, given);
             return switch_mode(call, false);
         }
         Action::Generational => {
-            parameter(call, 2).and(parameter(call, 3))?;
+            let given = [parameter(call, 2)?, parameter(call, 3)?];
+            let settings = call.collector();
+            set_unless_zero(
+                [&mut settings.minor_multiplier, &mut settings.major_multiplier],
+                given,
+            );
             return switch_mode(call, true);
         }
         Action::SetPause => {
@@ -80,6 +83,12 @@ pub(super) fn collectgarbage(call: &mut Call) -> Result<Step> {
 /// An optional argument, clamped to the range of a setting.
 fn parameter(call: &mut Call, n: usize) -> Result<u32> {
     Ok(call.opt_int(n, 0)?.clamp(0, i32::MAX.into()) as u32)
+}
+
+fn set_unless_zero<const N: usize>(fields: [&mut u32; N], given: [u32; N]) {
+    for (field, value) in fields.into_iter().zip(given).filter(|&(_, value)| value != 0) {
+        *field = value;
+    }
 }
 
 /// Sets the mode and returns the name of the former one.

@@ -1,5 +1,6 @@
 //! Roots that Rust code holds.
 
+use super::Collector;
 use crate::{Value, Vm};
 
 /// Keeps a value alive until it is given to [`Vm::release`].
@@ -10,6 +11,38 @@ pub struct Anchor(u32);
 pub(crate) struct Anchors {
     pub(super) values: Vec<Value>,
     free: Vec<Anchor>,
+    /// Those that have been given a young value since the last cycle.
+    changed: Vec<Anchor>,
+    /// For each anchor, whether it is in `changed`.
+    is_changed: Vec<bool>,
+    /// How many, from the first, a major cycle has yet to mark.
+    unmarked: usize,
+}
+
+impl Anchors {
+    pub(super) fn forget_marks(&mut self) {
+        self.unmarked = self.values.len();
+    }
+}
+
+impl Collector {
+    /// Marks the values of up to `most` of the anchors that need it, and returns of how many.
+    pub(super) fn mark_some_anchors(&mut self, most: usize) -> usize {
+        for count in 0..most {
+            let anchors = &mut self.anchors;
+            let index = if let Some(Anchor(index)) = anchors.changed.pop() {
+                anchors.is_changed[index as usize] = false;
+                index as usize
+            } else if anchors.unmarked > 0 {
+                anchors.unmarked -= 1;
+                anchors.unmarked
+            } else {
+                return count;
+            };
+            self.mark(self.anchors.values[index]);
+        }
+        most
+    }
 }
 
 #[cfg(feature = "stress")]
@@ -26,6 +59,7 @@ impl Vm {
         let anchors = &mut self.heap.collector.anchors;
         let anchor = anchors.free.pop().unwrap_or_else(|| {
             anchors.values.push(Value::NIL);
+            anchors.is_changed.push(false);
             Anchor(u32::try_from(anchors.values.len() - 1).expect("fewer than 2^32 anchors"))
         });
         self.heap.charge_unchecked(size_of::<Value>());
@@ -44,8 +78,10 @@ impl Vm {
     pub fn set_anchored(&mut self, anchor: Anchor, value: Value) {
         let collector = &mut self.heap.collector;
         collector.anchors.values[anchor.0 as usize] = value;
-        if collector.needs_barrier(value) {
-            collector.shade(value);
+        if value.as_object().is_some_and(|object| !collector.is_marked(object))
+            && !std::mem::replace(&mut collector.anchors.is_changed[anchor.0 as usize], true)
+        {
+            collector.anchors.changed.push(anchor);
         }
     }
 

@@ -5,19 +5,19 @@
 
 use std::mem;
 
-use super::{NO_BARRIER, Phase, Weakness};
+use super::{Phase, Weakness};
 use crate::heap::Flags;
-use crate::object::{ThreadFlags, Typed};
+use crate::object::{Proto, Typed};
+use crate::table::TableFlags;
 use crate::value::Slot;
 use crate::{Table, Value, Vm};
 
-impl Vm {
-    /// Finishes marking. A thorough one also frees unused shapes, however few they are.
-    pub(super) fn finish_marking(&mut self, is_thorough: bool) {
-        self.mark_roots();
-        self.rescan_threads();
-        self.propagate(usize::MAX);
+/// The collector's lists keep room for so many objects after a major cycle.
+const KEPT_LIST_CAPACITY: usize = 1 << 10;
 
+impl Vm {
+    /// Ends marking, once all that is reachable is marked. A thorough one also frees unused shapes, however few they are.
+    pub(super) fn finish_marking(&mut self, is_thorough: bool) {
         for index in 0..self.heap.collector.weak.len() {
             let (table, weakness) = self.heap.collector.weak[index];
             if weakness.values {
@@ -30,49 +30,37 @@ impl Vm {
         }
 
         self.close_upvalues_of_dead_threads();
-        self.sweep_shapes(is_thorough);
-        // Cached chains may pass through tables that are dead, or have been cleared.
-        self.heap.chain_epoch += 1;
+        self.forget_dead_prototypes();
+        if self.heap.collector.is_major {
+            self.sweep_shapes(is_thorough);
+        }
 
         let collector = &mut self.heap.collector;
         mem::take(&mut collector.awaited).keys().for_each(|key| key.clear(Flags::AWAITED));
         collector.waiting = Vec::new();
-        collector.touched.clear();
-        collector.grey.shrink_to(1 << 10);
-        collector.birth = collector.marked;
-        collector.barrier_tag = NO_BARRIER;
+        if collector.is_major {
+            collector.grey.shrink_to(KEPT_LIST_CAPACITY);
+            collector.remembered.shrink_to(KEPT_LIST_CAPACITY);
+            collector.touched.shrink_to(KEPT_LIST_CAPACITY);
+            collector.rescanning.shrink_to(KEPT_LIST_CAPACITY);
+        }
+        collector.cycles += 1;
+        collector.tracks_young = collector.settings.generational;
         collector.phase = Phase::Sweeping;
         #[cfg(feature = "stress")]
         self.check_marking();
-        self.heap.pages.trim_buffers(false);
-        self.heap.pages.begin_sweep();
-    }
-
-    fn rescan_threads(&mut self) {
-        for thread in mem::take(&mut self.heap.collector.touched) {
-            self.scan_thread(thread);
-        }
-        // A thread that is not marked may have changed a variable that a marked closure shares.
-        let collector = &mut self.heap.collector;
-        for index in 0..collector.capturing.len() {
-            let thread = collector.capturing[index];
-            if !collector.is_marked(thread.0.erase()) {
-                for upvalue in thread.open_upvalues() {
-                    collector.barrier(upvalue.0.erase(), upvalue.get());
-                }
-            }
-        }
+        self.heap.begin_sweep(self.heap.collector.is_major);
     }
 
     /// Queues the finalisers of unreached objects, newest first, and keeps those objects for them.
     fn doom_unreached(&mut self) {
         let collector = &mut self.heap.collector;
-        let mut finalizable = mem::take(&mut collector.finalizable);
-        let doomed: Vec<_> =
-            finalizable.extract_if(.., |value| collector.is_unreached(*value)).collect();
-        collector.finalizable = finalizable;
-        collector.doomed.extend(doomed.iter().rev());
-        doomed.iter().for_each(|&value| collector.mark(value));
+        let dead = collector.finalizable.take_unmarked(collector.marked);
+        let first = collector.doomed.len();
+        collector.doom(dead);
+        for index in first..collector.doomed.len() {
+            collector.mark(collector.doomed[index]);
+        }
 
         let mut bytes = 0;
         while let Some(object) = self.heap.collector.grey.pop() {
@@ -91,6 +79,8 @@ impl Vm {
     /// pass marks those of the entries that stay.
     fn clear_weak_table(&mut self, table: Table, weakness: Weakness, is_last_pass: bool) {
         let fields = self.heap.shapes.keys(table.shape.get()).len();
+        // Cached chains may pass through it.
+        self.heap.chain_epoch += u64::from(table.header.has(TableFlags::CHAINED));
         let collector = &mut self.heap.collector;
         let mut stays = |key: Value, slot: Slot| {
             let value = slot.get();
@@ -121,26 +111,28 @@ impl Vm {
 
     /// A closure that outlives a thread keeps the variables that it shares with it.
     fn close_upvalues_of_dead_threads(&mut self) {
-        let marked = self.heap.collector.marked;
-        self.heap.collector.capturing.retain(|&thread| {
-            if thread.header.colour.get() != marked {
+        let collector = &mut self.heap.collector;
+        for (object, ()) in collector.capturing.take_unmarked(collector.marked) {
+            if let Typed::Thread(thread) = object.typed() {
                 thread.close_upvalues_with(thread.stack.get(), drop);
             }
-            let has_some = thread.first_open.get().is_some();
-            if !has_some {
-                thread.header.clear(ThreadFlags::CAPTURED);
-            }
-            has_some
-        });
+        }
+    }
+
+    fn forget_dead_prototypes(&mut self) {
+        let collector = &mut self.heap.collector;
+        let is_dead = |proto: &mut Proto| !collector.is_marked(proto.0.erase());
+        self.linked.extract_if(collector.old_linked.., is_dead).for_each(drop);
+        collector.old_linked = self.linked.len();
     }
 
     fn sweep_shapes(&mut self, is_thorough: bool) {
         let heap = &mut self.heap;
-        self.linked.retain(|proto| heap.collector.is_marked(proto.0.erase()));
         if is_thorough || heap.shapes.is_sweep_due() {
             let freed_bytes = heap.shapes.sweep();
             heap.refund(freed_bytes);
             if freed_bytes > 0 {
+                heap.chain_epoch += 1;
                 self.linked.iter().for_each(|proto| proto.forget_shapes());
             }
         }

@@ -1,8 +1,17 @@
 //! `__gc`: which objects have a finaliser, and calling it.
 
-use crate::heap::Flags;
+use super::Collector;
+use crate::heap::{Flags, Object};
 use crate::machine::Reason;
 use crate::{Error, ErrorKind, Event, Result, Table, Value, Vm};
+
+impl Collector {
+    /// Queues the finalisers of `objects`, newest first.
+    pub(super) fn doom(&mut self, mut objects: Vec<(Object, u64)>) {
+        objects.sort_by_key(|&(_, order)| std::cmp::Reverse(order));
+        self.doomed.extend(objects.iter().map(|&(object, _)| Value::object(object.tag(), object)));
+    }
+}
 
 impl Vm {
     /// Gives `object` a finaliser if its new metatable has a `__gc` field now.
@@ -14,7 +23,9 @@ impl Vm {
             && !self.heap.collector.is_closing
         {
             header.set(Flags::FINALIZABLE);
-            self.heap.collector.finalizable.push(object);
+            let collector = &mut self.heap.collector;
+            collector.finalizers_noted += 1;
+            collector.finalizable.add(header, collector.finalizers_noted);
             self.heap.charge_unchecked(size_of::<Value>());
         }
     }
@@ -61,7 +72,8 @@ impl Vm {
     pub fn close(&mut self) {
         let collector = &mut self.heap.collector;
         collector.is_closing = true;
-        collector.doomed.extend(collector.finalizable.drain(..).rev());
+        let objects = collector.finalizable.take_all();
+        collector.doom(objects);
         // A kill ends them all, and there is nobody left to tell.
         let _ = self.run_finalizers(usize::MAX);
     }

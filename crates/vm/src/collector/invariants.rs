@@ -9,27 +9,38 @@ use crate::{Table, Thread, Value, Vm};
 
 impl Vm {
     /// Once marking has ended, nothing that stays may point at something that goes.
-    pub(super) fn check_marking(&self) {
+    /// After a minor cycle, this shows that the barrier has missed no store into an old object.
+    pub(super) fn check_marking(&mut self) {
+        self.heap.prepare_walk();
         let collector = &self.heap.collector;
         assert!(collector.grey.is_empty() && collector.large.is_empty());
-        assert!(collector.partial.is_none());
+        assert!(collector.partial.is_none() && collector.rescanning.is_empty());
+        assert!(collector.remembered.is_empty() && collector.remembered_slots.is_empty());
+        assert!(collector.touched.iter().all(|&thread| thread == self.thread));
+        assert!(!collector.touched.is_empty(), "the running thread will not be scanned again");
 
         let tables = [self.globals, self.registry, self.loaded];
         let tables = tables.into_iter().chain(self.type_metatables.into_iter().flatten());
         let strings = self.names.all().chain(self.heap.shapes.all_keys());
         let strings = strings.chain(self.heap.strings.single_bytes.into_iter().flatten());
         let threads = [self.thread, self.entry.root, self.main_thread];
-        let threads = threads.into_iter().chain(collector.capturing.iter().copied());
-        let lists = collector.anchors.values.iter().chain(&collector.finalizable);
-        (lists.chain(&collector.doomed).copied())
+        let registered = collector.capturing.all().chain(collector.finalizable.all());
+        registered.for_each(|object| collector.check_object("a registry", object));
+        (collector.anchors.values.iter().chain(&collector.doomed).copied())
             .chain(tables.map(Value::from))
             .chain(strings.map(Value::from))
             .chain(threads.map(Value::from))
             .for_each(|root| collector.check_value("the VM", root));
         self.linked.iter().for_each(|proto| collector.check_object("the VM", proto.0.erase()));
 
-        for object in self.heap.pages.objects().filter(|&object| collector.is_marked(object)) {
+        for object in self.heap.objects.all().filter(|&object| collector.is_marked(object)) {
             assert!(!object.has(Flags::AWAITED), "a key is still awaited");
+            let is_heard_of = match object.typed() {
+                Typed::Str(_) => true,
+                Typed::Thread(thread) => thread == self.thread || object.has(ThreadFlags::SCANNED),
+                _ => object.is_watched(),
+            };
+            assert!(is_heard_of, "a change to an old {:?} would go unnoticed", object.tag());
             self.heap.check_references(object);
         }
     }
@@ -144,8 +155,9 @@ impl Heap {
     pub(super) fn check_account(&mut self) {
         self.shapes.forget_uses();
         let collector = &self.collector;
-        let roots =
-            collector.anchors.count() + collector.finalizable.len() + collector.doomed.len();
+        let roots = collector.anchors.count()
+            + collector.finalizable.all().count()
+            + collector.doomed.len();
         let bookkeeping = self.shapes.sweep()
             + roots * size_of::<Value>()
             + collector.identities.len() * IDENTITY_BYTES

@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::{Collector, Phase};
-use crate::heap::{Flags, Heap, Object};
+use crate::heap::{Colour, Flags, Heap, Object, move_all};
 use crate::object::{Proto, ThreadFlags, Typed};
 use crate::value::Tag;
 use crate::{Event, Table, Thread, Value, Vm};
 
 /// A table with more slots than this is scanned in slices of this many.
 const SLICE: usize = 1024;
+/// The attempt to finish marking that does so however long it takes.
+const MOST_ATTEMPTS: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Weakness {
@@ -18,6 +20,36 @@ pub(super) struct Weakness {
 }
 
 impl Collector {
+    /// Makes every object unmarked, and drops what was kept for a minor cycle.
+    fn forget_marks(&mut self) {
+        self.marked ^= Colour::FIRST_MARK | Colour::SECOND_MARK;
+        self.grey.clear();
+        self.remembered.clear();
+        self.remembered_slots.clear();
+        self.touched.clear();
+        self.anchors.forget_marks();
+        self.capturing.forget_marks();
+        self.finalizable.forget_marks();
+        self.old_linked = 0;
+    }
+
+    /// A thread that is not marked may have changed a variable that a marked closure shares.
+    fn mark_shared_variables(&mut self) {
+        let capturing = std::mem::take(&mut self.capturing);
+        for object in capturing.doubtful() {
+            if let Typed::Thread(thread) = object.typed()
+                && !self.is_marked(object)
+            {
+                for upvalue in thread.open_upvalues() {
+                    if self.is_marked(upvalue.0.erase()) {
+                        self.mark(upvalue.get());
+                    }
+                }
+            }
+        }
+        self.capturing = capturing;
+    }
+
     /// Whether a weak reference to `value` is to be cleared if nothing else marks it.
     pub(super) fn is_unreached(&self, value: Value) -> bool {
         value.tag() > Tag::LongStr
@@ -50,70 +82,107 @@ impl Collector {
 }
 
 impl Heap {
-    /// Must come before values move within `table`, in case it is half scanned.
-    #[inline(always)]
-    pub(crate) fn finish_scanning(&mut self, table: Table) {
+    /// Scans the rest of `table`, if it is half scanned.
+    pub(super) fn finish_scanning(&mut self, table: Table) {
         if let Some((_, start)) = self.collector.partial.take_if(|(partial, _)| *partial == table) {
             self.scan_slice(table, start..usize::MAX);
         }
     }
 
-    /// Scans both parts of a table in `range`, and returns the length of the longer one.
+    /// Scans both parts of a table in `range`, and returns the work done. A slot that holds no
+    /// object counts for little, since there is no header to read.
     #[inline(never)]
     fn scan_slice(&mut self, table: Table, range: Range<usize>) -> usize {
         let within = |length: usize| range.start.min(length)..range.end.min(length);
-        let items = table.items();
-        items[within(items.len())].iter().for_each(|&item| self.collector.mark(item));
-        let Some(dictionary) = table.dictionary() else { return items.len() };
-        for entry in &dictionary.entries()[within(dictionary.len())] {
+        let (items, mut objects) = (&table.items()[within(table.array_length())], 0);
+        let mut mark = |value: Value| {
+            if value.as_object().is_some() {
+                objects += 1;
+                self.collector.mark(value);
+            }
+        };
+        items.iter().copied().for_each(&mut mark);
+        let dictionary = table.dictionary();
+        let entries = dictionary.as_ref().map_or(&[][..], |it| &it.entries()[within(it.len())]);
+        for entry in entries {
             if entry.is_live() {
-                self.collector.mark(entry.key());
-                self.collector.mark(entry.slot().get());
+                mark(entry.key());
+                mark(entry.slot().get());
             } else {
                 entry.bury();
             }
         }
-        items.len().max(dictionary.len())
+        objects + (items.len() + 2 * entries.len()) / 8
+    }
+}
+
+impl Table {
+    fn longer_part(self) -> usize {
+        self.array_length().max(self.dictionary().map_or(0, |dictionary| dictionary.len()))
     }
 }
 
 impl Vm {
-    pub(super) fn begin_marking(&mut self) {
+    /// Starts a cycle. `imagined` is what a script that asks for a step says it stands for.
+    pub(super) fn begin_marking(&mut self, is_major: bool, imagined: usize) {
         let collector = &mut self.heap.collector;
-        collector.marked ^= 3;
-        collector.barrier_tag = Tag::ShortStr as u8;
-        collector.phase = Phase::Marking;
-        self.heap.shapes.forget_uses();
-
-        for index in 0..collector.anchors.values.len() {
-            collector.mark(collector.anchors.values[index]);
+        (collector.phase, collector.is_major, collector.attempts) = (Phase::Marking, is_major, 0);
+        if is_major {
+            collector.forget_marks();
+            self.heap.shapes.forget_uses();
+            let single_bytes = self.heap.strings.single_bytes.iter().flatten();
+            single_bytes.for_each(|&string| collector.mark(string.into()));
         }
-        let single_bytes = self.heap.strings.single_bytes.iter().flatten();
-        single_bytes.for_each(|&string| collector.mark(string.into()));
+        collector.mark_remembered_slots();
+        self.heap.note_cycle_began(imagined);
         self.mark_roots();
     }
 
     /// The roots that take no barrier.
-    pub(super) fn mark_roots(&mut self) {
+    fn mark_roots(&mut self) {
         let collector = &mut self.heap.collector;
-        self.names.all().for_each(|name| collector.mark(name.into()));
         let tables = self.type_metatables.iter().flatten();
         let tables = tables.chain([&self.globals, &self.registry, &self.loaded]);
         tables.for_each(|&table| collector.mark(table.into()));
         for thread in [self.thread, self.entry.root] {
             collector.mark(thread.into());
         }
-        for index in 0..collector.doomed.len() {
-            collector.mark(collector.doomed[index]);
+        if collector.is_major || collector.cycles == 0 {
+            self.names.all().for_each(|name| collector.mark(name.into()));
+        }
+        if collector.is_major || collector.is_closing {
+            for index in 0..collector.doomed.len() {
+                collector.mark(collector.doomed[index]);
+            }
         }
     }
 
-    /// Does about `budget` of marking, and returns what is left of it if nothing is grey.
+    /// Looks again at what has changed with no barrier. If what that finds takes more than `budget`
+    /// to mark, the script runs on and a later step tries again, with less to find.
+    pub(super) fn try_to_finish_marking(
+        &mut self,
+        budget: usize,
+        is_thorough: bool,
+    ) -> Option<usize> {
+        self.mark_roots();
+        let collector = &mut self.heap.collector;
+        move_all(&mut collector.touched, &mut collector.rescanning);
+        collector.mark_shared_variables();
+        collector.attempts += 1;
+        let left = match collector.attempts {
+            ..MOST_ATTEMPTS => self.propagate(budget)?,
+            _ => self.propagate(usize::MAX).map(|_| 0)?,
+        };
+        self.finish_marking(is_thorough);
+        Some(left)
+    }
+
+    /// Does about `budget` of marking, and returns what is left of it if nothing more is known of.
     pub(super) fn propagate(&mut self, mut budget: usize) -> Option<usize> {
         loop {
             let work = if let Some(object) = self.heap.collector.grey.pop() {
                 self.scan(object)
-            } else if let Some(work) = self.scan_next_slice() {
+            } else if let Some(work) = self.find_grey_objects() {
                 work
             } else {
                 return Some(budget);
@@ -122,14 +191,40 @@ impl Vm {
         }
     }
 
+    /// Does a piece of the work that is not in the grey list, if there is any.
+    #[inline(never)]
+    fn find_grey_objects(&mut self) -> Option<usize> {
+        let collector = &mut self.heap.collector;
+        if let Some(object) = collector.remembered.pop() {
+            object.colour.update(|colour| colour | Colour::WATCHED);
+            collector.grey.push(object);
+            return Some(1);
+        }
+        if let Some(thread) = collector.rescanning.pop() {
+            let work = self.scan_thread(thread);
+            self.heap.collector.pacer.stack_slots += work;
+            // Every attempt to finish scans the running thread, so that must not make one fail.
+            return Some(if thread == self.thread { 0 } else { work });
+        }
+        self.scan_next_slice().or_else(|| {
+            let collector = &mut self.heap.collector;
+            let mut work = collector.mark_some_anchors(SLICE);
+            if work == 0 && collector.attempts > 0 {
+                work = 2 * collector.capturing.sort_some(collector.marked, SLICE / 2)
+                    + 2 * collector.finalizable.sort_some(collector.marked, SLICE / 2);
+            }
+            (work > 0).then_some(work)
+        })
+    }
+
     fn scan_next_slice(&mut self) -> Option<usize> {
         let collector = &mut self.heap.collector;
         let (table, start) =
             collector.partial.take().or_else(|| Some((collector.large.pop()?, 0)))?;
-        if self.heap.scan_slice(table, start..start + SLICE) > start + SLICE {
-            self.heap.collector.partial = Some((table, start + SLICE));
+        if table.longer_part() > start + SLICE {
+            collector.partial = Some((table, start + SLICE));
         }
-        Some(SLICE)
+        Some(1 + self.heap.scan_slice(table, start..start + SLICE))
     }
 
     #[inline(always)]
@@ -183,15 +278,15 @@ impl Vm {
         let fields = self.heap.shapes.keys(table.shape.get()).len();
         (0..fields)
             .for_each(|position| self.heap.collector.mark(table.fields.get().add(position).get()));
-        let longer_part = table.array_length().max(table.dictionary().map_or(0, |d| d.len()));
-        if longer_part > SLICE {
-            self.heap.collector.large.push(table);
-            return 2 + fields;
-        }
-        if longer_part > 0 {
-            self.heap.scan_slice(table, 0..SLICE);
-        }
-        2 + fields + longer_part
+        let parts = match table.longer_part() {
+            0 => 0,
+            1..=SLICE => self.heap.scan_slice(table, 0..SLICE),
+            _ => {
+                self.heap.collector.large.push(table);
+                0
+            }
+        };
+        2 + fields + parts
     }
 
     #[inline(never)]
@@ -218,8 +313,11 @@ impl Vm {
         work
     }
 
-    pub(super) fn scan_thread(&mut self, thread: Thread) -> usize {
-        thread.shrink(&mut self.heap);
+    fn scan_thread(&mut self, thread: Thread) -> usize {
+        // A stack that is deep now and then would otherwise shrink and grow all the time.
+        if self.heap.collector.is_major {
+            thread.shrink(&mut self.heap);
+        }
         #[cfg(feature = "stress")]
         self.stress_scanned_thread(thread);
         let collector = &mut self.heap.collector;

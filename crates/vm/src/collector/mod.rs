@@ -1,19 +1,24 @@
-//! The incremental mark and sweep collector.
+//! The collector: generational and incremental mark and sweep, which never moves an object.
 //!
 //! 1. It runs only at safe points, where each thread's top is above all its live values.
-//! 2. The colour that means "marked" flips with each cycle, so survivors are never written to.
-//! 3. While it marks, a marked object never points at an unmarked one: stores take [`Collector::barrier`].
-//!    Stacks are the exception. The atomic step scans again each thread that has run or been
-//!    written to since it was scanned.
-//! 4. Nothing here recurses: large tables are scanned in slices, and ephemerons wait on their keys.
+//! 2. A mark outlasts its cycle: marked objects are the old ones, and new objects are unmarked.
+//!    A minor cycle marks the young objects that are alive. A major cycle first unmarks everything,
+//!    by changing which colour means "marked". Both kinds work in steps.
+//! 3. A marked object points at an unmarked one only if the collector is to look at it again. The
+//!    [`barrier`] sees to that. Stacks take none: a thread is scanned again once it is touched.
+//! 4. Nothing here recurses, and no step goes through a list that grows with the heap. The
+//!    exceptions are a stack, a weak table, and objects with finalisers that die together.
 
 mod anchors;
 mod atomic;
+mod barrier;
+mod cycle;
 mod finalizers;
 #[cfg(feature = "stress")]
 mod invariants;
 mod mark;
 mod pacing;
+mod registry;
 #[cfg(feature = "stress")]
 pub(crate) mod stress;
 mod sweep;
@@ -25,11 +30,12 @@ use anchors::Anchors;
 use hashbrown::HashMap;
 use mark::Weakness;
 pub use pacing::CollectorSettings;
+use pacing::Pacer;
+use registry::Registry;
 pub(crate) use sweep::IDENTITY_BYTES;
 
-use crate::heap::Object;
-use crate::object::ThreadFlags;
-use crate::value::Tag;
+use crate::heap::{Colour, Object};
+use crate::value::{Slot, Tag};
 use crate::{Table, Thread, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,40 +46,54 @@ enum Phase {
     Finalizing,
 }
 
-/// No tag reaches this, so no store takes the barrier.
-const NO_BARRIER: u8 = u8::MAX;
-
 /// The state of the collector.
 #[repr(C)]
 pub(crate) struct Collector {
-    /// Storing a value with this tag or a higher one takes the barrier.
-    barrier_tag: u8,
-    /// The colour of what this cycle, or the last one, has reached.
-    marked: u8,
-    /// The colour of new objects: unmarked while marking, and otherwise marked.
-    birth: u8,
+    /// Bytes that may still be allocated before the collector is due. Negative once it is.
+    pub(crate) allowance: isize,
+    /// The bytes in use at which the allowance is zero.
+    pub(crate) threshold: isize,
+    /// The bit of an object's colour that means "marked".
+    pub(crate) marked: u8,
     phase: Phase,
+    /// The kind of the cycle under way, or else of the last one.
+    is_major: bool,
+    /// Whether the barrier has kept rule 3 since marking last ended, as a minor cycle needs.
+    tracks_young: bool,
+    /// How often marking has ended. An object that nothing keeps is alive until this changes.
+    pub(crate) cycles: u64,
     /// Marked objects that are yet to be scanned.
     grey: Vec<Object>,
+    /// Old objects to scan again, because they have been given a young value.
+    remembered: Vec<Object>,
+    /// Slots of large old tables that have been given a young value.
+    remembered_slots: Vec<Slot>,
     /// The large table that is being scanned in slices, and how far that has got.
     partial: Option<(Table, usize)>,
     /// Large tables that wait their turn for that.
     large: Vec<Table>,
-    /// Threads to scan again in the atomic step.
+    /// Marked threads that have run or been written to since they were scanned.
     touched: Vec<Thread>,
+    /// Those that marking has taken on.
+    rescanning: Vec<Thread>,
+    /// How often this cycle has tried to end its marking.
+    attempts: u32,
     weak: Vec<(Table, Weakness)>,
     /// For each unmarked key of an ephemeron table, the last of its `waiting` values.
     awaited: HashMap<Object, usize>,
     /// Values that live if a key does, each with the one before it for the same key.
     waiting: Vec<(Value, Option<usize>)>,
     /// Threads that have had open upvalues.
-    capturing: Vec<Thread>,
-    /// Objects with finalisers, oldest first.
-    finalizable: Vec<Value>,
+    capturing: Registry<()>,
+    /// Objects with finalisers, each with a number that gives their order.
+    finalizable: Registry<u64>,
+    finalizers_noted: u64,
     /// Dead objects whose finalisers are to run, in that order.
     doomed: VecDeque<Value>,
     /// About how many bytes are alive only for those finalisers.
     doomed_bytes: usize,
+    /// How many of the VM's linked prototypes, from the first, are old.
+    old_linked: usize,
     /// Threads that the host has yet to be told are gone.
     freed_threads: usize,
     pub(crate) is_finalizing: bool,
@@ -82,105 +102,69 @@ pub(crate) struct Collector {
     /// The numbers that `tostring` shows instead of addresses.
     pub(crate) identities: HashMap<u64, u64>,
     pub(crate) settings: CollectorSettings,
+    pacer: Pacer,
 }
 
 impl Collector {
     pub(crate) fn new() -> Collector {
         Collector {
-            barrier_tag: NO_BARRIER,
-            marked: 1,
-            birth: 1,
+            allowance: 0,
+            threshold: 0,
+            marked: Colour::FIRST_MARK,
             phase: Phase::Idle,
+            is_major: false,
+            tracks_young: true,
+            cycles: 0,
             grey: Vec::new(),
+            remembered: Vec::new(),
+            remembered_slots: Vec::new(),
             partial: None,
             large: Vec::new(),
             touched: Vec::new(),
+            rescanning: Vec::new(),
+            attempts: 0,
             weak: Vec::new(),
             awaited: HashMap::new(),
             waiting: Vec::new(),
-            capturing: Vec::new(),
-            finalizable: Vec::new(),
+            capturing: Registry::default(),
+            finalizable: Registry::default(),
+            finalizers_noted: 0,
             doomed: VecDeque::new(),
             doomed_bytes: 0,
+            old_linked: 0,
             freed_threads: 0,
             is_finalizing: false,
             is_closing: false,
             anchors: Anchors::default(),
             identities: HashMap::new(),
             settings: CollectorSettings::default(),
+            pacer: Pacer::default(),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn birth_colour(&self) -> u8 {
-        self.birth
+    fn is_marking(&self) -> bool {
+        self.phase == Phase::Marking
     }
 
-    #[inline(always)]
-    pub(crate) fn is_marking(&self) -> bool {
-        self.barrier_tag != NO_BARRIER
-    }
-
-    /// Whether storing `value` takes the barrier now. One compare, for the interpreter.
-    #[inline(always)]
-    pub(crate) fn needs_barrier(&self, value: Value) -> bool {
-        value.tag() as u8 >= self.barrier_tag
-    }
-
-    /// Must follow every store of `value` into `owner` (rule 3).
-    #[inline(always)]
-    pub(crate) fn barrier(&mut self, owner: Object, value: Value) {
-        if self.needs_barrier(value) && self.is_marked(owner) {
-            self.shade(value);
-        }
-    }
-
-    /// Must follow every store of `value` into a root.
-    #[inline(never)]
-    pub(crate) fn shade(&mut self, value: Value) {
-        if self.needs_barrier(value) {
-            self.mark(value);
-        }
-    }
-
-    /// Must follow every store of a pointer to `object` that is not a value.
-    pub(crate) fn shade_object(&mut self, object: Object) {
-        if self.is_marking() {
-            self.mark_object(object);
-        }
-    }
-
-    /// Must come before a thread runs, or is written to while it does not (rule 3).
-    #[inline(always)]
-    pub(crate) fn touch(&mut self, thread: Thread) {
-        if thread.header.has(ThreadFlags::SCANNED) {
-            thread.header.clear(ThreadFlags::SCANNED);
-            if self.is_marking() && self.is_marked(thread.0.erase()) {
-                self.touched.push(thread);
-            }
-        }
-    }
-
-    /// Must come before a thread opens an upvalue.
+    /// Makes the collector due `bytes` sooner.
     #[inline]
-    pub(crate) fn note_capturing(&mut self, thread: Thread) {
-        if !thread.header.has(ThreadFlags::CAPTURED) {
-            thread.header.set(ThreadFlags::CAPTURED);
-            self.capturing.push(thread);
-        }
+    pub(crate) fn hasten(&mut self, bytes: usize) {
+        self.allowance -= bytes as isize;
+        self.threshold -= bytes as isize;
     }
 
     /// Brings back a string that was found in the intern table, in case it awaits the sweeper.
     #[inline(always)]
     pub(crate) fn revive(&self, string: Object) {
-        if !self.is_marking() {
+        if self.phase == Phase::Sweeping {
             string.colour.set(self.marked);
         }
     }
 
     #[inline(always)]
     fn is_marked(&self, object: Object) -> bool {
-        object.colour.get() == self.marked
+        object.colour.get() & self.marked != 0
     }
 
     #[inline(always)]
@@ -188,7 +172,7 @@ impl Collector {
         if let Some(object) = value.as_object()
             && !self.is_marked(object)
         {
-            object.colour.set(self.marked);
+            object.colour.set(self.marked | Colour::WATCHED);
             if value.tag() > Tag::LongStr {
                 self.grey.push(object);
             }
@@ -199,7 +183,7 @@ impl Collector {
     #[inline(always)]
     fn mark_object(&mut self, object: Object) {
         if !self.is_marked(object) {
-            object.colour.set(self.marked);
+            object.colour.set(self.marked | Colour::WATCHED);
             self.grey.push(object);
         }
     }

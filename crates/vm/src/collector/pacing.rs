@@ -1,27 +1,38 @@
-//! When the collector works, and how much it does at a time.
+//! When a cycle starts, which kind it is, and how much work a step does.
 
-use super::Phase;
-use crate::{Result, Vm};
+use crate::Vm;
+use crate::heap::Heap;
 
-/// A cycle starts only after the heap has grown by this much, however small it is.
+/// A major cycle starts only after the heap has grown by this much, however small it is.
 const LEAST_GROWTH: usize = 128 << 10;
-/// Work, in slots, for each byte allocated at the default multiplier of 100.
-const WORK_PER_BYTE: usize = 4;
-/// What calling a finaliser counts as.
-const FINALIZER_WORK: usize = 32;
-/// A full collection looks for a kill after each so much work.
-const WORK_BETWEEN_POLLS: usize = 1 << 16;
+/// The bytes between two minor cycles while few objects survive them, at the default multiplier.
+/// They fit a processor's cache.
+const LEAST_NURSERY: usize = 256 << 10;
+const DEFAULT_MINOR_MULTIPLIER: u32 = 20;
+/// The nursery has this many bytes for each slot of the stacks that a minor cycle scans again.
+const NURSERY_PER_STACK_SLOT: usize = 16;
+/// A major cycle comes at the latest when this many times the heap's size has been allocated, so
+/// that an old object which dies is finalised even if the heap never grows.
+const MOST_TURNOVER: usize = 64;
+/// For that count, a step that a script asks for is as much as allocating this.
+const BYTES_PER_ASKED_STEP: usize = 32 << 10;
 
 /// What `collectgarbage` controls. Values out of range are clamped where they are used.
 #[derive(Clone, Copy, Debug)]
 pub struct CollectorSettings {
     /// Whether allocation makes it work. It always does at the memory limit.
     pub running: bool,
-    /// Only nominal: it makes [`Vm::collect_step`] do a whole cycle.
+    /// Whether there are minor cycles between the major ones.
     pub generational: bool,
-    /// A cycle starts when the heap is this percentage of what the last one left.
+    /// In generational mode, a minor cycle starts at the latest when the heap has grown by this
+    /// percentage of what the last major one left.
+    pub minor_multiplier: u32,
+    /// In generational mode, a major cycle starts at the latest when the old objects have grown by
+    /// this percentage.
+    pub major_multiplier: u32,
+    /// In incremental mode, a cycle starts when the heap is this percentage of what the last left.
     pub pause: u32,
-    /// The work for each byte allocated, as a percentage of the default.
+    /// The work for each byte allocated during a cycle, as a percentage of the default.
     pub step_multiplier: u32,
     /// The logarithm of the bytes allocated between two steps.
     pub step_size: u32,
@@ -29,19 +40,70 @@ pub struct CollectorSettings {
 
 impl Default for CollectorSettings {
     fn default() -> Self {
-        Self { running: true, generational: false, pause: 200, step_multiplier: 100, step_size: 13 }
+        Self {
+            running: true,
+            generational: true,
+            minor_multiplier: DEFAULT_MINOR_MULTIPLIER,
+            major_multiplier: 100,
+            pause: 200,
+            step_multiplier: 100,
+            step_size: 13,
+        }
     }
 }
 
 impl CollectorSettings {
-    fn step_bytes(self) -> usize {
+    pub(super) fn step_bytes(self) -> usize {
         1 << self.step_size.clamp(6, 30)
     }
 
-    fn work_for(self, bytes: usize) -> usize {
-        (bytes / 50)
-            .saturating_mul(self.step_multiplier.clamp(20, 1000) as usize * WORK_PER_BYTE / 2)
+    /// By default, a slot is marked for each byte.
+    pub(super) fn work_for(self, bytes: usize) -> usize {
+        (bytes / 4).saturating_mul(self.step_multiplier.clamp(40, 1000) as usize) / 25
     }
+
+    pub(super) fn step_work(self) -> usize {
+        self.work_for(self.step_bytes())
+    }
+
+    fn minor_percent(self) -> usize {
+        self.minor_multiplier.clamp(1, 100) as usize
+    }
+
+    fn least_nursery(self) -> usize {
+        LEAST_NURSERY / DEFAULT_MINOR_MULTIPLIER as usize * self.minor_percent()
+    }
+
+    /// The percentage by which the heap grows between two major cycles.
+    fn major_percent(self) -> usize {
+        match self.generational {
+            true => self.major_multiplier.clamp(1, 1000) as usize,
+            false => self.pause.clamp(100, 1000) as usize - 100,
+        }
+    }
+}
+
+/// What past cycles have shown. All sizes are in bytes.
+#[derive(Default)]
+pub(super) struct Pacer {
+    /// What the last major cycle left.
+    base: usize,
+    /// What the last cycle of either kind left.
+    survived: usize,
+    /// What has been allocated since the last major cycle, up to the start of the last minor one.
+    allocated: usize,
+    /// What was young when this cycle began.
+    young: usize,
+    /// What this cycle has freed.
+    pub(super) freed: usize,
+    /// The slots of stacks that this cycle has scanned again.
+    pub(super) stack_slots: usize,
+    /// What may be allocated between two minor cycles.
+    nursery: usize,
+    /// What large allocations have made due, and later steps are to make up for.
+    arrears: usize,
+    /// The most that the heap has occupied lately.
+    recent_peak: usize,
 }
 
 impl Vm {
@@ -49,140 +111,103 @@ impl Vm {
     pub fn collector(&mut self) -> &mut CollectorSettings {
         &mut self.heap.collector.settings
     }
+}
 
-    /// Lets the collector take a step, if one is due. [SAFE POINT]
-    #[inline(always)]
-    pub fn safe_point(&mut self) -> Result<()> {
-        #[cfg(feature = "stress")]
-        if let Some(outcome) = self.stress_safe_point() {
-            return outcome;
-        }
-        if self.heap.is_collection_due() { self.pay_debt() } else { Ok(()) }
+impl Heap {
+    /// The work of a step that allocation has made due.
+    pub(super) fn work_due(&mut self) -> usize {
+        let (settings, used, debt) = (self.collector.settings, self.used(), self.debt());
+        // One large allocation is paid for over many steps, unless it is much of the heap.
+        let arrears = self.collector.pacer.arrears.saturating_add(debt);
+        let paid = arrears.min(2 * settings.step_bytes()).max(arrears.saturating_sub(used / 8));
+        self.collector.pacer.arrears = arrears - paid;
+        settings.work_for(settings.step_bytes().saturating_add(paid))
     }
 
-    #[cold]
-    fn pay_debt(&mut self) -> Result<()> {
-        let settings = self.heap.collector.settings;
-        // A step can be long, so the next look at the deadline must not wait for a whole slice.
-        self.poll_soon();
-        if self.heap.limit().is_some_and(|limit| self.heap.used() >= limit) {
-            self.collect_without_finalizers()?;
-            return self.run_finalizers(usize::MAX);
-        }
-        if !settings.running {
-            self.heap.allow(LEAST_GROWTH);
-            return Ok(());
-        }
-        self.work(settings.work_for(self.heap.debt() + settings.step_bytes())).map(drop)
-    }
-
-    /// Does the work that allocating `kilobytes` would cause, or one small step for 0.
-    /// Returns whether that ended a cycle. [SAFE POINT]
-    pub fn collect_step(&mut self, kilobytes: usize) -> Result<bool> {
-        let settings = self.heap.collector.settings;
-        if settings.generational {
-            return self.collect().map(|()| true);
-        }
-        let work =
-            settings.work_for(kilobytes.saturating_mul(1024).max(settings.step_bytes() / 16));
-        self.charge(work.min(self.heap.used()) / 4);
-        self.work(work)
-    }
-
-    /// Frees everything that is unreachable, and runs the finalisers. [SAFE POINT]
-    pub fn collect(&mut self) -> Result<()> {
-        self.collect_without_finalizers()?;
-        self.run_finalizers(usize::MAX)?;
-        // Otherwise the next step would only end this cycle, and report that it had done one.
-        if self.heap.collector.phase == Phase::Finalizing && self.heap.collector.doomed.is_empty() {
-            self.end_cycle();
-        }
-        Ok(())
-    }
-
-    /// Makes sure that garbage does not stand in the way of allocating `bytes`, or fails if they
-    /// will not fit. It runs no Lua code. [SAFE POINT]
-    #[inline]
-    pub fn make_room(&mut self, bytes: usize) -> Result<()> {
-        #[cfg(feature = "stress")]
-        self.stress_without_finalizers();
-        if self.heap.check_room(bytes).is_ok() {
-            return Ok(());
-        }
-        self.collect_without_finalizers()?;
-        self.heap.check_room(bytes)
-    }
-
-    /// A full collection that runs no Lua code. [SAFE POINT]
-    #[cold]
-    pub fn collect_without_finalizers(&mut self) -> Result<()> {
-        // What a cycle under way has marked may have died since.
-        let is_under_way = matches!(self.heap.collector.phase, Phase::Marking | Phase::Sweeping);
-        for _ in 0..1 + usize::from(is_under_way) {
-            if self.heap.collector.phase == Phase::Finalizing {
-                self.heap.collector.phase = Phase::Idle;
-            }
-            while self.heap.collector.phase != Phase::Finalizing {
-                let left = self.mark_and_sweep(WORK_BETWEEN_POLLS, true).unwrap_or(0);
-                self.charge((WORK_BETWEEN_POLLS - left) / 4);
-                self.check_limits()?;
-            }
-        }
-        self.heap.pages.trim_buffers(true);
-        if self.heap.collector.doomed.is_empty() {
-            self.end_cycle();
-        } else {
-            self.heap.allow(self.heap.collector.settings.step_bytes());
-        }
-        Ok(())
-    }
-
-    /// Returns what is left of `budget` once the sweep has ended.
-    pub(super) fn mark_and_sweep(&mut self, mut budget: usize, is_thorough: bool) -> Option<usize> {
-        if self.heap.collector.phase == Phase::Idle {
-            self.begin_marking();
-        }
-        if self.heap.collector.phase == Phase::Marking {
-            budget = self.propagate(budget)?;
-            self.finish_marking(is_thorough);
-        }
-        if self.heap.collector.phase == Phase::Sweeping {
-            let left = self.heap.sweep(budget);
-            let freed_threads = std::mem::take(&mut self.heap.collector.freed_threads);
-            self.lock.as_ref().inspect(|lock| (0..freed_threads).for_each(|_| lock.thread_freed()));
-            budget = left?;
-            self.heap.collector.phase = Phase::Finalizing;
-        }
-        Some(budget)
-    }
-
-    /// Does about `budget` of work, and returns whether that ended a cycle.
-    fn work(&mut self, budget: usize) -> Result<bool> {
-        let left = self.mark_and_sweep(budget, false);
-        self.heap.allow(self.heap.collector.settings.step_bytes());
-        let Some(left) = left else { return Ok(false) };
-        let due = self.heap.collector.doomed.len();
-        self.run_finalizers(1 + left / FINALIZER_WORK)?;
-        // Finalisers that cannot run here must not hold the next cycle up.
-        let collector = &self.heap.collector;
-        let has_ended = collector.doomed.is_empty() || collector.doomed.len() == due;
-        if has_ended && collector.phase == Phase::Finalizing {
-            self.end_cycle();
-        }
-        Ok(has_ended)
-    }
-
-    fn end_cycle(&mut self) {
-        let heap = &mut self.heap;
-        let live = heap.used().saturating_sub(heap.collector.doomed_bytes);
-        let percent = heap.collector.settings.pause.clamp(100, 1000) as usize - 100;
+    /// How much the heap may grow from `live` bytes before a major cycle.
+    fn major_growth(&self, live: usize) -> usize {
+        let percent = self.collector.settings.major_percent();
         let growth =
             (live / 100).saturating_mul(percent).max(LEAST_GROWTH * percent.min(100) / 100);
-        // Near the limit, leave the cycle half of the remaining room to run in.
-        let room = heap.limit().map_or(usize::MAX, |limit| limit.saturating_sub(heap.used()) / 2);
-        heap.allow(growth.min(room.max(LEAST_GROWTH / 4)));
-        heap.pages.trim_spare(growth);
-        heap.strings.shrink_if_sparse();
-        heap.collector.phase = Phase::Idle;
+        self.within_limit(growth, live)
+    }
+
+    /// Near the limit, leaves a cycle half of the remaining room to run in.
+    fn within_limit(&self, growth: usize, from: usize) -> usize {
+        let room = self.limit().map_or(usize::MAX, |limit| limit.saturating_sub(from) / 2);
+        growth.min(room.max(LEAST_GROWTH / 4))
+    }
+
+    /// Whether the next cycle must be a major one, if `imagined` more bytes had survived.
+    pub(super) fn is_major_due(&self, imagined: usize) -> bool {
+        let (collector, pacer) = (&self.collector, &self.collector.pacer);
+        if !collector.settings.generational || !collector.tracks_young {
+            return true;
+        }
+        // The more has been allocated, the less a major cycle adds to its cost, and the less old
+        // garbage it takes to be worth one.
+        let turnover = pacer.allocated / pacer.base.max(LEAST_NURSERY);
+        // Large allocations can take the heap far past its nursery, and are likely to survive.
+        let excess = self.used().saturating_sub(pacer.survived + 2 * self.nursery());
+        let growth = (pacer.survived.saturating_sub(pacer.base) + excess).saturating_add(imagined);
+        growth >= self.major_growth(pacer.base) / (turnover / 2).max(1)
+            || turnover >= MOST_TURNOVER * collector.settings.major_percent().div_ceil(100)
+    }
+
+    pub(super) fn note_cycle_began(&mut self, imagined: usize) {
+        let (used, occupied) = (self.used(), self.occupied());
+        let pacer = &mut self.collector.pacer;
+        pacer.young = used.saturating_sub(pacer.survived);
+        let asked = if imagined > 0 { imagined.max(BYTES_PER_ASKED_STEP) } else { 0 };
+        pacer.allocated = pacer.allocated.saturating_add(pacer.young.max(asked));
+        (pacer.freed, pacer.stack_slots) = (0, 0);
+        if self.collector.is_major {
+            pacer.recent_peak -= pacer.recent_peak / 8;
+        }
+        pacer.recent_peak = pacer.recent_peak.max(occupied);
+    }
+
+    pub(super) fn note_sweep_ended(&mut self) {
+        let (used, collector) = (self.used(), &mut self.collector);
+        let pacer = &mut collector.pacer;
+        (pacer.survived, pacer.arrears) = (used, 0);
+        if collector.is_major {
+            (pacer.base, pacer.allocated) = (used.saturating_sub(collector.doomed_bytes), 0);
+            return;
+        }
+        // A larger nursery gives objects more time to die, and a smaller one stays in the cache.
+        let promoted = pacer.young.saturating_sub(pacer.freed);
+        let wanted = match pacer.nursery {
+            nursery if promoted > nursery / 8 => 2 * nursery,
+            nursery if promoted < nursery / 32 => nursery - nursery / 4,
+            nursery => nursery,
+        };
+        let most = pacer.base / 100 * collector.settings.minor_percent();
+        let for_stacks = (pacer.stack_slots * NURSERY_PER_STACK_SLOT).min(used / 2);
+        pacer.nursery = wanted.min(most).max(for_stacks).max(collector.settings.least_nursery());
+    }
+
+    fn nursery(&self) -> usize {
+        self.collector.pacer.nursery.max(self.collector.settings.least_nursery())
+    }
+
+    pub(super) fn bytes_until_next_cycle(&self) -> usize {
+        let growth = match self.collector.settings.generational {
+            true => self.nursery(),
+            false => self.major_growth(self.used().saturating_sub(self.collector.doomed_bytes)),
+        };
+        self.within_limit(growth, self.used())
+    }
+
+    /// How many bytes of free pages stay resident after a sweep. A heap that swings between two
+    /// sizes keeps them, since the system is slow to take pages and give them again.
+    pub(super) fn idle_bytes_to_keep(&mut self, is_thorough: bool) -> usize {
+        if is_thorough {
+            let growth = if self.limit().is_some() { 0 } else { self.major_growth(self.used()) };
+            let peak = self.occupied().saturating_add(growth);
+            self.collector.pacer.recent_peak = self.collector.pacer.recent_peak.min(peak);
+        }
+        let swing = self.collector.pacer.recent_peak.saturating_sub(self.occupied());
+        self.within_limit(swing.max(LEAST_NURSERY), self.used())
     }
 }

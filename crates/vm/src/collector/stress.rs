@@ -9,7 +9,7 @@ use crate::limits::MAX_STACK_SLOTS;
 use crate::object::ThreadState;
 use crate::{Result, Thread, Value, Vm};
 
-/// Names the mode that each VM starts in: `collect`, which is the default, `step` or `off`.
+/// Names the mode that each VM starts in: `collect`, which is the default, `minor`, `step` or `off`.
 const MODE_VARIABLE: &str = "CIRANDA_STRESS";
 
 /// Every safe point is stressed until a VM has gone over this many bytes for it. From then on ever
@@ -22,6 +22,8 @@ const BYTES_PER_DOUBLING: usize = 8 << 20;
 const STEP_WORK: usize = 24;
 /// Bytes between two such steps at most, enough for the interpreter to make a few objects itself.
 const STEP_BYTES: usize = 192;
+/// In the modes that have minor cycles, one cycle in so many is major.
+const CYCLES_PER_MAJOR: u64 = 5;
 
 /// What a stress build does at a safe point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +31,9 @@ pub enum Stress {
     /// Collects fully, and moves every stack to a buffer with no room to spare. This finds values
     /// that are not rooted, and slots that are kept too long.
     Collect,
+    /// Does a whole minor cycle, so that every object which survives a safe point is old. This finds
+    /// stores that the remembered set misses.
+    Minor,
     /// Takes one tiny step, so that a cycle is always under way, and moves the running stack.
     /// This finds missing barriers, and leaves the interpreter its fast paths.
     Step,
@@ -50,9 +55,12 @@ impl Stressor {
     pub(crate) fn new() -> Stressor {
         let mode = match std::env::var(MODE_VARIABLE).as_deref() {
             Ok("collect") | Err(_) => Stress::Collect,
+            Ok("minor") => Stress::Minor,
             Ok("step") => Stress::Step,
             Ok("off") => Stress::Off,
-            Ok(other) => panic!("{MODE_VARIABLE} is '{other}', not 'collect', 'step' or 'off'"),
+            Ok(other) => {
+                panic!("{MODE_VARIABLE} is '{other}', not 'collect', 'minor', 'step' or 'off'")
+            }
         };
         Stressor {
             mode,
@@ -121,10 +129,15 @@ impl Vm {
         }
         let (work, bytes) = match self.heap.stressor.mode {
             Stress::Step => (STEP_WORK + self.heap.debt(), STEP_BYTES),
+            Stress::Minor => (usize::MAX, STEP_BYTES),
             _ => (usize::MAX, 0),
         };
-        if self.heap.collector.phase == Phase::Finalizing {
-            self.heap.collector.phase = Phase::Idle;
+        let collector = &self.heap.collector;
+        if matches!(collector.phase, Phase::Idle | Phase::Finalizing) {
+            let is_major = self.heap.stressor.mode == Stress::Collect
+                || !(collector.settings.generational && collector.tracks_young)
+                || collector.cycles.is_multiple_of(CYCLES_PER_MAJOR);
+            self.begin_marking(is_major, 0);
         }
         if self.mark_and_sweep(work, true).is_some() {
             self.heap.stressor.count_visit(self.heap.used());
@@ -148,7 +161,9 @@ impl Vm {
             return;
         }
         let (slots, frames) = match (self.heap.stressor.mode, thread.state()) {
-            (Stress::Step, _) | (_, ThreadState::Fresh) => (slots, thread.frame_capacity()),
+            (Stress::Step | Stress::Minor, _) | (_, ThreadState::Fresh) => {
+                (slots, thread.frame_capacity())
+            }
             _ => (thread.slots_in_use().min(slots), thread.frame_count().max(1)),
         };
         self.heap.stressor.count_visit(4 * slots * size_of::<Value>());

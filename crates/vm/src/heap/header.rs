@@ -9,13 +9,24 @@ use crate::value::Tag;
 /// The first four bytes of an object.
 #[repr(C, align(4))]
 pub struct Header {
-    /// `Tag::Nil` marks a free block.
+    /// `Tag::Nil` marks a hole.
     tag: Tag,
-    /// The cycle in which the collector last reached it. Zero in a free block.
+    /// The [`Colour`] bits. They are zero in a new object and in a hole.
     pub(crate) colour: Cell<u8>,
     flags: Cell<u8>,
     /// A byte for the object's own use.
     pub(crate) detail: Cell<u8>,
+}
+
+/// The bits of a header that say what the collector knows of the object.
+pub(crate) enum Colour {}
+
+impl Colour {
+    /// Major cycles take turns to mean "marked" by this bit and by the next.
+    pub(crate) const FIRST_MARK: u8 = 1;
+    pub(crate) const SECOND_MARK: u8 = 1 << 2;
+    /// Storing an object in this one takes the barrier.
+    pub(crate) const WATCHED: u8 = 1 << 7;
 }
 
 /// Bits of a header. The low five mean different things for each type of object.
@@ -32,13 +43,18 @@ impl Flags {
 
 impl Header {
     #[inline(always)]
-    pub(super) fn new(tag: Tag, colour: u8, detail: u8) -> Header {
-        Header { tag, colour: colour.into(), flags: 0.into(), detail: detail.into() }
+    pub(super) fn new(tag: Tag, detail: u8) -> Header {
+        Header { tag, colour: 0.into(), flags: 0.into(), detail: detail.into() }
     }
 
     #[inline(always)]
     pub(crate) fn tag(&self) -> Tag {
         self.tag
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.colour.get() & Colour::WATCHED != 0
     }
 
     /// Whether any of `flags` is set.

@@ -275,13 +275,15 @@ fn sequence(arguments: Arguments) -> Option<(Table, usize)> {
     Some((table, table.obvious_border()?))
 }
 
-/// The offset of the item `position`, if at most [`MOST_SHIFTED`] lie from there to `end`. Items do
-/// not move while the collector may be half-way through them.
+/// The offset of the item `position`, if at most [`MOST_SHIFTED`] lie from there to `end`, which may
+/// then be moved.
 #[inline(always)]
-fn shift_from(vm: &Vm, table: Table, position: Value, end: usize) -> Option<usize> {
+fn shift_from(vm: &mut Vm, table: Table, position: Value, end: usize) -> Option<usize> {
     let offset = usize::try_from(position.as_int()?).ok()?.checked_sub(1)?;
-    let may_move = table.is_plain_for(Event::Index) && !vm.heap.collector.is_marking();
-    (end.checked_sub(offset)? <= MOST_SHIFTED && may_move).then_some(offset)
+    (end.checked_sub(offset)? <= MOST_SHIFTED && table.is_plain_for(Event::Index)).then(|| {
+        vm.heap.before_moving(table);
+        offset
+    })
 }
 
 #[inline(always)]

@@ -62,18 +62,9 @@ impl Cpu<'_> {
             cold_path();
             return close_variable(self.vm, self.ip, self.registers, self.frame, level);
         }
-        if thread.has_open_upvalues_from(level) {
-            if self.vm.heap.collector.is_marking() {
-                cold_path();
-                return close_with_barriers::<H>(
-                    self.vm,
-                    self.ip,
-                    self.registers,
-                    self.frame,
-                    level,
-                );
-            }
-            thread.close_upvalues_with(level, drop);
+        if !thread.close_young_upvalues(level) {
+            cold_path();
+            return close_with_barriers::<H>(self.vm, self.ip, self.registers, self.frame, level);
         }
         H::run::<N>(self)
     }

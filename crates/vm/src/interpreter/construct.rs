@@ -47,8 +47,8 @@ pub(super) fn choose_table(
 pub(crate) struct Sample {
     constructor: *mut (),
     table: Table,
-    /// The collector does not know of the table, so it is gone once this epoch has ended.
-    epoch: u64,
+    /// The collector does not know of the table, so it is gone once `Collector::cycles` has changed.
+    cycle: u64,
 }
 
 impl Vm {
@@ -59,7 +59,7 @@ impl Vm {
 
     fn sampled_fields(&mut self, constructor: Ip) -> Option<usize> {
         let sample = self.sample_for(constructor).take()?;
-        (sample.constructor == constructor.address() && sample.epoch == self.heap.chain_epoch)
+        (sample.constructor == constructor.address() && sample.cycle == self.heap.collector.cycles)
             .then(|| self.heap.shapes.keys(sample.table.shape.get()).len())
     }
 }
@@ -73,9 +73,9 @@ impl OutOfLineHandler for NewSample {
     fn run(cpu: Cpu) -> Option<Done> {
         let (constructor, dst) = (cpu.ip, cpu.register(cpu.operands().c));
         let done = <NewTable as OutOfLineHandler>::run(Cpu { vm: cpu.vm, ..cpu })?;
-        let (table, epoch) = (dst.get().as_table()?, cpu.vm.heap.chain_epoch);
+        let (table, cycle) = (dst.get().as_table()?, cpu.vm.heap.collector.cycles);
         *cpu.vm.sample_for(constructor) =
-            Some(Sample { constructor: constructor.address(), table, epoch });
+            Some(Sample { constructor: constructor.address(), table, cycle });
         Some(done)
     }
 }
@@ -147,7 +147,7 @@ impl Handler for SetList {
         if offset > table.array_length()
             || offset + count > table.array_capacity()
             || table.is_draining()
-            || cpu.vm.heap.collector.is_marking()
+            || table.header.is_watched()
         {
             return cpu.defer_to::<GrowAndSetList>();
         }

@@ -113,6 +113,23 @@ impl<R: Resumption> Handler for Start<R> {
         {
             return start_body(cpu.vm, below.add(1), count);
         }
+        cpu.defer_to::<Touch<R>>()
+    }
+}
+
+/// Resumes a coroutine that the collector has scanned since it last ran.
+struct Touch<R>(PhantomData<R>);
+
+impl<R: Resumption> Handler for Touch<R> {
+    #[inline(always)]
+    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+        if let Some((coroutine, _)) = R::target(cpu.arguments())
+            && coroutine.header.has(ThreadFlags::SCANNED)
+            && !cpu.vm.needs_driver()
+        {
+            cpu.vm.heap.collector.touch(coroutine);
+            return cpu.continue_as::<ResumeYielded<R>>();
+        }
         cpu.defer_to::<CallNative>()
     }
 }

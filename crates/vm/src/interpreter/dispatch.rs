@@ -202,11 +202,9 @@ impl Cpu<'_> {
     #[inline(always)]
     pub(super) fn store<N: Next>(self, owner: Object, slot: Slot, value: Value) -> Exit {
         slot.set(value);
-        if self.vm.heap.collector.needs_barrier(value) {
+        if self.vm.heap.collector.needs_barrier(owner, value) {
             cold_path();
-            if let Some(stored) = value.as_object() {
-                return take_barrier(self.vm, self.ip, self.registers, self.frame, owner, stored);
-            }
+            return take_barrier(self.vm, self.ip, self.registers, self.frame, owner, slot);
         }
         self.next::<N>()
     }
@@ -274,8 +272,6 @@ impl Vm {
     }
 }
 
-/// It takes the object, not its slot: the optimiser would pass a slot's two fields instead, and a
-/// call with seven arguments is no jump.
 #[inline(never)]
 fn take_barrier(
     vm: &mut Vm,
@@ -283,8 +279,8 @@ fn take_barrier(
     registers: Slot,
     frame: Frame,
     owner: Object,
-    stored: Object,
+    slot: Slot,
 ) -> Exit {
-    vm.heap.collector.barrier(owner, Value::object(stored.tag(), stored));
+    vm.heap.collector.barrier_at(owner, slot);
     Cpu { vm, ip, registers, frame }.next::<Dispatch>()
 }

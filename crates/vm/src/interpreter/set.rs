@@ -121,7 +121,7 @@ impl<T: Source, V: Source> Handler for AddField<T, V> {
         let Operands { b: old, d: new, k: position, .. } = cpu.operands();
         let is_expected = |table: &Table| table.shape.get().0 == old && table.takes_new_fields();
         let Some(table) = T::get(&cpu).as_table().filter(is_expected) else { return cpu.miss() };
-        if !table.has_field_room(position as usize) || cpu.vm.heap.collector.is_marking() {
+        if !table.has_field_room(position as usize) || table.header.is_watched() {
             return cpu.defer_to::<AddFieldSlowly<T, V>>();
         }
         // As in the reference, a nil takes no place in the order of the keys.

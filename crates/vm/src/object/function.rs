@@ -137,6 +137,10 @@ pub(crate) struct NativeClosureObject {
 handle!(pub(crate) NativeClosure => NativeClosureObject);
 
 impl NativeClosure {
+    pub(crate) fn size(upvalues: usize) -> usize {
+        size_of::<NativeClosureObject>() + upvalues * size_of::<Value>()
+    }
+
     pub(crate) fn new(
         heap: &mut Heap,
         native: &'static Native,
@@ -144,7 +148,7 @@ impl NativeClosure {
     ) -> Result<Self> {
         let count =
             u8::try_from(upvalues.len()).map_err(|_| Error::message("too many upvalues"))?;
-        let block = heap.object_block(size_of::<NativeClosureObject>() + size_of_val(upvalues))?;
+        let block = heap.object_block(NativeClosure::size(upvalues.len()))?;
         let object = NativeClosureObject { header: heap.header(Tag::NativeClosure, count), native };
         // SAFETY: the block has room for the object and its upvalues.
         let closure = NativeClosure(unsafe { Gc::write(block, object) });

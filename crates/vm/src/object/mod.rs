@@ -37,6 +37,26 @@ pub(crate) enum Typed {
 }
 
 impl Object {
+    /// The size that it was allocated with, or `None` for a hole.
+    #[inline(always)]
+    pub(crate) fn size(self) -> Option<usize> {
+        if self.tag() == Tag::Table {
+            // SAFETY: the tag says so. Testing for it first spares most blocks an indirect jump.
+            return Some(Table(unsafe { self.cast() }).size());
+        }
+        Some(match self.typed() {
+            Typed::Free => return None,
+            Typed::Str(string) => string.size(),
+            Typed::Table(table) => table.size(),
+            Typed::Closure(_) => Closure::size(self.detail.get().into()),
+            Typed::NativeClosure(_) => NativeClosure::size(self.detail.get().into()),
+            Typed::Userdata(userdata) => userdata.size(),
+            Typed::Thread(_) => size_of::<thread::ThreadObject>(),
+            Typed::Upvalue(_) => Upvalue::SIZE,
+            Typed::Proto(_) => size_of::<proto::ProtoObject>(),
+        })
+    }
+
     #[inline(always)]
     pub(crate) fn typed(self) -> Typed {
         // SAFETY: each object is made with the tag of its type.

@@ -60,6 +60,12 @@ impl Str {
         self.length == 0
     }
 
+    /// The size of its block.
+    #[inline(always)]
+    pub(crate) fn size(self) -> usize {
+        size_of::<StrObject>() + self.len() + 1
+    }
+
     #[inline(always)]
     pub(crate) fn is_short(self) -> bool {
         self.header.tag() == Tag::ShortStr

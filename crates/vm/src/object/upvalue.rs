@@ -109,21 +109,36 @@ impl Thread {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn has_open_upvalues_from(self, level: Slot) -> bool {
-        self.first_open.get().is_some_and(|open| open.slot.get() >= level)
-    }
-
     /// Closes the upvalues at `level` and above, and shows each to `closed` for the barrier.
     #[inline(always)]
     pub(crate) fn close_upvalues_with(self, level: Slot, mut closed: impl FnMut(Upvalue)) {
         while let Some(open) = self.first_open.get()
             && open.slot.get() >= level
         {
-            self.first_open.set(open.next_open());
-            open.close_with(open.get());
+            self.close_first_upvalue(open);
             closed(open);
         }
+    }
+
+    /// Closes the upvalues at `level` and above, unless it comes to one that takes the barrier.
+    /// Returns whether it has closed them all.
+    #[inline(always)]
+    pub(crate) fn close_young_upvalues(self, level: Slot) -> bool {
+        while let Some(open) = self.first_open.get()
+            && open.slot.get() >= level
+        {
+            if open.header.is_watched() {
+                return false;
+            }
+            self.close_first_upvalue(open);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn close_first_upvalue(self, first: Upvalue) {
+        self.first_open.set(first.next_open());
+        first.close_with(first.get());
     }
 
     #[inline]

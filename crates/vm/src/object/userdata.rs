@@ -13,6 +13,7 @@ use crate::{Error, Result, Table, Value};
 
 /// Raw bytes are aligned as `malloc` aligns them.
 const RAW_ALIGNMENT: usize = 16;
+const RAW_PADDING: usize = RAW_ALIGNMENT - align_of::<RawLength>();
 
 /// The value of a userdata of raw bytes: their number. They follow it, aligned.
 struct RawLength(usize);
@@ -21,6 +22,8 @@ struct RawLength(usize);
 struct Class {
     id: TypeId,
     alignment: usize,
+    /// The bytes for a value, and for aligning it.
+    padded_size: usize,
     drop: Option<unsafe fn(*mut u8)>,
 }
 
@@ -30,8 +33,12 @@ impl<T: 'static> ClassOf<T> {
     const CLASS: &'static Class = &Class {
         id: TypeId::of::<T>(),
         alignment: align_of::<T>(),
+        padded_size: size_of::<T>() + align_of::<T>().saturating_sub(align_of::<UserdataObject>()),
         drop: if std::mem::needs_drop::<T>() { Some(Self::drop_at) } else { None },
     };
+
+    /// For a block that has room for a `T`, but holds none yet.
+    const VACANT: &'static Class = &Class { id: TypeId::of::<Self>(), drop: None, ..*Self::CLASS };
 
     /// # Safety
     /// `place` must hold a `T` that is not used again.
@@ -69,7 +76,7 @@ impl Userdata {
     /// A userdata of `length` zero bytes.
     pub(crate) fn raw(heap: &mut Heap, slots: usize, length: usize) -> Result<Userdata> {
         heap.check_room(length)?;
-        let padded = length + RAW_ALIGNMENT - align_of::<UserdataObject>();
+        let padded = length + RAW_PADDING;
         let userdata = Userdata::with_trailing_bytes(heap, slots, padded, || RawLength(length))?;
         // SAFETY: the block has room for that many bytes after the padding.
         unsafe { userdata.raw_start().write_bytes(0, length) };
@@ -86,14 +93,12 @@ impl Userdata {
         if slots > MAX_USERDATA_SLOTS {
             return Err(Error::memory());
         }
-        let padding = align_of::<T>().saturating_sub(align_of::<UserdataObject>());
-        let size = size_of::<UserdataObject>() + slots * size_of::<Value>();
-        let block = heap.object_block(size + padding + size_of::<T>() + trailing)?;
+        let size = Userdata::size_for(ClassOf::<T>::CLASS, slots);
+        let block = heap.object_block(size + trailing)?;
         let object = UserdataObject {
             header: heap.header(Tag::Userdata, 0),
             slot_count: slots as u32,
-            // Until the value is in place, there is nothing to drop.
-            class: ClassOf::<()>::CLASS,
+            class: ClassOf::<T>::VACANT,
             metatable: None.into(),
             external_bytes: 0.into(),
         };
@@ -105,6 +110,17 @@ impl Userdata {
             (*userdata.0.as_ptr()).class = ClassOf::<T>::CLASS;
             Ok(userdata)
         }
+    }
+
+    #[inline(always)]
+    fn size_for(class: &Class, slots: usize) -> usize {
+        size_of::<UserdataObject>() + slots * size_of::<Value>() + class.padded_size
+    }
+
+    /// The size of its block.
+    pub(crate) fn size(self) -> usize {
+        let trailing = self.get().map_or(0, |&RawLength(length)| length + RAW_PADDING);
+        Userdata::size_for(self.class, self.slot_count()) + trailing
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! An entry says: for a receiver with this metatable, the name is in this slot of some table along
 //! the chain. It holds the slot, not the value, so assigning to a method needs no invalidation.
-//! Any other change to a table on a chain starts a new epoch, and so does each collection.
+//! Any other change to a table on a chain starts a new epoch, and so does freeing one.
 //! Being shared, it serves a site that sees many classes as well as one that sees one.
 
 use crate::table::{ShapeId, TableFlags};

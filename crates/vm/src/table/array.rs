@@ -54,7 +54,7 @@ impl Table {
     /// The array part, for reordering and deleting: nothing here takes a barrier.
     #[inline(always)]
     pub(crate) fn items_mut(self, heap: &mut Heap) -> &mut [Value] {
-        heap.finish_scanning(self);
+        heap.before_moving(self);
         self.header.clear(TableFlags::DRAINING);
         // SAFETY: that many slots are initialised, and nothing moves them without the heap.
         unsafe { slice::from_raw_parts_mut(self.array.get().as_ptr(), self.array_length()) }
@@ -168,7 +168,7 @@ impl Table {
         self.header.clear(TableFlags::DRAINING);
         self.initialise_items(offset);
         self.write_items(offset, source, count);
-        if heap.collector.is_marking() {
+        if self.header.is_watched() {
             (0..count)
                 .for_each(|index| heap.collector.barrier(self.0.erase(), source.add(index).get()));
         }
@@ -239,7 +239,6 @@ impl Table {
         let Some(dictionary) = self.dictionary().filter(|d| d.indices.get() > 0) else {
             return Ok(());
         };
-        heap.finish_scanning(self);
         let take = |index: i64, slot: Slot| {
             if !slot.get().is_nil() {
                 self.initialise_items(index as usize);
@@ -266,6 +265,8 @@ impl Table {
         let bytes =
             capacity.checked_mul(size_of::<Value>()).filter(|_| capacity <= MAX_TABLE_ENTRIES);
         let bytes = bytes.ok_or_else(Error::memory)?;
+        heap.before_moving(self);
+        self.header.set(TableFlags::HAS_BUFFERS);
         let new = if capacity > old_capacity && old_capacity > SMALL_ARRAY {
             // SAFETY: an array of that size is a buffer of its own, and it is replaced below.
             let new = unsafe {

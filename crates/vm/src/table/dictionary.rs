@@ -176,6 +176,11 @@ impl Dictionary {
     }
 
     #[inline(always)]
+    pub(super) fn capacity(self) -> usize {
+        self.capacity as usize
+    }
+
+    #[inline(always)]
     pub(super) fn is_full(self) -> bool {
         self.length.get() == self.capacity
     }

@@ -1,6 +1,6 @@
 //! The keys outside the array: finding and adding them, and leaving a shape for a dictionary.
 
-use super::{Dictionary, Key, MAX_SHAPED_FIELDS, ShapeId, Table};
+use super::{Dictionary, Key, MAX_SHAPED_FIELDS, ShapeId, Table, TableFlags};
 use crate::heap::Heap;
 use crate::value::Slot;
 use crate::{Result, Str, Value};
@@ -124,6 +124,8 @@ impl Table {
     #[inline]
     pub(super) fn reserve_fields(self, heap: &mut Heap, capacity: usize) -> Result<()> {
         let slots = Slot::at(heap.buffer(capacity * size_of::<Value>())?.as_ptr());
+        heap.before_moving(self);
+        self.header.set(TableFlags::HAS_BUFFERS);
         slots.copy_from(self.fields.get(), heap.shapes.keys(self.shape.get()).len());
         self.free_fields(heap);
         self.fields.set(slots);
@@ -207,7 +209,8 @@ impl Table {
     pub(crate) fn rebuild_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
         let new = Dictionary::new(heap, entries)?;
         self.unguard(heap);
-        heap.finish_scanning(self);
+        heap.before_moving(self);
+        self.header.set(TableFlags::HAS_BUFFERS);
         match self.dictionary() {
             Some(old) => {
                 for entry in old.entries().iter().filter(|entry| entry.is_live()) {

@@ -40,6 +40,10 @@ impl TableFlags {
     pub(crate) const CHAINED: u8 = 1 << 1;
     /// Its first array slot is a nil that says how many nils the array starts with.
     pub(crate) const DRAINING: u8 = 1 << 2;
+    /// It has had a buffer of its own.
+    const HAS_BUFFERS: u8 = 1 << 4;
+    /// With neither of these, there is nothing for [`Table::release`] to do.
+    pub(crate) const NEEDS_RELEASE: u8 = TableFlags::HAS_BUFFERS | TableFlags::CHAINED;
 }
 
 #[repr(C, align(8))]
@@ -230,7 +234,7 @@ impl Table {
     #[inline(always)]
     pub(crate) fn store(self, heap: &mut Heap, slot: Slot, value: Value) {
         slot.set(value);
-        heap.collector.barrier(self.0.erase(), value);
+        heap.collector.barrier_at(self.0.erase(), slot);
     }
 
     #[inline(always)]
@@ -251,8 +255,22 @@ impl Table {
     /// Frees what a dead table owns.
     #[inline(always)]
     pub(crate) fn release(self, heap: &mut Heap) {
+        heap.chain_epoch += u64::from(self.header.has(TableFlags::CHAINED));
         self.free_slots(heap, self.array.get(), self.array_capacity());
         self.free_fields(heap);
+    }
+
+    /// The size of its block.
+    #[inline(always)]
+    pub(crate) fn size(self) -> usize {
+        size_of::<TableObject>() + usize::from(self.inline_slots) * size_of::<Value>()
+    }
+
+    /// How many values it has room for. That changes only when its buffers move.
+    #[inline]
+    pub(crate) fn slot_capacity(self) -> usize {
+        let fields = self.dictionary().map_or(self.field_capacity.get().into(), |it| it.capacity());
+        self.array_capacity() + fields
     }
 
     /// Roughly the bytes that freeing it gives back.

@@ -37,6 +37,8 @@ struct Shape {
     children: u16,
     /// It stands for one dictionary, and has no keys.
     is_private: bool,
+    /// How many times it is held, which keeps it from being freed.
+    holds: u32,
 }
 
 impl Shape {
@@ -47,6 +49,7 @@ impl Shape {
             parent: ShapeId::EMPTY,
             children: 0,
             is_private: false,
+            holds: 0,
         }
     }
 
@@ -108,13 +111,27 @@ impl Shapes {
         self.in_use[usize::from(id.0)] = true;
     }
 
+    /// Keeps `id` from being freed until it is given to [`Shapes::release`].
+    #[allow(dead_code, reason = "for code that outlives the interpreter's caches")]
+    pub(crate) fn hold(&mut self, id: ShapeId) {
+        self.note_use(id);
+        self.shapes[usize::from(id.0)].holds += 1;
+    }
+
+    #[allow(dead_code, reason = "for code that outlives the interpreter's caches")]
+    pub(crate) fn release(&mut self, id: ShapeId) {
+        self.shapes[usize::from(id.0)].holds -= 1;
+    }
+
     /// The keys that the collector must keep.
     pub(crate) fn all_keys(&self) -> impl Iterator<Item = Str> {
         self.shapes.iter().filter_map(|shape| shape.keys.last().copied())
     }
 
     pub(crate) fn forget_uses(&mut self) {
-        self.in_use.fill(false);
+        for (in_use, shape) in self.in_use.iter_mut().zip(&self.shapes) {
+            *in_use = shape.holds > 0;
+        }
     }
 
     pub(crate) fn is_sweep_due(&self) -> bool {
@@ -182,6 +199,7 @@ impl Heap {
         buckets[bucket] = position as u8 + 1;
         let keys = parent.keys.iter().copied().chain([key]).collect();
         let child = self.register_shape(Shape { buckets, keys, parent: id, ..Shape::empty() })?;
+        self.collector.shade(key.into());
         self.shapes.shapes[usize::from(id.0)].children += 1;
         self.shapes.transitions.insert((id, key.0.erase()), child);
         Some(child)
