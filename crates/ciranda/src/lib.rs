@@ -31,6 +31,7 @@
 mod boundary;
 mod builder;
 mod causes;
+mod collector;
 mod cx;
 mod error;
 mod host;
@@ -53,6 +54,7 @@ mod time;
 mod values;
 
 pub use builder::{Builder, Libs};
+pub use collector::CollectorMode;
 pub use cx::{Cx, Lent};
 pub use either::Either;
 pub use error::{Error, ErrorContext, ErrorKind, Frame, Result, Traceback};
@@ -66,7 +68,7 @@ pub use lua::{LocalLua, Lua};
 #[doc(hidden)]
 pub use macros::support as __macros;
 #[cfg(feature = "macros")]
-pub use macros::{FromLua, IntoLua, UserData, methods};
+pub use macros::{FromLua, IntoLua, Trace, UserData, methods};
 pub use observers::{Place, Switch};
 pub use parking_lot::lock_api;
 pub use sandbox::limits::Interrupt;
@@ -83,5 +85,6 @@ pub use values::function::{Function, Source};
 pub use values::list::Items;
 pub use values::string::LuaString;
 pub use values::table::{Pairs, Table};
+pub use values::trace::{Trace, Tracer};
 pub use values::userdata::{Instance, UserData};
 pub use values::{Bytes, Value};

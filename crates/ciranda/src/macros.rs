@@ -28,7 +28,11 @@ pub use ciranda_macros::FromLua;
 /// # Ok::<(), ciranda::Error>(())
 /// ```
 pub use ciranda_macros::IntoLua;
-/// Declares a type as a [class](crate::Cx::register), whose values become userdata.
+/// Derives [`Trace`](trait@crate::Trace) for a part of an object. It traces each field whose type
+/// implements that trait, and leaves out the others.
+pub use ciranda_macros::Trace;
+/// Declares a type as a [class](crate::Cx::register), whose values become userdata. It also
+/// derives [`Trace`](macro@crate::Trace), so that cycles through their handles are collected.
 ///
 /// `#[lua(get)]` lets scripts read a clone of a field, and `#[lua(set)]` assign it.
 /// `#[lua(name = "..")]` renames a field or the class. See [`methods`](macro@crate::methods).
@@ -82,7 +86,31 @@ pub use ciranda_macros::methods;
 pub mod support {
     use crate::host::argument::Argument;
     pub use crate::host::class::{Local, Threaded};
-    use crate::{Cx, Error, HostReturn, Result, Value};
+    use crate::{Cx, Error, HostReturn, Result, Trace, Tracer, Value};
+
+    /// Traces a `T` if it can be traced: an inherent item wins over one of [`Untraced`].
+    pub struct Field<T: ?Sized>(std::marker::PhantomData<T>);
+
+    impl<T: Trace + ?Sized> Field<T> {
+        /// Whether tracing may find anything.
+        pub const HOLDS_HANDLES: bool = T::HOLDS_HANDLES;
+
+        /// Traces the field.
+        pub fn trace(field: &mut T, tracer: &mut Tracer) {
+            field.trace(tracer);
+        }
+    }
+
+    /// What [`Field`] does for any other type.
+    pub trait Untraced<T: ?Sized> {
+        /// Tracing finds nothing.
+        const HOLDS_HANDLES: bool = false;
+
+        /// Does nothing.
+        fn trace(_: &mut T, _: &mut Tracer) {}
+    }
+
+    impl<T: ?Sized> Untraced<T> for Field<T> {}
 
     /// Has the compiler point at a parameter's type, if no script can pass it.
     pub fn parameter<T: Argument<Kind>, Kind>() {}

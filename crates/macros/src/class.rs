@@ -4,8 +4,8 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{Data, DeriveInput, Error, Field, Member, Result};
 
-use crate::at;
 use crate::attributes::Options;
+use crate::{at, trace};
 
 /// The calls on the class's builder that show a field to scripts.
 fn accessors(field: &Field, member: &Member) -> Result<TokenStream> {
@@ -41,13 +41,18 @@ pub(crate) fn user_data(input: &DeriveInput) -> Result<TokenStream> {
         _ => TokenStream::new(),
     };
     let (ident, name, text) = (&input.ident, options.name_of(&input.ident), &options.text);
-    let (parameters, arguments, bounds) = input.generics.split_for_impl();
+    let (trace, holds_handles) = (trace::trace(input)?, trace::holds_handles(input)?);
+    let generics = trace::generics(input);
+    let (parameters, arguments, bounds) = generics.split_for_impl();
     Ok(quote! {
+        #trace
+
         #[automatically_derived]
         impl #parameters ::ciranda::ClassType for #ident #arguments #bounds {
             const NAME: &'static str = #name;
 
             fn add_fields(class: ::ciranda::Class<'_, Self>) -> ::ciranda::Class<'_, Self> {
+                let class = if #holds_handles { class.traced() } else { class };
                 class.document("", &[], #text) #fields
             }
         }

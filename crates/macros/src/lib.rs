@@ -7,6 +7,7 @@ mod attributes;
 mod class;
 mod conversions;
 mod methods;
+mod trace;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;
@@ -34,6 +35,11 @@ pub fn from_lua(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(IntoLua, attributes(lua))]
 pub fn into_lua(input: TokenStream) -> TokenStream {
     derive(input, conversions::into_lua)
+}
+
+#[proc_macro_derive(Trace)]
+pub fn trace(input: TokenStream) -> TokenStream {
+    derive(input, trace::trace)
 }
 
 #[proc_macro_derive(UserData, attributes(lua))]

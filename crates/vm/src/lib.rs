@@ -28,7 +28,7 @@ mod vm;
 pub use api::Call;
 #[cfg(feature = "stress")]
 pub use collector::stress::Stress;
-pub use collector::{Anchor, CollectorSettings};
+pub use collector::{Anchor, CollectorSettings, FindAnchors, HeldAnchors};
 pub use debug::{FrameInfo, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;

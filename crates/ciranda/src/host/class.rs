@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use ciranda_vm::Anchor;
+use ciranda_vm::{Anchor, FindAnchors};
 
 use crate::host::argument::Object;
 use crate::host::members::{INDEX, NEW_INDEX, dispatch, scalar_field};
@@ -13,7 +13,7 @@ use crate::values::convert::{Token, from_lua};
 use crate::values::stored::Stored;
 use crate::{
     AsyncCx, Cx, Error, ErrorKind, FromLua, FromLuaMulti, HostFn, HostReturn, IntoLua, Result,
-    Table, UserData, Value,
+    Table, Trace, UserData, Value,
 };
 
 /// A registered class.
@@ -24,6 +24,7 @@ pub(crate) struct ClassInfo {
     pub methods: Anchor,
     pub getters: Anchor,
     pub slots: usize,
+    pub find_anchors: Option<FindAnchors>,
     pub external_bytes: Option<Rc<Measure>>,
 }
 
@@ -68,6 +69,7 @@ pub struct Class<'a, T, Threading = Threaded> {
     /// The first error is kept for `finish`.
     parts: Result<[Table; PARTS]>,
     slots: usize,
+    find_anchors: Option<FindAnchors>,
     external_bytes: Option<Rc<Measure>>,
     _types: PhantomData<*mut (T, Threading)>,
 }
@@ -77,12 +79,20 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         let parts = (|| {
             Ok([cx.table()?, cx.table()?, cx.table()?, cx.table()?, cx.table()?, cx.table()?])
         })();
-        Self { cx, name: name.into(), parts, slots: 0, external_bytes: None, _types: PhantomData }
+        Self {
+            cx,
+            name: name.into(),
+            parts,
+            slots: 0,
+            find_anchors: None,
+            external_bytes: None,
+            _types: PhantomData,
+        }
     }
 
     pub(crate) fn with_threading<Other>(self) -> Class<'a, T, Other> {
-        let Self { cx, name, parts, slots, external_bytes, .. } = self;
-        Class { cx, name, parts, slots, external_bytes, _types: PhantomData }
+        let Self { cx, name, parts, slots, find_anchors, external_bytes, .. } = self;
+        Class { cx, name, parts, slots, find_anchors, external_bytes, _types: PhantomData }
     }
 
     fn add<V: IntoLua>(
@@ -261,10 +271,17 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         self
     }
 
-    /// Gives each object this many slots for Lua values. See [`UserData::set_slot`].
-    ///
-    /// The collector traces them, so a cycle through a slot is collected. One through a handle
-    /// that is stored in the Rust value is not.
+    /// Has the collector [trace](Trace) the handles in each object, so that a cycle through one is
+    /// collected. `#[derive(UserData)]` does this by itself.
+    pub fn traced(self) -> Self
+    where
+        T: Trace,
+    {
+        Self { find_anchors: T::HOLDS_HANDLES.then_some(Stored::<T>::find_anchors), ..self }
+    }
+
+    /// Gives each object this many slots for Lua values, which the collector traces. See
+    /// [`UserData::set_slot`].
     pub fn slots(self, slots: usize) -> Self {
         Self { slots, ..self }
     }
@@ -280,7 +297,7 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
 
     /// Registers the class. An error if `T` already has one.
     pub fn finish(self) -> Result<()> {
-        let Self { cx, name, slots, external_bytes, .. } = self;
+        let Self { cx, name, slots, find_anchors, external_bytes, .. } = self;
         let [metatable, methods, getters, setters, shortcuts, constructors] = self.parts?;
         if cx.class_info::<T>().is_ok() {
             return Err(misuse(format!("{} has a class already", type_name::<T>())));
@@ -299,7 +316,8 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         let mut anchor = |table: Table| table.raw(cx).map(|table| cx.vm().anchor(table.into()));
         let (metatable, methods, getters) =
             (anchor(metatable)?, anchor(methods)?, anchor(getters)?);
-        let class = ClassInfo { name, metatable, methods, getters, slots, external_bytes };
+        let class =
+            ClassInfo { name, metatable, methods, getters, slots, find_anchors, external_bytes };
         cx.state().classes.borrow_mut().insert(TypeId::of::<T>(), class);
         Ok(())
     }

@@ -233,10 +233,4 @@ impl Cx {
         let (vm, state) = self.parts();
         mutex::owner_died(vm, state, Owner::Entry(state.entry_id.get()));
     }
-
-    /// Runs a full collection, and the finalisers that it makes due.
-    pub fn collect_garbage(&mut self) -> Result<()> {
-        self.release_roots();
-        self.run_lua(Vm::collect)
-    }
 }

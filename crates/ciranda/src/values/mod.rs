@@ -8,6 +8,7 @@ pub(crate) mod root;
 pub(crate) mod stored;
 pub(crate) mod string;
 pub(crate) mod table;
+pub(crate) mod trace;
 pub(crate) mod userdata;
 
 use std::fmt;

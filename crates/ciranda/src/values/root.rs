@@ -10,7 +10,8 @@ use std::sync::Arc;
 use ciranda_vm::{Anchor, Value as Raw};
 
 use crate::mailbox::Mailbox;
-use crate::{Cx, Error, ErrorKind, Result};
+use crate::state::State;
+use crate::{Cx, Error, ErrorKind, Result, Tracer};
 
 #[derive(Clone)]
 pub(crate) struct Root(Arc<Anchored>);
@@ -40,12 +41,32 @@ impl Root {
 
     #[inline]
     pub(crate) fn get(&self, cx: &Cx) -> Result<Raw> {
-        if Arc::ptr_eq(&self.0.mailbox, &cx.state().mailbox) {
-            Ok(cx.vm_ref().anchored(self.0.anchor))
-        } else {
-            Err(foreign())
+        if !Arc::ptr_eq(&self.0.mailbox, &cx.state().mailbox) {
+            return Err(foreign());
+        }
+        let value = cx.vm_ref().anchored(self.0.anchor);
+        if value.is_nil() { Err(collected()) } else { Ok(value) }
+    }
+
+    /// Nothing can be using a root that is borrowed mutably and has no clone. So it is safe for the
+    /// collector to empty it, whatever a host's [`Trace`](crate::Trace) does.
+    pub(crate) fn trace(&mut self, Tracer(held): &mut Tracer) {
+        if !Arc::ptr_eq(&self.0.mailbox, &State::of(held.vm()).mailbox) {
+            return;
+        }
+        match Arc::get_mut(&mut self.0) {
+            Some(only) => held.add(only.anchor),
+            None => {
+                let (anchor, mailbox) = (held.add_copy(self.0.anchor), self.0.mailbox.clone());
+                self.0 = Arc::new(Anchored { anchor, mailbox, ..*self.0 });
+            }
         }
     }
+}
+
+#[cold]
+fn collected() -> Error {
+    Error::new(ErrorKind::Misuse, "this handle's value was collected with the object that held it")
 }
 
 #[cold]
@@ -99,6 +120,12 @@ macro_rules! handle {
 
             pub(crate) fn rooted(cx: &mut Cx, raw: $raw) -> Self {
                 Self(Root::new(cx, raw.into()))
+            }
+        }
+
+        impl crate::Trace for $handle {
+            fn trace(&mut self, tracer: &mut crate::Tracer) {
+                self.0.trace(tracer);
             }
         }
 

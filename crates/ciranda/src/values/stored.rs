@@ -10,11 +10,11 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 
-use ciranda_vm::{self as vm, Value as Raw, Vm};
+use ciranda_vm::{self as vm, HeldAnchors, Value as Raw, Vm};
 
 use crate::state::EntryId;
 use crate::values::convert::multi::Slots;
-use crate::{Cx, Error, Result};
+use crate::{Cx, Error, Result, Trace, Tracer, panics};
 
 /// The count of a userdata that is borrowed exclusively.
 const EXCLUSIVE: u32 = u32::MAX;
@@ -134,6 +134,17 @@ impl<T: 'static> Stored<T> {
             debug_assert_eq!(stored.borrows.get(), 0);
             // SAFETY: a borrow of a lent value does not point into the contents.
             unsafe { *stored.contents.get() = Contents::Returned };
+        }
+    }
+}
+
+impl<T: Trace + 'static> Stored<T> {
+    /// Shows the collector the handles of an object. Those of one that is borrowed stay roots.
+    pub(crate) fn find_anchors(userdata: vm::Userdata, held: &mut HeldAnchors) {
+        let stored = userdata.get::<Self>().filter(|stored| stored.borrows.get() == 0);
+        // SAFETY: there is no counted borrow, and the collector never runs during another (rule 2).
+        if let Some(Contents::Owned(value)) = stored.map(|it| unsafe { &mut *it.contents.get() }) {
+            panics::contain(|| value.trace(&mut Tracer(held)));
         }
     }
 }

@@ -140,6 +140,9 @@ impl Cx {
             })?;
         }
         self.vm().set_metatable(userdata.into(), metatable);
+        if let Some(find) = class.find_anchors {
+            self.vm().trace_anchors(userdata, find);
+        }
         Ok(userdata)
     }
 

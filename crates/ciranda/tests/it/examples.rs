@@ -43,6 +43,7 @@ examples! {
     custom_lock: "../../examples/custom_lock.rs",
     game_loop: "../../examples/game_loop.rs",
     hello: "../../examples/hello.rs",
+    hot_reload: "../../examples/hot_reload.rs",
     independent_states: "../../examples/independent_states.rs",
     sandbox: "../../examples/sandbox.rs",
     shared_universe: "../../examples/shared_universe.rs",

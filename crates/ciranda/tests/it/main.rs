@@ -24,5 +24,6 @@ mod serde;
 mod stepping;
 mod support;
 mod threads;
+mod tracing;
 mod unlocked_library;
 mod values;

@@ -7,6 +7,12 @@ use crate::{Value, Vm};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Anchor(u32);
 
+impl Anchor {
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Anchors {
     pub(super) values: Vec<Value>,
@@ -15,6 +21,8 @@ pub(crate) struct Anchors {
     changed: Vec<Anchor>,
     /// For each anchor, whether it is in `changed`.
     is_changed: Vec<bool>,
+    /// For each anchor, whether a major cycle is to pass it over: see [`super::traced`].
+    is_left_out: Vec<bool>,
     /// How many, from the first, a major cycle has yet to mark.
     unmarked: usize,
 }
@@ -22,6 +30,11 @@ pub(crate) struct Anchors {
 impl Anchors {
     pub(super) fn forget_marks(&mut self) {
         self.unmarked = self.values.len();
+        self.changed.drain(..).for_each(|anchor| self.is_changed[anchor.index()] = false);
+    }
+
+    pub(super) fn leave_out(&mut self, anchor: Anchor, is_left_out: bool) {
+        self.is_left_out[anchor.index()] = is_left_out;
     }
 }
 
@@ -35,6 +48,9 @@ impl Collector {
                 index as usize
             } else if anchors.unmarked > 0 {
                 anchors.unmarked -= 1;
+                if anchors.is_left_out[anchors.unmarked] {
+                    continue;
+                }
                 anchors.unmarked
             } else {
                 return count;
@@ -60,6 +76,7 @@ impl Vm {
         let anchor = anchors.free.pop().unwrap_or_else(|| {
             anchors.values.push(Value::NIL);
             anchors.is_changed.push(false);
+            anchors.is_left_out.push(false);
             Anchor(u32::try_from(anchors.values.len() - 1).expect("fewer than 2^32 anchors"))
         });
         self.heap.charge_unchecked(size_of::<Value>());

@@ -29,6 +29,7 @@ impl Vm {
             self.clear_weak_table(table, weakness, true);
         }
 
+        self.forget_dead_holders();
         self.close_upvalues_of_dead_threads();
         self.forget_dead_prototypes();
         if self.heap.collector.is_major {

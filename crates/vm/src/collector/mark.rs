@@ -30,6 +30,7 @@ impl Collector {
         self.anchors.forget_marks();
         self.capturing.forget_marks();
         self.finalizable.forget_marks();
+        self.holders.forget_marks();
         self.old_linked = 0;
     }
 
@@ -57,7 +58,7 @@ impl Collector {
     }
 
     /// Marks `value` once `key` is marked.
-    fn mark_after(&mut self, key: Value, value: Value) {
+    pub(super) fn mark_after(&mut self, key: Value, value: Value) {
         match key.as_object().filter(|_| self.is_unreached(key)) {
             Some(key) if value.as_object().is_some() => {
                 key.set(Flags::AWAITED);
@@ -173,6 +174,7 @@ impl Vm {
             ..MOST_ATTEMPTS => self.propagate(budget)?,
             _ => self.propagate(usize::MAX).map(|_| 0)?,
         };
+        self.mark_escaped_anchors();
         self.finish_marking(is_thorough);
         Some(left)
     }
@@ -206,7 +208,7 @@ impl Vm {
             // Every attempt to finish scans the running thread, so that must not make one fail.
             return Some(if thread == self.thread { 0 } else { work });
         }
-        self.scan_next_slice().or_else(|| {
+        self.scan_next_slice().or_else(|| self.ask_some_holders()).or_else(|| {
             let collector = &mut self.heap.collector;
             let mut work = collector.mark_some_anchors(SLICE);
             if work == 0 && collector.attempts > 0 {

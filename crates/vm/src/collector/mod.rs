@@ -7,7 +7,8 @@
 //! 3. A marked object points at an unmarked one only if the collector is to look at it again. The
 //!    [`barrier`] sees to that. Stacks take none: a thread is scanned again once it is touched.
 //! 4. Nothing here recurses, and no step goes through a list that grows with the heap. The
-//!    exceptions are a stack, a weak table, and objects with finalisers that die together.
+//!    exceptions are a stack, a weak table, and objects with finalisers or [`traced`] anchors that
+//!    die together.
 
 mod anchors;
 mod atomic;
@@ -22,6 +23,7 @@ mod registry;
 #[cfg(feature = "stress")]
 pub(crate) mod stress;
 mod sweep;
+mod traced;
 
 use std::collections::VecDeque;
 
@@ -33,6 +35,7 @@ pub use pacing::CollectorSettings;
 use pacing::Pacer;
 use registry::Registry;
 pub(crate) use sweep::IDENTITY_BYTES;
+pub use traced::{FindAnchors, HeldAnchors};
 
 use crate::heap::{Colour, Object};
 use crate::value::{Slot, Tag};
@@ -88,6 +91,7 @@ pub(crate) struct Collector {
     /// Objects with finalisers, each with a number that gives their order.
     finalizable: Registry<u64>,
     finalizers_noted: u64,
+    holders: traced::Holders,
     /// Dead objects whose finalisers are to run, in that order.
     doomed: VecDeque<Value>,
     /// About how many bytes are alive only for those finalisers.
@@ -129,6 +133,7 @@ impl Collector {
             capturing: Registry::default(),
             finalizable: Registry::default(),
             finalizers_noted: 0,
+            holders: traced::Holders::default(),
             doomed: VecDeque::new(),
             doomed_bytes: 0,
             old_linked: 0,

@@ -4,7 +4,6 @@
 use crate::heap::{Object, move_all};
 
 /// Objects, each with a `T`, in no order.
-#[derive(Default)]
 pub(super) struct Registry<T> {
     /// Those that are known to be marked.
     marked: Vec<(Object, T)>,
@@ -12,6 +11,12 @@ pub(super) struct Registry<T> {
     unsorted: Vec<(Object, T)>,
     /// Those that were unmarked when this cycle looked.
     doubtful: Vec<(Object, T)>,
+}
+
+impl<T> Default for Registry<T> {
+    fn default() -> Self {
+        Self { marked: Vec::new(), unsorted: Vec::new(), doubtful: Vec::new() }
+    }
 }
 
 impl<T> Registry<T> {
@@ -36,6 +41,11 @@ impl<T> Registry<T> {
     /// The objects that are not known to be marked.
     pub(super) fn doubtful(&self) -> impl Iterator<Item = Object> {
         self.doubtful.iter().chain(&self.unsorted).map(|entry| entry.0)
+    }
+
+    /// The objects that [`Registry::sort_some`] has found unmarked, in that order.
+    pub(super) fn sorted_doubtful(&self) -> &[(Object, T)] {
+        &self.doubtful
     }
 
     /// Removes the objects that are not marked.
