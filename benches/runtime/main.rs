@@ -2,7 +2,7 @@
 //!
 //! `cargo bench --bench runtime -- NAME..` runs only those of [`MEASURES`] that are named.
 //! `transfer` compares with the Lua 5.4 that `CIRANDA_REFERENCE` names. `http` needs Linux, two
-//! cores, `wrk` and `node`, and uses only the loopback interface.
+//! cores, `wrk` and `node`, and uses only the loopback interface. `tasks.lua` measures tasks.
 
 mod http;
 
@@ -14,10 +14,8 @@ use ciranda_testkit::process::{Interpreter, Run};
 
 type Measure = fn() -> Result<()>;
 
-const MEASURES: [(&str, Measure); 5] = [
+const MEASURES: [(&str, Measure); 3] = [
     ("transfer", transfer),
-    ("switches", switches),
-    ("sleepers", sleepers),
     ("map", map),
     ("http", http::measure),
 ];
@@ -76,33 +74,6 @@ fn transfer() -> Result<()> {
     for (label, interpreter, library) in reference.into_iter().chain(own) {
         let [time] = least(&rounds(&interpreter, "transfer.lua", &[library])?)?;
         println!("| {label} | {time:.1} | {:.1}x |", *baseline.get_or_insert(time) / time);
-    }
-    Ok(())
-}
-
-fn switches() -> Result<()> {
-    let times: [f64; 3] = least(&rounds(&Interpreter::new(CIRANDA), "switches.lua", &[])?)?;
-    println!("| Operation | ns |\n|---|--:|");
-    for (label, time) in ["`task.yield`", "A message on a channel of capacity 0", "Spawn and await"]
-        .iter()
-        .zip(times)
-    {
-        println!("| {label} | {time:.0} |");
-    }
-    Ok(())
-}
-
-fn sleepers() -> Result<()> {
-    println!("| Sleeping tasks | CPU seconds | µs each | Peak MB |\n|--:|--:|--:|--:|");
-    for count in [100_000, 1_000_000] {
-        let ciranda = Interpreter::new(CIRANDA).flag("--virtual-time");
-        let runs = rounds(&ciranda, "sleepers.lua", &[&count.to_string()])?;
-        let best = runs.iter().min_by_key(|run| run.cpu_time).context("no rounds")?;
-        let (seconds, megabytes) = (best.cpu_time.as_secs_f64(), best.peak_memory as f64 / 1e6);
-        println!(
-            "| {count} | {seconds:.3} | {:.2} | {megabytes:.0} |",
-            seconds * 1e6 / f64::from(count)
-        );
     }
     Ok(())
 }

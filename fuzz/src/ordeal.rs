@@ -3,9 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use ciranda::{Budget, Cx, Function, Libs, Lua, Result, Step, internal};
+use ciranda::{Budget, Cx, Function, Libs, Lua, Result, Step};
 use ciranda_runtime::Runtime;
-use ciranda_vm::Stress;
+use ciranda_vm::{HasVm, Stress};
 use ciranda_vm::limits::MEMORY_OVERDRAFT;
 
 const MEMORY_LIMIT: usize = 512 << 10;
@@ -31,19 +31,19 @@ pub fn run(libs: Libs, input: &[u8], load: impl FnOnce(&mut Cx) -> Result<Functi
     let mut lua = sandbox(libs);
     let Ok(main) = load(&mut lua) else { return };
     lua.set_fuel_limit(Some(fuel));
-    internal::vm(&mut lua).set_stress(stress);
-    internal::vm(&mut lua).refuse_allocations(granted.into(), refused);
+    lua.vm().set_stress(stress);
+    lua.vm().refuse_allocations(granted.into(), refused);
     if let Ok(mut task) = lua.task(&main, (1, "two", 3.0)) {
         while let Ok(Step::OutOfFuel) = task.step::<()>(&mut lua, budget) {}
     }
     assert!(lua.memory_used() <= MEMORY_LIMIT + MEMORY_SLACK, "{} bytes", lua.memory_used());
 
-    internal::vm(&mut lua).set_stress(Stress::Off);
-    internal::vm(&mut lua).refuse_allocations(0, 0);
+    lua.vm().set_stress(Stress::Off);
+    lua.vm().refuse_allocations(0, 0);
     lua.set_fuel_limit(Some(fuel));
     // A finaliser may well use up the fuel.
     let _ = lua.collect_garbage();
-    internal::vm(&mut lua).collector().running = false;
+    lua.vm().collector().running = false;
     lua.set_memory_limit(None);
     lua.set_fuel_limit(Some(100_000));
     match lua.eval::<i64>("local t = { 6, n = 7 } return t[1] * t.n") {
@@ -59,7 +59,7 @@ fn sandbox(libs: Libs) -> Lua {
     let builder = Lua::builder().libs(libs).memory_limit(MEMORY_LIMIT);
     let builder = builder.seed(0).clock(|| Duration::ZERO).output(|_| {});
     let mut lua = builder.build().expect("a new state fits");
-    internal::vm(&mut lua).set_stress(Stress::Off);
+    lua.vm().set_stress(Stress::Off);
     lua.set_warning_handler(|_, _| {});
     let runtime = Runtime::new().sandboxed(true).virtual_time(true).on_lost_error(|_| {});
     runtime.install(&mut lua).expect("the runtime fits");

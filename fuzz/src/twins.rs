@@ -1,7 +1,7 @@
 //! One Lua function in both Ciranda and the reference, which must make the same of each input.
 
-use ciranda::{Bytes, ErrorKind, Libs, Lua, Variadic, internal};
-use ciranda_vm::Stress;
+use ciranda::{Bytes, ErrorKind, Libs, Lua, Variadic};
+use ciranda_vm::{HasVm, Stress};
 
 const MEMORY_LIMIT: usize = 4 << 20;
 const FUEL_LIMIT: u64 = 100_000;
@@ -22,7 +22,7 @@ impl Twins {
         let source = &[include_str!("transcript.lua"), source].concat();
         let builder = Lua::builder().libs(Libs::Safe).memory_limit(MEMORY_LIMIT);
         let mut ours = builder.build().unwrap();
-        internal::vm(&mut ours).set_stress(Stress::Off);
+        ours.vm().set_stress(Stress::Off);
         let our_function = ours.load("twin", source).unwrap();
         let theirs = mlua::Lua::new();
         theirs.set_memory_limit(4 * MEMORY_LIMIT).unwrap();

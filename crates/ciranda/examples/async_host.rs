@@ -26,6 +26,8 @@ const HANDLER: &str = r#"
 #[tokio::main]
 pub(crate) async fn main() -> Result<()> {
     let mut lua = Lua::new()?;
+    // These scripts share no data, so a busy one may be put aside for the others.
+    lua.set_interleaving(true);
     lua.define_async("fetch", |_, (user, page): (u32, u32)| async move {
         tokio::time::sleep(Duration::from_millis(10)).await;
         Ok(format!("page {page} of user {user:05}"))

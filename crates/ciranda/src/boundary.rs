@@ -24,10 +24,11 @@ impl Error {
     }
 
     pub(crate) fn cancelled() -> Self {
-        Self::new(ErrorKind::Cancelled, "task was cancelled")
+        Self::new(ErrorKind::Cancelled, ciranda_scheduler::CANCELLED)
     }
 
-    pub(crate) fn out_of_memory() -> Self {
+    /// The error of an allocation that the memory limit, or the system, has refused.
+    pub fn out_of_memory() -> Self {
         Self::new(ErrorKind::Memory, "not enough memory")
     }
 
@@ -112,12 +113,18 @@ impl Cx {
     #[inline]
     pub(crate) fn enter(&mut self) {
         self.release_roots();
-        if self.state().mailbox.has_messages() && !self.is_nested() {
-            self.read_messages();
+        if self.state().inbox.has_messages() && !self.is_nested() {
+            self.read_inbox();
         }
         if self.state().has_entry_checks.get() {
             self.check_entry();
         }
+    }
+
+    #[cold]
+    pub(crate) fn read_inbox(&mut self) {
+        self.with_loans(ciranda_scheduler::read_inbox);
+        panics::resume();
     }
 
     #[inline(never)]

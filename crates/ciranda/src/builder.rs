@@ -12,7 +12,7 @@ use ciranda_vm::Vm;
 use crate::sandbox::limits;
 use crate::state::State;
 use crate::time::{HostClock, Time};
-use crate::{Error, LocalLua, Lua, Result, panics};
+use crate::{Cx, Error, LocalLua, Lua, Result, panics};
 
 /// A choice of standard libraries. Combine them with `|` and take them away with `-`.
 ///
@@ -105,7 +105,8 @@ pub struct Builder {
     fuel_limit: Option<u64>,
     yield_anywhere: bool,
     clock: Option<Arc<dyn Fn() -> Duration + Send + Sync>>,
-    pub(crate) host: Host,
+    is_standalone: bool,
+    host: Host,
 }
 
 impl Default for Builder {
@@ -116,6 +117,7 @@ impl Default for Builder {
             fuel_limit: None,
             yield_anywhere: false,
             clock: None,
+            is_standalone: false,
             host: Host::default(),
         }
     }
@@ -155,6 +157,25 @@ impl Builder {
         self
     }
 
+    /// Writes where another state does, in order with it.
+    pub fn shared_output(mut self, output: SharedOutput) -> Self {
+        self.host.output = Output::Shared(output.0);
+        self
+    }
+
+    /// Makes the state of a program that stands in for the `lua` command. See
+    /// [`standalone`](crate::standalone).
+    pub fn standalone(mut self) -> Self {
+        self.host.output = Output::Buffered;
+        Self { is_standalone: true, ..self }
+    }
+
+    /// Disregards the environment variables `LUA_PATH` and `LUA_CPATH`.
+    pub fn ignore_environment(mut self, ignore: bool) -> Self {
+        self.host.ignore_environment = ignore;
+        self
+    }
+
     /// Replaces the clock of `os.time`, `os.date`, `os.clock` and scripts' timers. It gives the
     /// time since 1970 began, and must not go back. The time zone is then UTC.
     ///
@@ -189,16 +210,26 @@ impl Builder {
         if let Some(clock) = &clock {
             self.host.clock = Some(Box::new(clock.clone()));
         }
-        let state = Rc::new(State { time: Time::new(clock), ..State::default() });
+        let state = Rc::new(State {
+            time: Time::new(clock),
+            is_standalone: self.is_standalone,
+            ..State::default()
+        });
         state.sandboxed.set(self.libs != Libs::All);
 
         let mut vm = Vm::new().map_err(|_| Error::out_of_memory())?;
+        ciranda_scheduler::install(&mut vm, state.clone(), state.inbox.clone());
         vm.set_data(state.clone());
+        vm.set_data(self.libs);
         vm.set_yield_anywhere(self.yield_anywhere);
         vm.set_watchdog(Some(limits::watchdog(state)));
         let mut lua = LocalLua::owning(vm);
         let opened = ciranda_stdlib::open(lua.vm(), self.libs.0, self.host);
         lua.check(opened)?;
+        if self.is_standalone {
+            lua.vm().collector().generational = true;
+            ciranda_stdlib::find_modules_by_file_name(lua.vm());
+        }
         lua.set_memory_limit(self.memory_limit);
         lua.set_fuel_limit(self.fuel_limit);
         Ok(lua)
@@ -212,6 +243,28 @@ impl fmt::Debug for Builder {
             .field("memory_limit", &self.memory_limit)
             .field("fuel_limit", &self.fuel_limit)
             .finish_non_exhaustive()
+    }
+}
+
+/// Where a state's `print` writes. Made by [`Cx::shared_output`], for [`Builder::shared_output`].
+#[derive(Clone)]
+pub struct SharedOutput(ciranda_stdlib::SharedOutput);
+
+impl fmt::Debug for SharedOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SharedOutput").finish_non_exhaustive()
+    }
+}
+
+impl Cx {
+    /// The libraries that the state was built with.
+    pub fn libs(&self) -> Libs {
+        *self.vm_ref().data().expect("the builder keeps its choice")
+    }
+
+    /// The state's output, for other states to write to.
+    pub fn shared_output(&mut self) -> SharedOutput {
+        SharedOutput(ciranda_stdlib::share_output(self.vm()))
     }
 }
 

@@ -217,6 +217,14 @@ impl Cx {
     }
 }
 
+#[doc(hidden)]
+impl ciranda_vm::HasVm for Cx {
+    #[inline]
+    fn vm(&mut self) -> &mut Vm {
+        self.parts().0
+    }
+}
+
 impl fmt::Debug for Cx {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cx").field("memory_used", &self.memory_used()).finish_non_exhaustive()

@@ -300,6 +300,11 @@ impl Traceback {
     pub fn frames(&self) -> &[Frame] {
         &self.frames
     }
+
+    /// The part of each coroutine that the error passed through, from the one where it arose.
+    pub fn threads(&self) -> impl Iterator<Item = Traceback> {
+        self.threads.chunks(1).map(Self::joined)
+    }
 }
 
 impl Cx {

@@ -22,11 +22,10 @@
 //! | run scripts on an async executor | [`Lua::call_async`], [`Cx::spawn`], [`Lua::run`] |
 //! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::set_timeout`], [`Interrupt`] |
 //! | see which coroutine has control when | [`Cx::set_switch_observer`] |
+//! | write a command or a REPL | [`standalone`], [`syntax`] |
 //! | share one state among OS threads | [`Lua::share`] |
 
 #![deny(unsafe_code)]
-// Part of the scheduler serves only the runtime.
-#![cfg_attr(not(feature = "__internal"), allow(dead_code))]
 
 mod boundary;
 mod builder;
@@ -35,9 +34,6 @@ mod collector;
 mod cx;
 mod error;
 mod host;
-#[cfg(feature = "__internal")]
-#[doc(hidden)]
-pub mod internal;
 mod lua;
 #[cfg(feature = "macros")]
 mod macros;
@@ -47,13 +43,15 @@ mod misuses;
 mod observers;
 mod panics;
 mod sandbox;
+pub mod standalone;
 mod state;
+pub mod syntax;
 mod tasks;
 mod threads;
 mod time;
 mod values;
 
-pub use builder::{Builder, Libs};
+pub use builder::{Builder, Libs, SharedOutput};
 pub use collector::CollectorMode;
 pub use cx::{Cx, Lent};
 pub use either::Either;

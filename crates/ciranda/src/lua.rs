@@ -9,6 +9,7 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
+use ciranda_scheduler::Driver;
 use ciranda_vm::Vm;
 
 use crate::cx::{Record, deref_to_cx};
@@ -106,7 +107,7 @@ impl LocalLua {
     }
 
     fn shut_down(&mut self) {
-        self.abandon_all_tasks();
+        self.shut_down_tasks();
         self.vm().close();
         self.state().closed.set(true);
         panics::resume();
@@ -119,7 +120,7 @@ impl Drop for LocalLua {
         struct Free<'a>(&'a mut LocalLua);
         impl Drop for Free<'_> {
             fn drop(&mut self) {
-                self.0.state().mailbox.close();
+                self.0.state().inbox.close();
                 // SAFETY: the pointer is from `Box::leak`, and its owner is being dropped.
                 drop(unsafe { Box::from_raw(self.0.vm.as_ptr()) });
             }
@@ -141,7 +142,8 @@ impl Drop for LocalLua {
 ///
 /// Dropping it cancels its tasks and runs its finalisers. If the host has ever restricted its
 /// libraries, set a limit or taken an interrupt handle, those get a small fixed amount of fuel.
-/// Rust destructors always run.
+/// Rust destructors always run. The drop blocks for `__close` handlers that wait, up to the
+/// [cleanup timeout](Cx::set_cleanup_timeout).
 #[derive(Debug)]
 pub struct Lua(LocalLua);
 
@@ -177,8 +179,8 @@ impl Lua {
 
     /// As [`Cx::run`], but the future is `Send` if `future` is.
     pub async fn run<F: Future>(&mut self, future: F) -> F::Output {
-        let mut future = std::pin::pin!(future);
-        std::future::poll_fn(move |task| self.poll_driver(future.as_mut(), task)).await
+        let (mut future, mut driver) = (std::pin::pin!(future), Driver::default());
+        std::future::poll_fn(move |task| self.poll_driver(&mut driver, future.as_mut(), task)).await
     }
 
     /// As [`Cx::call_async`], but the future is `Send` if `args` is.

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ciranda_scheduler::Inbox;
 use ciranda_vm::Vm;
 use hashbrown::HashMap;
 
@@ -17,9 +18,6 @@ use crate::host::class::ClassInfo;
 use crate::host::definitions::Note;
 use crate::mailbox::Mailbox;
 use crate::sandbox::limits::Limits;
-use crate::tasks::alarm::Alarm;
-use crate::tasks::scheduler::Scheduler;
-use crate::threads::mutex::Mutexes;
 use crate::time::Time;
 use crate::values::convert::copying::Copying;
 
@@ -39,8 +37,7 @@ pub(crate) struct State {
     pub mailbox: Arc<Mailbox>,
     pub entry_id: Cell<EntryId>,
     pub entry: RefCell<EntryState>,
-    pub scheduler: RefCell<Scheduler>,
-    pub mutexes: RefCell<Mutexes>,
+    pub inbox: Arc<Inbox>,
     pub classes: RefCell<HashMap<TypeId, ClassInfo>>,
     pub notes: RefCell<HashMap<String, Note>>,
     pub causes: Causes,
@@ -51,10 +48,10 @@ pub(crate) struct State {
     /// Whether there has ever been a deadline or an interrupt handle.
     pub watches_time: Cell<bool>,
     pub time: Time,
-    pub alarm: Cell<Option<Alarm>>,
+    pub idle_observer: Cell<Option<Box<dyn FnMut() + Send>>>,
+    pub is_standalone: bool,
     /// Whether the host has ever restricted scripts, so that dropping the VM must be bounded.
     pub sandboxed: Cell<bool>,
-    pub shared: Cell<bool>,
     pub next_timer: Cell<Option<Duration>>,
     pub async_calls: Cell<u64>,
     pub closed: Cell<bool>,

@@ -5,10 +5,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::panics;
+use ciranda_scheduler::HAS_SYSTEM;
 
-/// Whether there is an operating system, with a clock and threads.
-pub(crate) const HAS_SYSTEM: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+use crate::panics;
 
 /// A clock of the host's, which gives the time since 1970.
 #[derive(Clone)]

@@ -3,18 +3,20 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use ciranda::standalone;
+
 /// Writes to standard error, after whatever the script has printed.
 pub fn write_error(text: &[u8]) {
-    ciranda_stdlib::flush_output();
+    standalone::flush_output();
     // There is nowhere left to report a failure.
     io::stderr().write_all(text).ok();
 }
 
 /// Writes to standard output, after whatever the script has printed.
 pub fn write_output(text: &[u8]) -> ExitCode {
-    ciranda_stdlib::flush_output();
+    standalone::flush_output();
     let mut output = io::stdout().lock();
     let outcome = output.write_all(text).and_then(|()| output.flush());
-    let outcome = outcome.inspect_err(ciranda_stdlib::exit_if_unread);
+    let outcome = outcome.inspect_err(standalone::exit_if_unread);
     if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

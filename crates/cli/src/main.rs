@@ -36,6 +36,6 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     };
-    ciranda_stdlib::flush_files();
+    ciranda::standalone::flush_files();
     outcome
 }

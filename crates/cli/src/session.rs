@@ -3,27 +3,28 @@
 use std::env;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use ciranda_bytecode::disassemble;
-use ciranda_stdlib::support::is_text;
-use ciranda_stdlib::{LoadError, Mode, file_chunk, read_chunk_file};
-use ciranda_vm::{Error, ErrorKind, Event, Kill, Lookup, Value};
+use ciranda::syntax::{self, SyntaxError};
+use ciranda::{Bytes, Error, ErrorKind, Interrupt, Lua, Result, Value, Variadic, standalone};
 
 use crate::console::{write_error, write_output};
-use crate::engine::Engine;
 use crate::options::{Action, Options};
 use crate::report::{Failure, Reporter};
-use crate::stop::{self, Timer};
-use crate::{BANNER, repl};
+use crate::stop::{self, Backstop};
+use crate::{BANNER, engine, repl};
 
+/// How long `__close` handlers may wait once the script has been told to end.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
 /// The first of these that is set holds code to run first, or `@` and the name of a file.
 const INIT_VARIABLES: [&str; 2] = ["LUA_INIT_5_4", "LUA_INIT"];
 
 pub struct Session<'a> {
-    pub engine: Engine,
-    pub options: &'a Options<'a>,
+    pub lua: Lua,
     pub reporter: Reporter,
-    pub timer: Option<Timer>,
+    options: &'a Options<'a>,
+    interrupt: &'static Interrupt,
+    backstop: Option<Backstop>,
 }
 
 impl<'a> Session<'a> {
@@ -37,37 +38,62 @@ impl<'a> Session<'a> {
             }
         };
         let outcome = session.run_all(words);
-        if let Err(error) = outcome {
-            session.report(&format!("{program}: "), error);
-            session.engine.close();
-            return ExitCode::FAILURE;
+        let has_failed =
+            outcome.map_err(|error| session.report(&format!("{program}: "), &error)).is_err();
+
+        let Self { lua, interrupt, backstop, .. } = session;
+        let (left, closing) = (lua.time_left(), Instant::now());
+        if let Some((backstop, left)) = backstop.as_ref().zip(left) {
+            backstop.expect_end_in(left.saturating_add(CLEANUP_TIMEOUT));
         }
-        let is_clean = session.engine.close();
+        let is_clean = engine::close(lua);
         // A finaliser that was stopped has nobody to raise its error to.
-        match stop::reason() {
-            Some(kill) => {
-                write_error(format!("{program}: {}\n", describe_kill(kill, options)).as_bytes());
-                ExitCode::FAILURE
-            }
-            None if is_clean => ExitCode::SUCCESS,
-            None => ExitCode::FAILURE,
+        let stopped = match left.is_some_and(|left| closing.elapsed() >= left) {
+            _ if interrupt.is_triggered() => Some("interrupted!".to_owned()),
+            is_late => is_late.then(|| describe_timeout(options)),
+        };
+        match stopped.filter(|_| !has_failed) {
+            Some(reason) => write_error(format!("{program}: {reason}\n").as_bytes()),
+            None if is_clean && !has_failed => return ExitCode::SUCCESS,
+            None => {}
         }
+        ExitCode::FAILURE
     }
 
     fn new(program: &str, options: &'a Options<'a>) -> io::Result<Self> {
-        stop::catch_interrupts()?;
-        let last_words = || format!("{program}: {}\n", describe_kill(Kill::Deadline, options));
-        let timer = options.timeout.map(|limit| Timer::start(limit, last_words())).transpose()?;
-        let engine = Engine::new(program, options).map_err(|_| io::ErrorKind::OutOfMemory)?;
-        Ok(Self { engine, options, reporter: Reporter::new(!options.sandbox), timer })
+        let mut lua =
+            engine::new_state(program, options).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        lua.set_cleanup_timeout(CLEANUP_TIMEOUT);
+        let interrupt = stop::catch_interrupts(&mut lua)?;
+        let last_words = |_| format!("{program}: {}\n", describe_timeout(options));
+        let backstop = options.timeout.map(last_words).map(Backstop::start).transpose()?;
+        let reporter = Reporter::new(!options.sandbox);
+        let mut session = Self { lua, reporter, options, interrupt, backstop };
+        session.start_clock();
+        Ok(session)
     }
 
-    fn run_all(&mut self, words: &[Vec<u8>]) -> Result<(), LoadError> {
+    /// Gives what runs next the whole timeout, and no Ctrl-C that was meant for something else.
+    pub fn start_clock(&mut self) {
+        self.interrupt.clear();
+        self.set_timeout(self.options.timeout);
+    }
+
+    /// Stops counting toward the timeout, until [`Session::start_clock`].
+    pub fn stop_clock(&mut self) {
+        self.set_timeout(None);
+    }
+
+    fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.lua.set_timeout(timeout);
+        self.backstop.iter().for_each(|it| it.expect_end_in(timeout.unwrap_or(Duration::MAX)));
+    }
+
+    fn run_all(&mut self, words: &[Vec<u8>]) -> Result<()> {
         let options = self.options;
         if options.show_banner {
             write_output(BANNER.as_bytes());
         }
-        ciranda_stdlib::find_modules_by_file_name(self.engine.vm());
         self.set_arg(words)?;
         if !options.ignore_environment && !options.list {
             self.run_init()?;
@@ -77,36 +103,35 @@ impl<'a> Session<'a> {
                 Action::Execute(code) => self.run_chunk(b"=(command line)", code, false)?,
                 Action::Require { .. } if options.list => {}
                 Action::Require { global, module } => self.require(global, module)?,
-                Action::TurnOnWarnings => ciranda_stdlib::report_warnings(self.engine.vm(), true),
+                Action::TurnOnWarnings => standalone::show_warnings(&mut self.lua),
             }
         }
         if let Some(script) = options.script {
             self.run_file(script.path, true)?;
         }
         if options.interactive {
-            return Ok(repl::run(self)?);
+            return repl::run(self);
         } else if options.is_idle() && io::stdin().is_terminal() && !options.list {
             write_output(BANNER.as_bytes());
-            return Ok(repl::run(self)?);
+            return repl::run(self);
         } else if options.is_idle() {
             self.run_file(None, false)?;
         }
-        Ok(self.engine.finish()?)
+        ciranda_runtime::run(&mut self.lua)
     }
 
     /// Sets `arg`, with the script at index 0, or the command if there is no script.
-    fn set_arg(&mut self, words: &[Vec<u8>]) -> Result<(), Error> {
-        let vm = self.engine.vm();
-        let script = self.options.script.map_or(0, |script| script.position);
-        let table = vm.table(words.len().saturating_sub(script + 1), script + 1)?;
+    fn set_arg(&mut self, words: &[Vec<u8>]) -> Result<()> {
+        let (lua, script) =
+            (&mut self.lua, self.options.script.map_or(0, |script| script.position));
+        let table = lua.table()?;
         for (index, word) in (-(script as i64)..).zip(words) {
-            let word = vm.string(word)?;
-            vm.raw_set_int(table, index, word.into())?;
+            table.raw_set(lua, index, Bytes(word.clone()))?;
         }
-        vm.raw_set_field(vm.globals(), "arg", table)
+        lua.set("arg", table)
     }
 
-    fn run_init(&mut self) -> Result<(), LoadError> {
+    fn run_init(&mut self) -> Result<()> {
         let found = INIT_VARIABLES.into_iter().find_map(|name| Some((name, env::var_os(name)?)));
         let Some((name, value)) = found else { return Ok(()) };
         match value.as_encoded_bytes() {
@@ -115,129 +140,84 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn run_file(&mut self, path: Option<&[u8]>, pass_arg: bool) -> Result<(), LoadError> {
-        let (name, contents) = read_chunk_file(self.engine.vm(), path)?;
-        self.run_chunk(&name, file_chunk(&contents), pass_arg)
+    fn run_file(&mut self, path: Option<&[u8]>, pass_arg: bool) -> Result<()> {
+        let (name, contents) = standalone::read_script(&mut self.lua, path)?;
+        self.run_chunk(&name, syntax::chunk_of_file(&contents), pass_arg)
     }
 
     /// Runs or lists a chunk. With `pass_arg`, the items of `arg` are its arguments.
-    fn run_chunk(&mut self, name: &[u8], source: &[u8], pass_arg: bool) -> Result<(), LoadError> {
+    fn run_chunk(&mut self, name: &[u8], source: &[u8], pass_arg: bool) -> Result<()> {
         self.reporter.remember(name, source);
-        let vm = self.engine.vm();
-        let mode = if self.options.sandbox { Mode::TEXT } else { Mode::ANY };
         if self.options.list {
-            let chunk = ciranda_stdlib::compile(vm, source, name, mode, None)?;
-            write_output(disassemble(chunk.chunk()).as_bytes());
+            write_output(standalone::list(&mut self.lua, name, source)?.as_bytes());
             return Ok(());
         }
-        let env = vm.globals().into();
-        let function = ciranda_stdlib::load(vm, source, name, mode, env)?;
-        vm.truncate(0);
-        vm.push(function)?;
-        if pass_arg {
-            let arg = vm.raw_get_field(vm.globals(), "arg").as_table();
-            let arg = arg.ok_or_else(|| Error::plain("'arg' is not a table"))?;
-            for index in 1..=vm.raw_len(arg) {
-                vm.push(vm.raw_get_int(arg, index))?;
-            }
-        }
-        let arguments = vm.top() - 1;
-        self.engine.run(arguments)?;
-        self.engine.vm().truncate(0);
-        Ok(())
+        let function = standalone::load(&mut self.lua, name, source)?;
+        let arguments = if pass_arg { self.script_arguments()? } else { Vec::new() };
+        ciranda_runtime::call(&mut self.lua, &function, Variadic(arguments))
+    }
+
+    fn script_arguments(&mut self) -> Result<Vec<Value>> {
+        let Value::Table(arg) = self.global("arg")? else {
+            return Err(Error::runtime("'arg' is not a table"));
+        };
+        (1..=arg.raw_len(&mut self.lua)?).map(|index| arg.raw_get(&mut self.lua, index)).collect()
     }
 
     /// `global = require(module)`
-    fn require(&mut self, global: &[u8], module: &[u8]) -> Result<(), Error> {
-        let require = self.global("require");
-        let module = self.engine.vm().string(module)?;
-        let value = self.call(require, module.into())?;
-        let vm = self.engine.vm();
-        let key = vm.string(global)?;
-        match vm.set_index(vm.globals().into(), key.into(), value)? {
-            Lookup::Ready(()) => Ok(()),
-            Lookup::Deferred(handler) => vm.call_meta(handler).map(drop),
-        }
+    fn require(&mut self, global: &[u8], module: &[u8]) -> Result<()> {
+        let require = self.global("require")?;
+        let value: Value = standalone::call(&mut self.lua, &require, Bytes::from(module))?;
+        self.lua.globals().set(&mut self.lua, Bytes::from(global), value)
     }
 
     /// A global, read raw so that a strict `_G` has nothing to object to.
-    pub fn global(&mut self, name: &str) -> Value {
-        let vm = self.engine.vm();
-        vm.raw_get_field(vm.globals(), name)
-    }
-
-    /// The first result of `function(argument)`, which lasts until the next safe point.
-    fn call(&mut self, function: Value, argument: Value) -> Result<Value, Error> {
-        let vm = self.engine.vm();
-        let base = vm.top();
-        vm.push(function).and_then(|()| vm.push(argument))?;
-        self.engine.run(1)?;
-        let vm = self.engine.vm();
-        let result = vm.slot(base + 1);
-        vm.truncate(base);
-        Ok(result)
+    pub fn global(&mut self, name: &str) -> Result<Value> {
+        self.lua.globals().raw_get(&mut self.lua, name)
     }
 
     /// What the `__tostring` of `value` gives, if it has one that gives a string.
-    pub fn custom_text(&mut self, value: Value) -> Result<Option<Vec<u8>>, Error> {
-        let Some(handler) = self.engine.vm().metamethod(value, Event::ToString) else {
-            return Ok(None);
-        };
-        let result = self.call(handler, value)?;
-        Ok(result.as_str().map(|text| text.as_bytes().to_vec()))
-    }
-
-    /// The text of a string or a number.
-    fn text_of(&mut self, value: Value) -> Result<Option<Vec<u8>>, Error> {
-        if !is_text(value) {
+    pub fn custom_text(&mut self, value: &Value) -> Result<Option<Vec<u8>>> {
+        let handler = self.lua.metafield(value, "__tostring")?;
+        if handler.is_nil() {
             return Ok(None);
         }
-        Ok(Some(ciranda_stdlib::plain_text(self.engine.vm(), value)?.as_bytes().to_vec()))
+        match standalone::call(&mut self.lua, &handler, value)? {
+            Value::String(text) => Ok(Some(text.0)),
+            _ => Ok(None),
+        }
     }
 
-    /// Shows an error that has just been returned, after `prefix`.
-    pub fn report(&mut self, prefix: &str, error: LoadError) {
-        let failure = match error {
-            LoadError::Syntax(error) => Failure::Syntax(error),
-            LoadError::Refused(message) => Failure::Runtime { message, tracebacks: Vec::new() },
-            LoadError::Stopped(error) => self.explain(error),
-        };
+    /// Shows an error, after `prefix`.
+    pub fn report(&mut self, prefix: &str, error: &Error) {
+        let failure = self.explain(error);
         self.reporter.report(prefix, &failure);
-        self.engine.vm().truncate(0);
     }
 
     /// Puts an error into words.
-    pub fn explain(&mut self, error: Error) -> Failure {
-        let mut tracebacks = self.engine.take_tracebacks();
-        stop::forget_interrupt();
-        let message = match *error.kind() {
-            ErrorKind::Killed(kill) => describe_kill(kill, self.options).into(),
-            ErrorKind::Memory => b"not enough memory".into(),
-            _ => {
-                let value = self.engine.vm().error_value(error);
-                let fallback = format!("(error object is a {} value)", value.type_name());
-                match self.text_of(value) {
-                    Ok(Some(text)) => text,
-                    _ => match self.custom_text(value) {
-                        Ok(Some(text)) => {
-                            // An object that describes itself has said all that it wants to.
-                            tracebacks.clear();
-                            text
-                        }
-                        _ => fallback.into(),
-                    },
+    pub fn explain(&mut self, error: &Error) -> Failure {
+        if let Some(error) = error.downcast_ref::<SyntaxError>() {
+            return Failure::Syntax(error.clone());
+        }
+        let mut tracebacks: Vec<_> = error.traceback().iter().flat_map(|it| it.threads()).collect();
+        let message = match error.value() {
+            _ if error.kind() == ErrorKind::Deadline => describe_timeout(self.options).into(),
+            Some(Value::String(text)) => text.to_vec(),
+            None | Some(Value::Integer(_) | Value::Float(_)) => error.message().into(),
+            Some(object) => match self.custom_text(object) {
+                Ok(Some(text)) => {
+                    // An object that describes itself has said all that it wants to.
+                    tracebacks.clear();
+                    text
                 }
-            }
+                _ => format!("(error object is a {} value)", object.type_name()).into(),
+            },
         };
         Failure::Runtime { message, tracebacks }
     }
 }
 
-fn describe_kill(kill: Kill, options: &Options) -> String {
-    match (kill, options.timeout) {
-        (Kill::Deadline, Some(limit)) => {
-            format!("{kill}: the timeout is {} s", limit.as_secs_f64())
-        }
-        _ => kill.to_string(),
-    }
+fn describe_timeout(options: &Options) -> String {
+    let seconds = options.timeout.unwrap_or_default().as_secs_f64();
+    format!("deadline exceeded: the timeout is {seconds} s")
 }

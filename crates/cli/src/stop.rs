@@ -1,18 +1,15 @@
-//! Why a script must stop: Ctrl-C or `--timeout`.
+//! Ctrl-C and `--timeout`, which stop a script through its state's interrupt and deadline.
 //!
-//! The VM asks for the [`reason`] as it runs, and tasks that wait are told through the state's own
-//! interrupt and deadline. A script that is blocked outside the VM hears of neither,
-//! so a second Ctrl-C, or a grace period after the timeout, ends the process instead.
+//! A script that is blocked outside the VM hears of neither. So a second Ctrl-C, or a grace period
+//! after the timeout, ends the process instead.
 
 use std::io::{self, PipeWriter, Read, Write};
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{process, thread};
 
-use ciranda::Interrupt;
-use ciranda_vm::Kill;
+use ciranda::{Cx, Interrupt, standalone};
 
 /// How long after its timeout a blocked script is given to stop.
 const GRACE: Duration = Duration::from_secs(1);
@@ -21,67 +18,39 @@ const FLUSH_PATIENCE: Duration = Duration::from_millis(100);
 /// What a shell reports for a process that `SIGINT` ended.
 const INTERRUPTED_STATUS: i32 = 128 + 2;
 
-const QUIET: u8 = 0;
-const REQUESTED: u8 = 1;
-const NOTICED: u8 = 2;
-static INTERRUPT: AtomicU8 = AtomicU8::new(QUIET);
-static TIME_IS_UP: AtomicBool = AtomicBool::new(false);
-static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
-/// A byte written here has the relay's thread pass a Ctrl-C on.
+static INTERRUPT: OnceLock<Interrupt> = OnceLock::new();
+/// A byte written here has the relay's thread wake the tasks that wait.
 static RELAY: OnceLock<PipeWriter> = OnceLock::new();
 
-pub fn reason() -> Option<Kill> {
-    if INTERRUPT.load(Relaxed) != QUIET {
-        INTERRUPT.store(NOTICED, Relaxed);
-        return Some(Kill::Interrupt);
-    }
-    TIME_IS_UP.load(Relaxed).then_some(Kill::Deadline)
+/// From now on, has Ctrl-C trigger the state's interrupt, which is returned.
+pub fn catch_interrupts(cx: &mut Cx) -> io::Result<&'static Interrupt> {
+    let interrupt = INTERRUPT.get_or_init(|| cx.interrupt_handle());
+    // A script that never waits starts no thread.
+    cx.set_idle_observer(|| start_relay(interrupt));
+    set_handler().map(|()| interrupt)
 }
 
-/// What is left of `--timeout`.
-pub fn time_left() -> Option<Duration> {
-    let deadline = *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner);
-    deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
-}
-
-fn set_deadline(wait: Duration) {
-    *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now().checked_add(wait);
-}
-
-/// From now on, has Ctrl-C trigger `interrupt`, which a signal handler may not do itself.
-///
-/// If the system refuses the pipe or the thread, it takes a second Ctrl-C to end a wait.
-pub fn relay_interrupts(interrupt: &Interrupt) {
-    let pass_on = |interrupt: &Interrupt| {
-        // Not `reason`: this is no sign that the script has noticed.
-        if INTERRUPT.load(Relaxed) != QUIET {
-            interrupt.trigger();
-        }
-    };
+/// A signal handler may not wake a driver itself. If the system refuses the pipe or the thread, it
+/// takes a second Ctrl-C to end a wait.
+fn start_relay(interrupt: &'static Interrupt) {
     if RELAY.get().is_none()
         && let Ok((mut reader, writer)) = io::pipe()
     {
-        let interrupt = interrupt.clone();
         let relay = move || {
             while reader.read_exact(&mut [0]).is_ok() {
-                pass_on(&interrupt);
+                interrupt.wake_drivers();
             }
         };
         if thread::Builder::new().name("ciranda-interrupt".into()).spawn(relay).is_ok() {
             RELAY.get_or_init(|| writer);
         }
     }
-    pass_on(interrupt);
 }
 
-/// Lets code run again after Ctrl-C.
-pub fn forget_interrupt() {
-    INTERRUPT.store(QUIET, Relaxed);
-}
-
-/// Records a Ctrl-C. False if the one before it is still unnoticed.
+/// Records a Ctrl-C. False if the one before it has not stopped anything yet.
 fn request_interrupt() -> bool {
-    let is_new = INTERRUPT.swap(REQUESTED, Relaxed) != REQUESTED;
+    let is_new = INTERRUPT.get().is_some_and(|interrupt| !interrupt.is_triggered());
+    INTERRUPT.get().into_iter().for_each(Interrupt::trigger_from_signal);
     if let Some(mut relay) = RELAY.get() {
         relay.write_all(&[0]).ok();
     }
@@ -90,7 +59,7 @@ fn request_interrupt() -> bool {
 
 #[cfg(unix)]
 #[allow(unsafe_code)]
-pub fn catch_interrupts() -> io::Result<()> {
+fn set_handler() -> io::Result<()> {
     use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
     extern "C" fn on_signal(_: nix::libc::c_int) {
@@ -107,7 +76,7 @@ pub fn catch_interrupts() -> io::Result<()> {
 }
 
 #[cfg(windows)]
-pub fn catch_interrupts() -> io::Result<()> {
+fn set_handler() -> io::Result<()> {
     let on_signal = || {
         if !request_interrupt() {
             process::exit(INTERRUPTED_STATUS)
@@ -116,55 +85,42 @@ pub fn catch_interrupts() -> io::Result<()> {
     ctrlc::set_handler(on_signal).map_err(io::Error::other)
 }
 
-/// Counts down the time limit on a thread of its own.
-pub struct Timer {
-    limit: Duration,
-    /// Takes the time until the next expiry.
+/// Ends the process, from a thread of its own, if a script has not stopped soon after its deadline.
+pub struct Backstop {
+    /// Takes the time until the deadline.
     orders: Sender<Duration>,
 }
 
-impl Timer {
-    /// Starts counting. `last_words` go to standard error if the process has to be ended.
-    pub fn start(limit: Duration, last_words: String) -> io::Result<Self> {
-        set_deadline(limit);
+impl Backstop {
+    /// `last_words` go to standard error if the process has to be ended.
+    pub fn start(last_words: String) -> io::Result<Self> {
         let (orders, inbox) = mpsc::channel();
         thread::Builder::new().name("ciranda-timeout".into()).spawn(move || {
-            let (mut wait, mut is_grace) = (limit, false);
+            let mut left = Duration::MAX;
             loop {
-                (wait, is_grace) = match inbox.recv_timeout(wait) {
-                    Ok(wait) => (wait, false),
-                    Err(RecvTimeoutError::Timeout) if is_grace => abandon(last_words),
-                    Err(RecvTimeoutError::Timeout) => (GRACE, true),
+                left = match inbox.recv_timeout(left.saturating_add(GRACE)) {
+                    Ok(left) => left,
+                    Err(RecvTimeoutError::Timeout) => abandon(last_words),
                     Err(RecvTimeoutError::Disconnected) => return,
                 };
-                TIME_IS_UP.store(is_grace, Relaxed);
             }
         })?;
-        Ok(Self { limit, orders })
+        Ok(Self { orders })
     }
 
-    /// Gives the whole limit again.
-    pub fn restart(&self) {
-        self.expire_in(self.limit);
-    }
-
-    /// Stops counting until the next restart.
-    pub fn pause(&self) {
-        self.expire_in(Duration::MAX);
-    }
-
-    fn expire_in(&self, wait: Duration) {
-        TIME_IS_UP.store(false, Relaxed);
-        set_deadline(wait);
-        self.orders.send(wait).expect("the timer's thread lasts as long as its sender");
+    /// Expects the script to stop after `left`.
+    pub fn expect_end_in(&self, left: Duration) {
+        self.orders.send(left).expect("the thread lasts as long as its sender");
     }
 }
 
 fn abandon(last_words: String) -> ! {
-    thread::spawn(move || {
-        ciranda_stdlib::flush_files();
+    let flush = move || {
+        standalone::flush_files();
         crate::console::write_error(last_words.as_bytes());
-    });
-    thread::sleep(FLUSH_PATIENCE);
+    };
+    if thread::Builder::new().spawn(flush).is_ok() {
+        thread::sleep(FLUSH_PATIENCE);
+    }
     process::exit(1)
 }

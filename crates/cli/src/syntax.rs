@@ -1,20 +1,23 @@
 //! Questions about Lua's syntax, for the REPL and for error reports.
 
-use ciranda_compiler::{CompileError, SyntaxError};
-use ciranda_lexer::{Token, tokens};
-use ciranda_vm::Value;
+use std::ops::Range;
+
+use ciranda::Value;
+use ciranda::syntax::{self, SyntaxError, TokenKind};
 
 /// What is wrong with `source`, if anything.
 pub fn syntax_error(source: &[u8]) -> Option<SyntaxError> {
-    match ciranda_compiler::compile(source, b"=?", ciranda_compiler::Options::default()) {
-        Err(CompileError::Syntax(error)) => Some(error),
-        _ => None,
-    }
+    syntax::check(source).err()
+}
+
+/// Whether the token at `span` is one that a field's or a method's name follows.
+pub fn is_selector(source: &[u8], span: &Range<usize>) -> bool {
+    matches!(&source[span.clone()], b"." | b":")
 }
 
 /// The text of a key that can be written after a dot.
-pub fn as_name(key: Value) -> Option<String> {
-    let text = key.as_str()?;
-    let is_name = tokens(text.as_bytes()).next() == Some((Token::Name, 0..text.len()));
-    is_name.then(|| String::from_utf8_lossy(text.as_bytes()).into_owned())
+pub fn as_name(key: &Value) -> Option<String> {
+    let Value::String(text) = key else { return None };
+    let is_name = syntax::tokens(text).next() == Some((TokenKind::Name, 0..text.len()));
+    is_name.then(|| text.to_string())
 }

@@ -1,16 +1,11 @@
-//! The runtime's part in the scheduler of `ciranda`, and the three ways for a host to run tasks.
+//! Three ways for a host to run tasks, which also report the errors that nobody has awaited.
 
 use std::time::Duration;
 
-use ciranda::internal::tasks::{self, Hooks, TaskKey};
-use ciranda::{
-    Budget, Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Join, Result, Step, internal,
-};
-use ciranda_vm::{Value, Vm};
+use ciranda::{Budget, Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Result, Step};
+use ciranda_vm::HasVm;
 
-use crate::clock;
 use crate::state::{self, state};
-use crate::task::{listing, lost, object};
 
 /// What [`step`] leaves to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,13 +34,7 @@ pub fn call<R: FromLuaMulti + Send + 'static>(
 ) -> Result<R> {
     check_installed(cx)?;
     let join = cx.spawn(function, args)?;
-    wait_for(cx, join)
-}
-
-/// The second half of [`call`], for the command. Not part of this crate's interface.
-#[doc(hidden)]
-pub fn wait_for<R>(cx: &mut Cx, mut join: Join<R>) -> Result<R> {
-    tasks::block_until(cx, |cx| join.try_take().or_else(|| check_deadlock(cx).err().map(Err)))
+    cx.wait_for(join)
 }
 
 /// Blocks until every task in the background has ended, then reports the errors that nobody
@@ -64,8 +53,9 @@ pub fn wait_for<R>(cx: &mut Cx, mut join: Join<R>) -> Result<R> {
 /// A deadlock, which lists the tasks; or the limit or interrupt that ended them.
 pub fn run(cx: &mut Cx) -> Result<()> {
     check_installed(cx)?;
-    state(internal::vm(cx)).kill = None;
-    tasks::block_until(cx, |cx| conclude(cx).map(|done| done.then_some(())).transpose())
+    let outcome = cx.wait_for_tasks();
+    report_lost_errors(cx);
+    outcome
 }
 
 /// Runs the tasks made by [`Cx::spawn`] and by scripts, within `budget`. It never blocks.
@@ -96,91 +86,24 @@ pub fn run(cx: &mut Cx) -> Result<()> {
 /// As for [`run`].
 pub fn step(cx: &mut Cx, budget: Budget) -> Result<Progress> {
     check_installed(cx)?;
-    state(internal::vm(cx)).kill = None;
     let step = cx.step_tasks(budget);
+    report_lost_errors(cx);
+    cx.check_tasks()?;
     Ok(match step {
-        _ if conclude(cx)? => Progress::Done,
+        Step::Done(()) => Progress::Done,
         Step::OutOfFuel => Progress::Busy,
         _ => Progress::Waiting(cx.next_timer()),
     })
 }
 
 fn check_installed(cx: &mut Cx) -> Result<()> {
-    let is_installed = state::is_installed(internal::vm(cx));
+    let is_installed = state::is_installed(cx.vm());
     is_installed.then_some(()).ok_or_else(|| Error::runtime("the runtime is not installed"))
 }
 
-/// Whether the background has ended. Once no task at all is left, no error can be awaited any more.
-fn conclude(cx: &mut Cx) -> Result<bool> {
-    check_deadlock(cx)?;
-    let vm = internal::vm(cx);
-    if tasks::any_in_background(vm) {
-        return Ok(false);
+/// Once no task at all is left, no error can be awaited any more.
+fn report_lost_errors(cx: &mut Cx) {
+    if cx.task_count() == 0 {
+        state(cx.vm()).lost.report_all();
     }
-    if tasks::count(vm) == 0 {
-        state(vm).lost.report_all();
-    }
-    state(vm).kill.take().map_or(Ok(true), Err)
-}
-
-fn check_deadlock(cx: &mut Cx) -> Result<()> {
-    let vm = internal::vm(cx);
-    if !tasks::any_in_background(vm) || internal::is_shared(vm) || !is_stuck(vm) {
-        return Ok(());
-    }
-    #[cfg(feature = "io")]
-    let Some(workers) = crate::worker::stuck_workers(vm) else { return Ok(()) };
-    #[cfg(not(feature = "io"))]
-    let workers = Vec::new();
-    // A worker may have woken a task just before it got stuck.
-    if tasks::has_ready(vm) {
-        return Ok(());
-    }
-    // A lost error is often the cause.
-    state(vm).lost.report_all();
-    Err(Error::runtime(listing::deadlock(vm, &workers)))
-}
-
-/// Whether no task is ready, and nothing but another VM can make one so.
-pub(crate) fn is_stuck(vm: &mut Vm) -> bool {
-    !tasks::has_ready(vm) && !waits_for_io(vm) && state(vm).clock.next().is_none()
-}
-
-fn waits_for_io(vm: &mut Vm) -> bool {
-    state(vm).outside_waits.for_io > 0 || tasks::host_futures(vm) > 0
-}
-
-pub(crate) fn set_hooks(vm: &mut Vm) {
-    tasks::set_hooks(vm, Hooks { ended, tick, idle });
-}
-
-fn ended(cx: &mut Cx, key: TaskKey, handle: Value, outcome: std::result::Result<usize, &Error>) {
-    let Some(object) = handle.as_userdata() else { return };
-    #[cfg(feature = "io")]
-    crate::worker::serve::task_ended(cx, key, outcome);
-    object::finish(cx, key, object, outcome);
-}
-
-fn tick(vm: &mut Vm) {
-    clock::fire(vm);
-    #[cfg(feature = "io")]
-    crate::worker::serve::tick(vm);
-}
-
-fn idle(vm: &mut Vm) -> Option<Duration> {
-    if tasks::has_ready(vm) {
-        return None;
-    }
-    #[cfg(feature = "io")]
-    crate::worker::serve::idle(vm);
-    let waits_outside = waits_for_io(vm) || state(vm).outside_waits.for_workers > 0;
-    let timer = clock::idle(vm, waits_outside);
-    #[cfg(feature = "io")]
-    let timer = timer.or_else(|| crate::worker::call_roll(vm));
-    if timer == Some(Duration::ZERO) || timer.is_none() && !waits_outside {
-        return timer;
-    }
-    // The VM is about to sleep, perhaps for good: show what it has to say.
-    ciranda_stdlib::flush_output();
-    timer.into_iter().chain(lost::sweep(vm)).min()
 }

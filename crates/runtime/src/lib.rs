@@ -28,44 +28,48 @@
 #![cfg_attr(not(feature = "io"), allow(dead_code))]
 
 mod channel;
-mod clock;
-mod copy;
+mod class;
 mod coro;
 mod drive;
+mod external_bytes;
+mod hooks;
 #[cfg(feature = "io")]
 mod io;
-mod ledger;
+mod lost;
 mod modules;
 mod state;
 mod task;
-mod wait;
 #[cfg(feature = "io")]
 mod worker;
 
 use std::fmt;
 
-use ciranda::{Cx, Result, internal};
-pub use drive::{Progress, call, run, step, wait_for};
-use task::lost::Reporter;
+use ciranda::{Cx, Error, Libs, Result};
+use ciranda_scheduler::scheduler;
+use ciranda_vm::HasVm;
+pub use drive::{Progress, call, run, step};
+use lost::{LostErrors, Reporter};
 
 /// The settings with which the modules are added to a VM.
 #[derive(Clone, Default)]
 #[must_use = "the settings do nothing until `install` is called"]
 pub struct Runtime {
-    sandboxed: bool,
+    sandboxed: Option<bool>,
     virtual_time: bool,
     reporter: Reporter,
 }
 
 impl Runtime {
-    /// All the modules, on the VM's own clock.
+    /// The modules that the state's libraries allow, on its own clock.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Leaves out the modules that reach beyond the VM: net, fs, process and worker.
+    ///
+    /// By default they are left out unless the state has both [`Libs::Io`] and [`Libs::Os`].
     pub fn sandboxed(self, sandboxed: bool) -> Self {
-        Self { sandboxed, ..self }
+        Self { sandboxed: Some(sandboxed), ..self }
     }
 
     /// Makes the clock of `ciranda.task` jump to the next timer whenever every task is asleep.
@@ -73,7 +77,8 @@ impl Runtime {
         Self { virtual_time, ..self }
     }
 
-    /// Takes the report of each error that no task awaited, which otherwise goes to standard error.
+    /// Takes the report of each error that no task awaited, and of each cleanup that was cut off.
+    /// These otherwise go to standard error.
     ///
     /// An error counts as lost once its task's object is collected, or [`run`] or [`step`] finds
     /// no task left. Workers call `report` from their own threads.
@@ -86,14 +91,25 @@ impl Runtime {
     /// # Errors
     /// If memory runs out, or this VM has the modules already.
     pub fn install(self, cx: &mut Cx) -> Result<()> {
-        let vm = internal::vm(cx);
-        if state::is_installed(vm) {
-            return Err(ciranda::Error::runtime("the runtime is installed already"));
+        if state::is_installed(cx.vm()) {
+            return Err(Error::runtime("the runtime is installed already"));
         }
-        modules::preload(vm, self.sandboxed).map_err(|error| internal::error_from_vm(cx, error))?;
-        let vm = internal::vm(cx);
-        state::install(vm, self.virtual_time, self.reporter);
-        drive::set_hooks(vm);
+        let sandboxed = self.sandboxed.unwrap_or(!cx.libs().contains(Libs::Io | Libs::Os));
+        modules::preload(cx, sandboxed)?;
+        #[cfg(feature = "io")]
+        if !sandboxed {
+            let (libs, output) = (cx.libs(), cx.shared_output());
+            let runtime = Self { virtual_time: false, ..self.clone() };
+            worker::allow(cx.vm(), move || {
+                let mut lua =
+                    ciranda::Lua::builder().libs(libs).shared_output(output.clone()).build()?;
+                runtime.clone().install(&mut lua).map(|()| lua)
+            });
+        }
+        let vm = cx.vm();
+        state::install(vm, modules::MODULES, LostErrors::new(self.reporter));
+        ciranda_scheduler::start_clock(vm, self.virtual_time);
+        scheduler(vm).hooks = hooks::HOOKS;
         Ok(())
     }
 }

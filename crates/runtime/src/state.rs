@@ -1,55 +1,39 @@
 //! What the runtime keeps for one VM.
 
-use std::collections::BTreeMap;
+use ciranda_vm::{Anchor, Result, Table, Value, Vm};
 
-use ciranda::internal::{self, tasks::TaskKey};
-use ciranda_vm::{Anchor, Vm};
+use crate::external_bytes::ExternalBytes;
+use crate::lost::LostErrors;
 
-use crate::clock::Clock;
-use crate::ledger::Ledger;
-use crate::modules::Class;
-use crate::task::lost::{LostErrors, Reporter};
-use crate::wait::OutsideWaits;
-
-pub(crate) struct State {
-    pub clock: Clock,
-    /// Who awaits whom, by the awaited task and then in order of arrival.
-    pub awaiters: BTreeMap<(TaskKey, u64), TaskKey>,
-    pub awaits_begun: u64,
-    pub tasks_made: u64,
-    /// What listings call a task that no script spawned.
-    pub hosts_task_name: &'static str,
-    pub outside_waits: OutsideWaits,
-    /// Whether a channel has woken a task that may be in another VM, since a roll call last asked.
-    pub has_woken_afar: bool,
-    pub lost: LostErrors,
-    /// The limit or interrupt that has ended a task during this `run` or `step`.
-    pub kill: Option<ciranda::Error>,
-    /// The traceback in a worker of the error that the running task is ending with.
-    pub foreign_traceback: Option<String>,
-    pub ledger: Ledger,
-    pub metatables: Vec<(&'static Class, Anchor)>,
-    #[cfg(feature = "io")]
-    pub role: crate::worker::Role,
+/// One of the `ciranda.*` modules.
+pub(crate) struct Module {
+    pub name: &'static str,
+    /// Builds the module. A safe point.
+    pub open: fn(&mut Vm) -> Result<Table>,
+    /// Whether it reaches nothing outside the VM.
+    pub is_safe: bool,
 }
 
-pub(crate) fn install(vm: &mut Vm, virtual_time: bool, reporter: Reporter) {
-    let clock = Clock::new(internal::now(vm), virtual_time);
+pub(crate) struct State {
+    pub modules: &'static [Module],
+    pub lost: LostErrors,
+    pub external_bytes: ExternalBytes,
+    /// The metatable of each class that has an instance, by the class's address.
+    pub metatables: Vec<(usize, Anchor)>,
+    /// Whether a channel has woken a task that may be in another VM, since the last deadlock probe.
+    pub has_woken_other_vm: bool,
+    /// The traceback in a worker of the error that the running task is ending with.
+    pub worker_traceback: Option<String>,
+}
+
+pub(crate) fn install(vm: &mut Vm, modules: &'static [Module], lost: LostErrors) {
     vm.set_data(State {
-        clock,
-        awaiters: BTreeMap::new(),
-        awaits_begun: 0,
-        tasks_made: 0,
-        hosts_task_name: "main task",
-        outside_waits: OutsideWaits::default(),
-        has_woken_afar: false,
-        lost: LostErrors::new(reporter),
-        kill: None,
-        foreign_traceback: None,
-        ledger: Ledger::default(),
+        modules,
+        lost,
+        external_bytes: ExternalBytes::default(),
         metatables: Vec::new(),
-        #[cfg(feature = "io")]
-        role: crate::worker::Role::Alone,
+        has_woken_other_vm: false,
+        worker_traceback: None,
     });
 }
 
@@ -60,4 +44,17 @@ pub(crate) fn is_installed(vm: &Vm) -> bool {
 #[inline]
 pub(crate) fn state(vm: &mut Vm) -> &mut State {
     vm.data_mut().expect("`install` comes before any hook or module of the runtime")
+}
+
+/// A loaded library, or one of the runtime's modules, which is built if need be. A safe point.
+pub(crate) fn require(vm: &mut Vm, name: &str) -> Result<Value> {
+    let loaded = vm.raw_get_field(vm.loaded(), name);
+    match state(vm).modules.iter().find(|module| module.name == name) {
+        Some(module) if loaded.is_nil() => {
+            let table = (module.open)(vm)?;
+            vm.raw_set_field(vm.loaded(), name, table)?;
+            Ok(table.into())
+        }
+        _ => Ok(loaded),
+    }
 }

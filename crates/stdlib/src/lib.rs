@@ -16,6 +16,7 @@ mod fuel;
 mod host;
 mod io;
 mod job;
+mod key_text;
 mod load;
 mod math;
 mod os;
@@ -39,9 +40,10 @@ pub use io::{
     StandardInput, exit_if_unread, flush_files, flush_output, formats, read_input_line,
     take_open_line, wait_for_input,
 };
+pub use key_text::{is_name, key_text};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
 pub use package::find_modules_by_file_name;
-pub use platform::{describe_error, os_string};
+pub use platform::{close as close_file, describe_error, os_string};
 pub use selection::Selection;
 pub use tostring::plain_text;
 

@@ -99,7 +99,7 @@ pub(crate) fn duplicate<T>(_stream: T) -> io::Result<File> {
 }
 
 /// Closes a file. A network or a quota may report only now that an earlier write was lost.
-pub(crate) fn close(file: File) -> io::Result<()> {
+pub fn close(file: File) -> io::Result<()> {
     #[cfg(unix)]
     nix::unistd::close(file)?;
     #[cfg(not(unix))]

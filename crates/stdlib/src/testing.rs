@@ -1,6 +1,6 @@
 //! Running Lua source in this crate's unit tests.
 
-use ciranda_vm::{Error, TaskOutcome, Value, Vm};
+use ciranda_vm::{Error, Resume, Task, TaskOutcome, Value, Vm};
 
 use crate::{Host, Mode, Selection};
 
@@ -25,10 +25,13 @@ pub(crate) fn run_between(
     let environment = vm.globals().into();
     let function = crate::load(vm, source.as_bytes(), b"=test", Mode::TEXT, environment).unwrap();
     vm.push(function)?;
-    let task = vm.new_task(0)?;
+    let (record, root) = (vm.userdata((), 1)?, vm.new_task(0, Value::NIL)?);
+    vm.set_userdata_slot(record, 0, root.into());
+    vm.anchor(record.into());
+    let mut task = Task::new(record, root, None);
     let mut turns = 1;
     loop {
-        match vm.run_task(task, fuel) {
+        match vm.run_task(&mut task, Resume::Continue, fuel) {
             TaskOutcome::Finished(1) => return Ok((vm.pop(), turns)),
             TaskOutcome::Failed(error) => return Err(error),
             TaskOutcome::OutOfFuel => {

@@ -6,14 +6,13 @@
 use std::fs;
 
 use ciranda_stdlib::{Host, Mode, Selection, load, open};
-use ciranda_vm::{TaskOutcome, Vm};
+use ciranda_vm::Vm;
 
 fn run(vm: &mut Vm, source: &str) -> String {
     let env = vm.globals().into();
     let function = load(vm, source.as_bytes(), b"=test", Mode::TEXT, env).unwrap();
     vm.push(function).unwrap();
-    let task = vm.new_task(0).unwrap();
-    assert!(matches!(vm.run_task(task, None), TaskOutcome::Finished(1)), "{source}");
+    assert_eq!(vm.call(0).ok(), Some(1), "{source}");
     String::from_utf8(vm.pop().as_str().unwrap().as_bytes().into()).unwrap()
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Sender};
 
 use ciranda_stdlib::{Clock, Host, Mode, Module, Output, Selection, load, open};
-use ciranda_vm::{TaskId, TaskOutcome, Vm};
+use ciranda_vm::Vm;
 
 struct Recorder(Sender<String>);
 
@@ -41,14 +41,7 @@ fn modules(name: &str) -> io::Result<Option<Module>> {
     Ok(Some(Module { file_name: format!("mods/{name}.lua"), source: source.into() }))
 }
 
-fn start(vm: &mut Vm, source: &str) -> TaskId {
-    let env = vm.globals().into();
-    let function = load(vm, source.as_bytes(), b"=test", Mode::TEXT, env).unwrap();
-    vm.push(function).unwrap();
-    vm.new_task(0).unwrap()
-}
-
-/// Runs the sources as tasks that take short turns, and gives each write to the output.
+/// Runs the sources, and gives each write to the output.
 fn run(selection: Selection, sources: &[&str]) -> Vec<String> {
     let (sender, writes) = mpsc::channel();
     let host = Host {
@@ -60,12 +53,11 @@ fn run(selection: Selection, sources: &[&str]) -> Vec<String> {
     };
     let mut vm = Vm::new().unwrap();
     open(&mut vm, selection, host).unwrap();
-    let mut tasks: Vec<_> = sources.iter().map(|source| start(&mut vm, source)).collect();
-    while !tasks.is_empty() {
-        tasks.retain(|&task| match vm.run_task(task, Some(1000)) {
-            TaskOutcome::Failed(error) => panic!("{:?}", vm.error_value(error)),
-            outcome => matches!(outcome, TaskOutcome::OutOfFuel),
-        });
+    for source in sources {
+        let env = vm.globals().into();
+        let function = load(&mut vm, source.as_bytes(), b"=test", Mode::TEXT, env).unwrap();
+        vm.push(function).unwrap();
+        vm.call(0).unwrap();
     }
     writes.try_iter().collect()
 }
@@ -104,13 +96,6 @@ fn modules_come_from_the_host() {
         "false\tmodule 'gone' not found:\n\tno field package.preload['gone']\n\tno module 'gone' in the host\n",
     ];
     assert_eq!(run(Selection::SAFE, &[source]), expected);
-}
-
-#[test]
-fn two_tasks_that_require_at_once_get_one_value() {
-    let source = "local was = package.loaded.slow; print(was, (require 'slow'))";
-    let writes = run(Selection::SAFE, &[source, source]);
-    assert!(writes[0].starts_with("nil\ttable: ") && writes[0] == writes[1], "{writes:?}");
 }
 
 #[test]

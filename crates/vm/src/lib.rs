@@ -33,7 +33,9 @@ pub use debug::{FrameInfo, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
 pub use limits::MAX_STRING_LENGTH;
-pub use machine::{Entry, Status, Switch, TaskId, TaskOutcome, UniverseLock};
+pub use machine::{
+    Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome, UniverseLock,
+};
 pub use native::{
     Builtin, CheckedFrame, FrameError, FrameForm, Native, NativeRegistry, Resumption, SavedFrame,
     SavedState, StateForm, Step, Then,
@@ -42,7 +44,7 @@ pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};
 pub use table::Table;
 pub use value::{Kind, Value};
-pub use vm::Vm;
+pub use vm::{HasVm, Vm};
 
 /// Whether this build's handlers jump straight to each other, rather than return to a loop.
 pub const TAIL_DISPATCH: bool = cfg!(tail_dispatch);

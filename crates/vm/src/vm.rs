@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::heap::Heap;
 use crate::interpreter::Sample;
-use crate::machine::{self, EntryState, Meter, Tasks, UniverseLock};
+use crate::machine::{self, EntryState, Meter, Supervisor, UniverseLock};
 use crate::object::{Proto, ThreadFlags};
 use crate::operations::ChainCache;
 use crate::table::ShapeId;
@@ -40,7 +40,7 @@ pub struct Vm {
     pub(crate) linked: Vec<Proto>,
     /// By constructor, for those that are learning what size to make their tables.
     pub(crate) samples: [Option<Sample>; 7],
-    pub(crate) tasks: Tasks,
+    pub(crate) supervisor: Supervisor,
     /// The thread of a host that has made no entry of its own.
     pub(crate) main_thread: Thread,
     /// Those of the error that is on its way to the host.
@@ -58,6 +58,13 @@ pub struct Vm {
     pub(crate) lock: Option<Arc<dyn UniverseLock>>,
     /// Other OS threads use the VM during `unlocked`, so `&mut Vm` must not promise uniqueness.
     _aliased: PhantomPinned,
+}
+
+/// Something that has a VM, as the embedding API's `Cx` has. It is how Ciranda's own crates, which
+/// can name this trait and keep this crate's rules, get at that VM.
+pub trait HasVm {
+    /// The VM.
+    fn vm(&mut self) -> &mut Vm;
 }
 
 /// The strings that the machine needs at hand, or when it cannot allocate.
@@ -112,7 +119,7 @@ impl Vm {
             heap,
             linked: Vec::new(),
             samples: [None; _],
-            tasks: Tasks::default(),
+            supervisor: |_| None,
             main_thread,
             tracebacks: Vec::new(),
             is_error_escaping: false,

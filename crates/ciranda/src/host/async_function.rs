@@ -12,6 +12,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
+use ciranda_scheduler::wait::{self, External, Source};
 use ciranda_vm::{self as vm, Call, Native, Step, Then};
 
 use crate::cx::{Ambient, Offered};
@@ -20,7 +21,8 @@ use crate::host::function::{Body, Label, Upvalues, finish};
 use crate::values::convert::Token;
 use crate::values::convert::multi::Slots;
 use crate::{
-    Cx, Error, ErrorKind, FromLuaMulti, Function, HostReturn, IntoLuaMulti, Result, panics,
+    Cx, Error, ErrorKind, FromLuaMulti, Function, HostReturn, IntoLuaMulti, Result, Traceback,
+    panics,
 };
 
 type HostFuture = Pin<Box<dyn Future<Output = Result<Exit>>>>;
@@ -35,7 +37,7 @@ thread_local! {
 }
 
 /// One call of an async function.
-pub(crate) struct AsyncCall {
+struct AsyncCall {
     id: CallId,
     future: RefCell<Option<HostFuture>>,
     exchange: Cell<Exchange>,
@@ -49,14 +51,29 @@ enum Exchange {
     Requested(Waker),
     Running(Waker),
     Returned,
-    Failed,
+    Failed(Vec<vm::Traceback>),
 }
 
 impl AsyncCall {
     /// Drops the future of a call that will not be continued.
-    pub(crate) fn abandon(&self) {
+    fn abandon(&self) {
         let future = self.future.try_borrow_mut().ok().and_then(|mut future| future.take());
         panics::contain(|| drop(future));
+    }
+}
+
+/// The wait of a task for a call's future.
+struct Awaiting(Rc<AsyncCall>);
+
+impl External for Awaiting {
+    fn description(&self) -> &'static str {
+        "for the host"
+    }
+
+    /// The future goes before the `__close` handlers run, as it is the innermost thing.
+    fn cancel(&self) -> bool {
+        self.0.abandon();
+        true
     }
 }
 
@@ -64,9 +81,8 @@ impl AsyncCall {
 /// is dropped at once if the frame is unwound.
 const GUARD: usize = 1;
 
-// Steps.
-const WOKEN: u8 = 1;
-const ANSWERED: u8 = 2;
+/// The step after a request.
+const ANSWERED: u8 = wait::WOKEN + 1;
 
 static ASYNC_FUNCTION: Native = Native::new("?", async_function).opaque();
 
@@ -98,14 +114,19 @@ fn async_function(call: &mut Call) -> vm::Result<Step> {
     };
     if call.step() == ANSWERED {
         call.unmark_closable();
-        let answer = if call.failed() { Exchange::Failed } else { Exchange::Returned };
+        let answer = if call.failed() {
+            Exchange::Failed(call.take_tracebacks())
+        } else {
+            Exchange::Returned
+        };
         if let Exchange::Running(waker) = this.exchange.replace(answer) {
             panics::contain(|| waker.wake());
         }
     }
 
-    let task = function.state.scheduler.borrow().current(call);
-    let waker = task.map(|task| function.state.waker(task));
+    let task = wait::current(call).ok();
+    task.inspect(|&task| drop(wait::take_external::<Awaiting>(call, task)));
+    let waker = task.map(|task| wait::waker(call, task));
     let polled = function
         .run(call, Upvalues::Own, |cx| poll(cx, &this, waker.as_ref().unwrap_or(Waker::noop())));
     if !matches!(polled, Ok(Poll::Pending)) {
@@ -116,15 +137,12 @@ fn async_function(call: &mut Call) -> vm::Result<Step> {
         (Poll::Pending, Exchange::Requested(waker)) => {
             this.exchange.set(Exchange::Running(waker));
             guard_request(call)?;
-            call.request_from(GUARD + 1, Then::step(ANSWERED).protected())
+            call.request_from(GUARD + 1, Then::step(ANSWERED).traced())
         }
         (Poll::Pending, exchange) => {
             this.exchange.set(exchange);
-            let step = call.suspend(WOKEN).inspect_err(|_| this.abandon())?;
-            if let Some(task) = task {
-                function.state.scheduler.borrow_mut().await_host(task, this);
-            }
-            Ok(step)
+            let task = wait::current(call).inspect_err(|_| this.abandon())?;
+            wait::for_external(call, task, Source::Host, Box::new(Awaiting(this)))
         }
     }
 }
@@ -208,7 +226,13 @@ impl AsyncCx {
                     let results = Slots::results(cx.vm_ref(), cx.vm_ref().top() - GUARD);
                     R::from_slots(cx, results).map(Some)
                 }
-                (None, Exchange::Failed) => Err(cx.thrown(cx.vm_ref().slot(GUARD + 1))),
+                (None, Exchange::Failed(threads)) => {
+                    let mut error = cx.thrown(cx.vm_ref().slot(GUARD + 1));
+                    if !threads.is_empty() {
+                        error.0.traceback.get_or_insert_with(|| Traceback::joined(&threads));
+                    }
+                    Err(error)
+                }
                 (None, exchange) => {
                     call.exchange.set(exchange);
                     Ok(None)

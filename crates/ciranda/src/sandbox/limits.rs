@@ -8,11 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
+use ciranda_scheduler::{Inbox, mutex};
 use ciranda_vm::{Kill, Vm};
 
-use crate::mailbox::Mailbox;
 use crate::state::State;
-use crate::threads::mutex::{self, Owner};
 use crate::{Cx, Result, panics};
 
 /// The limits of one entry.
@@ -75,7 +74,7 @@ struct Signal {
     triggered: AtomicBool,
     /// How many requests have stopped something.
     taken: AtomicU32,
-    mailbox: Arc<Mailbox>,
+    inbox: Arc<Inbox>,
 }
 
 impl Interrupt {
@@ -85,7 +84,23 @@ impl Interrupt {
     /// The request stands until it has stopped something, or is cleared.
     pub fn trigger(&self) {
         self.0.triggered.store(true, Ordering::SeqCst);
-        self.0.mailbox.wake_drivers();
+        self.0.inbox.wake_drivers();
+    }
+
+    /// As [`Interrupt::trigger`], but it only sets a flag, so a signal handler may call it. A driver
+    /// that sleeps does not notice until [`Interrupt::wake_drivers`].
+    pub fn trigger_from_signal(&self) {
+        self.0.triggered.store(true, Ordering::SeqCst);
+    }
+
+    /// Has the drivers that sleep look whether there is a request.
+    pub fn wake_drivers(&self) {
+        self.0.inbox.wake_drivers();
+    }
+
+    /// Whether there is a request that has not stopped anything yet.
+    pub fn is_triggered(&self) -> bool {
+        self.0.triggered.load(Ordering::SeqCst)
     }
 
     /// Withdraws a request that has not stopped anything yet.
@@ -110,6 +125,18 @@ impl State {
         }
         drop(entry);
         deadline.filter(|&deadline| self.time.real() >= deadline).map(|_| Kill::Deadline)
+    }
+
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        let deadline = self.entry.borrow().limits.deadline;
+        deadline.map(|deadline| deadline.saturating_sub(self.time.real()))
+    }
+
+    /// Withdraws the interrupt once its kill has reached the host.
+    pub(crate) fn end_kill(&self, kill: Kill) {
+        if kill == Kill::Interrupt {
+            self.entry.borrow_mut().limits.answer_interrupts();
+        }
     }
 
     /// Fails if a limit has been reached, even when no script is running.
@@ -201,8 +228,7 @@ impl Cx {
 
     /// The time until the deadline, if there is one.
     pub fn time_left(&self) -> Option<Duration> {
-        let deadline = self.state().entry.borrow().limits.deadline;
-        deadline.map(|deadline| deadline.saturating_sub(self.state().time.real()))
+        self.state().time_left()
     }
 
     /// A handle with which any thread can stop what this `Cx` runs.
@@ -214,23 +240,16 @@ impl Cx {
             Interrupt(Arc::new(Signal {
                 triggered: false.into(),
                 taken: 0.into(),
-                mailbox: state.mailbox.clone(),
+                inbox: state.inbox.clone(),
             }))
         };
         state.entry.borrow_mut().limits.interrupt.get_or_insert_with(new).clone()
     }
 
-    /// Tidies up after a kill that has reached the host.
-    pub(crate) fn end_kill(&mut self, kill: Kill) {
-        if kill == Kill::Interrupt && !self.is_nested() {
-            self.state().entry.borrow_mut().limits.answer_interrupts();
-        }
-    }
-
-    /// As [`Cx::end_kill`], for an outermost call that is not a task.
+    /// Tidies up after a kill of an outermost call that is not a task.
     pub(crate) fn end_killed_call(&mut self, kill: Kill) {
-        self.end_kill(kill);
         let (vm, state) = self.parts();
-        mutex::owner_died(vm, state, Owner::Entry(state.entry_id.get()));
+        state.end_kill(kill);
+        mutex::entry_ended(vm, state.entry_id.get().0);
     }
 }

@@ -1,44 +1,21 @@
-//! Drivers: they run the background's tasks for as long as the host waits for something.
+//! Drivers: they step the background's tasks for as long as the host waits for something.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::Duration;
+use std::task::{Context, Poll};
 
-use crate::tasks::alarm::Alarm;
-use crate::tasks::runner::{Halt, Meter};
-use crate::{Cx, FromLuaMulti, Function, IntoLuaMulti, Result};
+use ciranda_scheduler::{Driver, Halt, Plan, listing, scheduler, scheduler_ref};
 
-/// What a driver does after a turn.
-enum Next {
-    Again,
-    /// Sleeps until it is woken, but no longer than this.
-    Sleep(Option<Duration>),
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
+use super::embedder::unwrap_error;
+use crate::{Cx, Error, FromLuaMulti, Function, IntoLuaMulti, Join, Result, panics};
 
 impl Cx {
-    /// Arranges for `waker` to hear of anything that an idle driver must attend to.
-    fn prepare_to_sleep(&mut self, next_timer: Option<Duration>, waker: &Waker) -> Next {
-        let state = self.state();
-        let scheduler = state.scheduler.borrow();
-        let (has_tasks, has_work) =
-            (scheduler.has_background_tasks(), scheduler.has_background_work());
-        drop(scheduler);
-        // The interrupt is read after the waker is in place, so that a trigger is never missed.
-        if has_work || !state.mailbox.wait(waker) || has_tasks && state.due_kill().is_some() {
-            return Next::Again;
-        }
-        Next::Sleep(self.time_left().filter(|_| has_tasks).into_iter().chain(next_timer).min())
+    /// The one way into the scheduler's step.
+    pub(super) fn step(&mut self, plan: Plan) -> Halt {
+        self.release_roots();
+        let halt = self.with_loans(|vm| ciranda_scheduler::step(vm, plan));
+        panics::resume();
+        halt
     }
 
     /// Gives the tasks one turn, and polls `future` before and after.
@@ -46,34 +23,28 @@ impl Cx {
         &mut self,
         mut future: Pin<&mut F>,
         task: &mut Context<'_>,
-    ) -> Result<F::Output, Next> {
+    ) -> Result<F::Output, Halt> {
         if let Poll::Ready(output) = future.as_mut().poll(task) {
             return Ok(output);
         }
-        let mut meter = Meter::for_poll(self);
-        let halt = self.run_tasks_past_deliveries(&mut meter, None);
-        match (future.poll(task), halt) {
-            (Poll::Ready(output), _) => Ok(output),
-            (Poll::Pending, Halt::Idle(next_timer)) => {
-                Err(self.prepare_to_sleep(next_timer, task.waker()))
-            }
-            (Poll::Pending, _) => Err(Next::Again),
+        let halt = self.step(Plan::poll());
+        match future.poll(task) {
+            Poll::Ready(output) => Ok(output),
+            Poll::Pending => Err(halt),
         }
     }
 
     /// One poll of [`Cx::run`].
     pub(crate) fn poll_driver<F: Future>(
         &mut self,
+        driver: &mut Driver,
         future: Pin<&mut F>,
         task: &mut Context<'_>,
     ) -> Poll<F::Output> {
         match self.turn(future, task) {
             Ok(output) => return Poll::Ready(output),
-            Err(Next::Again) => task.waker().wake_by_ref(),
-            Err(Next::Sleep(Some(delay))) => {
-                self.state().alarm.set(Alarm::set(delay, task.waker()))
-            }
-            Err(Next::Sleep(None)) => {}
+            Err(Halt::Idle(delay)) => driver.wake_later(self.vm(), delay, task.waker()),
+            Err(_) => task.waker().wake_by_ref(),
         }
         Poll::Pending
     }
@@ -97,8 +68,8 @@ impl Cx {
     /// # Ok(()) }
     /// ```
     pub async fn run<F: Future>(&mut self, future: F) -> F::Output {
-        let mut future = pin!(future);
-        poll_fn(|task| self.poll_driver(future.as_mut(), task)).await
+        let (mut future, mut driver) = (pin!(future), Driver::default());
+        poll_fn(|task| self.poll_driver(&mut driver, future.as_mut(), task)).await
     }
 
     /// [Spawns](Cx::spawn) a call and [drives](Cx::run) the state until it ends.
@@ -116,32 +87,95 @@ impl Cx {
     /// As [`Cx::run`], without an executor. While nothing is ready it blocks this thread, and lets
     /// others into a shared universe.
     pub fn block_on<F: Future>(&mut self, future: F) -> F::Output {
-        let mut future = pin!(future);
-        self.block(|cx, waker| cx.turn(future.as_mut(), &mut Context::from_waker(waker)))
+        let (mut future, mut driver) = (pin!(future), Driver::default());
+        let waker = driver.thread_waker();
+        self.block(&mut driver, |cx| cx.turn(future.as_mut(), &mut Context::from_waker(&waker)))
     }
 
-    /// Runs the tasks without preempting them, until `check` has an answer.
-    pub(crate) fn block_until<T>(&mut self, mut check: impl FnMut(&mut Cx) -> Option<T>) -> T {
-        let mut meter = Meter::cooperative();
-        self.block(|cx, waker| {
-            let halt = cx.run_tasks(&mut meter, None);
-            check(cx).ok_or_else(|| match halt {
-                Halt::Idle(next_timer) => cx.prepare_to_sleep(next_timer, waker),
-                _ => Next::Again,
-            })
+    /// Blocks until the task of `join` has ended, and runs the others meanwhile.
+    ///
+    /// Unlike [`Cx::block_on`], it expects nothing from outside the state, and so notices a
+    /// deadlock.
+    ///
+    /// # Errors
+    /// The task's own, or a deadlock, which lists the tasks and cancels this one.
+    pub fn wait_for<R>(&mut self, mut join: Join<R>) -> Result<R> {
+        self.block(&mut Driver::default(), |cx| {
+            // In a shared universe, another thread may have run the task.
+            let halt = if join.has_ended() { Halt::Busy } else { cx.step(Plan::blocking(None)) };
+            join.try_take().or_else(|| cx.deadlock().map(Err)).ok_or(halt)
         })
     }
 
-    fn block<T>(&mut self, mut turn: impl FnMut(&mut Cx, &Waker) -> Result<T, Next>) -> T {
-        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    /// Blocks until every task in the background has ended. It neither runs nor waits for a
+    /// [`Task`](crate::Task) that the host steps.
+    ///
+    /// # Errors
+    /// As for [`Cx::check_tasks`].
+    pub fn wait_for_tasks(&mut self) -> Result<()> {
+        scheduler(self.vm()).last_kill = None;
+        self.block(&mut Driver::default(), |cx| {
+            let halt = cx.step(Plan::blocking(None));
+            match cx.check_tasks() {
+                Ok(()) if scheduler(cx.vm()).has_background_tasks() => Err(halt),
+                outcome => Ok(outcome),
+            }
+        })
+    }
+
+    /// After [`Cx::step_tasks`], says whether the background has come to a bad end.
+    ///
+    /// # Errors
+    /// A deadlock, which lists the tasks: each waits, and only the host could wake one. A
+    /// [shared](crate::Shared) universe has none, since another thread may yet end any wait. Or the
+    /// limit or the interrupt that has ended the last of the tasks.
+    pub fn check_tasks(&mut self) -> Result<()> {
+        let scheduler = scheduler(self.vm());
+        let error = match scheduler.has_background_tasks() {
+            true => self.deadlock(),
+            false => scheduler.last_kill.take().map(|kill| unwrap_error(&*kill)),
+        };
+        error.map_or(Ok(()), Err)
+    }
+
+    /// How many tasks have started and not yet ended, stepped ones included.
+    pub fn task_count(&self) -> usize {
+        scheduler_ref(self.vm_ref()).live_tasks()
+    }
+
+    /// Has `observer` called whenever a driver is about to block this state's thread because every
+    /// task waits.
+    pub fn set_idle_observer(&mut self, observer: impl FnMut() + Send + 'static) {
+        self.state().idle_observer.set(Some(Box::new(observer)));
+    }
+
+    fn deadlock(&mut self) -> Option<Error> {
+        listing::deadlock(self.vm()).map(Error::runtime)
+    }
+
+    fn block<T>(
+        &mut self,
+        driver: &mut Driver,
+        mut turn: impl FnMut(&mut Cx) -> Result<T, Halt>,
+    ) -> T {
         loop {
-            match turn(self, &waker) {
+            match turn(self) {
                 Ok(output) => return output,
-                Err(Next::Again) => {}
-                Err(Next::Sleep(delay)) => {
-                    self.unlocked(|| delay.map_or_else(thread::park, thread::park_timeout))
+                Err(Halt::Idle(delay)) => {
+                    if let Some(mut observer) = self.state().idle_observer.take() {
+                        observer();
+                        self.state().idle_observer.set(Some(observer));
+                    }
+                    driver.block(self.vm(), delay);
                 }
+                Err(_) => {}
             }
         }
+    }
+
+    /// Cancels every task and runs their cleanup, before the state is closed.
+    pub(crate) fn shut_down_tasks(&mut self) {
+        self.release_roots();
+        self.with_loans(ciranda_scheduler::shut_down);
     }
 }

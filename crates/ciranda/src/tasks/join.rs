@@ -5,10 +5,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use ciranda_scheduler::{self as scheduler, Inbox, TaskKey};
+use ciranda_vm::{Thread, Value as Raw, Vm};
 use parking_lot::Mutex;
 
-use crate::mailbox::{Mailbox, Message};
-use crate::tasks::scheduler::TaskKey;
+use super::embedder::{results_of, with_cx};
 use crate::{Cx, Error, ErrorKind, FromLuaMulti, Function, IntoLuaMulti, Result};
 
 /// The result of a task that a driver runs. Made by [`Cx::spawn`] and [`Remote::call`].
@@ -18,7 +19,7 @@ use crate::{Cx, Error, ErrorKind, FromLuaMulti, Function, IntoLuaMulti, Result};
 #[must_use = "dropping it cancels the task"]
 pub struct Join<R> {
     outcome: Arc<Mutex<Outcome<R>>>,
-    mailbox: Arc<Mailbox>,
+    inbox: Arc<Inbox>,
     is_detached: bool,
 }
 
@@ -30,7 +31,7 @@ struct Outcome<R> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
-    /// The request is still in the mailbox.
+    /// The request is still in the inbox.
     Posted,
     Started(TaskKey),
     Over,
@@ -61,29 +62,29 @@ impl<R> Drop for Promise<R> {
 
 impl<R: FromLuaMulti + Send + 'static> Promise<R> {
     /// Keeps the promise when the task ends.
-    fn follow(self, cx: &mut Cx, key: TaskKey) {
+    fn follow(self, cx: &mut Cx, task: scheduler::Task) {
         let mut outcome = self.0.lock();
         match outcome.progress {
-            Progress::Over => cx.state().mailbox.post(Message::Abandon(key)),
-            _ => outcome.progress = Progress::Started(key),
+            Progress::Over => cx.state().inbox.cancel_family(task.key()),
+            _ => outcome.progress = Progress::Started(task.key()),
         }
         drop(outcome);
-        let deliver = move |cx: &mut Cx, results: Result<_>| {
-            self.keep(results.and_then(|results| R::from_slots(cx, results)));
-        };
-        cx.state().scheduler.borrow_mut().set_delivery(key, Box::new(deliver));
+        scheduler::on_end(task, move |vm, outcome| {
+            let results = results_of(vm, outcome);
+            with_cx(vm, |cx| self.keep(results.and_then(|results| R::from_slots(cx, results))));
+        });
     }
 }
 
 impl<R> Join<R> {
-    fn new(mailbox: &Arc<Mailbox>) -> (Self, Promise<R>) {
+    fn new(inbox: &Arc<Inbox>) -> (Self, Promise<R>) {
         let outcome = Arc::new(Mutex::new(Outcome {
             progress: Progress::Posted,
             result: None,
             waiter: None,
         }));
         (
-            Self { outcome: outcome.clone(), mailbox: mailbox.clone(), is_detached: false },
+            Self { outcome: outcome.clone(), inbox: inbox.clone(), is_detached: false },
             Promise(outcome),
         )
     }
@@ -91,6 +92,10 @@ impl<R> Join<R> {
     /// Takes the result, if the task has ended.
     pub fn try_take(&mut self) -> Option<Result<R>> {
         self.outcome.lock().result.take()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.outcome.lock().progress == Progress::Over
     }
 
     /// Lets the task go on with nobody waiting. Its result, or its error, is dropped.
@@ -115,12 +120,14 @@ impl<R> Future for Join<R> {
 
 impl<R> Drop for Join<R> {
     fn drop(&mut self) {
+        let waiter = self.outcome.lock().waiter.take();
+        drop(waiter);
         if self.is_detached {
             return;
         }
         let progress = std::mem::replace(&mut self.outcome.lock().progress, Progress::Over);
         if let Progress::Started(key) = progress {
-            self.mailbox.post(Message::Abandon(key));
+            self.inbox.cancel_family(key);
         }
     }
 }
@@ -145,7 +152,7 @@ impl<R> fmt::Debug for Join<R> {
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Remote(Arc<Mailbox>);
+pub struct Remote(Arc<Inbox>);
 
 impl Remote {
     /// As [`Cx::spawn`]. If the state is gone, the result is [`ErrorKind::Cancelled`].
@@ -156,13 +163,15 @@ impl Remote {
     ) -> Join<R> {
         let (join, promise) = Join::new(&self.0);
         let function = function.clone();
-        self.0.post(Message::Run(Box::new(move |cx| {
-            match function.raw(cx).and_then(|function| cx.found_task(function.into(), args, false))
-            {
-                Ok(key) => promise.follow(cx, key),
-                Err(error) => promise.keep(Err(error)),
-            }
-        })));
+        self.0.run(move |vm| {
+            with_cx(vm, |cx| {
+                let callee = function.raw(cx).map(Raw::from);
+                match callee.and_then(|callee| cx.start_family(callee, args, false)) {
+                    Ok(task) => promise.follow(cx, task),
+                    Err(error) => promise.keep(Err(error)),
+                }
+            });
+        });
         join
     }
 }
@@ -176,28 +185,56 @@ impl fmt::Debug for Remote {
 impl Cx {
     /// Queues a call of `function` as a task in the background, and returns the future of its result.
     ///
-    /// Tasks that the host spawns take turns, so a busy one does not hold up the others.
+    /// It runs until it waits, unless the host has asked for [interleaving](Cx::set_interleaving).
     pub fn spawn<R: FromLuaMulti + Send + 'static>(
         &mut self,
         function: &Function,
         args: impl IntoLuaMulti,
     ) -> Result<Join<R>> {
-        self.spawn_raw(function.raw(self)?.into(), args).map(|(join, _)| join)
+        self.spawn_value(function.raw(self)?.into(), args)
     }
 
-    pub(crate) fn spawn_raw<R: FromLuaMulti + Send + 'static>(
+    pub(crate) fn spawn_value<R: FromLuaMulti + Send + 'static>(
         &mut self,
-        callee: ciranda_vm::Value,
+        callee: Raw,
         args: impl IntoLuaMulti,
-    ) -> Result<(Join<R>, TaskKey)> {
-        let key = self.found_task(callee, args, false)?;
-        let (join, promise) = Join::new(&self.state().mailbox);
-        promise.follow(self, key);
-        Ok((join, key))
+    ) -> Result<Join<R>> {
+        let task = self.start_family(callee, args, false)?;
+        let (join, promise) = Join::new(&self.state().inbox);
+        promise.follow(self, task);
+        Ok(join)
+    }
+
+    /// Makes a ready task that founds a family.
+    pub(super) fn start_family(
+        &mut self,
+        callee: Raw,
+        args: impl IntoLuaMulti,
+        is_stepped: bool,
+    ) -> Result<scheduler::Task> {
+        let task = self.scoped(|cx| {
+            let count = cx.push_call(callee, args)?;
+            cx.allocate(|vm| scheduler::start_family(vm, count, is_stepped))
+        })?;
+        if self.state().is_standalone && !self.is_nested() {
+            make_main_thread(self.vm(), task.root());
+        }
+        Ok(task)
     }
 
     /// A handle that spawns tasks in this state from anywhere.
     pub fn remote(&self) -> Remote {
-        Remote(self.state().mailbox.clone())
+        Remote(self.state().inbox.clone())
     }
+}
+
+/// Hands the main thread's hook, and its place in the registry, on to `root`.
+fn make_main_thread(vm: &mut Vm, root: Thread) {
+    const MAIN_THREAD_KEY: i64 = 1;
+    let last = vm.raw_get_int(vm.registry(), MAIN_THREAD_KEY).as_thread();
+    if let Some(hook) = last.and_then(|last| vm.hook(last)) {
+        vm.set_hook(root, Some(hook));
+    }
+    // The key is there, so this allocates nothing, unless a script has removed it.
+    let _ = vm.raw_set_int(vm.registry(), MAIN_THREAD_KEY, root.into());
 }

@@ -1,13 +1,10 @@
 //! Tasks: calls that can await and be preempted.
 //!
-//! The [`scheduler`] says which runs next and the [`runner`] runs it, for a host's own step
-//! ([`task`]) or for a [`driver`], which delivers results through a [`join`].
+//! The crate `ciranda-scheduler` runs them, and [`embedder`] is what it knows of a state. A host
+//! steps a [`task`] itself, or has a [`driver`] run it and gets its result through a [`join`].
 
-pub(crate) mod alarm;
 mod driver;
+mod embedder;
 pub(crate) mod join;
-pub(crate) mod runner;
-pub(crate) mod scheduler;
-mod slab;
+mod settings;
 pub(crate) mod task;
-mod waker;

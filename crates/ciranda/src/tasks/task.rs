@@ -4,11 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ciranda_scheduler::{self as scheduler, Halt, Inbox, Plan, TaskKey};
 use ciranda_vm::builtins;
 
-use crate::mailbox::{Mailbox, Message};
-use crate::tasks::runner::{Halt, Meter};
-use crate::tasks::scheduler::TaskKey;
+use super::embedder::{results_of, with_cx};
 use crate::values::root::foreign;
 use crate::{
     Coroutine, CoroutineStatus, Cx, Error, ErrorKind, FromLuaMulti, Function, IntoLuaMulti, Result,
@@ -21,8 +20,8 @@ use crate::{
 /// a finaliser or a compilation. Only a [limit](Cx::set_fuel_limit) bounds those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
-    pub(crate) fuel: Option<u64>,
-    pub(crate) time: Option<Duration>,
+    fuel: Option<u64>,
+    time: Option<Duration>,
 }
 
 impl Budget {
@@ -81,7 +80,7 @@ pub struct Task {
     key: Option<TaskKey>,
     /// Until it is over, the coroutine that it resumes.
     coroutine: Option<Coroutine>,
-    mailbox: Arc<Mailbox>,
+    inbox: Arc<Inbox>,
 }
 
 impl Task {
@@ -97,10 +96,10 @@ impl Task {
             (None, None) => return Err(Error::new(ErrorKind::Misuse, "this task is over")),
         };
         cx.scoped(|cx| {
-            let results = match cx.step(budget, Some(key)) {
-                Halt::Ended(results) => results,
-                Halt::Spent => return Ok(Step::OutOfFuel),
-                _ => return Ok(Step::Pending),
+            let results = match cx.step_within(budget, Some(key)) {
+                Halt::Ended(outcome) => results_of(cx.vm(), outcome),
+                Halt::Busy => return Ok(Step::OutOfFuel),
+                Halt::Idle(_) => return Ok(Step::Pending),
             };
             self.key = None;
             let Some(coroutine) = self.coroutine.take() else {
@@ -130,26 +129,27 @@ impl Task {
     /// Ends the task and those that it has spawned. `pcall` does not catch this.
     ///
     /// The `__close` handlers of its whole chain of coroutines run, innermost first, with an error
-    /// that is not `nil`. Any that wait or run long finish in the background.
+    /// that is not `nil`. Any that wait or run long finish in the background, where they have
+    /// five million units of fuel.
     pub fn cancel(self, cx: &mut Cx) -> Result<()> {
         self.check_state(cx)?;
         drop(self);
-        cx.read_messages();
+        cx.read_inbox();
         Ok(())
     }
 
     fn check_state(&self, cx: &Cx) -> Result<()> {
-        if Arc::ptr_eq(&self.mailbox, &cx.state().mailbox) { Ok(()) } else { Err(foreign()) }
+        if Arc::ptr_eq(&self.inbox, &cx.state().inbox) { Ok(()) } else { Err(foreign()) }
     }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some(key) = self.key {
-            self.mailbox.post(Message::Abandon(key));
+            self.inbox.cancel_family(key);
         }
         if let Some(coroutine) = self.coroutine.take() {
-            self.mailbox.post(Message::Run(Box::new(move |cx| cx.abandon_coroutine(&coroutine))));
+            self.inbox.run(move |vm| _ = with_cx(vm, |cx| cx.close_resting(&coroutine)));
         }
     }
 }
@@ -175,27 +175,32 @@ impl Coroutine {
     /// ```
     pub fn task(&self, cx: &mut Cx, args: impl IntoLuaMulti) -> Result<Task> {
         let key = Some(self.start_task(cx, args)?);
-        Ok(Task { key, coroutine: Some(self.clone()), mailbox: cx.state().mailbox.clone() })
+        Ok(Task { key, coroutine: Some(self.clone()), inbox: cx.state().inbox.clone() })
     }
 
     fn start_task(&self, cx: &mut Cx, args: impl IntoLuaMulti) -> Result<TaskKey> {
-        cx.found_task((&builtins::RESUME).into(), (self, args), true)
+        Ok(cx.start_family((&builtins::RESUME).into(), (self, args), true)?.key())
     }
 }
 
 impl Cx {
     /// Makes a task that calls `function`. It starts at its first step.
     pub fn task(&mut self, function: &Function, args: impl IntoLuaMulti) -> Result<Task> {
-        let key = Some(self.found_task(function.raw(self)?.into(), args, true)?);
-        Ok(Task { key, coroutine: None, mailbox: self.state().mailbox.clone() })
+        let key = Some(self.start_family(function.raw(self)?.into(), args, true)?.key());
+        Ok(Task { key, coroutine: None, inbox: self.state().inbox.clone() })
     }
 
     /// Runs the background within a budget: the tasks of [`Cx::spawn`], and those that have
     /// outlived the [`Task`] that spawned them. `Done` means that none is left.
     pub fn step_tasks(&mut self, budget: Budget) -> Step<()> {
-        match self.step(budget, None) {
-            _ if !self.state().scheduler.borrow().has_background_tasks() => Step::Done(()),
-            Halt::Spent => Step::OutOfFuel,
+        let scheduler = scheduler::scheduler(self.vm());
+        // A kill is kept for `check_tasks` until the cleanup of its tasks is over.
+        if !scheduler.is_cleaning_up_after_kill() {
+            scheduler.last_kill = None;
+        }
+        match self.step_within(budget, None) {
+            _ if !scheduler::scheduler(self.vm()).has_background_tasks() => Step::Done(()),
+            Halt::Busy => Step::OutOfFuel,
             _ => Step::Pending,
         }
     }
@@ -205,19 +210,19 @@ impl Cx {
         self.state().next_timer.get()
     }
 
-    fn step(&mut self, budget: Budget, task: Option<TaskKey>) -> Halt {
-        let halt = self.run_tasks_past_deliveries(&mut Meter::new(self, budget), task);
+    fn step_within(&mut self, budget: Budget, task: Option<TaskKey>) -> Halt {
+        let halt = self.step(Plan::budget(budget.fuel, budget.time, task));
         self.state().next_timer.set(if let Halt::Idle(next) = halt { next } else { None });
         halt
     }
 
     /// Closes the coroutine of a dropped task, if it rests at a yield.
-    fn abandon_coroutine(&mut self, coroutine: &Coroutine) {
+    fn close_resting(&mut self, coroutine: &Coroutine) {
         if coroutine.status(self).is_ok_and(|status| status == CoroutineStatus::Suspended) {
             let args = (coroutine, Error::cancelled().message().to_owned());
             // With nobody left to tell, a coroutine that cannot be closed is left to the collector.
-            if let Ok(key) = self.found_task((&builtins::ABORT).into(), args, false) {
-                self.run_abandoned(vec![key]);
+            if let Ok(task) = self.start_family((&builtins::ABORT).into(), args, false) {
+                scheduler::clean_up(self.vm(), task);
             }
         }
     }

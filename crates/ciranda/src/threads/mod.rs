@@ -1,5 +1,4 @@
-//! Several OS threads in one universe: its lock, their entries, and the mutex of scripts.
+//! Several OS threads in one universe: its lock, and their entries.
 
 pub(crate) mod lock;
-pub(crate) mod mutex;
 pub(crate) mod shared;

@@ -18,11 +18,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use ciranda_scheduler::{mutex, scheduler};
 use ciranda_vm::{Entry, UniverseLock, Vm};
 
 use crate::cx::{Record, deref_to_cx};
 use crate::state::{EntryId, EntryState, State};
-use crate::threads::mutex::{self, Owner};
 use crate::{Cx, Error, ErrorKind, Interrupt, LockHooks, Lua, Result, panics};
 
 /// The hand-off interval that means never.
@@ -173,7 +173,7 @@ impl Drop for Universe {
         let mut lua = unsafe { ManuallyDrop::take(&mut self.lua) };
         // No other thread is left, so closing needs no lock.
         lua.vm().set_universe_lock(None);
-        lua.state().shared.set(false);
+        scheduler(lua.vm()).is_shared = false;
         panics::contain(|| drop(lua));
         (0..self.gate.threads.get()).for_each(|_| self.gate.thread_freed());
         self.gate.hooks.universe_closed();
@@ -226,7 +226,7 @@ impl Lua {
         self.vm().set_universe_lock(Some(gate.clone()));
         // Hand-off goes by the clock, and so may the limits of each entry.
         self.watch_time();
-        self.state().shared.set(true);
+        scheduler(self.vm()).is_shared = true;
         let (fuel, timeout) = (self.fuel_left(), self.time_left());
         let interrupt = self.state().entry.take().limits.interrupt;
         let (id, lua) = (UNIVERSES.fetch_add(1, Ordering::Relaxed), ManuallyDrop::new(self));
@@ -334,7 +334,7 @@ impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let (universe, entry) = (self.universe, self.entry.take());
         let (vm, state) = self.parts();
-        mutex::owner_died(vm, state, Owner::Entry(state.entry_id.take()));
+        mutex::entry_ended(vm, state.entry_id.take().0);
         state.entry.take();
         if let Some(mut entry) = entry {
             vm.set_fuel_limit(None);

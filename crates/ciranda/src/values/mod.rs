@@ -122,6 +122,14 @@ impl Cx {
     pub fn tostring(&mut self, value: impl IntoLua) -> Result<Bytes> {
         self.call_value((&ciranda_stdlib::TOSTRING).into(), value)
     }
+
+    /// The field `name` of the metatable of `value`, or nil. It runs no metamethod.
+    pub fn metafield(&mut self, value: impl IntoLua, name: &str) -> Result<Value> {
+        let value = value.into_raw(self, convert::Token)?;
+        let vm = self.vm();
+        let field = vm.metatable(value).map(|metatable| vm.raw_get_field(metatable, name));
+        Ok(Value::of(self, field.unwrap_or_default()))
+    }
 }
 
 macro_rules! value_from {

@@ -76,13 +76,14 @@ async fn many_waiting_tasks_are_not_polled_in_vain() {
 }
 
 #[test]
-fn spawned_tasks_interleave_at_waits_and_when_busy() {
+fn spawned_tasks_interleave_at_waits_and_if_asked_when_busy() {
     let mut lua = lua();
     let worker = chunk(&mut lua, "for i = 1, 2 do note(... .. i) pause() end");
     let calls = ["a", "b"].map(|name| lua.spawn::<()>(&worker, name).unwrap());
     calls.into_iter().for_each(|call| lua.block_on(call).unwrap());
     assert_eq!(log(&mut lua), ["a1", "b1", "a2", "b2"]);
 
+    lua.set_interleaving(true);
     let waiter = chunk(&mut lua, "while not flag do end return flag");
     let waiter = lua.spawn::<String>(&waiter, ()).unwrap();
     drive::<()>(&mut lua, "flag = 'set'").unwrap();
@@ -231,4 +232,78 @@ async fn the_deadlines_of_many_states_take_one_thread() {
     let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
     let names = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("comm")));
     assert_eq!(names.filter(|name| name == "ciranda-alarm\n").count(), 1);
+}
+
+#[test]
+fn concurrent_calls_that_never_wait_lose_no_update() {
+    let mut lua = lua();
+    run(&mut lua, "balance = 0; function fee() for _ = 1, 1000 do end return 1 end");
+    let script = chunk(&mut lua, "for _ = 1, 500 do balance = balance + fee() end");
+    let calls = [(); 2].map(|()| lua.spawn::<()>(&script, ()).unwrap());
+    calls.into_iter().for_each(|call| lua.block_on(call).unwrap());
+    assert_eq!(lua.get::<i64>("balance").unwrap(), 1000);
+}
+
+#[test]
+fn the_cleanup_of_a_dropped_call_does_not_come_between_the_steps_of_a_busy_one() {
+    let mut lua = lua();
+    let waiting = chunk(&mut lua, "local _ <close> = closer 'dropped' forever()");
+    let busy = chunk(&mut lua, "note 'begun' for _ = 1, 100000 do end note 'ended'");
+    let [waiting, busy] = [waiting, busy].map(|script| lua.spawn::<()>(&script, ()).unwrap());
+    assert_eq!(lua.step_tasks(Budget::fuel(1000)), Step::OutOfFuel);
+    drop(waiting);
+    lua.block_on(busy).unwrap();
+    lua.wait_for_tasks().unwrap();
+    assert_eq!(log(&mut lua), ["begun", "ended", "dropped: task was cancelled"]);
+}
+
+#[test]
+fn a_driver_that_has_ended_leaves_no_waker_behind() {
+    struct Counted;
+    impl std::task::Wake for Counted {
+        fn wake(self: Arc<Self>) {}
+    }
+    let (mut lua, counted) = (lua(), Arc::new(Counted));
+    lua.set_timeout(Some(Duration::from_secs(3600)));
+    let script = chunk(&mut lua, "forever()");
+    let _call = lua.spawn::<()>(&script, ()).unwrap();
+    lua.step_tasks(Budget::UNLIMITED);
+    let waker = Waker::from(counted.clone());
+    assert!(pin!(lua.run(pending::<()>())).poll(&mut Context::from_waker(&waker)).is_pending());
+    drop(waker);
+    assert_eq!(Arc::strong_count(&counted), 1);
+}
+
+#[test]
+fn waiting_for_a_task_notices_a_deadlock_with_no_runtime() {
+    let mut lua = lua();
+    for name in ["a", "b"] {
+        let mutex = lua.mutex().unwrap();
+        lua.set(name, mutex).unwrap();
+    }
+    let [first, _second] =
+        ["a:lock() pause() b:lock()", "b:lock() pause() a:lock()"].map(|script| {
+            let script = chunk(&mut lua, script);
+            lua.spawn::<()>(&script, ()).unwrap()
+        });
+    let waits = "\n\tmain task waits for a mutex at test.lua:1";
+    assert_eq!(
+        lua.wait_for(first).unwrap_err().message(),
+        format!("deadlock: every task waits, and nothing can wake one{waits}{waits}")
+    );
+}
+
+#[test]
+fn an_error_through_an_async_call_keeps_the_inner_traceback() {
+    for call in ["deep()", "coroutine.wrap(deep)()"] {
+        let (mut lua, _) = with_callback();
+        let inner =
+            lua.load("inner.lua", format!("local function deep() error('boom') end\n{call}"));
+        let outer = lua.load("outer.lua", "callback(...)").unwrap();
+        let call = lua.spawn::<()>(&outer, inner.unwrap()).unwrap();
+        let error = lua.block_on(call).unwrap_err();
+        let frames = error.traceback().expect("a traceback").frames().iter();
+        let places: Vec<_> = frames.filter_map(|it| Some((it.source.as_str(), it.line?))).collect();
+        assert_eq!(places, [("inner.lua", 1), ("inner.lua", 2), ("outer.lua", 1)]);
+    }
 }

@@ -4,6 +4,7 @@
 
 mod async_tasks;
 mod classes;
+mod cleanup;
 mod conversions;
 mod coroutines;
 mod crafted;
@@ -15,6 +16,7 @@ mod functions;
 mod host_functions;
 mod lists;
 mod macros;
+mod modules;
 mod mutexes;
 mod round_trips;
 mod runaways;

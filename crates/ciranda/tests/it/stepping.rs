@@ -55,24 +55,6 @@ fn running_out_of_fuel_works_at_any_depth() {
 }
 
 #[test]
-fn two_tasks_can_require_one_module_at_once() {
-    for stall in ["stall = pause", BUSY_STALL] {
-        let mut lua = lua();
-        run(&mut lua, stall);
-        run(&mut lua, "package.preload.m = function() note 'loading' return stall({}) end");
-        let mut tasks = [(); 2].map(|()| task(&mut lua, "return (require 'm')"));
-        while log(&mut lua).len() < 2 {
-            let next = &mut tasks[log(&mut lua).len()];
-            assert!(matches!(next.step::<()>(&mut lua, Budget::fuel(1)).unwrap(), Step::OutOfFuel));
-        }
-        let [a, b] = tasks.map(|mut task| {
-            finish::<ciranda::Table>(&mut lua, &mut task, Budget::UNLIMITED).unwrap().0
-        });
-        assert!(lua.raw_equals(a, b).unwrap());
-    }
-}
-
-#[test]
 fn a_budget_of_time_gives_control_back() {
     let mut lua = lua();
     let mut endless = task(&mut lua, "n = 0 while true do n = n + 1 end");

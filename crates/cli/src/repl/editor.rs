@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::{env, io};
 
-use ciranda_lexer::{Token, tokens};
-use ciranda_vm::Error;
+use ciranda::syntax::{TokenKind, tokens};
+use ciranda::{Error, standalone};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::highlight::{CmdKind, Highlighter};
@@ -55,7 +55,7 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
 
     /// The next entry, or `None` after Ctrl-D. Ctrl-C drops what was typed.
     pub fn read(&mut self, prompt: &str) -> Result<Option<String>, Error> {
-        if ciranda_stdlib::take_open_line() {
+        if standalone::take_open_line() {
             // The editor would erase it.
             write_output(b"\n");
         }
@@ -90,7 +90,7 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
 }
 
 fn terminal_error(error: ReadlineError) -> Error {
-    Error::plain(format!("cannot use the terminal: {error}"))
+    Error::runtime(format!("cannot use the terminal: {error}"))
 }
 
 struct Assistant<'r, 'a, 'options> {
@@ -118,7 +118,7 @@ impl Completer for Assistant<'_, '_, '_> {
             return Ok((cursor, vec![INDENT.to_owned()]));
         }
         let repl = &mut *self.repl.borrow_mut();
-        Ok(complete::candidates(repl.session.engine.vm(), &repl.locals, typed))
+        Ok(complete::candidates(&mut repl.session.lua, &repl.scope, typed))
     }
 }
 
@@ -135,10 +135,13 @@ impl Highlighter for Assistant<'_, '_, '_> {
         let (mut painted, mut copied) = (String::new(), 0);
         for (token, span) in tokens(line.as_bytes()) {
             let style = match token {
-                Token::Nil | Token::True | Token::False | Token::Number => Style::Constant,
-                Token::String => Style::String,
-                Token::Comment => Style::Faint,
-                _ if token.is_keyword() => Style::Keyword,
+                TokenKind::Number => Style::Constant,
+                TokenKind::Keyword if matches!(&line[span.clone()], "nil" | "true" | "false") => {
+                    Style::Constant
+                }
+                TokenKind::String => Style::String,
+                TokenKind::Comment => Style::Faint,
+                TokenKind::Keyword => Style::Keyword,
                 _ => continue,
             };
             // A malformed token can end inside a character.

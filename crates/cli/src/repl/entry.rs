@@ -1,6 +1,6 @@
 //! Decides what typed text is: an expression, statements, unfinished, or several entries.
 
-use ciranda_lexer::{Token, tokens};
+use ciranda::syntax::{TokenKind, tokens};
 
 use crate::syntax::syntax_error;
 
@@ -22,10 +22,9 @@ impl Entry {
     pub fn new(text: &[u8]) -> Self {
         // Earlier versions of Lua needed the `=` to show a value.
         let text = text.strip_prefix(b"=").map_or_else(|| text.to_vec(), returning);
-        let last =
-            tokens(&text).map(|(token, _)| token).filter(|token| *token != Token::Comment).last();
+        let last = tokens(&text).filter(|(token, _)| *token != TokenKind::Comment).last();
         let as_expression = syntax_error(&returning(&text));
-        let form = if as_expression.is_none() && last != Some(Token::Semicolon) {
+        let form = if as_expression.is_none() && last.is_none_or(|(_, span)| text[span] != *b";") {
             Form::Expression
         } else {
             match syntax_error(&text) {

@@ -1,11 +1,8 @@
 //! Shows a table by its content and a coroutine by its state, within fixed bounds.
-//!
-//! A `__tostring` may run any code, so every value in hand is also kept in a slot.
 
 use std::fmt::Write;
 
-use ciranda_stdlib::plain_text;
-use ciranda_vm::{Event, Kind, Result, Status, Table, Thread, Value};
+use ciranda::{Coroutine, CoroutineStatus, Result, Table, Value};
 
 use crate::session::Session;
 use crate::syntax::as_name;
@@ -14,13 +11,11 @@ const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES_PER_TABLE: usize = 50;
 const MAX_ENTRIES: usize = 300;
 const MAX_STRING_BYTES: usize = 200;
-/// How many levels of a coroutine are searched for Lua code.
-const MAX_LEVELS: usize = 10;
 /// A table that would pass this column takes several lines.
 const LINE_WIDTH: usize = 80;
 const INDENT: &str = "  ";
 
-pub fn describe(session: &mut Session, value: Value) -> Result<String> {
+pub fn describe(session: &mut Session, value: &Value) -> Result<String> {
     Inspector { session, enclosing: Vec::new(), entries_left: MAX_ENTRIES }.value(value)
 }
 
@@ -32,74 +27,68 @@ struct Inspector<'a, 'options> {
 }
 
 impl Inspector<'_, '_> {
-    fn value(&mut self, value: Value) -> Result<String> {
+    fn value(&mut self, value: &Value) -> Result<String> {
         if let Some(text) = self.session.custom_text(value)? {
             return Ok(String::from_utf8_lossy(&text).into_owned());
         }
-        match value.kind() {
-            Kind::Str(text) => Ok(quote(text.as_bytes())),
-            Kind::Table(table) if self.enclosing.contains(&table) => Ok("<cycle>".to_owned()),
-            Kind::Table(table) => self.table(table),
-            Kind::Thread(thread) => self.thread(thread),
-            _ => self.plain(value),
+        match value {
+            Value::String(text) => Ok(quote(text)),
+            Value::Table(table) if self.enclosing.contains(table) => Ok("<cycle>".to_owned()),
+            Value::Table(table) => self.table(table),
+            Value::Coroutine(coroutine) => self.coroutine(coroutine),
+            _ => Ok(self.session.lua.tostring(value)?.to_string()),
         }
     }
 
-    fn plain(&mut self, value: Value) -> Result<String> {
-        Ok(String::from_utf8_lossy(plain_text(self.session.engine.vm(), value)?.as_bytes())
-            .into_owned())
+    fn coroutine(&mut self, coroutine: &Coroutine) -> Result<String> {
+        let lua = &mut self.session.lua;
+        let (status, traceback) = (coroutine.status(lua)?, coroutine.traceback(lua)?);
+        let mut frames = traceback.frames().iter();
+        let place = match frames.find_map(|frame| Some((&frame.source, frame.line?))) {
+            Some((source, line)) => format!(" at {source}:{line}"),
+            None if status == CoroutineStatus::Suspended && traceback.frames().is_empty() => {
+                ", not started".to_owned()
+            }
+            None => String::new(),
+        };
+        let status = match status {
+            CoroutineStatus::Suspended => "suspended",
+            CoroutineStatus::Running => "running",
+            CoroutineStatus::Dead => "dead",
+            _ => "normal",
+        };
+        Ok(format!("{} ({status}{place})", lua.tostring(coroutine)?))
     }
 
-    fn thread(&mut self, thread: Thread) -> Result<String> {
-        let name = self.plain(thread.into())?;
-        let vm = self.session.engine.vm();
-        let status = vm.status(thread);
-        let place = (0..MAX_LEVELS).map_while(|level| vm.frame(thread, level)).find_map(|frame| {
-            let source = ciranda_bytecode::short_source(frame.function.source()?.as_bytes());
-            Some(format!(" at {}:{}", String::from_utf8_lossy(&source), frame.line?))
-        });
-        let is_new = status == Status::Suspended && vm.frame(thread, 0).is_none();
-        let place = place
-            .unwrap_or_else(|| if is_new { ", not started".to_owned() } else { String::new() });
-        Ok(format!("{name} ({}{place})", status.name()))
-    }
-
-    fn table(&mut self, table: Table) -> Result<String> {
+    fn table(&mut self, table: &Table) -> Result<String> {
         let allowed = if self.enclosing.len() < MAX_DEPTH {
             self.entries_left.min(MAX_ENTRIES_PER_TABLE)
         } else {
             0
         };
-        let vm = self.session.engine.vm();
-        let base = vm.top();
-        let class = vm.metamethod(table.into(), Event::Name).and_then(as_name);
-        let (mut entries, mut key, mut is_cut) = (Vec::new(), Value::NIL, false);
-        while let Some(entry) = vm.next(table, key)? {
-            is_cut = entries.len() == allowed;
-            if is_cut {
-                break;
-            }
-            vm.push(entry.0).and_then(|()| vm.push(entry.1))?;
-            entries.push(entry);
-            key = entry.0;
-        }
+        let lua = &mut self.session.lua;
+        let class = as_name(&lua.metafield(table, "__name")?);
+        // A `__tostring` may change the table, so its entries are read first.
+        let mut entries: Vec<(Value, Value)> =
+            table.pairs(lua).take(allowed + 1).collect::<Result<_>>()?;
+        let is_cut = entries.len() > allowed;
+        entries.truncate(allowed);
         self.entries_left -= entries.len();
 
-        self.enclosing.push(table);
+        self.enclosing.push(table.clone());
         let (mut parts, mut items) = (Vec::new(), 0);
         for (key, value) in entries {
-            let label = if key.as_int() == Some(items + 1) {
+            let label = if key == Value::Integer(items + 1) {
                 items += 1;
                 String::new()
-            } else if let Some(name) = as_name(key).filter(|name| name.len() <= MAX_STRING_BYTES) {
+            } else if let Some(name) = as_name(&key).filter(|name| name.len() <= MAX_STRING_BYTES) {
                 format!("{name} = ")
             } else {
-                format!("[{}] = ", self.value(key)?)
+                format!("[{}] = ", self.value(&key)?)
             };
-            parts.push(label + &self.value(value)?);
+            parts.push(label + &self.value(&value)?);
         }
         self.enclosing.pop();
-        self.session.engine.vm().truncate(base);
 
         let is_list = items as usize == parts.len();
         parts.extend(is_cut.then(|| "...".to_owned()));

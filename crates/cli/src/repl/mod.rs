@@ -6,32 +6,28 @@ mod complete;
 mod editor;
 mod entry;
 mod inspect;
-mod locals;
 
 use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 
-use ciranda_stdlib::{LoadError, plain_text, read_input_line};
-use ciranda_vm::{Error, ErrorKind};
+use ciranda::standalone::{self, ReplScope};
+use ciranda::{Bytes, Error, ErrorKind, Result, Value, Variadic};
 use editor::Terminal;
 use entry::Entry;
-use locals::Locals;
 
 use crate::console::write_output;
 use crate::session::Session;
-use crate::stop::{self, Timer};
 
 const CHUNK_NAME: &[u8] = b"=stdin";
 
 struct Repl<'a, 'options> {
     session: &'a mut Session<'options>,
-    locals: Locals,
+    scope: ReplScope,
 }
 
 /// Runs until the input ends.
-pub fn run(session: &mut Session) -> Result<(), Error> {
-    let locals = Locals::new(session.engine.vm())?;
-    let repl = RefCell::new(Repl { session, locals });
+pub fn run(session: &mut Session) -> Result<()> {
+    let repl = RefCell::new(Repl { session, scope: ReplScope::default() });
     if io::stdin().is_terminal() && io::stdout().is_terminal() {
         let mut terminal = Terminal::new(&repl)?;
         loop {
@@ -50,38 +46,28 @@ pub fn run(session: &mut Session) -> Result<(), Error> {
         }
         write_output(b"\n");
     }
-    repl.borrow().start_clock();
+    repl.borrow_mut().session.start_clock();
     Ok(())
 }
 
 impl Repl<'_, '_> {
-    /// Gives what runs next the whole timeout, and no Ctrl-C that was meant for something else.
-    fn start_clock(&self) {
-        stop::forget_interrupt();
-        self.session.timer.iter().for_each(Timer::restart);
-    }
-
     /// The text of a global, if it is set. Then stops the clock, since the user's turn follows.
     fn prompt(&mut self, global: &str, default: &str) -> String {
-        self.start_clock();
-        let value = self.session.global(global);
-        let text = match self.session.custom_text(value) {
-            _ if value.is_nil() => None,
-            Ok(None) => plain_text(self.session.engine.vm(), value)
-                .ok()
-                .map(|text| text.as_bytes().to_vec()),
-            Ok(text) => text,
-            Err(error) => {
-                self.session.report("", error.into());
-                None
+        self.session.start_clock();
+        let text = self.session.global(global).and_then(|value| {
+            match self.session.custom_text(&value)? {
+                _ if value.is_nil() => Ok(None),
+                None => Ok(self.session.lua.tostring(&value).ok()),
+                text => Ok(text.map(Bytes)),
             }
-        };
-        self.session.timer.iter().for_each(Timer::pause);
-        text.map_or_else(|| default.to_owned(), |text| String::from_utf8_lossy(&text).into_owned())
+        });
+        let text = text.map_err(|error| self.session.report("", &error));
+        self.session.stop_clock();
+        text.ok().flatten().map_or_else(|| default.to_owned(), |text| text.to_string())
     }
 
     /// Reads lines until they make an entry or the input ends.
-    fn read_plainly(&mut self) -> Result<Option<Entry>, Error> {
+    fn read_plainly(&mut self) -> Result<Option<Entry>> {
         let Some(mut text) = self.read_line("_PROMPT", "> ")? else { return Ok(None) };
         loop {
             let entry = Entry::new(&text);
@@ -93,13 +79,9 @@ impl Repl<'_, '_> {
         }
     }
 
-    fn read_line(
-        &mut self,
-        prompt_global: &str,
-        default_prompt: &str,
-    ) -> Result<Option<Vec<u8>>, Error> {
+    fn read_line(&mut self, prompt_global: &str, default_prompt: &str) -> Result<Option<Vec<u8>>> {
         write_output(self.prompt(prompt_global, default_prompt).as_bytes());
-        let line = read_input_line(self.session.engine.vm())?;
+        let line = standalone::read_line(&mut self.session.lua)?;
         if let Some(line) = line.as_ref().filter(|_| !io::stdin().is_terminal()) {
             // No terminal has echoed it.
             write_output(&[line, &b"\n"[..]].concat());
@@ -109,51 +91,30 @@ impl Repl<'_, '_> {
 
     /// Runs an entry and shows its values or its error. False after an error.
     fn evaluate(&mut self, entry: &Entry) -> bool {
-        self.start_clock();
-        let outcome = self.execute(entry).and_then(|()| self.show_results());
-        self.session.engine.vm().truncate(0);
-        outcome.map_err(|error| self.session.report("", error)).is_ok()
-    }
-
-    /// Leaves the entry's values in the slots.
-    fn execute(&mut self, entry: &Entry) -> Result<(), LoadError> {
+        self.session.start_clock();
         self.session.reporter.remember(CHUNK_NAME, entry.text());
-        let vm = self.session.engine.vm();
-        let (function, declared) = self.locals.load(vm, &entry.source())?;
-        vm.truncate(0);
-        vm.push(function)?;
-        let outcome = self.session.engine.run(0);
-        self.locals.keep(self.session.engine.vm(), declared)?;
-        Ok(outcome.map(drop)?)
+        let results = self.scope.run(&mut self.session.lua, CHUNK_NAME, &entry.source());
+        let outcome = results.and_then(|results| self.show(results));
+        outcome.map_err(|error| self.session.report("", &error)).is_ok()
     }
 
-    /// Passes the slots to the global `print`.
-    fn show_results(&mut self) -> Result<(), LoadError> {
-        let count = self.session.engine.vm().top();
-        if count == 0 {
+    /// Passes an entry's values to the global `print`.
+    fn show(&mut self, mut values: Vec<Value>) -> Result<()> {
+        if values.is_empty() {
             return Ok(());
         }
-        let print = self.session.global("print");
-        self.session.engine.vm().push(print)?;
-        for slot in 1..=count {
-            let mut value = self.session.engine.vm().slot(slot);
-            if (value.as_table().is_some() || value.as_thread().is_some())
-                && io::stdout().is_terminal()
-            {
-                let text = inspect::describe(self.session, value)?;
-                value = self.session.engine.vm().string(text.as_bytes())?.into();
-            }
-            self.session.engine.vm().push(value)?;
-        }
-        match self.session.engine.run(count) {
-            Ok(_) => Ok(()),
-            Err(error) if matches!(error.kind(), ErrorKind::Killed(_)) => Err(error.into()),
-            Err(error) => {
-                let failure = self.session.explain(error);
-                Err(LoadError::Refused(
-                    [b"error calling 'print' (", failure.message(), b")"].concat(),
-                ))
+        for value in values.iter_mut().filter(|_| io::stdout().is_terminal()) {
+            if let Value::Table(_) | Value::Coroutine(_) = value {
+                *value = inspect::describe(self.session, value)?.into();
             }
         }
+        let print = self.session.global("print")?;
+        standalone::call(&mut self.session.lua, &print, Variadic(values)).map_err(|error| {
+            if let ErrorKind::Deadline | ErrorKind::Interrupted = error.kind() {
+                return error;
+            }
+            let failure = self.session.explain(&error);
+            Error::from_value(Bytes([b"error calling 'print' (", failure.message(), b")"].concat()))
+        })
     }
 }

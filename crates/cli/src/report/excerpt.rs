@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ciranda_lexer::{Token, lines, tokens};
+use ciranda::syntax::{TokenKind, lines, tokens};
 use unicode_width::UnicodeWidthStr;
 
 use crate::style::{Palette, Style};
@@ -24,11 +24,11 @@ pub fn line_at(source: &[u8], offset: usize) -> (usize, Range<usize>) {
 pub fn blamed_span(source: &[u8], line: u32, message: &str) -> Option<Range<usize>> {
     let line = lines(source).nth(line.checked_sub(1)? as usize)?;
     let text = &source[line.clone()];
-    let code: Vec<_> = tokens(text).filter(|(token, _)| *token != Token::Comment).collect();
+    let code: Vec<_> = tokens(text).filter(|(token, _)| *token != TokenKind::Comment).collect();
     let quoted = message.split('\'').nth(1).map(str::as_bytes);
     let mut mentions = code
         .iter()
-        .filter(|(token, span)| *token == Token::Name && quoted == text.get(span.clone()));
+        .filter(|(token, span)| *token == TokenKind::Name && quoted == text.get(span.clone()));
     let span = match (mentions.next(), mentions.next()) {
         (Some((_, span)), None) => span.clone(),
         _ => code.first()?.1.start..code.last()?.1.end,

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use ciranda_compiler::SyntaxError;
-use ciranda_lexer::{Token, tokens};
+use ciranda::syntax::{SyntaxError, TokenKind, tokens};
 
 use super::excerpt::line_at;
-use crate::syntax::syntax_error;
+use crate::syntax::{is_selector, syntax_error};
 
 pub struct Help {
     /// The cause, which may lie before the token that the message names.
@@ -131,18 +130,17 @@ fn foreign_operator(source: &[u8], at: usize) -> Option<Help> {
 /// A name such as `End`. It may be a good name, so it is blamed only if lower case gets further.
 fn capitalised_keyword(source: &[u8], error: &SyntaxError) -> Option<Help> {
     let is_keyword = |name: &[u8]| {
-        tokens(&name.to_ascii_lowercase()).next().is_some_and(|(token, _)| token.is_keyword())
+        tokens(&name.to_ascii_lowercase())
+            .next()
+            .is_some_and(|(token, _)| token == TokenKind::Keyword)
     };
     let mut suspects = Vec::new();
-    let mut previous = Token::Eof;
+    let mut is_field = false;
     for (token, span) in tokens(source).take_while(|(_, span)| span.start <= error.span.start) {
-        if token == Token::Name
-            && !matches!(previous, Token::Dot | Token::Colon)
-            && is_keyword(&source[span.clone()])
-        {
-            suspects.push(span);
+        if token == TokenKind::Name && !is_field && is_keyword(&source[span.clone()]) {
+            suspects.push(span.clone());
         }
-        previous = token;
+        is_field = is_selector(source, &span);
     }
     let nearest = suspects.len().checked_sub(1)?;
     let culprits = [&suspects[nearest..], &suspects[..]].into_iter().find(|suspects| {

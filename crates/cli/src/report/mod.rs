@@ -8,9 +8,8 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use ciranda_bytecode::short_source;
-use ciranda_compiler::SyntaxError;
-use ciranda_vm::Traceback;
+use ciranda::Traceback;
+use ciranda::syntax::{self, SyntaxError};
 
 use crate::console::write_error;
 use crate::style::{Palette, Style};
@@ -57,9 +56,8 @@ impl Reporter {
 
     /// Keeps the source of a chunk that is about to be compiled.
     pub fn remember(&mut self, chunk_name: &[u8], source: &[u8]) {
-        self.latest = short_source(chunk_name);
-        let is_text =
-            !ciranda_bytecode::chunk::is_binary(source) || help::starts_with_colour(source);
+        self.latest = syntax::short_name(chunk_name);
+        let is_text = !syntax::is_binary(source) || help::starts_with_colour(source);
         let is_shown = is_text && source.len() <= MAX_SOURCE_BYTES;
         let text = if is_shown { source.to_vec() } else { Vec::new() };
         let is_ambiguous = self.sources.contains_key(&self.latest);
@@ -87,22 +85,21 @@ impl Reporter {
         let message = String::from_utf8_lossy(message);
         let is_from_module = message.contains("error loading module '");
         let message = if is_from_module { message.rsplit_once(":\n\t")?.1 } else { &message };
-        let frames = || tracebacks.iter().flat_map(|traceback| &traceback.frames);
-        let innermost =
-            || frames().find_map(|frame| Some((str::from_utf8(&frame.source).ok()?, frame.line?)));
+        let frames = || tracebacks.iter().flat_map(Traceback::frames);
+        let innermost = || frames().find_map(|frame| Some((frame.source.as_str(), frame.line?)));
         let (name, line) = blamed_position(message).or_else(innermost)?;
 
         let from_file;
         let source = match self.sources.get(name.as_bytes()) {
             Some(source) => {
-                let mut blamed = frames()
-                    .filter(|frame| frame.source == name.as_bytes() && frame.line == Some(line));
-                let is_latest = blamed.next().is_some_and(|frame| frame.function == b"main chunk");
+                let mut blamed =
+                    frames().filter(|frame| frame.source == name && frame.line == Some(line));
+                let is_latest = blamed.next().is_some_and(|frame| frame.function == "main chunk");
                 (is_latest || !source.is_ambiguous).then_some(&source.text[..])?
             }
             None => {
                 from_file = self.read_file(name.as_ref())?;
-                let source = ciranda_stdlib::file_chunk(&from_file);
+                let source = syntax::chunk_of_file(&from_file);
                 if message.contains(" near ")
                     && let Some(error) = syntax_error(source)
                 {

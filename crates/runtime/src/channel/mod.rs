@@ -1,27 +1,34 @@
 //! Channels, as scripts see them.
 //!
-//! A channel holds plain Lua values until it is sent to another VM. From then on it holds copies,
-//! and each VM has an object of its own for the one queue.
+//! A channel is [`local`] until it is sent to another VM. From then on it is [`shared`], and each VM
+//! has an object of its own for it.
 
+mod cycles;
+mod local;
+pub(crate) mod message;
 mod queue;
 mod ring;
 mod select;
+mod shared;
 
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ciranda::internal::tasks::TaskKey;
-use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
-use parking_lot::{Mutex, MutexGuard};
-use queue::{Queue, Side, Store, Ticket};
-pub(crate) use select::{SELECT, Selection};
+use ciranda_scheduler::wait::{self, Side, Wait};
+use ciranda_scheduler::{Task, Ticket, is_turn_over};
+use ciranda_vm::{Call, Error, Native, Result, Step, Then, Userdata, Value, Vm};
+use local::Local;
+use message::Message;
+use queue::Queues;
+use ring::Ring;
+pub(crate) use select::SELECT;
+use shared::Shared;
 
-use crate::copy::{self, Message};
-use crate::modules::{Class, data, fail};
-use crate::wait::{self, Wait};
+use crate::class::{Class, data, fail, holding};
 
-/// What a channel may hold outside the heap: its queue, and the first node of each line.
-const QUEUE_BYTES: usize = 768;
+/// What a channel may hold outside the heap: its queues, and its shared part.
+const QUEUE_BYTES: usize = 512;
 
 pub(crate) static NEW: Native = Native::new("channel", new);
 
@@ -35,73 +42,115 @@ static CHANNEL: Class = Class {
     metamethods: &[("__close", &CLOSE), ("__len", &LEN)],
 };
 
-#[derive(Clone)]
-pub(crate) struct Channel(Arc<Mutex<Queue>>);
+/// What a channel's object holds.
+pub(crate) struct Channel {
+    /// Empty once there is a shared part.
+    local: RefCell<Local>,
+    shared: OnceCell<Shared>,
+}
 
-impl Channel {
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock()
-    }
+/// The object of a channel.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Object(Userdata);
 
-    pub fn is_shared(&self) -> bool {
-        self.lock().is_shared()
-    }
+#[cold]
+fn closed_error() -> Error {
+    Error::message("attempt to send on a closed channel")
+}
 
-    /// Tells one queue from another.
-    pub fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
-    }
-
-    /// A new object for this channel.
-    pub fn into_object(self, vm: &mut Vm) -> Result<Userdata> {
-        let object = CHANNEL.instance(vm, self, 1)?;
+impl Object {
+    fn new(vm: &mut Vm, capacity: usize, shared: OnceCell<Shared>) -> Result<Self> {
+        let local = RefCell::new(Local { queues: Queues::new(capacity), ring: Ring::default() });
+        let object = CHANNEL.instance(vm, Channel { local, shared }, 1)?;
         vm.set_external_bytes(object, QUEUE_BYTES)?;
-        Ok(object)
+        Ok(Self(object))
     }
 
-    /// The messages that nobody else can receive any more, if this was the last hold on the queue.
-    pub fn into_orphans(self) -> VecDeque<Message> {
-        let queue = Arc::into_inner(self.0).map(Mutex::into_inner);
-        queue.map(Queue::into_messages).unwrap_or_default()
-    }
-}
-
-/// A task's place in one of a channel's lines.
-pub(crate) struct Claim {
-    channel: Channel,
-    side: Side,
-    ticket: Ticket,
-}
-
-impl Claim {
-    /// Keeps the place that `ticket` has, or joins the end of the line.
-    fn new(
-        vm: &mut Vm,
-        object: Userdata,
-        side: Side,
-        ticket: Option<Ticket>,
-        task: TaskKey,
-    ) -> Self {
-        let channel = data::<Channel>(&object).clone();
-        let ticket = ticket.unwrap_or_else(|| channel.lock().join(vm, side, task));
-        Self { channel, side, ticket }
+    #[inline]
+    fn from_value(value: Value) -> Option<Self> {
+        holding::<Channel>(value).map(Self)
     }
 
-    pub fn describe(&self) -> &'static str {
-        match self.side {
-            Side::Send => "to send",
-            Side::Receive => "to receive",
+    #[inline]
+    fn this(call: &Call) -> Result<Self> {
+        CHANNEL.this::<Channel>(call).map(Self)
+    }
+
+    #[inline]
+    fn channel(&self) -> &Channel {
+        data(&self.0)
+    }
+
+    #[inline]
+    fn shared(&self) -> Option<&Shared> {
+        self.channel().shared.get()
+    }
+
+    /// What tells this channel from others, and its capacity.
+    fn identity(self) -> (usize, usize) {
+        match self.shared() {
+            Some(shared) => (Arc::as_ptr(&shared.0).addr(), shared.0.lock().queues.capacity),
+            None => (
+                std::ptr::from_ref(self.channel()).addr(),
+                self.channel().local.borrow().queues.capacity,
+            ),
         }
     }
 
-    pub fn is_shared(&self) -> bool {
-        self.channel.is_shared()
+    /// Sends `value`, which must be rooted, unless that needs a wait. A safe point.
+    #[inline]
+    fn try_send(self, vm: &mut Vm, value: Value, ticket: &mut Option<Ticket>) -> Result<bool> {
+        let channel = self.channel();
+        match channel.shared.get() {
+            Some(shared) => shared.try_send(vm, value, ticket),
+            None => channel.local.borrow_mut().try_send(vm, self.0, value, ticket),
+        }
     }
 
-    pub fn withdraw(self, vm: &mut Vm) {
-        let mut queue = self.channel.lock();
-        queue.leave(self.side, self.ticket);
-        queue.settle(vm);
+    /// Receives a value, or nil from a closed channel, unless that needs a wait. A safe point.
+    #[inline]
+    fn try_receive(self, vm: &mut Vm, ticket: &mut Option<Ticket>) -> Result<Option<Value>> {
+        let channel = self.channel();
+        match channel.shared.get() {
+            Some(shared) => shared.try_receive(vm, ticket),
+            None => channel.local.borrow_mut().try_receive(vm, self.0, ticket),
+        }
+    }
+
+    /// Puts `task` at the end of one of the queues.
+    #[inline]
+    fn join(self, vm: &mut Vm, side: Side, task: Task) -> Ticket {
+        let channel = self.channel();
+        if let Some(shared) = channel.shared.get() {
+            return shared.join(vm, side, task);
+        }
+        let mut local = channel.local.borrow_mut();
+        let ticket = local.queues.side(side).join(task);
+        local.call_waiters(vm);
+        ticket
+    }
+
+    fn leave(self, vm: &mut Vm, side: Side, ticket: Ticket) {
+        if let Some(shared) = self.shared() {
+            return shared.leave(vm, side, ticket);
+        }
+        let mut local = self.channel().local.borrow_mut();
+        local.queues.side(side).leave(ticket);
+        local.call_waiters(vm);
+    }
+
+    /// The values in a local channel.
+    fn values(self, vm: &Vm) -> Vec<Value> {
+        let ring = &self.channel().local.borrow().ring;
+        (0..ring.len()).map(|position| ring.get(vm, self.0, position)).collect()
+    }
+
+    /// Opens a local channel to other VMs, as `shared`. `messages` are copies of its values.
+    fn share(self, vm: &mut Vm, shared: Shared, messages: VecDeque<Message>) {
+        let empty = Local { queues: Queues::new(0), ring: Ring::default() };
+        shared.open(vm, self.channel().local.replace(empty).queues, messages);
+        self.channel().shared.get_or_init(|| shared);
+        vm.set_userdata_slot(self.0, ring::TABLE_SLOT, Value::NIL);
     }
 }
 
@@ -112,158 +161,104 @@ fn new(call: &mut Call) -> Result<Step> {
     if capacity < 0 {
         return Err(call.arg_error(1, "negative capacity"));
     }
-    let queue = Queue::new(capacity.try_into().unwrap_or(usize::MAX));
-    let object = Channel(Arc::new(Mutex::new(queue))).into_object(call)?;
-    call.ret1(object)
+    let object = Object::new(call, capacity.try_into().unwrap_or(usize::MAX), OnceCell::new())?;
+    call.ret1(object.0)
 }
 
 /// `ch:send(value)`
 fn send(call: &mut Call) -> Result<Step> {
-    let (object, value) = (CHANNEL.this::<Channel>(call)?, call.arg(2));
-    let mut ticket = take_ticket(call);
+    let (object, value) = (Object::this(call)?, call.arg(2));
     if value.is_nil() {
         return Err(call.arg_error(2, "cannot send nil"));
     }
-    if try_send(call, object, value, &mut ticket)? {
+    let mut ticket = take_ticket(call);
+    if object.try_send(call, value, &mut ticket)? {
         call.ret([])
     } else {
-        park(call, object, Side::Send, ticket)
+        wait_at(call, object, Side::Send, ticket)
     }
 }
 
 /// `ch:recv()`
 fn recv(call: &mut Call) -> Result<Step> {
-    let object = CHANNEL.this::<Channel>(call)?;
+    let object = Object::this(call)?;
+    // Another VM may keep the channel full for ever.
+    if object.shared().is_some()
+        && call.step() == 0
+        && let Ok(task) = wait::current(call)
+        && is_turn_over(call, task)
+    {
+        return wait::suspend(call, task, Wait::None, Then::step(wait::WOKEN));
+    }
     let mut ticket = take_ticket(call);
-    match try_receive(call, object, &mut ticket)? {
+    match object.try_receive(call, &mut ticket)? {
         Some(value) if value.is_nil() => fail(call, "closed"),
         Some(value) => call.ret1(value),
-        None => park(call, object, Side::Receive, ticket),
+        None => wait_at(call, object, Side::Receive, ticket),
     }
 }
 
-/// The ticket with which the running function parked.
+/// The ticket with which the running function has waited.
+#[inline]
 fn take_ticket(call: &mut Call) -> Option<Ticket> {
-    match wait::take(call) {
-        Wait::Channel(claim) => Some(claim.ticket),
+    let task = Task::current(call).filter(|_| call.step() != 0)?;
+    match wait::take(call, task) {
+        Wait::Channel(_, _, ticket) => Some(ticket),
         _ => None,
     }
 }
 
-fn park(call: &mut Call, object: Userdata, side: Side, ticket: Option<Ticket>) -> Result<Step> {
-    let waiter = wait::current(call)?;
-    let claim = Claim::new(call, object, side, ticket, waiter.key);
-    wait::park(call, waiter, Wait::Channel(claim))
+/// Waits in the place that `ticket` has, or at the end of the queue.
+#[inline]
+fn wait_at(call: &mut Call, object: Object, side: Side, ticket: Option<Ticket>) -> Result<Step> {
+    let task = wait::current(call)?;
+    let ticket = ticket.unwrap_or_else(|| object.join(call, side, task));
+    wait::suspend(call, task, Wait::Channel(object.0, side, ticket), Then::step(wait::WOKEN))
 }
 
-/// Sends `value`, which must be rooted, unless that needs a wait. A safe point.
-fn try_send(
-    vm: &mut Vm,
-    object: Userdata,
-    value: Value,
-    ticket: &mut Option<Ticket>,
-) -> Result<bool> {
-    let channel = data::<Channel>(&object);
-    let mut queue = channel.lock();
-    if !queue.admits(Side::Send, ticket) {
-        return Ok(false);
+/// As [`Hooks::leave_channels`](ciranda_scheduler::Hooks::leave_channels).
+pub(crate) fn leave(vm: &mut Vm, wait: Wait) {
+    match wait {
+        Wait::Channel(object, side, ticket) => Object(object).leave(vm, side, ticket),
+        Wait::Select { cases, .. } => select::leave(vm, cases),
+        _ => {}
     }
-    let mut copied = None;
-    if queue.is_shared() {
-        // Copying looks at other channels, and perhaps at this one.
-        let held = queue.reserve(Side::Send);
-        drop(queue);
-        copied = Some(copy::pack_rooted(vm, &[value], |_| "the value sent".to_owned()));
-        queue = channel.lock();
-        queue.leave(Side::Send, held);
-    }
-    let sent = match (queue.is_closed, &mut queue.store) {
-        (true, _) => Err(Error::message("attempt to send on a closed channel")),
-        (_, Store::Local(ring)) => ring.push(vm, object, value),
-        (_, Store::Shared(messages)) => copied.transpose().map(|message| messages.extend(message)),
-    };
-    queue.settle(vm);
-    sent.map(|()| true)
-}
-
-/// Receives a value, or nil from a closed channel, unless that needs a wait. A safe point.
-fn try_receive(
-    vm: &mut Vm,
-    object: Userdata,
-    ticket: &mut Option<Ticket>,
-) -> Result<Option<Value>> {
-    let channel = data::<Channel>(&object);
-    let mut queue = channel.lock();
-    if !queue.admits(Side::Receive, ticket) {
-        return Ok(None);
-    }
-    let message = match &mut queue.store {
-        Store::Shared(messages) => messages.pop_front(),
-        Store::Local(ring) => {
-            let value = ring.pop(vm, object);
-            queue.settle(vm);
-            return Ok(Some(value?.unwrap_or_default()));
-        }
-    };
-    queue.settle(vm);
-    drop(queue);
-    let Some(message) = message else { return Ok(Some(Value::NIL)) };
-    if let Err(error) = message.unpack(vm) {
-        let mut queue = channel.lock();
-        if let Store::Shared(messages) = &mut queue.store {
-            messages.push_front(message);
-        }
-        queue.settle(vm);
-        return Err(error);
-    }
-    Ok(Some(vm.pop()))
 }
 
 /// `ch:close()`
 fn close(call: &mut Call) -> Result<Step> {
-    let object = CHANNEL.this::<Channel>(call)?;
-    let mut queue = data::<Channel>(&object).lock();
-    queue.is_closed = true;
-    queue.settle(call);
+    let object = Object::this(call)?;
+    if let Some(shared) = object.shared() {
+        let mut contents = shared.0.lock();
+        contents.queues.is_closed = true;
+        contents.call_waiters(call);
+    } else {
+        let mut local = object.channel().local.borrow_mut();
+        local.queues.is_closed = true;
+        local.call_waiters(call);
+    }
     call.ret([])
 }
 
 /// `#ch`
 fn len(call: &mut Call) -> Result<Step> {
-    let len = data::<Channel>(&CHANNEL.this::<Channel>(call)?).lock().len();
+    let object = Object::this(call)?;
+    let len = match object.shared() {
+        Some(shared) => shared.0.lock().messages.len(),
+        None => object.channel().local.borrow().ring.len(),
+    };
     call.ret1(len as i64)
 }
 
-/// Makes room for `len` values that will come by [`post`]. A safe point.
+/// Makes room in a local channel for `len` values that will come by [`post`]. A safe point.
 pub(crate) fn reserve(vm: &mut Vm, object: Userdata, len: usize) -> Result<()> {
-    match &mut data::<Channel>(&object).lock().store {
-        Store::Local(ring) => ring.reserve(vm, object, len),
-        Store::Shared(_) => Ok(()),
-    }
+    data::<Channel>(&object).local.borrow_mut().ring.reserve(vm, object, len)
 }
 
 /// Queues a value in the room that [`reserve`] made.
 pub(crate) fn post(vm: &mut Vm, object: Userdata, value: Value) {
-    let mut queue = data::<Channel>(&object).lock();
-    if let Store::Local(ring) = &mut queue.store
-        && ring.push_if_room(vm, object, value)
-    {
-        queue.settle(vm);
+    let mut local = data::<Channel>(&object).local.borrow_mut();
+    if local.ring.push_if_room(vm, object, value) {
+        local.call_waiters(vm);
     }
-}
-
-/// The values in a channel that no other VM knows.
-pub(crate) fn local_values(vm: &Vm, object: Userdata) -> Vec<Value> {
-    match &data::<Channel>(&object).lock().store {
-        Store::Local(ring) => {
-            (0..ring.len()).map(|position| ring.get(vm, object, position)).collect()
-        }
-        Store::Shared(_) => Vec::new(),
-    }
-}
-
-/// Opens a channel to other VMs. `messages` are copies of its [`local_values`].
-pub(crate) fn share(vm: &mut Vm, object: Userdata, messages: VecDeque<Message>) {
-    data::<Channel>(&object).lock().share(vm, messages);
-    vm.set_userdata_slot(object, ring::TABLE_SLOT, Value::NIL);
 }

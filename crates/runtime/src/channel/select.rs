@@ -1,17 +1,17 @@
-//! `task.select`: a wait in the lines of several channels at once.
+//! `task.select`: a wait in the queues of several channels at once.
 //!
 //! The cases are read once, into the function's slots: a channel, then the value to send or nil.
 
-use ciranda::internal::key_text;
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Userdata, Value, Vm};
-use foldhash::{HashMap, HashMapExt};
+use std::cell::RefCell;
 
-use super::queue::Side;
-use super::{Channel, Claim, try_receive, try_send};
-use crate::clock::{self, Timer};
-use crate::modules::{data, fail, holding, text};
-use crate::state::state;
-use crate::wait::{self, Wait};
+use ciranda_scheduler::wait::{self, Side, Wait};
+use ciranda_scheduler::{Task, Ticket, TimerId, scheduler, set_timer};
+use ciranda_stdlib::key_text;
+use ciranda_vm::{Call, Error, Native, Result, Step, Table, Then, Userdata, Value, Vm};
+use foldhash::HashSet;
+
+use super::Object;
+use crate::class::{data, fail, text};
 
 /// The most cases in one `select`.
 const MAX_CASES: i64 = 1024;
@@ -21,26 +21,21 @@ const FIRST_CASE_SLOT: usize = 2;
 
 pub(crate) static SELECT: Native = Native::new("select", select).opaque();
 
-#[derive(Default)]
-pub(crate) struct Selection {
-    /// By case. One is absent between being called in vain and joining its line again.
-    claims: Vec<Option<Claim>>,
-    timer: Option<Timer>,
-}
+/// The place of a waiting `select` in each case's queue. One is absent between being called in vain
+/// and joining its queue again.
+type Places = RefCell<Vec<Option<(Object, Side, Ticket)>>>;
 
-impl Selection {
-    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
-        self.claims.iter().flatten()
-    }
-
-    pub fn withdraw(self, vm: &mut Vm) {
-        self.claims.into_iter().flatten().for_each(|claim| claim.withdraw(vm));
-        self.timer.into_iter().for_each(|timer| state(vm).clock.cancel(timer));
-    }
+/// Gives up the places in `cases`.
+pub(super) fn leave(vm: &mut Vm, cases: Userdata) {
+    let places = data::<Places>(&cases).take();
+    places
+        .into_iter()
+        .flatten()
+        .for_each(|(channel, side, ticket)| channel.leave(vm, side, ticket));
 }
 
 struct Case {
-    channel: Userdata,
+    channel: Object,
     side: Side,
     value: Value,
 }
@@ -52,28 +47,30 @@ fn case_count(vm: &Vm) -> usize {
 fn case(vm: &Vm, index: usize) -> Case {
     let slot = FIRST_CASE_SLOT + 2 * index;
     let channel =
-        vm.slot(slot).as_userdata().expect("`read_cases` put it there, and `debug` cannot");
+        Object::from_value(vm.slot(slot)).expect("`read_cases` put it there, and `debug` cannot");
     let value = vm.slot(slot + 1);
     Case { channel, side: if value.is_nil() { Side::Receive } else { Side::Send }, value }
 }
 
 /// `task.select(cases)`
 fn select(call: &mut Call) -> Result<Step> {
-    let mut selection = match wait::take(call) {
-        Wait::Select(selection) => *selection,
-        _ => {
-            read_cases(call)?;
-            Selection::default()
-        }
-    };
+    let woken = Task::current(call).filter(|_| call.step() != 0);
+    if woken.is_none() {
+        read_cases(call)?;
+    }
     let cases = case_count(call);
     call.charge(cases);
-    let chosen = choose(call, &mut selection);
-    let has_expired = selection.timer.is_some_and(|timer| !state(call).clock.is_pending(timer));
+    let chosen = choose(call);
+    // The wait stays in the record until it is over, so that its timer goes on counting.
+    let timer = woken.and_then(|task| task.wait().timer());
+    let has_expired = woken.is_some() && timer.is_none() && !call.slot(TIMEOUT_SLOT).is_nil();
     if matches!(chosen, Ok(None)) && !has_expired {
-        return park(call, selection);
+        return wait_for_any(call, timer);
     }
-    selection.withdraw(call);
+    if let Some(task) = woken {
+        let wait = wait::take(call, task);
+        super::leave(call, wait);
+    }
     let Some((index, received)) = chosen? else { return fail(call, "timeout") };
     let number = Value::from(index as i64 + 1);
     match received {
@@ -109,7 +106,7 @@ fn read_cases(call: &mut Call) -> Result<()> {
             Some(pair) => (call.raw_get_int(pair, 1), Some(call.raw_get_int(pair, 2))),
             None => (case, None),
         };
-        if holding::<Channel>(channel).is_none() || value.is_some_and(Value::is_nil) {
+        if Object::from_value(channel).is_none() || value.is_some_and(Value::is_nil) {
             return Err(
                 call.arg_error(1, &format!("case {index}: channel or {{channel, value}} expected"))
             );
@@ -137,21 +134,20 @@ fn check_keys(call: &mut Call, cases: Table, count: i64) -> Result<()> {
 }
 
 /// Does the first possible case. Returns its index and, unless it sends, what it received.
-fn choose(vm: &mut Vm, selection: &mut Selection) -> Result<Option<(usize, Option<Value>)>> {
-    for index in 0..case_count(vm) {
-        let Case { channel, side, value } = case(vm, index);
-        let claim = selection.claims.get_mut(index);
-        let mut ticket = claim.as_deref().and_then(|claim| Some(claim.as_ref()?.ticket));
+fn choose(call: &mut Call) -> Result<Option<(usize, Option<Value>)>> {
+    let state = call.state();
+    let places = state.as_ref().map(data::<Places>);
+    for index in 0..case_count(call) {
+        let Case { channel, side, value } = case(call, index);
+        let mut ticket = places.and_then(|places| Some(places.borrow()[index]?.2));
         let done = match side {
             Side::Send => {
-                try_send(vm, channel, value, &mut ticket).map(|sent| sent.then_some(None))
+                channel.try_send(call, value, &mut ticket).map(|sent| sent.then_some(None))
             }
-            Side::Receive => {
-                try_receive(vm, channel, &mut ticket).map(|received| received.map(Some))
-            }
+            Side::Receive => channel.try_receive(call, &mut ticket).map(|value| value.map(Some)),
         };
-        if let (Some(claim), None) = (claim, ticket) {
-            *claim = None;
+        if let (Some(places), None) = (places, ticket) {
+            places.borrow_mut()[index] = None;
         }
         if let Some(received) = done? {
             return Ok(Some((index, received)));
@@ -160,36 +156,39 @@ fn choose(vm: &mut Vm, selection: &mut Selection) -> Result<Option<(usize, Optio
     Ok(None)
 }
 
-fn park(call: &mut Call, mut selection: Selection) -> Result<Step> {
-    let waiter = wait::current(call)?;
-    let count = case_count(call);
-    if call.step() == 0 {
-        check_distinct(call)?;
-        let seconds = call.slot(TIMEOUT_SLOT).as_number();
-        selection.timer =
-            seconds.map(|seconds| clock::set_timer(call, waiter.key, seconds.to_float()));
-        selection.claims.resize_with(count, || None);
-    }
-    for (index, claim) in selection.claims.iter_mut().enumerate() {
+fn wait_for_any(call: &mut Call, mut timer: Option<TimerId>) -> Result<Step> {
+    let task = wait::current(call)?;
+    let cases = match call.state() {
+        Some(cases) => cases,
+        None => {
+            check_distinct(call)?;
+            let places = Places::new(vec![None; case_count(call)]);
+            let cases = call.set_state(places, 0)?;
+            if let Some(seconds) = call.slot(TIMEOUT_SLOT).as_number() {
+                timer = set_timer(call, task, seconds.to_float());
+                if timer.is_none() {
+                    scheduler(call).wake(task);
+                }
+            }
+            cases
+        }
+    };
+    for (index, place) in data::<Places>(&cases).borrow_mut().iter_mut().enumerate() {
         let Case { channel, side, .. } = case(call, index);
-        claim.get_or_insert_with(|| Claim::new(call, channel, side, None, waiter.key));
+        place.get_or_insert_with(|| (channel, side, channel.join(call, side, task)));
     }
-    wait::park(call, waiter, Wait::Select(Box::new(selection)))
+    wait::suspend(call, task, Wait::Select { cases, timer }, Then::step(wait::WOKEN))
 }
 
 /// Refuses to wait on both sides of a channel with no capacity, where the task would meet itself.
 fn check_distinct(call: &Call) -> Result<()> {
-    let cases = || (0..case_count(call)).map(|index| case(call, index));
-    let mut sends = HashMap::new();
-    for Case { channel, .. } in cases().filter(|case| case.side == Side::Send) {
-        let channel = data::<Channel>(&channel);
-        sends.insert(channel.address(), channel.lock().capacity);
-    }
-    let meets_itself = |case: Case| {
-        case.side == Side::Receive
-            && sends.get(&data::<Channel>(&case.channel).address()) == Some(&0)
+    let identities = |side| {
+        let cases = (0..case_count(call)).map(|index| case(call, index));
+        cases.filter(move |case| case.side == side).map(|case| case.channel.identity())
     };
-    if cases().any(meets_itself) {
+    let unbuffered: HashSet<_> =
+        identities(Side::Send).filter(|&(_, capacity)| capacity == 0).collect();
+    if identities(Side::Receive).any(|identity| unbuffered.contains(&identity)) {
         return Err(Error::message(
             "a select cannot both send and receive on a channel of capacity 0",
         ));

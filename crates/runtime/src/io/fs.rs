@@ -1,4 +1,4 @@
-//! `ciranda.fs`: whole files and directories, handled on tokio's thread pool.
+//! `ciranda.fs`: whole files and directories, handled on a pool of threads.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
@@ -10,11 +10,15 @@ use ciranda_stdlib::support::{arg_choice, set_text_field};
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, MAX_STRING_LENGTH, Native, Result, Step, Table, Vm};
 
-use super::perform;
-use crate::ledger::Charge;
+use super::interest::Interest;
+use super::{blocking, perform};
+use crate::external_bytes::Charge;
 
 /// How much of a file is read between two looks at the memory limit.
 const READ_SIZE: u64 = 64 << 10;
+
+/// How much is written to a pipe or a device between two looks at whether the task has ended.
+const DEVICE_WRITE_SIZE: usize = 4 << 10;
 
 static READ: Native = Native::new("read", read);
 static WRITE: Native = Native::new("write", write);
@@ -26,30 +30,27 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 }
 
 /// What work on the pool has from its task.
-struct Errand {
+struct Request {
     path: PathBuf,
     charge: Charge,
-    /// The task holds the other count, for as long as it waits.
-    interest: Arc<()>,
+    interest: Arc<Interest>,
 }
 
-impl Errand {
-    fn new(call: &mut Call) -> Result<Self> {
+impl Request {
+    fn new(call: &mut Call, interest: &Arc<Interest>) -> Result<Self> {
         let path = call.arg_str(1)?;
         let mut charge = Charge::beside_heap(call);
         charge.add(path.len())?;
         Ok(Self {
             path: ciranda_stdlib::os_string(path.as_bytes()).into(),
             charge,
-            interest: Arc::new(()),
+            interest: interest.clone(),
         })
     }
 
     /// Accounts for more of the result. Fails if that is too large, or no longer wanted.
     fn grow(&mut self, bytes: usize) -> io::Result<()> {
-        if Arc::strong_count(&self.interest) == 1 {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
+        self.interest.check()?;
         let fits = self.charge.add(bytes).is_ok() && self.charge.bytes() <= MAX_STRING_LENGTH;
         if fits { Ok(()) } else { Err(io::Error::other("not enough memory")) }
     }
@@ -59,25 +60,24 @@ impl Errand {
         mut self,
         work: impl FnOnce(&mut Self, &Path) -> io::Result<T> + Send + 'static,
     ) -> io::Result<(T, Charge)> {
-        let _interest = self.interest.clone();
         let path = std::mem::take(&mut self.path);
-        tokio::task::spawn_blocking(move || Ok((work(&mut self, &path)?, self.charge))).await?
+        blocking::run(move || Ok((work(&mut self, &path)?, self.charge))).await
     }
 }
 
 /// `fs.read(path)`
 fn read(call: &mut Call) -> Result<Step> {
-    fn work(errand: &mut Errand, path: &Path) -> io::Result<Vec<u8>> {
+    fn work(request: &mut Request, path: &Path) -> io::Result<Vec<u8>> {
         let (file, mut contents) = (File::open(path)?, Vec::new());
         while let count @ 1.. = (&file).take(READ_SIZE).read_to_end(&mut contents)? {
-            errand.grow(count)?;
+            request.grow(count)?;
         }
         Ok(contents)
     }
     perform(
         call,
         "for a file",
-        |call| Ok(Errand::new(call)?.run(work)),
+        |call, interest| Ok(Request::new(call, interest)?.run(work)),
         |call, (contents, _charge)| {
             call.charge(contents.len() / BYTES_PER_FUEL);
             call.make_room(contents.len())?;
@@ -89,20 +89,26 @@ fn read(call: &mut Call) -> Result<Step> {
 
 /// `fs.write(path, data, mode)`
 fn write(call: &mut Call) -> Result<Step> {
-    let start = |call: &mut Call| {
-        let (mut errand, data) = (Errand::new(call)?, call.arg_str(2)?);
+    let start = |call: &mut Call, interest: &Arc<Interest>| {
+        let (mut request, data) = (Request::new(call, interest)?, call.arg_str(2)?);
         let appends = arg_choice(call, 3, Some(false), &[("w", false), ("a", true)])?;
-        errand.charge.add(data.len())?;
+        request.charge.add(data.len())?;
         call.charge(data.len() / BYTES_PER_FUEL);
         let data = data.as_bytes().to_vec();
-        Ok(errand.run(move |_, path| {
-            File::options()
-                .create(true)
-                .write(true)
-                .append(appends)
-                .truncate(!appends)
-                .open(path)?
-                .write_all(&data)
+        Ok(request.run(move |request, path| {
+            let mut options = File::options();
+            options.create(true).write(true).append(appends).truncate(!appends);
+            if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+                // A pipe or a device may block for ever, so the task does not wait for it.
+                let mut device = options.open(path)?;
+                let mut write =
+                    |chunk| request.interest.check().and_then(|()| device.write_all(chunk));
+                return data.chunks(DEVICE_WRITE_SIZE).try_for_each(&mut write);
+            }
+            request.interest.commit(|| {
+                let mut file = options.open(path)?;
+                file.write_all(&data).and_then(|()| ciranda_stdlib::close_file(file))
+            })
         }))
     };
     perform(call, "for a file", start, |call, _| call.ret1(true))
@@ -110,11 +116,11 @@ fn write(call: &mut Call) -> Result<Step> {
 
 /// `fs.list(path)`
 fn list(call: &mut Call) -> Result<Step> {
-    fn work(errand: &mut Errand, path: &Path) -> io::Result<Vec<Vec<u8>>> {
+    fn work(request: &mut Request, path: &Path) -> io::Result<Vec<Vec<u8>>> {
         let mut names = Vec::new();
         for entry in fs::read_dir(path)? {
             let name = entry?.file_name().into_encoded_bytes();
-            errand.grow(size_of_val(&name) + name.len())?;
+            request.grow(size_of_val(&name) + name.len())?;
             names.push(name);
         }
         names.sort_unstable();
@@ -123,7 +129,7 @@ fn list(call: &mut Call) -> Result<Step> {
     perform(
         call,
         "for a directory",
-        |call| Ok(Errand::new(call)?.run(work)),
+        |call, interest| Ok(Request::new(call, interest)?.run(work)),
         |call, (names, charge)| {
             call.charge(names.len());
             call.make_room(charge.bytes() * 2)?;
@@ -139,7 +145,9 @@ fn list(call: &mut Call) -> Result<Step> {
 
 /// `fs.stat(path)`
 fn stat(call: &mut Call) -> Result<Step> {
-    let start = |call: &mut Call| Ok(Errand::new(call)?.run(|_, path| fs::metadata(path)));
+    let start = |call: &mut Call, interest: &Arc<Interest>| {
+        Ok(Request::new(call, interest)?.run(|_, path| fs::metadata(path)))
+    };
     perform(call, "for a file", start, |call, (metadata, _): (Metadata, _)| {
         let kind = match metadata.file_type() {
             kind if kind.is_file() => "file",

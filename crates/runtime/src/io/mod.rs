@@ -3,46 +3,67 @@
 //! The VM's own thread makes the system calls on sockets and pipes. tokio's thread only wakes it
 //! when one is ready, so a host needs no particular executor.
 
+mod blocking;
 pub(crate) mod fs;
+mod interest;
 pub(crate) mod net;
 pub(crate) mod process;
+mod readiness;
 mod stream;
-mod watchers;
 
-use std::io;
+use std::future::{pending, poll_fn};
 use std::net::SocketAddr;
-use std::pin::Pin;
-use std::sync::OnceLock;
-use std::task::{Context, Poll};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::task::{Context, Poll, Waker};
+use std::{io, thread};
 
-use ciranda::internal::tasks;
+use ciranda_scheduler::wait::{self, External, Source};
 use ciranda_stdlib::support::return_system_error;
 use ciranda_vm::{Call, Result, Step};
+use interest::Interest;
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, EnterGuard, Runtime};
+use tokio::runtime::{Builder, Handle};
 
-use crate::modules::{fail, text};
-use crate::wait::{self, Outside, Wait};
+use crate::class::{fail, text};
 
-/// Makes tokio's runtime current, and starts it the first time.
-fn enter() -> io::Result<EnterGuard<'static>> {
-    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+/// The runtime that watches sockets, pipes and processes. It is started the first time.
+fn reactor() -> io::Result<&'static Handle> {
+    static REACTOR: OnceLock<Handle> = OnceLock::new();
     static STARTING: Mutex<()> = Mutex::new(());
-    if let Some(runtime) = RUNTIME.get() {
-        return Ok(runtime.enter());
+    let _starting = REACTOR.get().is_none().then(|| STARTING.lock());
+    if let Some(reactor) = REACTOR.get() {
+        return Ok(reactor);
     }
-    let _starting = STARTING.lock();
-    if RUNTIME.get().is_none() {
-        let runtime = start()?;
-        RUNTIME.get_or_init(|| runtime);
-    }
-    enter()
-}
-
-fn start() -> io::Result<Runtime> {
     // tokio panics if it runs out of descriptors while it sets up, so see that there are enough.
     drop([io::pipe()?, io::pipe()?, io::pipe()?, io::pipe()?]);
-    Builder::new_multi_thread().worker_threads(1).thread_name("ciranda-io").enable_io().build()
+    // It also panics if the system refuses it a thread, so it gets one of ours.
+    let (sender, started) = mpsc::channel();
+    thread::Builder::new().name("ciranda-io".into()).spawn(move || {
+        match Builder::new_current_thread().enable_io().build() {
+            Ok(runtime) => {
+                let _ = sender.send(Ok(runtime.handle().clone()));
+                runtime.block_on(pending())
+            }
+            Err(error) => drop(sender.send(Err(error))),
+        }
+    })?;
+    let handle = started.recv().map_err(io::Error::other)??;
+    Ok(REACTOR.get_or_init(|| handle))
+}
+
+/// Polls an operation of tokio's.
+///
+/// The VM may be inside a task of the host's own tokio. That task's budget would refuse the
+/// operation until it returned to its executor, which a blocking driver never does.
+fn poll_once<T>(
+    waker: &Waker,
+    poll: impl FnOnce(&mut Context) -> Poll<io::Result<T>>,
+) -> Poll<io::Result<T>> {
+    let _tokio = reactor()?.enter();
+    let mut poll = Some(poll);
+    let once = poll_fn(|context| poll.take().map_or(Poll::Pending, |poll| poll(context)));
+    pin!(tokio::task::coop::unconstrained(once)).poll(&mut Context::from_waker(waker))
 }
 
 /// The failure of using what has been closed.
@@ -72,43 +93,46 @@ fn return_address(call: &mut Call, address: io::Result<SocketAddr>) -> Result<St
     }
 }
 
-/// An operation that belongs to one task, and is dropped if that is cancelled.
+/// An operation that belongs to one task, and is dropped if that is stopped.
 struct Operation<T> {
     description: &'static str,
-    future: Pin<Box<dyn Future<Output = io::Result<T>> + Send>>,
+    interest: Arc<Interest>,
+    future: Pin<Box<dyn Future<Output = io::Result<T>>>>,
 }
 
-impl<T: 'static> Outside for Operation<T> {
-    fn describe(&self) -> &'static str {
+impl<T: 'static> External for Operation<T> {
+    fn description(&self) -> &'static str {
         self.description
+    }
+
+    fn cancel(&self) -> bool {
+        self.interest.give_up()
     }
 }
 
 /// The whole of a native function that waits for one future. `start` makes it from the arguments,
 /// and `finish` returns its value. A failure names the first argument, if that is a string.
-fn perform<T: 'static, F: Future<Output = io::Result<T>> + Send + 'static>(
+fn perform<T: 'static, F: Future<Output = io::Result<T>> + 'static>(
     call: &mut Call,
     description: &'static str,
-    start: impl FnOnce(&mut Call) -> Result<F>,
+    start: impl FnOnce(&mut Call, &Arc<Interest>) -> Result<F>,
     finish: impl FnOnce(&mut Call, T) -> Result<Step>,
 ) -> Result<Step> {
-    let waiter = wait::current(call)?;
-    let mut operation = match wait::take(call).into_outside::<Operation<T>>() {
+    let task = wait::current(call)?;
+    let mut operation = match wait::take_external::<Operation<T>>(call, task) {
         Some(operation) => operation,
-        None => Box::new(Operation { description, future: Box::pin(start(call)?) }),
+        None if let Some(step) = readiness::yield_if_due(call)? => return Ok(step),
+        None => {
+            let interest = Arc::default();
+            Box::new(Operation { description, future: Box::pin(start(call, &interest)?), interest })
+        }
     };
     call.commit();
-    let waker = tasks::waker(call, waiter.key);
-    let outcome = match enter()
-        .map(|_tokio| operation.future.as_mut().poll(&mut Context::from_waker(&waker)))
-    {
-        Ok(Poll::Pending) => return wait::park(call, waiter, Wait::Outside(operation)),
-        Ok(Poll::Ready(outcome)) => outcome,
-        Err(error) => Err(error),
-    };
-    match outcome {
-        Ok(value) => finish(call, value),
-        Err(error) => {
+    call.charge(readiness::FUEL_PER_POLL);
+    match poll_once(&wait::waker(call, task), |context| operation.future.as_mut().poll(context)) {
+        Poll::Pending => wait::for_external(call, task, Source::Io, operation),
+        Poll::Ready(Ok(value)) => finish(call, value),
+        Poll::Ready(Err(error)) => {
             let subject = call.arg(1).as_str();
             return_failure(call, &error, subject.as_ref().map(|subject| subject.as_bytes()))
         }

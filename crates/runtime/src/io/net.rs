@@ -2,19 +2,19 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use ciranda_vm::{Call, Native, Result, Step, Table, Vm};
 use tokio::io::ReadBuf;
-use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, lookup_host};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 
+use super::readiness::{self, Attempt, Readiness};
 use super::stream::{self, Device};
-use super::watchers::{self, Attempt, Watchers};
-use super::{closed, perform, return_address, return_failure};
-use crate::ledger::Charge;
-use crate::modules::{Class, data, text};
+use super::{blocking, closed, perform, return_address, return_failure};
+use crate::class::{Class, data, text};
+use crate::external_bytes::Charge;
 
 /// Connections that may wait to be accepted. The system may allow fewer.
 const BACKLOG: u32 = 16_384;
@@ -58,7 +58,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 struct Socket<T> {
     /// Absent once it is closed.
     inner: RefCell<Option<Arc<T>>>,
-    watchers: Watchers,
+    readiness: Readiness,
 }
 
 impl<T> Socket<T> {
@@ -68,7 +68,7 @@ impl<T> Socket<T> {
 }
 
 fn return_socket<T: 'static>(call: &mut Call, class: &'static Class, inner: T) -> Result<Step> {
-    let socket = Socket { inner: Some(Arc::new(inner)).into(), watchers: Watchers::default() };
+    let socket = Socket { inner: Some(Arc::new(inner)).into(), readiness: Readiness::default() };
     let object = class.instance(call, socket, 0)?;
     call.set_external_bytes(object, SOCKET_BYTES)?;
     call.ret1(object)
@@ -93,6 +93,13 @@ fn no_address() -> io::Error {
     io::Error::other("the name has no suitable address")
 }
 
+async fn resolve((host, port): (String, u16)) -> io::Result<Vec<SocketAddr>> {
+    match host.parse::<IpAddr>() {
+        Ok(address) => Ok(vec![SocketAddr::new(address, port)]),
+        Err(_) => blocking::run(move || Ok((host, port).to_socket_addrs()?.collect())).await,
+    }
+}
+
 /// `net.listen(host, port)`
 fn listen(call: &mut Call) -> Result<Step> {
     fn listen_at(address: SocketAddr) -> io::Result<TcpListener> {
@@ -104,7 +111,7 @@ fn listen(call: &mut Call) -> Result<Step> {
     }
     async fn bind(endpoint: (String, u16)) -> io::Result<TcpListener> {
         let mut failure = no_address();
-        for address in lookup_host(endpoint).await? {
+        for address in resolve(endpoint).await? {
             match listen_at(address) {
                 Ok(listener) => return Ok(listener),
                 Err(error) => failure = error,
@@ -112,23 +119,25 @@ fn listen(call: &mut Call) -> Result<Step> {
         }
         Err(failure)
     }
-    let start = |call: &mut Call| arg_endpoint(call, 1).map(bind);
+    let start = |call: &mut Call, _: &_| arg_endpoint(call, 1).map(bind);
     perform(call, "for a name", start, |call, listener| return_socket(call, &LISTENER, listener))
 }
 
 /// `net.connect(host, port)`
 fn connect(call: &mut Call) -> Result<Step> {
-    perform(
-        call,
-        "to connect",
-        |call| arg_endpoint(call, 1).map(TcpStream::connect),
-        return_connection,
-    )
+    async fn connect_to(endpoint: (String, u16)) -> io::Result<TcpStream> {
+        TcpStream::connect(&resolve(endpoint).await?[..]).await
+    }
+    let start = |call: &mut Call, _: &_| arg_endpoint(call, 1).map(connect_to);
+    perform(call, "to connect", start, return_connection)
 }
 
 /// `net.udp(host, port)`
 fn udp(call: &mut Call) -> Result<Step> {
-    let start = |call: &mut Call| arg_endpoint(call, 1).map(UdpSocket::bind);
+    async fn bind(endpoint: (String, u16)) -> io::Result<UdpSocket> {
+        UdpSocket::bind(&resolve(endpoint).await?[..]).await
+    }
+    let start = |call: &mut Call, _: &_| arg_endpoint(call, 1).map(bind);
     perform(call, "for a name", start, |call, socket| return_socket(call, &UDP_SOCKET, socket))
 }
 
@@ -141,11 +150,11 @@ fn when_ready<T: 'static, R>(
 ) -> Result<Step> {
     let object = class.this::<Socket<T>>(call)?;
     let socket = data::<Socket<T>>(&object);
-    watchers::begin(call)?;
-    match socket.watchers.attempt(call, description, |context| poll(&*socket.get()?, context))? {
+    readiness::begin(call)?;
+    match socket.readiness.attempt(call, description, |context| poll(&*socket.get()?, context))? {
         Attempt::Done(Ok(value)) => finish(call, value),
         Attempt::Done(Err(error)) => return_failure(call, &error, None),
-        Attempt::Parked(step) => Ok(step),
+        Attempt::Suspended(step) => Ok(step),
     }
 }
 
@@ -178,7 +187,7 @@ fn recv(call: &mut Call) -> Result<Step> {
 
 /// `socket:send(data, host, port)`
 fn send(call: &mut Call) -> Result<Step> {
-    let start = |call: &mut Call| {
+    let start = |call: &mut Call, _: &_| {
         let socket = data::<Socket<UdpSocket>>(&UDP_SOCKET.this::<Socket<UdpSocket>>(call)?).get();
         let (datagram, endpoint) = (call.arg_str(2)?, arg_endpoint(call, 3)?);
         let mut charge = Charge::new(call);
@@ -187,7 +196,8 @@ fn send(call: &mut Call) -> Result<Step> {
         Ok(async move {
             let (socket, _charge) = (socket?, charge);
             let is_ipv4 = socket.local_addr()?.is_ipv4();
-            let target = lookup_host(endpoint).await?.find(|target| target.is_ipv4() == is_ipv4);
+            let target =
+                resolve(endpoint).await?.into_iter().find(|target| target.is_ipv4() == is_ipv4);
             socket.send_to(&datagram, target.ok_or_else(no_address)?).await
         })
     };
@@ -210,6 +220,6 @@ fn close<T: 'static>(call: &mut Call, class: &Class) -> Result<Step> {
     let object = class.this::<Socket<T>>(call)?;
     let socket = data::<Socket<T>>(&object);
     socket.inner.take();
-    socket.watchers.wake_all();
+    socket.readiness.wake_all();
     call.ret1(true)
 }

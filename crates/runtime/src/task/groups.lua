@@ -24,7 +24,7 @@ function Group:add(member, ...)
   if kind_of(member) == "function" then member = spawn(member, ...) end
   if not self.members[member] then
     self.members[member] = true
-    watch(member, self.ended, self.size + 1)
+    watch(member, self.ended, self.size + 1, self.rivals)
     self.size = self.size + 1
   end
   return member
@@ -82,7 +82,8 @@ function task.race(list)
   check_members("race", list)
   if #list == 0 then refuse("race", 1, "the list is empty") end
   local group <close> = new_group()
-  for i = 1, #list do group:add(list[i]) end
+  group.rivals = {}
+  for i = 1, #list do group.rivals[i] = group:add(list[i]) end
   return group:take():await()
 end
 

@@ -1,52 +1,37 @@
-//! `ciranda.task`: the module's table, time, and what `groups.lua` builds on.
+//! `ciranda.task`: the module's table, and its functions of time.
 
-pub(crate) mod listing;
-pub(crate) mod lost;
-pub(crate) mod object;
+mod failure;
+mod groups;
+mod methods;
 
-use ciranda::internal;
+use ciranda_scheduler::wait::{self, Wait};
+use ciranda_scheduler::{self as scheduler, listing, mutex};
 use ciranda_stdlib::{Mode, library};
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Error, Native, Result, Step, Table, Then, Value, Vm};
+pub(crate) use failure::keep_error;
+pub(crate) use groups::member_ended;
+#[cfg(feature = "io")]
+pub(crate) use methods::create;
 
-use crate::modules::{holding, text};
-use crate::state::state;
-use crate::wait::{self, Wait};
-use crate::{channel, clock};
+use crate::channel;
+use crate::class::text;
 
-/// The chunk name of `groups.lua`.
-pub(crate) const GROUPS_CHUNK: &[u8] = b"=[ciranda.task]";
-
-static YIELD: Native = Native::new("yield", give_way);
-static SLEEP: Native = Native::new("sleep", sleep);
-static NOW: Native = Native::new("now", now);
-static DUMP: Native = Native::new("dump", dump);
-
-static CAN_WAIT: Native = Native::new("can_wait", can_wait);
-static NEED_TO_WAIT: Native = Native::new("need_to_wait", need_to_wait);
-static KIND_OF: Native = Native::new("kind_of", kind_of);
-static REFUSE: Native = Native::new("refuse", refuse);
+static FUNCTIONS: &[&Native] = &[
+    &methods::SPAWN,
+    &methods::LAZY,
+    &Native::new("yield", yield_now),
+    &Native::new("sleep", sleep),
+    &Native::new("now", now),
+    &Native::new("dump", dump),
+    &channel::NEW,
+    &channel::SELECT,
+    &mutex::NEW,
+];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let source = include_bytes!("groups.lua");
-    let groups = ciranda_stdlib::load(vm, source, GROUPS_CHUNK, Mode::TEXT, vm.globals().into())?;
-    let module = library(
-        vm,
-        &[
-            &object::SPAWN,
-            &object::LAZY,
-            &YIELD,
-            &SLEEP,
-            &NOW,
-            &DUMP,
-            &channel::NEW,
-            &channel::SELECT,
-        ],
-    )?;
-    vm.raw_set_field(module, "mutex", &internal::NEW_MUTEX)?;
-    let private = library(
-        vm,
-        &[&object::WATCH, &object::RETIRE, &CAN_WAIT, &NEED_TO_WAIT, &KIND_OF, &REFUSE],
-    )?;
+    let (source, name) = (include_bytes!("groups.lua"), listing::LIBRARY_CHUNK);
+    let groups = ciranda_stdlib::load(vm, source, name, Mode::TEXT, vm.globals().into())?;
+    let (module, private) = (library(vm, FUNCTIONS)?, library(vm, groups::FUNCTIONS)?);
     for value in [Value::from(groups), module.into(), private.into()] {
         vm.push(value)?;
     }
@@ -55,27 +40,24 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 }
 
 /// `task.yield()`
-fn give_way(call: &mut Call) -> Result<Step> {
-    if call.step() == 0 { wait::give_way(call) } else { call.ret([]) }
+fn yield_now(call: &mut Call) -> Result<Step> {
+    let task = wait::current(call)?;
+    wait::suspend(call, task, Wait::None, Then::RETURN)
 }
 
 /// `task.sleep(seconds)`
 fn sleep(call: &mut Call) -> Result<Step> {
-    let waiter = wait::current(call)?;
-    let timer = match wait::take(call) {
-        Wait::Timer(timer) if state(call).clock.is_pending(timer) => timer,
-        Wait::Timer(_) => return call.ret([]),
-        _ => match call.arg_float(1)? {
-            seconds if seconds.is_nan() => return Err(call.arg_error(1, "not a number")),
-            seconds => clock::set_timer(call, waiter.key, seconds),
-        },
-    };
-    wait::park(call, waiter, Wait::Timer(timer))
+    let (task, seconds) = (wait::current(call)?, call.arg_float(1)?);
+    if seconds.is_nan() {
+        return Err(call.arg_error(1, "not a number"));
+    }
+    let wait = scheduler::set_timer(call, task, seconds).map_or(Wait::None, Wait::Timer);
+    wait::suspend(call, task, wait, Then::RETURN)
 }
 
 /// `task.now()`
 fn now(call: &mut Call) -> Result<Step> {
-    let nanoseconds = clock::now(call);
+    let nanoseconds = scheduler::now(call);
     call.ret1(nanoseconds as f64 / 1e9)
 }
 
@@ -85,38 +67,4 @@ fn dump(call: &mut Call) -> Result<Step> {
     call.charge(listing.len());
     let listing = text(call, &listing)?;
     call.ret1(listing)
-}
-
-fn can_wait(call: &mut Call) -> Result<Step> {
-    let can_wait = wait::current_key(call).is_ok();
-    call.ret1(can_wait)
-}
-
-/// `need_to_wait()`: fails before a group has spawned anything, if it could not wait for it.
-fn need_to_wait(call: &mut Call) -> Result<Step> {
-    match wait::current_key(call) {
-        Ok(_) => call.ret([]),
-        Err(_) => Err(at_caller(call, wait::CANNOT_WAIT)),
-    }
-}
-
-/// `kind_of(value)`: as `type`, but it knows tasks.
-fn kind_of(call: &mut Call) -> Result<Step> {
-    let value = call.arg(1);
-    let kind = holding::<object::Task>(value).map_or(value.type_name(), |_| "task");
-    let kind = text(call, kind)?;
-    call.ret1(kind)
-}
-
-/// `refuse(name, position, problem)`: raises "bad argument".
-fn refuse(call: &mut Call) -> Result<Step> {
-    let (name, position, problem) = (call.arg_str(1)?, call.arg_int(2)?, call.arg_str(3)?);
-    let [name, problem] = [&name, &problem].map(|part| String::from_utf8_lossy(part.as_bytes()));
-    Err(at_caller(call, &format!("bad argument #{position} to '{name}' ({problem})")))
-}
-
-/// An error at the line that called `groups.lua`.
-fn at_caller(vm: &Vm, message: &str) -> Error {
-    let line = listing::caller(vm).map_or(String::new(), |line| format!("{line}: "));
-    Error::plain(line + message)
 }

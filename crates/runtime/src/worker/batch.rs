@@ -1,17 +1,17 @@
 //! The jobs of one `spawn` or `map`, and where their results meet.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
+use ciranda_scheduler::{Inbox, TaskKey};
 use parking_lot::Mutex;
 
 use super::settings::Settings;
-use crate::copy::Message;
+use crate::channel::message::Message;
 
 pub(super) enum Failure {
-    Cancelled,
     /// Something went wrong round the script.
     Text(String),
     Raised {
@@ -27,6 +27,9 @@ struct Progress {
     results: Vec<Option<Message>>,
     failure: Option<Failure>,
     unfinished: usize,
+    /// The jobs that are tasks in a worker now, by their index.
+    running: BTreeMap<usize, (Arc<Inbox>, TaskKey)>,
+    is_cancelled: bool,
 }
 
 pub(super) struct Batch {
@@ -34,22 +37,21 @@ pub(super) struct Batch {
     /// The places of its jobs in the pool's queue.
     pub arrivals: OnceLock<Range<u64>>,
     progress: Mutex<Progress>,
-    is_cancelled: AtomicBool,
     /// Of the task that stands for the batch.
-    pub waker: Waker,
+    waker: Waker,
 }
 
 impl Batch {
     pub fn new(jobs: usize, waker: Waker, settings: Settings) -> Arc<Self> {
         let results = (0..jobs).map(|_| None).collect();
-        let progress = Mutex::new(Progress { results, failure: None, unfinished: jobs });
-        Arc::new(Self {
-            settings,
-            arrivals: OnceLock::new(),
-            progress,
-            is_cancelled: AtomicBool::new(false),
-            waker,
-        })
+        let progress = Mutex::new(Progress {
+            results,
+            failure: None,
+            unfinished: jobs,
+            running: BTreeMap::new(),
+            is_cancelled: false,
+        });
+        Arc::new(Self { settings, arrivals: OnceLock::new(), progress, waker })
     }
 
     /// Records a failure, unless there has been one.
@@ -62,13 +64,22 @@ impl Batch {
         self.progress.lock().failure.is_some()
     }
 
-    /// Returns whether there are jobs to stop, which nobody has asked for before.
-    pub fn mark_cancelled(&self) -> bool {
-        self.progress.lock().unfinished > 0 && !self.is_cancelled.swap(true, SeqCst)
+    /// Stops the jobs that have started. Returns false if there is nothing new to stop.
+    pub fn cancel(&self) -> bool {
+        let mut progress = self.progress.lock();
+        if progress.unfinished == 0 || std::mem::replace(&mut progress.is_cancelled, true) {
+            return false;
+        }
+        progress.running.values().for_each(|(inbox, task)| inbox.cancel_family(*task));
+        true
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.is_cancelled.load(SeqCst)
+        self.progress.lock().is_cancelled
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.progress.lock().unfinished == 0
     }
 
     /// The outcome, once every job has ended.
@@ -81,18 +92,27 @@ impl Batch {
     }
 }
 
-/// A job's promise to its batch. However the job ends, dropping this tells the batch.
-pub(super) struct Promise {
+/// Where a job's result goes. However the job ends, dropping this tells the batch.
+pub(super) struct JobResult {
     pub batch: Arc<Batch>,
     index: usize,
 }
 
-impl Promise {
+impl JobResult {
     pub fn new(batch: &Arc<Batch>, index: usize) -> Self {
         Self { batch: batch.clone(), index }
     }
 
-    pub fn keep(self, outcome: Result<Message, Failure>) {
+    /// Says where the job runs, so that cancelling the batch can reach it.
+    pub fn started(&self, inbox: &Arc<Inbox>, task: TaskKey) {
+        let mut progress = self.batch.progress.lock();
+        if progress.is_cancelled {
+            inbox.cancel_family(task);
+        }
+        progress.running.insert(self.index, (inbox.clone(), task));
+    }
+
+    pub fn set(self, outcome: Result<Message, Failure>) {
         match outcome {
             Ok(results) => self.batch.progress.lock().results[self.index] = Some(results),
             Err(failure) => self.batch.fail(failure),
@@ -100,10 +120,11 @@ impl Promise {
     }
 }
 
-impl Drop for Promise {
+impl Drop for JobResult {
     fn drop(&mut self) {
         let mut progress = self.batch.progress.lock();
         progress.unfinished -= 1;
+        progress.running.remove(&self.index);
         if progress.results[self.index].is_none() {
             progress
                 .failure

@@ -5,8 +5,8 @@
 
 mod batch;
 mod pool;
-mod roll_call;
-pub(crate) mod serve;
+mod probe;
+mod serve;
 mod settings;
 mod work;
 
@@ -14,18 +14,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use batch::{Batch, Failure, Outcome};
-use ciranda::internal::{self, tasks};
+use ciranda_scheduler::wait::{self, External, Source};
+use ciranda_scheduler::{listing, scheduler};
 use ciranda_vm::limits::MAX_TABLE_ENTRIES;
 use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
-use pool::{Owner, Pool};
+use pool::{NewState, Owner, Pool};
 use settings::Settings;
 use work::Work;
 
-use crate::copy::{Message, pack};
-use crate::drive;
+use crate::channel::message::{Message, pack};
 use crate::state::state;
-use crate::task::object;
-use crate::wait::{self, Outside, Wait};
+use crate::task;
 
 /// Enough slices of a `map` to even out items of unequal cost, and few enough to cost little.
 const SLICES_PER_WORKER: usize = 32;
@@ -36,11 +35,12 @@ static SPAWN: Native = Native::new("spawn", spawn);
 static MAP: Native = Native::new("map", map);
 static COLLECT: Native = Native::new("worker", collect).opaque();
 
-/// What a VM is to the workers.
-pub(crate) enum Role {
-    Alone,
-    Parent(Owner),
-    Worker(Box<serve::Server>),
+/// Lets `vm` have workers, whose states `new_state` makes.
+pub(crate) fn allow(
+    vm: &mut Vm,
+    new_state: impl Fn() -> ciranda::Result<ciranda::Lua> + Send + Sync + 'static,
+) {
+    vm.set_data::<NewState>(Arc::new(new_state));
 }
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
@@ -52,35 +52,34 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 
 /// This VM's pool. It has no threads until it has jobs.
 fn pool(vm: &mut Vm) -> Result<Arc<Pool>> {
-    match &state(vm).role {
-        Role::Parent(owner) => Ok(owner.pool()),
-        Role::Worker(_) => Err(Error::message("a worker cannot use ciranda.worker")),
-        Role::Alone => {
-            let owner = Owner::new(ciranda_stdlib::share_output(vm), state(vm).lost.reporter());
-            state(vm).role = Role::Parent(owner);
-            pool(vm)
-        }
+    if vm.data::<serve::Worker>().is_some() {
+        return Err(Error::message("a worker cannot use ciranda.worker"));
     }
+    if let Some(owner) = vm.data::<Owner>() {
+        return Ok(owner.pool());
+    }
+    let new_state = vm.data::<NewState>().cloned();
+    let new_state = new_state.ok_or_else(|| Error::message("this state cannot have workers"))?;
+    let owner = Owner::new(new_state, scheduler(vm).inbox().clone());
+    vm.set_data(owner);
+    pool(vm)
 }
 
 /// The pool, if no task can be woken except by a worker, and some task can be so.
-fn sole_hope(vm: &mut Vm) -> Option<Arc<Pool>> {
-    let Role::Parent(owner) = &state(vm).role else { return None };
-    let pool = owner.pool();
-    let has_hope = drive::is_stuck(vm)
-        && (state(vm).outside_waits.for_workers > 0 || wait::any_on_shared_channel(vm));
-    has_hope.then_some(pool)
+fn pool_if_only_waker(vm: &mut Vm) -> Option<Arc<Pool>> {
+    let is_only_waker = scheduler(vm).pending.involves_other_vms() && listing::is_stuck(vm);
+    vm.data::<Owner>().filter(|_| is_only_waker).map(Owner::pool)
 }
 
 /// Looks for a deadlock with the workers. Returns the time until it wants to be called again.
-pub(crate) fn call_roll(vm: &mut Vm) -> Option<Duration> {
-    sole_hope(vm)?.call_roll(std::mem::take(&mut state(vm).has_woken_afar))
+pub(crate) fn probe_for_deadlock(vm: &mut Vm) -> Option<Duration> {
+    pool_if_only_waker(vm)?.probe(std::mem::take(&mut state(vm).has_woken_other_vm))
 }
 
 /// For a VM that cannot wake itself: unless a worker may still do so, the listing of each worker.
 pub(crate) fn stuck_workers(vm: &mut Vm) -> Option<Vec<String>> {
-    let Some(pool) = sole_hope(vm) else { return Some(Vec::new()) };
-    pool.stuck_workers().filter(|_| !state(vm).has_woken_afar)
+    let Some(pool) = pool_if_only_waker(vm) else { return Some(Vec::new()) };
+    pool.stuck_workers().filter(|_| !state(vm).has_woken_other_vm)
 }
 
 /// `worker.spawn(f, ...)`
@@ -117,19 +116,14 @@ struct Pending {
     batch: Arc<Batch>,
 }
 
-impl Outside for Pending {
-    fn describe(&self) -> &'static str {
+impl External for Pending {
+    fn description(&self) -> &'static str {
         "for a worker"
     }
 
-    fn is_for_worker(&self) -> bool {
-        true
-    }
-
-    fn forward_cancel(&self) -> bool {
-        self.batch.fail(Failure::Cancelled);
+    fn cancel(&self) -> bool {
         self.pool.cancel(&self.batch);
-        true
+        self.batch.has_ended()
     }
 }
 
@@ -142,46 +136,45 @@ impl Drop for Pending {
 /// Hands out the jobs, and returns the task that stands for them.
 fn submit(call: &mut Call, jobs: Vec<Work>, is_map: bool) -> Result<Step> {
     let pool = pool(call)?;
-    let settings = internal::with_cx(call, Settings::of);
+    // What cancelled jobs have burnt is paid for here.
+    call.charge(pool.take_fuel_burnt());
+    let settings = Settings::of(call);
     call.push(&COLLECT)?;
     call.push(is_map)?;
-    let (key, task) = object::spawn_from_stack(call, 1)?;
+    let task = task::create(call, 1)?;
     call.commit();
-    let batch = Batch::new(jobs.len(), tasks::waker(call, key), settings);
+    ciranda_scheduler::start(call, task);
+    let batch = Batch::new(jobs.len(), wait::waker(call, task), settings);
     pool.submit(&batch, jobs);
-    wait::begin(call, task, Wait::Outside(Box::new(Pending { pool, batch })));
+    wait::begin_external(call, task, Source::Worker, Box::new(Pending { pool, batch }));
     call.ret1(task)
 }
 
 /// The body of the task that stands for a batch. Its argument says whether that is a `map`.
 fn collect(call: &mut Call) -> Result<Step> {
-    let waiter = wait::current(call)?;
+    let task = wait::current(call)?;
     call.commit();
-    let Some(pending) = wait::take_current(call).into_outside::<Pending>() else {
+    let Some(pending) = wait::take_external::<Pending>(call, task) else {
         return Err(Error::plain("this function belongs to a worker's task"));
     };
     if pending.batch.has_failed() {
         pending.pool.cancel(&pending.batch);
     }
     let Some(outcome) = pending.batch.take_outcome() else {
-        return wait::park(call, waiter, Wait::Outside(pending));
+        return wait::for_external(call, task, Source::Worker, pending);
     };
     call.charge(pending.pool.take_fuel_burnt());
     call.check_kill()?;
-    finish(call, waiter.key, outcome)
+    finish(call, outcome)
 }
 
-fn finish(call: &mut Call, key: tasks::TaskKey, outcome: Outcome) -> Result<Step> {
+fn finish(call: &mut Call, outcome: Outcome) -> Result<Step> {
     match outcome {
         Ok(slices) if call.arg(1).is_truthy() => join_slices(call, slices),
         Ok(results) => {
             let first = call.top() + 1;
             results.iter().try_for_each(|message| message.unpack(call).map(drop))?;
             call.ret_from(first)
-        }
-        Err(Failure::Cancelled) => {
-            object::cancel_now(call, key)?;
-            call.suspend(wait::WOKEN)
         }
         Err(Failure::Text(text)) => Err(Error::plain(text)),
         Err(Failure::Raised { value, traceback }) => {
@@ -191,7 +184,7 @@ fn finish(call: &mut Call, key: tasks::TaskKey, outcome: Outcome) -> Result<Step
                 Some(text) => Error::plain([text.as_bytes(), b"\n", traceback.as_bytes()].concat()),
                 None => Error::value(value),
             };
-            state(call).foreign_traceback = Some(traceback);
+            state(call).worker_traceback = Some(traceback);
             Err(error)
         }
     }

@@ -11,82 +11,70 @@ use std::task::Waker;
 use std::thread;
 use std::time::Duration;
 
-use ciranda::Interrupt;
-use ciranda_stdlib::SharedOutput;
+use ciranda::{Interrupt, Lua};
+use ciranda_scheduler::Inbox;
 use parking_lot::Mutex;
 
-use super::batch::{Batch, Failure, Promise};
-use super::roll_call::{Answer, Duty, RollCall};
+use super::batch::{Batch, Failure, JobResult};
+use super::probe::{Answer, DeadlockProbe, ProbeAction};
 use super::serve;
 use super::work::Work;
-use crate::task::lost::Reporter;
+
+/// Makes the state of a worker.
+pub(super) type NewState = Arc<dyn Fn() -> ciranda::Result<Lua> + Send + Sync>;
 
 pub(super) struct Job {
     pub work: Work,
-    pub promise: Promise,
-}
-
-/// What a worker has yet to see.
-#[derive(Default)]
-pub(super) struct Mail {
-    pub job: Option<Job>,
-    pub has_cancellations: bool,
+    pub result: JobResult,
 }
 
 #[derive(Default)]
-struct Seat {
+struct WorkerSlot {
     is_taken: bool,
     is_busy: bool,
     jobs: usize,
-    mail: Mail,
+    /// The job that the worker has yet to take.
+    job: Option<Job>,
     waker: Option<Waker>,
     interrupt: Option<Interrupt>,
 }
 
-impl Seat {
+impl WorkerSlot {
     fn wake(&self) {
         self.waker.iter().for_each(Waker::wake_by_ref);
     }
 }
 
 #[derive(Default)]
-struct Office {
-    seats: Vec<Seat>,
+struct PoolState {
+    slots: Vec<WorkerSlot>,
     /// By order of arrival.
     queue: BTreeMap<u64, Job>,
     arrivals: u64,
     is_closed: bool,
-    roll_call: RollCall,
-    /// Wakes the parent's scheduler, through one of its tasks.
-    parent: Option<Waker>,
-}
-
-impl Office {
-    fn wake_parent(&self) {
-        self.parent.iter().for_each(Waker::wake_by_ref);
-    }
+    probe: DeadlockProbe,
 }
 
 pub(super) struct Pool {
-    pub output: SharedOutput,
-    pub reporter: Reporter,
-    office: Mutex<Office>,
+    pub new_state: NewState,
+    parent: Arc<Inbox>,
+    state: Mutex<PoolState>,
     /// What the workers have burnt and the parent has not yet paid for.
     fuel_burnt: AtomicU64,
 }
 
 /// The parent's hold on its pool. Dropping it stops the workers.
-pub(crate) struct Owner(Arc<Pool>);
+pub(super) struct Owner(Arc<Pool>);
 
 impl Owner {
-    pub(super) fn new(output: SharedOutput, reporter: Reporter) -> Self {
+    pub(super) fn new(new_state: NewState, parent: Arc<Inbox>) -> Self {
         let size = thread::available_parallelism().map_or(1, NonZero::get);
-        let seats = (0..size).map(|_| Seat::default()).collect();
-        let office = Office { seats, ..Office::default() };
+        let slots = (0..size).map(|_| WorkerSlot::default()).collect();
+        let state = PoolState { slots, ..PoolState::default() };
         Self(Arc::new(Pool {
-            output,
-            reporter,
-            office: Mutex::new(office),
+            new_state,
+            parent,
+            state: Mutex::new(state),
             fuel_burnt: AtomicU64::new(0),
         }))
     }
@@ -98,135 +86,129 @@ impl Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let mut office = self.0.office.lock();
-        office.is_closed = true;
-        office.queue.clear();
-        for seat in &office.seats {
-            seat.interrupt.iter().for_each(Interrupt::trigger);
-            seat.wake();
+        let mut state = self.0.state.lock();
+        state.is_closed = true;
+        state.queue.clear();
+        for slot in &state.slots {
+            slot.interrupt.iter().for_each(Interrupt::trigger);
+            slot.wake();
         }
     }
 }
 
 impl Pool {
     pub fn size(&self) -> usize {
-        self.office.lock().seats.len()
+        self.state.lock().slots.len()
     }
 
     pub fn submit(self: &Arc<Self>, batch: &Arc<Batch>, jobs: Vec<Work>) {
-        let mut office = self.office.lock();
-        office.roll_call.void();
-        office.parent = Some(batch.waker.clone());
-        let first = office.arrivals;
+        let mut state = self.state.lock();
+        state.probe.reset();
+        let first = state.arrivals;
         for (index, work) in jobs.into_iter().enumerate() {
-            office
+            state
                 .queue
-                .insert(first + index as u64, Job { work, promise: Promise::new(batch, index) });
-            office.arrivals += 1;
+                .insert(first + index as u64, Job { work, result: JobResult::new(batch, index) });
+            state.arrivals += 1;
         }
-        batch.arrivals.get_or_init(|| first..office.arrivals);
-        self.dispatch(&mut office);
+        batch.arrivals.get_or_init(|| first..state.arrivals);
+        self.dispatch(&mut state);
     }
 
     /// Drops the batch's queued jobs, and asks the workers to stop the others.
     pub fn cancel(&self, batch: &Batch) {
-        if !batch.mark_cancelled() {
+        if !batch.cancel() {
             return;
         }
-        let mut office = self.office.lock();
-        office.roll_call.void();
+        let mut state = self.state.lock();
+        state.probe.reset();
         for arrival in batch.arrivals.get().cloned().unwrap_or_default() {
-            office.queue.remove(&arrival);
-        }
-        for seat in &mut office.seats {
-            seat.mail.has_cancellations = true;
-            seat.wake();
+            state.queue.remove(&arrival);
         }
     }
 
-    fn dispatch(self: &Arc<Self>, office: &mut Office) {
-        while let Some((index, seat)) = office
-            .seats
+    /// Has the parent's scheduler take another step.
+    fn wake_parent(&self) {
+        self.parent.run(|_| {});
+    }
+
+    fn dispatch(self: &Arc<Self>, state: &mut PoolState) {
+        while let Some((index, slot)) = state
+            .slots
             .iter_mut()
             .enumerate()
-            .filter(|(_, seat)| !seat.is_busy)
-            .min_by_key(|(_, seat)| seat.jobs)
-            && let Some((_, job)) = office.queue.pop_first()
+            .filter(|(_, slot)| !slot.is_busy)
+            .min_by_key(|(_, slot)| slot.jobs)
+            && let Some((_, job)) = state.queue.pop_first()
         {
-            if !seat.is_taken {
+            if !slot.is_taken {
                 let pool = self.clone();
                 let thread = thread::Builder::new().name("ciranda-worker".to_owned());
                 if let Err(error) = thread.spawn(move || serve::run(pool, index)) {
-                    job.promise.keep(Err(Failure::Text(format!("cannot start a worker: {error}"))));
+                    job.result.set(Err(Failure::Text(format!("cannot start a worker: {error}"))));
                     continue;
                 }
             }
-            (seat.is_taken, seat.is_busy, seat.mail.job) = (true, true, Some(job));
-            seat.wake();
+            (slot.is_taken, slot.is_busy, slot.job) = (true, true, Some(job));
+            slot.wake();
         }
     }
 
-    /// Tells the pool how to reach a worker. Returns whether the worker is to go on.
-    pub fn attend(&self, seat: usize, waker: &Waker, interrupt: &Interrupt) -> bool {
-        let mut office = self.office.lock();
-        let seat = &mut office.seats[seat];
-        seat.waker = Some(waker.clone());
-        seat.interrupt.get_or_insert_with(|| interrupt.clone());
-        !office.is_closed
+    /// Tells the pool how to reach a worker.
+    pub fn register(&self, slot: usize, waker: Waker, interrupt: Interrupt) {
+        let slot = &mut self.state.lock().slots[slot];
+        (slot.waker, slot.interrupt) = (Some(waker), Some(interrupt));
     }
 
-    /// Frees the seat of a worker that has stopped.
-    pub fn vacate(self: &Arc<Self>, seat: usize) {
-        let mut office = self.office.lock();
-        office.seats[seat] = Seat::default();
-        office.roll_call.void();
-        office.wake_parent();
-        self.dispatch(&mut office);
+    /// Frees the slot of a worker that has stopped.
+    pub fn vacate(self: &Arc<Self>, slot: usize) {
+        let mut state = self.state.lock();
+        state.slots[slot] = WorkerSlot::default();
+        state.probe.reset();
+        self.wake_parent();
+        self.dispatch(&mut state);
     }
 
-    pub fn take_mail(&self, seat: usize) -> Mail {
-        std::mem::take(&mut self.office.lock().seats[seat].mail)
+    /// Says that a worker is about to run its tasks, and gives it any new job. `None` if it is to stop.
+    pub fn resume(&self, slot: usize) -> Option<Option<Job>> {
+        let PoolState { slots, is_closed, .. } = &mut *self.state.lock();
+        slots[slot].is_busy = true;
+        (!*is_closed).then(|| slots[slot].job.take())
     }
 
     /// Says that a worker has nothing ready to run, and how many jobs it has that wait. Unless it
-    /// has mail, returns the number of a roll call that it has yet to answer.
+    /// gets another, returns the number of a probe that it has yet to answer.
     pub fn offer(self: &Arc<Self>, index: usize, jobs: usize) -> Option<u64> {
-        let mut office = self.office.lock();
-        let seat = &mut office.seats[index];
-        (seat.is_busy, seat.jobs) = (seat.mail.job.is_some(), jobs);
-        self.dispatch(&mut office);
-        let mail = &office.seats[index].mail;
-        office.roll_call.awaits(index).filter(|_| mail.job.is_none() && !mail.has_cancellations)
+        let mut state = self.state.lock();
+        let slot = &mut state.slots[index];
+        (slot.is_busy, slot.jobs) = (slot.job.is_some(), jobs);
+        self.dispatch(&mut state);
+        state.probe.awaits(index).filter(|_| state.slots[index].job.is_none())
     }
 
     /// For a parent that only workers can wake. Returns when it is to call this again.
-    pub fn call_roll(&self, has_woken_workers: bool) -> Option<Duration> {
-        let Office { seats, roll_call, .. } = &mut *self.office.lock();
+    pub fn probe(&self, has_woken_workers: bool) -> Option<Duration> {
+        let PoolState { slots, probe, .. } = &mut *self.state.lock();
         if has_woken_workers {
-            roll_call.void();
+            probe.reset();
         }
-        match roll_call.advance((0..seats.len()).filter(|&index| seats[index].is_taken)) {
-            Duty::AskAgainIn(delay) => return Some(delay),
-            Duty::WakeWorkers => seats.iter().for_each(Seat::wake),
-            Duty::Wait => {}
+        match probe.advance((0..slots.len()).filter(|&index| slots[index].is_taken)) {
+            ProbeAction::AskAgainIn(delay) => return Some(delay),
+            ProbeAction::WakeWorkers => slots.iter().for_each(WorkerSlot::wake),
+            ProbeAction::Wait => {}
         }
         None
     }
 
-    pub fn answer(&self, seat: usize, call: u64, answer: Answer) {
-        let mut office = self.office.lock();
-        office.roll_call.record(seat, call, answer);
-        office.wake_parent();
+    pub fn answer(&self, slot: usize, probe: u64, answer: Answer) {
+        let mut state = self.state.lock();
+        state.probe.record(slot, probe, answer);
+        self.wake_parent();
     }
 
-    /// The listing of each worker, if a roll call has found them all stuck.
+    /// The listing of each worker, if a probe has found them all stuck.
     pub fn stuck_workers(&self) -> Option<Vec<String>> {
-        self.office.lock().roll_call.listings()
-    }
-
-    /// Says that a worker that had nothing to do is running again.
-    pub fn withdraw(&self, seat: usize) {
-        self.office.lock().seats[seat].is_busy = true;
+        self.state.lock().probe.listings()
     }
 
     /// Adds to the fuel that the parent owes, and returns the total.

@@ -1,54 +1,36 @@
-//! A worker: a VM on a thread of its own that runs each job as a task.
+//! A worker: a VM on a thread of its own, which runs each job as a family of tasks.
 //!
-//! It runs under the async driver, which interrupts a busy job now and then. So its mail is read in
-//! the scheduler's hooks, and a job can be cancelled in the middle of a loop.
+//! The parent cancels a job through the worker's inbox, so that works in the middle of a loop.
 
 use std::collections::BTreeMap;
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 
-use ciranda::internal::tasks::{self, TaskKey};
-use ciranda::{Cx, ErrorKind, Lua, internal};
-use ciranda_vm::{Value, Vm};
+use ciranda::{Budget, Cx, Step};
+use ciranda_scheduler::{
+    self as scheduler, Driver, Outcome, TaskError, TaskKey, listing, scheduler,
+};
+use ciranda_vm::{HasVm, Vm};
 
-use super::Role;
-use super::batch::{Failure, Promise};
+use super::batch::{Failure, JobResult};
 use super::pool::{Job, Pool};
-use super::roll_call::Answer;
-use crate::copy::{Message, pack, pack_rooted};
+use super::probe::Answer;
+use crate::channel::message::{Message, pack, pack_rooted};
 use crate::state::state;
-use crate::task::{listing, object};
-use crate::wait;
-use crate::{Runtime, drive};
 
-pub(crate) struct Server {
+/// What a worker's VM knows of its work.
+pub(super) struct Worker {
     pool: Arc<Pool>,
-    seat: usize,
-    jobs: BTreeMap<TaskKey, Promise>,
+    jobs: BTreeMap<TaskKey, JobResult>,
     /// The VM's fuel when it was last reported.
     fuel_left: Option<u64>,
-    is_on_offer: bool,
 }
 
-fn server(vm: &mut Vm) -> Option<&mut Server> {
-    match &mut state(vm).role {
-        Role::Worker(server) => Some(server),
-        _ => None,
-    }
-}
-
-/// Tells the pool of the fuel burnt since the last time, and returns all that the parent owes.
-fn report_fuel(vm: &mut Vm) -> u64 {
-    let left = vm.fuel_left();
-    server(vm).map_or(0, |server| {
-        let before = std::mem::replace(&mut server.fuel_left, left);
-        server.pool.burn(before.unwrap_or(0).saturating_sub(left.unwrap_or(0)))
-    })
+fn worker(vm: &mut Vm) -> &mut Worker {
+    vm.data_mut().expect("`run` sets it before the first job")
 }
 
 /// The body of a worker's thread.
-pub(super) fn run(pool: Arc<Pool>, seat: usize) {
+pub(super) fn run(pool: Arc<Pool>, slot: usize) {
     /// However the thread ends, its job fails and another thread can take its place.
     struct Occupant(Arc<Pool>, usize);
     impl Drop for Occupant {
@@ -57,129 +39,101 @@ pub(super) fn run(pool: Arc<Pool>, seat: usize) {
         }
     }
 
-    let occupant = Occupant(pool.clone(), seat);
-    let Ok(mut lua) = new_vm(&pool) else { return };
-    let server = Server { pool, seat, jobs: BTreeMap::new(), fuel_left: None, is_on_offer: false };
-    let state = state(internal::vm(&mut lua));
-    (state.role, state.hosts_task_name) = (Role::Worker(Box::new(server)), "a job");
-    let interrupt = lua.interrupt_handle();
-    lua.block_on(poll_fn(|context| {
-        if occupant.0.attend(seat, context.waker(), &interrupt) {
-            Poll::Pending
-        } else {
-            Poll::Ready(())
+    let _occupant = Occupant(pool.clone(), slot);
+    let Ok(mut lua) = (pool.new_state)() else { return };
+    lua.vm().set_data(Worker { pool: pool.clone(), jobs: BTreeMap::new(), fuel_left: None });
+    scheduler(lua.vm()).host_task_name = "a job";
+    let mut driver = Driver::default();
+    pool.register(slot, driver.thread_waker(), lua.interrupt_handle());
+    while let Some(job) = pool.resume(slot) {
+        if let Some(job) = job.filter(|job| !job.result.batch.is_cancelled()) {
+            start(&mut lua, job);
         }
-    }));
-}
-
-fn new_vm(pool: &Pool) -> ciranda::Result<Lua> {
-    let output = ciranda_stdlib::Output::Shared(pool.output.clone());
-    let mut lua =
-        internal::builder_with_host(Lua::builder(), |host| host.output = output).build()?;
-    Runtime { reporter: pool.reporter.clone(), ..Runtime::new() }.install(&mut lua)?;
-    Ok(lua)
-}
-
-/// Reads the mail, if this VM is a worker.
-pub(crate) fn tick(vm: &mut Vm) {
-    let Some(server) = server(vm) else { return };
-    let mail = server.pool.take_mail(server.seat);
-    if mail.has_cancellations {
-        let cancelled = server.jobs.iter().filter(|(_, promise)| promise.batch.is_cancelled());
-        cancel(cancelled.map(|(&key, _)| key).collect(), vm);
-    }
-    if let Some(job) = mail.job.filter(|job| !job.promise.batch.is_cancelled()) {
-        start(vm, job);
-    }
-    if tasks::has_ready(vm)
-        && let Some(server) = self::server(vm)
-        && std::mem::take(&mut server.is_on_offer)
-    {
-        server.pool.withdraw(server.seat);
+        if lua.step_tasks(Budget::UNLIMITED) != Step::OutOfFuel && offer(lua.vm(), slot) {
+            let delay = lua.next_timer();
+            driver.block(lua.vm(), delay);
+        }
     }
 }
 
-fn start(vm: &mut Vm, Job { work, promise }: Job) {
-    let (below, owed) = (vm.top(), report_fuel(vm));
-    let applied = promise.batch.settings.apply(vm, owed);
-    let fuel_left = vm.fuel_left();
-    let started = applied.and_then(|()| work.start(vm)).map_err(|error| failure_of(vm, error));
+/// Tells the pool of the fuel burnt since the last time, and returns all that the parent owes.
+fn report_fuel(vm: &mut Vm) -> u64 {
+    let (left, worker) = (vm.fuel_left(), worker(vm));
+    let before = std::mem::replace(&mut worker.fuel_left, left);
+    worker.pool.burn(before.unwrap_or(0).saturating_sub(left.unwrap_or(0)))
+}
+
+fn start(cx: &mut Cx, Job { work, result }: Job) {
+    let (below, owed) = (cx.vm().top(), report_fuel(cx.vm()));
+    let applied = result.batch.settings.apply(cx, owed);
+    let vm = cx.vm();
+    worker(vm).fuel_left = vm.fuel_left();
+    match applied.and_then(|()| work.start(vm)) {
+        Ok(task) => {
+            let key = task.key();
+            scheduler::on_end(task, move |vm, outcome| job_ended(vm, key, outcome));
+            result.started(scheduler(vm).inbox(), key);
+            worker(vm).jobs.insert(key, result);
+        }
+        Err(error) => result.set(Err(failure_of(vm, error))),
+    }
     vm.truncate(below);
-    let Some(server) = server(vm) else { return };
-    server.fuel_left = fuel_left;
-    match started {
-        Ok(key) => drop(server.jobs.insert(key, promise)),
-        Err(failure) => promise.keep(Err(failure)),
-    }
 }
 
-fn cancel(keys: Vec<TaskKey>, vm: &mut Vm) {
-    for key in keys {
-        if object::cancel_now(vm, key).is_err() {
-            tasks::cancel(vm, key, Value::TRUE);
-        }
+/// Asks for another job, and returns whether the worker may sleep. Jobs that can never go on are
+/// failed first.
+fn offer(vm: &mut Vm, slot: usize) -> bool {
+    if !scheduler(vm).pending.involves_other_vms()
+        && let Some(report) = listing::deadlock(vm)
+    {
+        worker(vm).jobs.values().for_each(|job| job.batch.fail(Failure::Text(report.clone())));
+        let tasks: Vec<_> = scheduler(vm).tasks().collect();
+        tasks.into_iter().for_each(|task| scheduler::cancel(vm, task));
     }
-}
-
-/// Asks for another job, if this VM is a worker. Jobs that can never go on are failed first.
-pub(crate) fn idle(vm: &mut Vm) {
-    if server(vm).is_none() {
-        return;
+    if scheduler(vm).has_ready() {
+        return false;
     }
-    if tasks::count(vm) > 0 && drive::is_stuck(vm) && !wait::any_on_shared_channel(vm) {
-        let report = listing::deadlock(vm, &[]);
-        for promise in server(vm).iter().flat_map(|server| server.jobs.values()) {
-            promise.batch.fail(Failure::Text(report.clone()));
-        }
-        cancel(tasks::all(vm), vm);
-    }
-    let Some(server) = server(vm) else { return };
-    server.is_on_offer = true;
-    let Some(call) = server.pool.offer(server.seat, server.jobs.len()) else { return };
-    let (pool, seat) = (server.pool.clone(), server.seat);
-    if drive::is_stuck(vm) {
-        let is_active = std::mem::take(&mut state(vm).has_woken_afar);
+    let (pool, jobs) = (worker(vm).pool.clone(), worker(vm).jobs.len());
+    if let Some(probe) = pool.offer(slot, jobs).filter(|_| listing::is_stuck(vm)) {
+        let is_active = std::mem::take(&mut state(vm).has_woken_other_vm);
         let answer = if is_active { Answer::Active } else { Answer::Stuck(listing::all(vm)) };
-        pool.answer(seat, call, answer);
+        pool.answer(slot, probe, answer);
     }
+    true
 }
 
-/// Sends back the outcome of a task, if it is a job.
-pub(crate) fn task_ended(
-    cx: &mut Cx,
-    key: TaskKey,
-    outcome: std::result::Result<usize, &ciranda::Error>,
-) {
-    let vm = internal::vm(cx);
-    let Some(promise) = server(vm).and_then(|server| server.jobs.remove(&key)) else { return };
+/// Sends back the outcome of a job.
+fn job_ended(vm: &mut Vm, key: TaskKey, outcome: Outcome) {
+    let Some(result) = worker(vm).jobs.remove(&key) else { return };
     let outcome = match outcome {
-        Ok(count) => {
+        Outcome::Returned(count) => {
             let results = vm.slots()[vm.top() - count..].to_vec();
             pack_rooted(vm, &results, |index| format!("result #{}", index + 1))
                 .map_err(|error| failure_of(vm, error))
         }
-        Err(error) if error.kind() == ErrorKind::Cancelled => Err(Failure::Cancelled),
-        Err(error) => Err(raised(cx, error)),
+        Outcome::Failed(error) | Outcome::Killed(error) => Err(raised(vm, &*error)),
+        Outcome::Cancelled => Err(Failure::Text(scheduler::CANCELLED.to_owned())),
     };
-    report_fuel(internal::vm(cx));
-    promise.keep(outcome);
+    report_fuel(vm);
+    result.set(outcome);
 }
 
 fn failure_of(vm: &mut Vm, error: ciranda_vm::Error) -> Failure {
+    let value = vm.error_value(error);
+    let text = value.as_str().map(|text| String::from_utf8_lossy(text.as_bytes()).into_owned());
     Failure::Text(
-        internal::with_cx(vm, |cx| internal::error_from_vm(cx, error)).message().to_owned(),
+        text.unwrap_or_else(|| format!("(error object is a {} value)", value.type_name())),
     )
 }
 
-fn raised(cx: &mut Cx, error: &ciranda::Error) -> Failure {
-    let traceback =
-        error.traceback().map_or(String::new(), |traceback| format!("worker {traceback}"));
-    let copy = |cx: &mut Cx, value| -> Option<Message> {
-        let value = internal::to_raw(cx, value).ok()?;
-        pack(internal::vm(cx), &[value], |_| String::new()).ok()
+fn raised(vm: &mut Vm, error: &dyn TaskError) -> Failure {
+    let traceback = error.traceback_text().map_or(String::new(), |text| format!("worker {text}"));
+    let copy = |vm: &mut Vm| -> Option<Message> {
+        let value = error.thrown_value(vm)?;
+        pack(vm, &[value], |_| String::new()).ok()
     };
-    match error.value().and_then(|value| copy(cx, value)) {
+    match copy(vm) {
         Some(value) => Failure::Raised { value, traceback },
-        None => Failure::Text(format!("{}\n{traceback}", error.message())),
+        None => Failure::Text(format!("{}\n{traceback}", error.text())),
     }
 }

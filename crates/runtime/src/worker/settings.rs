@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
-use ciranda::{Cx, internal};
+use ciranda::Cx;
+use ciranda_scheduler::scheduler;
 use ciranda_stdlib::support::set_text_field;
-use ciranda_vm::{Result, Table, Vm};
+use ciranda_vm::{HasVm, Result, Table, Vm};
 
 pub(super) struct Settings {
     memory_limit: Option<usize>,
@@ -18,9 +19,9 @@ fn package(vm: &Vm) -> Option<Table> {
 }
 
 impl Settings {
-    pub fn of(cx: &mut Cx) -> Self {
-        let deadline = cx.time_left().and_then(|left| Instant::now().checked_add(left));
-        let vm = internal::vm(cx);
+    pub fn of(vm: &mut Vm) -> Self {
+        let deadline =
+            scheduler(vm).embedder().time_left().and_then(|left| Instant::now().checked_add(left));
         let module_path =
             package(vm).and_then(|package| vm.raw_get_field(package, "path").as_str());
         let module_path = module_path.map(|path| path.as_bytes().to_vec());
@@ -28,15 +29,14 @@ impl Settings {
     }
 
     /// `fuel_owed` is what the workers have burnt and the parent has not yet paid for.
-    pub fn apply(&self, vm: &mut Vm, fuel_owed: u64) -> Result<()> {
+    pub fn apply(&self, cx: &mut Cx, fuel_owed: u64) -> Result<()> {
         let fuel = self.fuel.map(|fuel| fuel.saturating_sub(fuel_owed));
-        vm.set_memory_limit(self.memory_limit);
-        internal::with_cx(vm, |cx| {
-            cx.set_fuel_limit(fuel);
-            cx.set_timeout(
-                self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
-            );
-        });
+        cx.set_memory_limit(self.memory_limit);
+        cx.set_fuel_limit(fuel);
+        cx.set_timeout(
+            self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+        );
+        let vm = cx.vm();
         match (package(vm), &self.module_path) {
             (Some(package), Some(path)) => set_text_field(vm, package, "path", path),
             _ => Ok(()),

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use ciranda::internal::tasks::TaskKey;
+use ciranda_scheduler::Task;
 use ciranda_vm::{Call, Native, Result, Step, Then, Value, Vm};
 
-use crate::copy::Message;
-use crate::task::object;
+use crate::channel::message::Message;
 
 static MAP_SLICE: Native = Native::new("map", map_slice).opaque();
 
@@ -20,7 +19,7 @@ pub(super) enum Work {
 }
 
 impl Work {
-    pub fn start(&self, vm: &mut Vm) -> Result<TaskKey> {
+    pub fn start(&self, vm: &mut Vm) -> Result<Task> {
         let args = match self {
             Work::Call(message) => message.unpack(vm)? - 1,
             Work::Map { function, items } => {
@@ -29,7 +28,7 @@ impl Work {
                 1 + function.unpack(vm)? + items.unpack(vm)?
             }
         };
-        object::spawn_for_host(vm, args)
+        ciranda_scheduler::start_family(vm, args, false)
     }
 }
 

@@ -6,6 +6,8 @@ mod host;
 #[expect(dead_code, reason = "its `main`")]
 #[path = "../../examples/host_resumes.rs"]
 mod host_resumes;
+#[cfg(feature = "io")]
+mod io;
 mod other_drivers;
 mod schedules;
 #[cfg(feature = "io")]

@@ -138,3 +138,40 @@ fn endless_input_meets_the_memory_limit() {
         child.stdout:read('a')";
     assert_eq!(call::<()>(&mut lua, source).unwrap_err().kind(), ErrorKind::Memory);
 }
+
+#[test]
+fn shared_channels_that_hold_each_other_are_freed() {
+    let (mut lua, _) = parent();
+    lua.set_memory_limit(Some(8 << 20));
+    let source = "local payload, kept = ('x'):rep(20000), {}
+        for i = 1, 1000 do
+          local requests, replies = task.channel(1), task.channel(1)
+          worker.spawn(function() collectgarbage() end, requests, replies):await()
+          requests:send { reply_to = replies, body = payload .. i }
+          replies:send { next_to = requests }
+          if i % 400 == 0 then kept[#kept + 1] = replies end
+        end
+        return kept[1]:recv().next_to:recv().body:sub(-4)";
+    assert_eq!(call::<String>(&mut lua, source).unwrap(), "x400");
+}
+
+#[test]
+fn cancelling_stops_a_job_that_loops_in_a_finaliser_or_a_close_handler() {
+    for stubborn in [
+        "setmetatable({}, { __gc = function() started:send(1) spin() end }) collectgarbage()",
+        "local _ <close> = setmetatable({}, { __close = spin }) started:send(1) spin()",
+    ] {
+        let (mut lua, transcript) = parent();
+        let source = format!(
+            "local started = task.channel(1)
+            local function spin() while true do end end
+            local job = worker.spawn(function() {stubborn} end)
+            started:recv()
+            job:cancel()
+            pcall(job.await, job)
+            return job:status()"
+        );
+        assert_eq!(call::<String>(&mut lua, &source).unwrap(), "cancelled");
+        assert_eq!(transcript.take(), "cleanup was cut off because it ran too long: a job");
+    }
+}

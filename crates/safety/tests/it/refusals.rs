@@ -1,8 +1,8 @@
 //! Memory that runs out at any allocation gives a memory error, and leaves a state that works.
 
-use ciranda::{Cx, ErrorKind, Libs, Lua, Result, internal};
+use ciranda::{Cx, ErrorKind, Libs, Lua, Result};
 use ciranda_runtime::Runtime;
-use ciranda_vm::Stress;
+use ciranda_vm::{HasVm, Stress};
 
 /// How many allocations in a row fail: one, one and its retry, a few more, and all the rest.
 const REFUSALS: [usize; 4] = [1, 2, 5, usize::MAX];
@@ -10,7 +10,7 @@ const REFUSALS: [usize; 4] = [1, 2, 5, usize::MAX];
 fn sandbox() -> Lua {
     let mut lua =
         Lua::builder().libs(Libs::Safe | Libs::Debug | Libs::BinaryChunks).build().unwrap();
-    internal::vm(&mut lua).set_stress(Stress::Off);
+    lua.vm().set_stress(Stress::Off);
     lua.set_warning_handler(|_, _| {});
     Runtime::new()
         .sandboxed(true)
@@ -34,9 +34,9 @@ fn survives_each_refusal(source: &str) {
         for granted in 0.. {
             let context = format!("with {refused} refused after {granted}");
             let mut lua = sandbox();
-            internal::vm(&mut lua).refuse_allocations(granted, refused);
+            lua.vm().refuse_allocations(granted, refused);
             let outcome = run(&mut lua, source);
-            if internal::vm(&mut lua).refuse_allocations(0, 0) == refused {
+            if lua.vm().refuse_allocations(0, 0) == refused {
                 break;
             }
             match outcome {

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use ciranda::{Lua, internal};
+use ciranda::Lua;
+use ciranda_vm::HasVm;
 
 const TURNS: usize = 10;
 
@@ -15,7 +16,7 @@ fn an_error_that_may_have_taken_a_search_ends_the_slice() {
             lua.load("errors", format!("for _ = 1, {TURNS} do pcall({failure}) end")).unwrap();
         let looks = Rc::new(Cell::new(0));
         let counter = Rc::clone(&looks);
-        internal::vm(&mut lua).set_watchdog(Some(Box::new(move || {
+        lua.vm().set_watchdog(Some(Box::new(move || {
             counter.update(|count| count + 1);
             None
         })));

@@ -62,11 +62,20 @@ fn exit(call: &mut Call) -> Result<Step> {
     if !platform::HAS_SYSTEM {
         return Err(Error::kill(Kill::Host));
     }
-    if call.arg(2).is_truthy() {
+    let (closes, leave) = (call.arg(2).is_truthy(), move |vm: &mut Vm| -> ! {
+        vm.unlocked(flush_files);
+        std::process::exit(status)
+    });
+    if closes && let Ok(task) = ciranda_scheduler::wait::current(call) {
+        // As the end of a task, the `__close` handlers can wait.
+        return ciranda_scheduler::exit(call, task, move |vm| {
+            vm.close();
+            leave(vm)
+        });
+    } else if closes {
         call.close_for_exit();
     }
-    call.unlocked(flush_files);
-    std::process::exit(status)
+    leave(call)
 }
 
 /// `os.getenv(name)`

@@ -17,7 +17,8 @@ use crate::{Selection, host, platform, register};
 const PRELOAD_KEY: &str = "_PRELOAD";
 const NO_C_MODULES: &str = "C modules are not supported";
 
-static REQUIRE: Native = Native::new("require", require::require).with_form(&require::FORM);
+static REQUIRE: Native =
+    Native::new("require", require::require).opaque().with_form(&require::FORM);
 static PRELOAD_SEARCHER: Native =
     Native::new("search_preload", search_preload).with_form(&ONE_CALL_FORM);
 static HOST_SEARCHER: Native = Native::new("search_host", search_host);

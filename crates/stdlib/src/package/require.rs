@@ -1,17 +1,15 @@
 //! `require`
 //!
-//! A task can be suspended in the midst of a module, and another can then require it too. Both run
-//! the module, neither waits, and both get the value of the one that finishes first.
+//! A task can be suspended in the midst of a module. Another that requires it meanwhile waits for
+//! the first, and loads it itself only if that fails.
 
+use ciranda_scheduler::mutex;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Then, Value};
 
 use super::package_field;
-use crate::support::{is_text, keep_first_result, push_index, registry_table};
+use crate::support::{is_text, keep_first_result, push_index};
 use crate::tostring::plain_text;
-
-/// In the registry: for each module, the identity of the thread that loaded it last.
-const LOADED_BY_KEY: &str = "_LOADED_BY";
 
 // Slots.
 const NAME: usize = 1;
@@ -20,31 +18,37 @@ const SEARCHERS: usize = 2;
 const POSITION: usize = 3;
 /// What the searchers have said so far, and then what the successful one passes to its loader.
 const NOTES: usize = 4;
+/// The guard of the module's mutex, which is to be closed if this frame is unwound.
+const GUARD: usize = 5;
 
 // Steps.
 const LOOKED_UP: u8 = 1;
 const SEARCHED: u8 = 2;
 const RAN: u8 = 3;
 const STORED: u8 = 4;
+const WAITED: u8 = 5;
+const LOOKED_UP_AGAIN: u8 = 6;
 
-/// `require` keeps all that it needs in its slots.
+/// `require` keeps all that it needs in its slots. A frame that waits for another task has no form.
 pub(super) const FORM: FrameForm = FrameForm::of(&[
     Resumption::new(Then::step(LOOKED_UP).no_yield(), NAME).at_most(NAME),
-    Resumption::new(Then::step(SEARCHED).no_yield(), NOTES),
-    Resumption::new(Then::step(RAN).no_yield(), NOTES),
-    Resumption::new(Then::step(STORED).no_yield(), NOTES + 1),
+    Resumption::new(Then::step(SEARCHED).no_yield(), GUARD),
+    Resumption::new(Then::step(RAN).no_yield(), GUARD),
+    Resumption::new(Then::step(STORED).no_yield(), GUARD + 1),
 ]);
 
 /// `require(name)`
 pub(super) fn require(call: &mut Call) -> Result<Step> {
     match call.step() {
         LOOKED_UP => keep_first_result(call).and_then(|()| begin_search(call)),
+        WAITED => acquire(call),
+        LOOKED_UP_AGAIN => keep_first_result(call).and_then(|()| search_unless_loaded(call)),
         SEARCHED => take_answer(call),
         RAN => store(call),
         STORED => {
             call.take_result();
             let module = call.pop();
-            call.ret([module, call.slot(NOTES)])
+            finish(call, module)
         }
         _ => {
             let name = call.arg_str(NAME)?.into();
@@ -67,8 +71,46 @@ fn begin_search(call: &mut Call) -> Result<Step> {
     }
     let searchers = package_field(call, "searchers");
     let notes = call.string(b"")?;
-    [searchers, 0.into(), notes.into()].into_iter().try_for_each(|value| call.push(value))?;
-    ask_next_searcher(call)
+    let slots = [searchers, 0.into(), notes.into(), Value::NIL];
+    slots.into_iter().try_for_each(|value| call.push(value))?;
+    let name = call.arg_str(NAME)?;
+    let Some(claim) = mutex::claim_module(call, name.as_bytes())? else {
+        return ask_next_searcher(call);
+    };
+    call.set_slot(GUARD, claim.guard.into());
+    call.mark_slot_closable(GUARD);
+    if claim.is_held { ask_next_searcher(call) } else { acquire(call) }
+}
+
+/// Waits for the task that is loading the module.
+fn acquire(call: &mut Call) -> Result<Step> {
+    let guard = call.slot(GUARD).as_userdata().expect("`debug` cannot change the slot");
+    if let Some(wait) = mutex::acquire(call, guard, WAITED)? {
+        return Ok(wait);
+    }
+    let (loaded, name) = (call.loaded().into(), call.slot(NAME));
+    push_index(call, loaded, name, LOOKED_UP_AGAIN)?.map_or_else(|| search_unless_loaded(call), Ok)
+}
+
+fn search_unless_loaded(call: &mut Call) -> Result<Step> {
+    let module = call.pop();
+    if !module.is_truthy() {
+        return ask_next_searcher(call);
+    }
+    release(call);
+    call.ret1(module)
+}
+
+fn release(call: &mut Call) {
+    if let Some(guard) = call.slot(GUARD).as_userdata() {
+        call.unmark_closable();
+        mutex::release(call, guard);
+    }
+}
+
+fn finish(call: &mut Call, module: Value) -> Result<Step> {
+    release(call);
+    call.ret([module, call.slot(NOTES)])
 }
 
 fn ask_next_searcher(call: &mut Call) -> Result<Step> {
@@ -93,10 +135,6 @@ fn take_answer(call: &mut Call) -> Result<Step> {
     let name = call.slot(NAME);
     if answer.as_function().is_some() {
         call.set_slot(NOTES, data);
-        let loaded_by = registry_table(call, LOADED_BY_KEY)?;
-        if !call.raw_get(call.loaded(), name).is_truthy() {
-            call.raw_set(loaded_by, name, Value::NIL)?;
-        }
         return call.request(answer, [name, data], Then::step(RAN).no_yield());
     }
     if is_text(answer) {
@@ -113,19 +151,10 @@ fn take_answer(call: &mut Call) -> Result<Step> {
 fn store(call: &mut Call) -> Result<Step> {
     let (returned, name, loaded) = (call.take_result(), call.slot(NAME), call.loaded());
     let present = call.raw_get(loaded, name);
-    let loaded_by = registry_table(call, LOADED_BY_KEY)?;
-    let thread = call.current_thread();
-    let loader = call.identity(thread.into())?.map(u64::cast_signed);
-    let was_overtaken =
-        call.raw_get(loaded_by, name).as_int().is_some_and(|other| Some(other) != loader);
-    if was_overtaken && present.is_truthy() {
-        return call.ret([present, call.slot(NOTES)]);
-    }
     let module =
         [returned, present].into_iter().find(|value| !value.is_nil()).unwrap_or(Value::TRUE);
-    call.raw_set(loaded_by, name, loader.map_or(Value::NIL, Value::from))?;
     match call.set_index(loaded.into(), name, module)? {
-        Lookup::Ready(()) => call.ret([module, call.slot(NOTES)]),
+        Lookup::Ready(()) => finish(call, module),
         Lookup::Deferred(handler) => {
             call.push(module)?;
             call.request_meta(handler, Then::step(STORED).no_yield())

@@ -46,12 +46,6 @@ impl Vm {
     }
 }
 
-impl Drop for Vm {
-    fn drop(&mut self) {
-        self.heap.stressor.task_bytes = self.tasks.bytes();
-    }
-}
-
 impl Collector {
     fn check_object(&self, owner: &str, object: Object) {
         assert!(self.is_marked(object), "{owner} keeps an unmarked {:?}", object.tag());
@@ -160,8 +154,7 @@ impl Heap {
             + collector.doomed.len();
         let bookkeeping = self.shapes.sweep()
             + roots * size_of::<Value>()
-            + collector.identities.len() * IDENTITY_BYTES
-            + self.stressor.task_bytes;
+            + collector.identities.len() * IDENTITY_BYTES;
         assert!(
             self.used() == bookkeeping || std::thread::panicking(),
             "{} bytes are counted in a heap that holds {bookkeeping}",

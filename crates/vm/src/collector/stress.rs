@@ -47,8 +47,6 @@ pub(crate) struct Stressor {
     safe_points_to_skip: usize,
     allocations_to_grant: Cell<usize>,
     allocations_to_refuse: Cell<usize>,
-    /// What the unfinished tasks counted as when the VM was dropped.
-    pub(super) task_bytes: usize,
 }
 
 impl Stressor {
@@ -68,7 +66,6 @@ impl Stressor {
             safe_points_to_skip: 0,
             allocations_to_grant: 0.into(),
             allocations_to_refuse: 0.into(),
-            task_bytes: 0,
         }
     }
 

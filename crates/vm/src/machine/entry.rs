@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::host_thread;
-use crate::{Anchor, Kill, Result, TaskId, Thread, Traceback, Vm};
+use crate::{Anchor, Kill, Result, Thread, Traceback, Userdata, Vm};
 
 /// The lock of a universe that several OS threads share.
 pub trait UniverseLock {
@@ -26,7 +26,7 @@ pub trait UniverseLock {
 pub(crate) struct EntryState {
     /// The root of its own chain.
     pub(crate) root: Thread,
-    pub(super) task: Option<TaskId>,
+    pub(super) task: Option<Userdata>,
     /// How many drivers are on this OS thread's native stack.
     pub(super) nesting: u16,
     /// How many of them are its own. Only with exactly one can it suspend or transfer.

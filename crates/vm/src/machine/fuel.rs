@@ -213,13 +213,16 @@ impl Vm {
             Some(reason) => (self.entry.must_abort || self.entry.grace <= 0).then_some(reason),
             None if self.entry.nesting == 0 => None,
             None if self.meter.limit.is_some_and(|limit| limit <= 0) => Some(Kill::Fuel),
-            None => self.meter.watchdog.as_mut().and_then(|watchdog| watchdog()),
+            None => (self.meter.watchdog.as_mut().and_then(|watchdog| watchdog()))
+                .or_else(|| self.entry.task.and_then(|_| (self.supervisor)(self))),
         };
         reason.map_or(Ok(()), |reason| Err(Error::kill(reason)))
     }
 
     fn is_preempted(&self) -> bool {
-        self.can_suspend() && self.entry.budget.is_some_and(|budget| budget <= 0)
+        self.can_suspend()
+            && self.entry.kill.is_none()
+            && self.entry.budget.is_some_and(|budget| budget <= 0)
     }
 
     /// Starts the next slice, unless the task's budget is spent: then it returns true.

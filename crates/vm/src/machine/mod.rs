@@ -32,6 +32,5 @@ pub(crate) use loops::{last_index, start_loop};
 pub use observer::Switch;
 pub(crate) use observer::SwitchObserver;
 pub use switch::Status;
-pub(crate) use task::Tasks;
-pub use task::{TaskId, TaskOutcome};
+pub use task::{Resume, SavedTask, Supervisor, Task, TaskOutcome};
 pub(crate) use unwind::Ending;

@@ -1,26 +1,72 @@
-//! Tasks: a root thread with the chain that it has resumed, which can be suspended anywhere.
+//! Runs a task: a root thread with the chain that it has resumed, which can be suspended anywhere.
 //!
+//! The VM keeps no list of tasks and no state of their lives: those are the scheduler's.
 //! Waiting, preemption and cancelling act on the task, so `coroutine.*` never sees them.
+
+use std::mem;
 
 use super::boundary::TASK_BOUNDARY;
 use super::driver::Stop;
 use super::{EntryState, Reason, fuel};
-use crate::object::{FrameInfoWord, Results, ThreadState};
-use crate::{Anchor, Error, Kill, Result, Then, Thread, Value, Vm};
+use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadState};
+use crate::{
+    Anchor, Call, Error, Kill, Result, Step, Then, Thread, Traceback, Userdata, Value, Vm,
+};
 
-/// Names a task. It is never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct TaskId {
-    index: u32,
-    generation: u32,
+/// Says, after each slice of fuel that a task uses, whether that task must be killed.
+pub type Supervisor = fn(&mut Vm) -> Option<Kill>;
+
+/// What the VM needs to run a task. The caller keeps `record` and `root` alive.
+pub struct Task {
+    /// The scheduler's object for the task, which [`Vm::current_task`] returns.
+    pub record: Userdata,
+    /// The thread from [`Vm::new_task`].
+    pub root: Thread,
+    /// The rest of the task's state, which most suspended tasks do not have.
+    pub saved: Option<SavedTask>,
+    /// Whether the last run was under a kill, and its `__close` handlers used up their fuel.
+    pub is_grace_spent: bool,
+}
+
+impl Task {
+    /// A task that is about to be run.
+    #[inline]
+    pub fn new(record: Userdata, root: Thread, saved: Option<SavedTask>) -> Self {
+        Self { record, root, saved, is_grace_spent: false }
+    }
+}
+
+/// The state of a task that was suspended inside a coroutine, or with an error on its way out.
+pub struct SavedTask {
+    /// The thread that goes on.
+    leaf: Anchor,
+    tracebacks: Vec<Traceback>,
+    is_error_escaping: bool,
+    /// The kill whose `__close` handlers are running.
+    pub kill: Option<Kill>,
+}
+
+/// How a run of a task starts.
+#[derive(Clone, Copy)]
+pub enum Resume {
+    /// The task starts, or goes on from where it was suspended.
+    Continue,
+    /// Its chain is closed with this error, innermost first, and it fails.
+    Cancel(Value),
+    /// As `Cancel`, but the `__close` handlers have only the run's fuel.
+    Kill(Kill),
+    /// It goes on under a kill that has struck already, with only the run's fuel.
+    ContinueKilled(Kill),
+    /// Its root's pending variables are closed with no error, as when a state is closed.
+    Exit,
 }
 
 /// How a run of a task ended.
 #[derive(Debug)]
 pub enum TaskOutcome {
-    /// It returned so many results, which have been pushed. The task is gone.
+    /// It returned so many results, which have been pushed.
     Finished(usize),
-    /// It raised an error, or was killed or cancelled. The task is gone.
+    /// It raised an error, or was killed or cancelled.
     Failed(Error),
     /// A native function has suspended it.
     Pending,
@@ -28,194 +74,234 @@ pub enum TaskOutcome {
     OutOfFuel,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Progress {
-    Unstarted,
-    Parked,
-    Running,
+impl SavedTask {
+    /// The innermost thread of the task.
+    pub fn leaf(&self, vm: &Vm) -> Thread {
+        vm.anchored(self.leaf).as_thread().expect("the anchor holds a thread")
+    }
+
+    /// The tracebacks of the error that is on its way out of the task.
+    pub fn tracebacks(&self) -> &[Traceback] {
+        &self.tracebacks
+    }
 }
 
-#[derive(Clone, Copy)]
-struct Task {
-    root: Anchor,
-    /// The thread that goes on when it next runs.
-    leaf: Anchor,
-    /// The error of a cancel that has yet to take effect.
-    cancel: Option<Anchor>,
-    progress: Progress,
-}
-
-#[derive(Default)]
-pub(crate) struct Tasks {
-    /// Each with its generation.
-    slots: Vec<(u32, Option<Task>)>,
-    free: Vec<u32>,
-}
-
-impl Tasks {
-    /// What they count as toward the memory limit.
-    #[cfg(feature = "stress")]
-    pub(crate) fn bytes(&self) -> usize {
-        self.slots.iter().filter(|slot| slot.1.is_some()).count() * size_of::<Task>()
+impl Thread {
+    /// The label that [`Vm::new_task`] gave this root, until [`Vm::free_task`].
+    pub fn task_label(self) -> Value {
+        if self.capacity() == 0 { Value::NIL } else { self.stack.get().get() }
     }
 
-    #[inline]
-    fn get(&self, id: TaskId) -> Option<Task> {
-        self.slots.get(id.index as usize).filter(|slot| slot.0 == id.generation)?.1
-    }
-
-    #[inline]
-    fn set(&mut self, id: TaskId, task: Task) {
-        self.slots[id.index as usize].1 = Some(task);
-    }
-
-    fn insert(&mut self, task: Task) -> TaskId {
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.slots.push((0, None));
-            self.slots.len() as u32 - 1
-        });
-        let id = TaskId { index, generation: self.slots[index as usize].0 };
-        self.set(id, task);
-        id
-    }
-
-    fn remove(&mut self, id: TaskId) {
-        self.slots[id.index as usize] = (id.generation.wrapping_add(1), None);
-        if id.generation < u32::MAX {
-            self.free.push(id.index);
-        }
+    /// Whether it, or a thread that has resumed it, has a `<close>` variable to close.
+    pub fn chain_has_pending_close(self) -> bool {
+        self.chain().any(|thread| thread.has_closable_from(thread.stack.get()))
     }
 }
 
 impl Vm {
-    /// Pops a function and the `arguments` slots above it, and makes a task that will call it.
-    pub fn new_task(&mut self, arguments: usize) -> Result<TaskId> {
+    /// Pops a function and the `arguments` slots above it, and makes the root of a task that will
+    /// call it. The root keeps `label` alive, and has the hook of the running thread.
+    #[inline]
+    pub fn new_task(&mut self, arguments: usize, label: Value) -> Result<Thread> {
         assert!(arguments < self.top(), "the function and its arguments are on the stack");
         let function = self.thread.top.get().sub(arguments + 1);
-        self.heap.check_room(size_of::<Task>())?;
-        let root = self.new_thread(function.get(), 1 + arguments)?;
+        // The arguments become registers, unless the function takes any number of them.
+        let registers = function.get().as_closure().map_or(arguments + 2, |closure| {
+            let (proto, size) = (closure.proto, closure.proto.frame_size());
+            if proto.portable.is_vararg { size + arguments } else { size.max(arguments) }
+        });
+        let root = Thread::new(&mut self.heap, label, 2 + registers.next_multiple_of(2))?;
+        self.lock.as_ref().inspect(|lock| lock.thread_made());
         root.make_root();
         root.set_state(ThreadState::Active);
         let base = root.slot_at(1);
         base.copy_from(function, arguments + 1);
-        root.stack.get().set(Value::NIL);
         root.top.set(base.add(arguments + 1));
         let boundary = root.push_boundary(&TASK_BOUNDARY, base);
         root.begin_request(boundary, base, Then::step(Reason::Host as u8).protected())?;
         self.thread.top.set(function);
-
-        self.heap.charge_unchecked(size_of::<Task>());
-        let [root, leaf] = [root; 2].map(|thread| self.anchor(thread.into()));
-        Ok(self.tasks.insert(Task { root, leaf, cancel: None, progress: Progress::Unstarted }))
+        if let Some(hook) = self.hook(self.thread) {
+            self.set_hook(root, Some(hook));
+        }
+        Ok(root)
     }
 
-    fn anchored_thread(&self, anchor: Anchor) -> Thread {
-        self.anchored(anchor).as_thread().expect("a task's anchors hold threads")
+    /// Frees the stack of a task that has ended, or that will never start.
+    #[inline]
+    pub fn free_task(&mut self, root: Thread) {
+        self.finish_thread(root);
     }
 
-    /// Runs a task until it ends, waits, or has used about `fuel`. [SAFE POINT]
-    pub fn run_task(&mut self, id: TaskId, fuel: Option<u64>) -> TaskOutcome {
-        self.enter_task(id, fuel, None)
+    /// Whether a call or a task is in progress on this OS thread.
+    pub fn is_running(&self) -> bool {
+        self.entry.nesting > 0
     }
 
-    /// Ends a task that is not running, with `grace` fuel for its `__close` methods. [SAFE POINT]
-    pub fn kill_task(&mut self, id: TaskId, reason: Kill, grace: u64) -> TaskOutcome {
-        self.enter_task(id, Some(grace), Some(reason))
-    }
-
-    fn enter_task(&mut self, id: TaskId, fuel: Option<u64>, kill: Option<Kill>) -> TaskOutcome {
-        let Some(task) = self.tasks.get(id).filter(|task| task.progress != Progress::Running)
-        else {
-            return TaskOutcome::Failed(Error::plain("the task has ended or is already running"));
+    /// Runs a task that is not running until it ends, waits, or has used about `fuel`. There must
+    /// be [room to nest](Vm::can_nest). After a [`Call::switch_task`], the outcome is that of
+    /// another task, which then replaces `task`. [SAFE POINT]
+    #[inline]
+    pub fn run_task(&mut self, task: &mut Task, resume: Resume, fuel: Option<u64>) -> TaskOutcome {
+        let outer = self.park();
+        self.entry = EntryState {
+            task: Some(task.record),
+            nesting: outer.nesting() + 1,
+            levels: 1,
+            budget: fuel.map(|fuel| fuel::signed(fuel).max(1)),
+            ..EntryState::idle(task.root)
         };
-        if !self.can_nest() {
-            return TaskOutcome::Pending;
-        }
-        self.tasks.set(id, Task { progress: Progress::Running, cancel: None, ..task });
-        let (outer, root) = (self.park(), self.anchored_thread(task.root));
-        let budget = fuel.map(|fuel| fuel::signed(fuel).max(1));
-        let nesting = outer.nesting() + 1;
-        self.entry =
-            EntryState { task: Some(id), nesting, levels: 1, budget, ..EntryState::idle(root) };
-        self.switch_to(self.anchored_thread(task.leaf));
-        if kill.is_some() {
-            // Once the grace is spent, the many tasks that are left must end cheaply.
-            let traceback = (fuel != Some(0)).then(|| self.charged_traceback(self.thread));
-            self.tracebacks = traceback.into_iter().collect();
-            self.settle_fuel();
-            (self.entry.kill, self.entry.grace) = (kill, fuel.map_or(0, fuel::signed));
-        }
-        self.grant_fuel();
-
-        let started = match task.cancel {
-            cancel if let Some(reason) = kill => {
-                cancel.into_iter().for_each(|anchor| self.release(anchor));
-                Err(Error::kill(reason))
+        let leaf = task.saved.take().map_or(task.root, |saved| self.restore_task(saved));
+        self.switch_to(leaf);
+        let started = match resume {
+            Resume::Continue => {
+                self.grant_fuel();
+                self.start_task()
             }
-            Some(anchor) => {
-                let error = self.anchored(anchor);
-                self.release(anchor);
-                self.tracebacks.clear();
-                self.abort(error)
-            }
-            None if task.progress == Progress::Unstarted => {
-                self.begin_call(root.slot_at(1), FrameInfoWord::new(Results::NATIVE))
-            }
-            None => Ok(()),
+            _ => self.stop_task(resume, fuel),
         };
         if let Err(error) = started {
             self.throw(error);
         }
         let stop = self.drive();
 
+        let root = self.entry.root;
+        (task.record, task.root) = (self.entry.task.expect("a task is running"), root);
         let outcome = (stop == Stop::Returned).then(|| self.boundary_outcome(root.frame.get()));
-        self.set_anchored(task.leaf, self.thread.into());
+        if outcome.is_none() && !self.is_plain_task() {
+            task.saved = Some(self.save_task());
+        }
+        task.is_grace_spent = self.entry.kill.is_some() && self.entry.grace <= 0;
         if self.switch_observer.is_some() {
             self.report_switch(outer.thread());
         }
         self.unpark(outer);
-        let cancel = self.tasks.get(id).and_then(|task| task.cancel);
-        let Some(outcome) = outcome else {
-            self.tasks.set(id, Task { progress: Progress::Parked, cancel, ..task });
-            return if stop == Stop::Pending {
-                TaskOutcome::Pending
-            } else {
-                TaskOutcome::OutOfFuel
-            };
-        };
-        let outcome = outcome.and_then(|count| {
-            self.receive(root.slot_at(1), count, "too many results").map(|()| count)
-        });
-        self.finish_thread(root);
-        [task.root, task.leaf].into_iter().chain(cancel).for_each(|anchor| self.release(anchor));
-        self.heap.refund(size_of::<Task>());
-        self.tasks.remove(id);
-        outcome.map_or_else(TaskOutcome::Failed, TaskOutcome::Finished)
-    }
-
-    /// Makes the task's next run close its chain with `error`, innermost first, and fail.
-    pub fn cancel_task(&mut self, id: TaskId, error: Value) {
-        if let Some(task) = self.tasks.get(id).filter(|task| task.cancel.is_none()) {
-            let cancel = Some(self.anchor(error));
-            self.tasks.set(id, Task { cancel, ..task });
+        match outcome {
+            None if stop == Stop::Pending => TaskOutcome::Pending,
+            None => TaskOutcome::OutOfFuel,
+            Some(Err(error)) => TaskOutcome::Failed(error),
+            Some(Ok(count)) => self
+                .receive(root.slot_at(1), count, "too many results")
+                .map_or_else(TaskOutcome::Failed, |()| TaskOutcome::Finished(count)),
         }
     }
 
-    /// The task that runs.
+    /// Calls the running task's function, unless that has been done.
     #[inline]
-    pub fn current_task(&self) -> Option<TaskId> {
+    fn start_task(&mut self) -> Result<()> {
+        if !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
+            return Ok(());
+        }
+        self.begin_call(self.thread.slot_at(1), FrameInfoWord::new(Results::NATIVE))
+    }
+
+    #[cold]
+    fn stop_task(&mut self, resume: Resume, fuel: Option<u64>) -> Result<()> {
+        if let Resume::Kill(_) = resume {
+            // Once the grace is spent, the many tasks that are left must end cheaply.
+            let traceback = (fuel != Some(0)).then(|| self.charged_traceback(self.thread));
+            self.tracebacks = traceback.into_iter().collect();
+            self.settle_fuel();
+        }
+        if let Resume::Kill(kill) | Resume::ContinueKilled(kill) = resume {
+            (self.entry.kill, self.entry.grace) = (Some(kill), fuel.map_or(0, fuel::signed));
+        }
+        self.grant_fuel();
+        match resume {
+            Resume::Continue | Resume::ContinueKilled(_) => self.start_task(),
+            Resume::Kill(kill) => Err(Error::kill(kill)),
+            Resume::Cancel(error) => {
+                self.tracebacks.clear();
+                self.abort(error)
+            }
+            Resume::Exit => {
+                for thread in self.thread.chain().filter(|&thread| thread != self.entry.root) {
+                    while thread.pop_closable_from(thread.stack.get()).is_some() {}
+                }
+                self.abort(Value::NIL)
+            }
+        }
+    }
+
+    /// Whether the running task is wholly described by its root.
+    #[inline]
+    fn is_plain_task(&self) -> bool {
+        self.thread == self.entry.root && self.entry.kill.is_none() && self.tracebacks.is_empty()
+    }
+
+    fn save_task(&mut self) -> SavedTask {
+        SavedTask {
+            leaf: self.anchor(self.thread.into()),
+            tracebacks: self.take_tracebacks(),
+            is_error_escaping: mem::take(&mut self.is_error_escaping),
+            kill: self.entry.kill,
+        }
+    }
+
+    fn restore_task(&mut self, saved: SavedTask) -> Thread {
+        let leaf = saved.leaf(self);
+        self.release(saved.leaf);
+        (self.tracebacks, self.is_error_escaping) = (saved.tracebacks, saved.is_error_escaping);
+        leaf
+    }
+
+    /// The record of the task that runs.
+    #[inline]
+    pub fn current_task(&self) -> Option<Userdata> {
         self.entry.task
     }
 
-    /// Whether a task runs, with no Rust code between it and the running function.
+    /// Whether a task runs, with no Rust code between it and the running function. The `__close`
+    /// handlers of a killed task can suspend it too, unless the host is unwinding.
     #[inline]
     pub fn can_suspend(&self) -> bool {
-        self.entry.task.is_some() && self.entry.levels == 1 && self.entry.kill.is_none()
+        let entry = &self.entry;
+        entry.task.is_some()
+            && entry.levels == 1
+            && entry.kill.is_none_or(|kill| kill != Kill::Host && !entry.must_abort)
     }
 
-    /// The innermost thread of a task that has not ended.
-    pub fn task_thread(&self, id: TaskId) -> Option<Thread> {
-        let leaf = self.anchored_thread(self.tasks.get(id)?.leaf);
-        Some(if self.entry.task == Some(id) { self.thread } else { leaf })
+    /// The kill whose `__close` handlers are running.
+    #[inline]
+    pub fn current_kill(&self) -> Option<Kill> {
+        self.entry.kill
+    }
+
+    /// Has the running task's run end as soon as it can be suspended. For a [`Supervisor`].
+    pub fn preempt_task(&mut self) {
+        self.entry.budget = Some(0);
+    }
+
+    /// Sets what is asked about the running task after each slice of fuel.
+    pub fn set_supervisor(&mut self, supervisor: Supervisor) {
+        self.supervisor = supervisor;
+    }
+}
+
+impl Call {
+    /// Suspends the running task, which [can be](Vm::can_suspend). The function goes on at `then`.
+    #[inline]
+    pub fn suspend_task(&mut self, then: Then) -> Step {
+        debug_assert!(self.can_suspend());
+        // The scheduler holds on to what the function's slots keep alive.
+        self.guard_slots();
+        self.top_frame().wait_at(self.thread.top.get(), then);
+        Step::SUSPEND
+    }
+
+    /// Whether [`Call::switch_task`] may follow [`Call::suspend_task`].
+    #[inline]
+    pub fn can_switch_task(&self) -> bool {
+        self.is_plain_task() && self.entry.levels == 1 && self.switch_observer.is_none()
+    }
+
+    /// Gives the rest of this run to a task that has no [`SavedTask`]. [SAFE POINT]
+    #[inline]
+    pub fn switch_task(&mut self, record: Userdata, root: Thread) -> Step {
+        (self.entry.task, self.entry.root) = (Some(record), root);
+        self.switch_to(root);
+        if let Err(error) = self.start_task() {
+            self.throw(error);
+        }
+        Step::CONTINUE
     }
 }

@@ -131,7 +131,9 @@ impl Vm {
             self.switch_to_resumer();
             return Err(Error::value(error));
         };
-        if catcher.has(FrameFlags::BOUNDARY) && !catcher.has(FrameFlags::FAILED) {
+        if catcher.has(FrameFlags::BOUNDARY | FrameFlags::TRACED)
+            && !catcher.has(FrameFlags::FAILED)
+        {
             self.note_traceback();
         }
         self.is_error_escaping &=
@@ -252,7 +254,7 @@ impl Vm {
         let is_passing_on = |frame: Frame| frame.info.get().step() == Then::WRAP_RETURN.step;
         let catcher =
             frames.find(|&frame| frame.has(FrameFlags::PROTECTED) && !is_passing_on(frame));
-        if catcher.is_some_and(|catcher| catcher.has(FrameFlags::BOUNDARY)) {
+        if catcher.is_some_and(|catcher| catcher.has(FrameFlags::BOUNDARY | FrameFlags::TRACED)) {
             if !std::mem::replace(&mut self.is_error_escaping, true) {
                 self.tracebacks.clear();
             }

@@ -177,6 +177,12 @@ impl Then {
         Then { flags: self.flags | FrameFlags::NO_YIELD, ..self }
     }
 
+    /// As [`Then::protected`], and [`Vm::take_tracebacks`](crate::Vm::take_tracebacks) then says
+    /// where the error arose.
+    pub const fn traced(self) -> Then {
+        Then { flags: self.flags | FrameFlags::TRACED, ..self }.protected()
+    }
+
     /// An error ends the request instead of the native function: see [`Call::failed`].
     #[inline]
     pub const fn protected(self) -> Then {

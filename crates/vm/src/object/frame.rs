@@ -107,9 +107,11 @@ impl FrameFlags {
     pub(crate) const BOUNDARY: u16 = 1 << 9;
     /// A kill or a cancel unwound to this boundary.
     pub(crate) const ABORTED: u16 = 1 << 10;
+    /// An error that stops here leaves its traceback, as one that reaches a boundary does.
+    pub(crate) const TRACED: u16 = 1 << 14;
     /// The flags that last for one request.
     pub(crate) const REQUEST: u16 =
-        Self::WAITING | Self::NO_YIELD | Self::PROTECTED | Self::HANDLER;
+        Self::WAITING | Self::NO_YIELD | Self::PROTECTED | Self::HANDLER | Self::TRACED;
 }
 
 /// A frame's small fields in one word, so that a call sets them with one store.

@@ -3,9 +3,9 @@
 //! A small table can describe a vast value: it may hold one long string a million times, or be a
 //! cycle. So a copy is limited in depth, may not outgrow the memory limit, and costs fuel.
 
+pub(crate) use ciranda_stdlib::{is_name, key_text};
 use ciranda_vm::{Table, Value as Raw};
 
-use crate::values::convert::number_text;
 use crate::{Cx, Error, Result};
 
 /// How deeply values may nest when they are converted.
@@ -118,26 +118,4 @@ impl Cx {
 
 fn too_deep() -> Error {
     Error::conversion(format!("value is nested more than {MAX_CONVERSION_DEPTH} deep"))
-}
-
-/// A key as it would follow a table in Lua code: `.name`, `[3]` or `["two words"]`.
-pub fn key_text(key: Raw) -> String {
-    const MAX_SHOWN: usize = 60;
-    match (key.as_str(), key.as_number()) {
-        (Some(text), _) => {
-            let text = String::from_utf8_lossy(&text.as_bytes()[..text.len().min(MAX_SHOWN)]);
-            if is_name(&text) { format!(".{text}") } else { format!("[{text:?}]") }
-        }
-        (_, Some(number)) => format!("[{}]", number_text(number)),
-        _ => format!("[{}]", key.type_name()),
-    }
-}
-
-/// Whether `text` can be written as a Lua identifier.
-pub(crate) fn is_name(text: &str) -> bool {
-    const KEYWORDS: &str = "and break do else elseif end false for function goto if in local nil \
-                            not or repeat return then true until while";
-    text.starts_with(|first: char| !first.is_ascii_digit())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && !KEYWORDS.split(' ').any(|keyword| keyword == text)
 }

@@ -54,14 +54,13 @@ impl Buffer {
     }
 }
 
-/// What a stream has received and not yet handed out.
+/// What is known of the bytes that a stream has received and not yet handed out.
 #[derive(Default)]
-pub(super) struct Input {
-    pub buffer: Buffer,
+pub(super) struct Scanner {
     /// Whether the last read of the system found the end.
     pub has_ended: bool,
     /// A stretch with no line end in it, so that a line that trickles in is searched only once.
-    searched: Range<usize>,
+    pub searched: Range<usize>,
 }
 
 pub(super) enum Found {
@@ -76,23 +75,18 @@ pub(super) enum Missing {
     TooLong(&'static str),
 }
 
-impl Input {
-    pub fn consume(&mut self, count: usize) {
-        self.buffer.consume(count);
-        // A terminal can go on after an end.
-        (self.searched, self.has_ended) = (0..0, false);
-    }
-
+impl Scanner {
     /// Finds `format` at `position`, and moves that past it.
     pub fn find(
         &mut self,
+        bytes: &[u8],
         format: Format,
         position: &mut usize,
     ) -> std::result::Result<Found, Missing> {
-        let (start, end) = (*position, self.buffer.bytes().len());
+        let (start, end) = (*position, bytes.len());
         let available = end - start;
         let length = match format {
-            Format::Line { keep_end } => match self.line_end(start)? {
+            Format::Line { keep_end } => match self.line_end(bytes, start)? {
                 Some(line_end) => {
                     *position = line_end + 1;
                     return Ok(Found::Text(start..line_end + usize::from(keep_end)));
@@ -100,7 +94,7 @@ impl Input {
                 None => available,
             },
             Format::Number => {
-                let mut cursor = Cursor { input: self, start, position };
+                let mut cursor = Cursor { bytes, has_ended: self.has_ended, start, position };
                 return Ok(read_number(&mut cursor)?.map_or(Found::Nothing, Found::Number));
             }
             Format::Count(count) if available >= count.max(1) => count,
@@ -117,8 +111,11 @@ impl Input {
     }
 
     /// The position of the next line end, or `None` if the stream ends first.
-    fn line_end(&mut self, start: usize) -> std::result::Result<Option<usize>, Missing> {
-        let bytes = self.buffer.bytes();
+    fn line_end(
+        &mut self,
+        bytes: &[u8],
+        start: usize,
+    ) -> std::result::Result<Option<usize>, Missing> {
         let from = if self.searched.start == start { self.searched.end } else { start };
         let found = memchr::memchr(b'\n', &bytes[from..]).map(|offset| from + offset);
         match found {
@@ -135,7 +132,8 @@ impl Input {
 }
 
 struct Cursor<'a> {
-    input: &'a Input,
+    bytes: &'a [u8],
+    has_ended: bool,
     start: usize,
     position: &'a mut usize,
 }
@@ -144,11 +142,11 @@ impl Lookahead for Cursor<'_> {
     type Error = Missing;
 
     fn peek(&mut self) -> std::result::Result<Option<u8>, Missing> {
-        match self.input.buffer.bytes().get(*self.position) {
+        match self.bytes.get(*self.position) {
             _ if *self.position - self.start > MAX_LINE_LENGTH => {
                 Err(Missing::TooLong("line too long"))
             }
-            None if !self.input.has_ended => Err(Missing::MoreBytes),
+            None if !self.has_ended => Err(Missing::MoreBytes),
             byte => Ok(byte.copied()),
         }
     }

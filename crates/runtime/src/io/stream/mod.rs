@@ -2,24 +2,26 @@
 
 mod buffer;
 mod read;
+mod stdin;
 mod write;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use buffer::{Buffer, Input};
+use buffer::{Buffer, Scanner};
 use ciranda_vm::{Call, Native, Result, Step, Userdata, Vm};
 use read::{LINES, READ};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use write::{SHUTDOWN, WRITE};
+use write::{Output, SHUTDOWN, WRITE};
 
-use super::watchers::Watchers;
+use super::readiness::Readiness;
 use super::{closed, return_address};
-use crate::modules::{Class, data};
+use crate::class::{Class, data};
 
 /// What a stream holds outside the heap, besides its buffers.
 const STREAM_BYTES: usize = 768;
@@ -37,6 +39,8 @@ pub(super) enum Device {
     Tcp(TcpStream),
     Source(Pin<Box<dyn AsyncRead + Send>>),
     Sink(Pin<Box<dyn AsyncWrite + Send>>),
+    /// Its bytes are in the buffer of `io.stdin`.
+    StandardInput,
     Closed,
 }
 
@@ -45,7 +49,9 @@ impl Device {
         match self {
             Device::Tcp(socket) => Pin::new(socket).poll_read(context, into),
             Device::Source(source) => source.as_mut().poll_read(context, into),
-            Device::Sink(_) => Poll::Ready(Err(io::Error::other("the stream is not readable"))),
+            Device::Sink(_) | Device::StandardInput => {
+                Poll::Ready(Err(io::Error::other("the stream is not readable")))
+            }
             Device::Closed => Poll::Ready(Err(closed())),
         }
     }
@@ -54,7 +60,9 @@ impl Device {
         match self {
             Device::Tcp(socket) => Ok(Pin::<&mut TcpStream>::new(socket)),
             Device::Sink(sink) => Ok(sink.as_mut()),
-            Device::Source(_) => Err(io::Error::other("the stream is not writable")),
+            Device::Source(_) | Device::StandardInput => {
+                Err(io::Error::other("the stream is not writable"))
+            }
             Device::Closed => Err(closed()),
         }
     }
@@ -62,23 +70,19 @@ impl Device {
 
 struct Stream {
     device: RefCell<Device>,
-    input: RefCell<Input>,
-    output: RefCell<Buffer>,
-    /// How many bytes have left `output`.
-    sent: Cell<i64>,
-    /// Why bytes were dropped from `output`. No write can succeed after that.
-    broken: RefCell<Option<io::Error>>,
-    watchers: Watchers,
+    input: RefCell<Buffer>,
+    scanner: RefCell<Scanner>,
+    output: Rc<RefCell<Output>>,
+    readiness: Readiness,
 }
 
 pub(super) fn new(vm: &mut Vm, device: Device) -> Result<Userdata> {
     let stream = Stream {
         device: device.into(),
         input: RefCell::default(),
-        output: RefCell::default(),
-        sent: Cell::new(0),
-        broken: RefCell::new(None),
-        watchers: Watchers::default(),
+        scanner: RefCell::default(),
+        output: Rc::default(),
+        readiness: Readiness::default(),
     };
     let object = STREAM.instance(vm, stream, 0)?;
     account(vm, object)?;
@@ -87,7 +91,7 @@ pub(super) fn new(vm: &mut Vm, device: Device) -> Result<Userdata> {
 
 fn account(vm: &mut Vm, object: Userdata) -> Result<()> {
     let stream = data::<Stream>(&object);
-    let buffers = stream.input.borrow().buffer.capacity() + stream.output.borrow().capacity();
+    let buffers = stream.input.borrow().capacity() + stream.output.borrow().bytes;
     vm.set_external_bytes(object, STREAM_BYTES + buffers)
 }
 
@@ -102,8 +106,9 @@ pub(super) fn close_object(vm: &mut Vm, object: Userdata) {
     let stream = data::<Stream>(&object);
     stream.device.replace(Device::Closed);
     stream.input.take();
-    stream.output.take();
-    stream.watchers.wake_all();
+    stream.scanner.take();
+    stream.output.borrow_mut().clear();
+    stream.readiness.wake_all();
     // The buffers have shrunk.
     let _ = account(vm, object);
 }

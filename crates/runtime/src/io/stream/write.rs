@@ -1,105 +1,156 @@
 //! Writing to a stream.
 //!
-//! A write joins the stream's output whole, then its task sends until its last byte has gone. So
+//! A write joins the stream's queue whole, then its task sends until its last byte has gone. So
 //! writes never interleave, and any writer may send the bytes of an earlier one.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io;
+use std::rc::Rc;
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Native, Result, Step, Userdata};
+use ciranda_vm::{Call, Error, Native, Result, Step, Userdata};
 
 use super::{Device, STREAM, Stream, account, close};
+use crate::class::data;
+use crate::io::readiness::{self, Attempt};
 use crate::io::return_failure;
-use crate::io::watchers::{self, Attempt};
-use crate::modules::data;
 
 pub(super) static WRITE: Native = Native::new("write", write).opaque();
 pub(super) static SHUTDOWN: Native = Native::new("shutdown", shutdown);
 
-/// `s:write(...)`. Its second slot becomes the value that `sent` must reach.
+/// The writes that the system has not taken yet.
+#[derive(Default)]
+pub(super) struct Output {
+    /// By the order of their calls.
+    writes: BTreeMap<i64, Vec<u8>>,
+    writes_made: i64,
+    /// How much of the first has gone.
+    sent: usize,
+    /// The number of the last write that has gone whole.
+    last_finished: i64,
+    pub bytes: usize,
+    /// Why writes were dropped. No write can succeed after that.
+    failure: Option<io::Error>,
+}
+
+impl Output {
+    fn advance(&mut self, count: usize) {
+        self.sent += count;
+        if let Some(first) =
+            self.writes.first_entry().filter(|first| first.get().len() == self.sent)
+        {
+            self.last_finished = *first.key();
+            self.bytes -= first.remove().len();
+            self.sent = 0;
+        }
+    }
+
+    /// Drops a write whose task has been stopped, unless some of it has gone.
+    fn withdraw(&mut self, number: i64) {
+        if self.sent == 0
+            || self.writes.first_key_value().is_some_and(|(&first, _)| first != number)
+        {
+            self.bytes -= self.writes.remove(&number).map_or(0, |bytes| bytes.len());
+        }
+    }
+
+    pub fn clear(&mut self) {
+        (self.writes, self.sent, self.bytes) = Default::default();
+    }
+}
+
+/// `s:write(...)`. Its second slot becomes the number of the write.
 fn write(call: &mut Call) -> Result<Step> {
     let object = STREAM.this::<Stream>(call)?;
     let stream = data::<Stream>(&object);
-    watchers::begin(call)?;
+    readiness::begin(call)?;
     if call.step() == 0 {
         if let Some(error) = stream.write_failure() {
             return return_failure(call, &error, None);
         }
-        queue_arguments(call, object)?;
-        call.truncate(1);
-        call.push(stream.end_of_output())?;
+        let Some(number) = queue_arguments(call, object)? else { return call.ret1(object) };
+        call.set_slot(2, number.into());
     }
-    let goal = call.slot(2).as_int().unwrap_or(0);
-    match send(call, object, goal)? {
+    let number = call.slot(2).as_int();
+    match send(call, object, number)? {
         Attempt::Done(Ok(())) => call.ret1(object),
         Attempt::Done(Err(error)) => return_failure(call, &error, None),
-        Attempt::Parked(step) => Ok(step),
+        Attempt::Suspended(step) => Ok(step),
     }
 }
 
-fn queue_arguments(call: &mut Call, object: Userdata) -> Result<()> {
+/// Returns the number of the write, unless that is empty.
+fn queue_arguments(call: &mut Call, object: Userdata) -> Result<Option<i64>> {
     let mut total = 0_usize;
     for n in 2..=call.top() {
         let text = call.arg_str(n)?;
         call.set_slot(n, text.into());
         total = total.saturating_add(text.len());
     }
-    let mut output = data::<Stream>(&object).output.borrow_mut();
-    call.make_room(output.growth(total))?;
-    output.reserve(total)?;
+    if total == 0 {
+        return Ok(None);
+    }
+    call.make_room(total)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(total).map_err(|_| Error::memory())?;
+    let texts = call.slots()[1..].iter().filter_map(|text| text.as_str());
+    texts.for_each(|text| bytes.extend_from_slice(text.as_bytes()));
     call.commit();
     call.charge(total / BYTES_PER_FUEL);
-    call.slots()[1..]
-        .iter()
-        .filter_map(|text| text.as_str())
-        .for_each(|text| output.append(text.as_bytes()));
-    drop(output);
-    account(call, object)
+
+    let output = &data::<Stream>(&object).output;
+    let number = output.borrow().writes_made + 1;
+    let mut queue = output.borrow_mut();
+    (queue.writes_made, queue.bytes) = (number, queue.bytes + total);
+    queue.writes.insert(number, bytes);
+    drop(queue);
+    account(call, object).inspect_err(|_| output.borrow_mut().withdraw(number))?;
+    Ok(Some(number))
 }
 
 impl Stream {
-    fn end_of_output(&self) -> i64 {
-        self.sent.get() + self.output.borrow().bytes().len() as i64
-    }
-
     fn write_failure(&self) -> Option<io::Error> {
-        self.device.borrow_mut().writer().err().or_else(|| {
-            let broken = self.broken.borrow();
-            let error = broken.as_ref()?;
-            Some(
-                error
-                    .raw_os_error()
-                    .map_or_else(|| error.kind().into(), io::Error::from_raw_os_error),
-            )
-        })
+        let copy = |error: &io::Error| {
+            error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error)
+        };
+        self.device
+            .borrow_mut()
+            .writer()
+            .err()
+            .or_else(|| self.output.borrow().failure.as_ref().map(copy))
     }
 }
 
-/// Sends output until `sent` reaches `goal`.
-fn send(call: &mut Call, object: Userdata, goal: i64) -> Result<Attempt<()>> {
+/// Sends output until the write `number` has gone, or else all of it.
+fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attempt<()>> {
     let stream = data::<Stream>(&object);
-    while stream.sent.get() < goal {
+    let output: &Rc<RefCell<Output>> = &stream.output;
+    let has_gone =
+        |output: &Output| number.map_or(output.writes.is_empty(), |it| it <= output.last_finished);
+    while !has_gone(&output.borrow()) {
         if let Some(error) = stream.write_failure() {
             return Ok(Attempt::Done(Err(error)));
         }
-        let attempt = stream.watchers.attempt(call, "to write", |context| {
-            stream.device.borrow_mut().writer()?.poll_write(context, stream.output.borrow().bytes())
+        let queue = output.clone();
+        let withdraw = move || number.into_iter().for_each(|it| queue.borrow_mut().withdraw(it));
+        let attempt = stream.readiness.attempt_or(call, "to write", withdraw, |context| {
+            let output = output.borrow();
+            let first =
+                output.writes.values().next().map_or(&[][..], |bytes| &bytes[output.sent..]);
+            stream.device.borrow_mut().writer()?.poll_write(context, first)
         })?;
-        match attempt {
-            Attempt::Done(Ok(0)) => {
-                stream.broken.replace(Some(io::ErrorKind::WriteZero.into()));
-            }
-            Attempt::Done(Ok(count)) => {
-                stream.output.borrow_mut().consume(count);
-                stream.sent.set(stream.sent.get() + count as i64);
-            }
-            Attempt::Done(Err(error)) => {
-                stream.broken.replace(Some(error));
-                stream.output.take();
-            }
-            Attempt::Parked(step) => return Ok(Attempt::Parked(step)),
+        let failure = match attempt {
+            Attempt::Done(Ok(0)) => Some(io::ErrorKind::WriteZero.into()),
+            Attempt::Done(outcome) => outcome.map(|count| output.borrow_mut().advance(count)).err(),
+            Attempt::Suspended(step) => return Ok(Attempt::Suspended(step)),
+        };
+        if failure.is_some() {
+            let mut output = output.borrow_mut();
+            output.clear();
+            output.failure = failure;
         }
-        // The buffer has not grown.
+        // The queue has not grown.
         let _ = account(call, object);
     }
     Ok(Attempt::Done(Ok(())))
@@ -109,9 +160,9 @@ fn send(call: &mut Call, object: Userdata, goal: i64) -> Result<Attempt<()>> {
 fn shutdown(call: &mut Call) -> Result<Step> {
     let object = STREAM.this::<Stream>(call)?;
     let stream = data::<Stream>(&object);
-    watchers::begin(call)?;
-    let attempt = match send(call, object, stream.end_of_output())? {
-        Attempt::Done(Ok(())) => stream.watchers.attempt(call, "to write", |context| {
+    readiness::begin(call)?;
+    let attempt = match send(call, object, None)? {
+        Attempt::Done(Ok(())) => stream.readiness.attempt(call, "to write", |context| {
             stream.device.borrow_mut().writer()?.poll_shutdown(context)
         })?,
         unsent => unsent,
@@ -121,6 +172,6 @@ fn shutdown(call: &mut Call) -> Result<Step> {
         Attempt::Done(Ok(())) if matches!(*stream.device.borrow(), Device::Sink(_)) => close(call),
         Attempt::Done(Ok(())) => call.ret1(true),
         Attempt::Done(Err(error)) => return_failure(call, &error, None),
-        Attempt::Parked(step) => Ok(step),
+        Attempt::Suspended(step) => Ok(step),
     }
 }

@@ -1,0 +1,207 @@
+//! The start and the end of a task's life.
+
+use std::rc::Rc;
+
+use ciranda_vm::{self as vm, ErrorKind, Kill, Result, Value, Vm};
+
+use crate::listing::Line;
+use crate::task::{CONTENTS, Flags, HOST_TASK, Record, StopReason, Watcher};
+use crate::wait::Wait;
+use crate::{CANCELLED, State, Task, TaskError, mutex, scheduler, wait};
+
+/// What a live task may hold outside the heap: its place in its family, and a timer or a ticket.
+const BOOKKEEPING_BYTES: usize = 48;
+
+/// How a task has ended.
+pub enum Outcome {
+    /// It returned so many results, which are in the top slots.
+    Returned(usize),
+    /// It raised an error.
+    Failed(Rc<dyn TaskError>),
+    /// A limit or an interrupt stopped it.
+    Killed(Rc<dyn TaskError>),
+    /// It was cancelled.
+    Cancelled,
+}
+
+#[inline]
+fn new_task(vm: &mut Vm, arguments: usize, number: u64, origin: Option<Line>) -> Result<Task> {
+    let record = Record::new(number, origin.map_or(0, |line| line.number));
+    let object = vm.userdata(record, 1)?;
+    object.make_opaque();
+    vm.set_external_bytes(object, BOOKKEEPING_BYTES)?;
+    let root = vm.new_task(arguments, origin.map(|line| line.source).into())?;
+    vm.set_userdata_slot(object, CONTENTS, root.into());
+    Ok(Task(object))
+}
+
+/// Pops a function and its `arguments`, and makes a script's lazy task of them. If it fails, they
+/// are still there.
+#[inline]
+pub fn create(vm: &mut Vm, arguments: usize) -> Result<Task> {
+    let number = scheduler(vm).made[0] + 1;
+    let task = new_task(vm, arguments, number, Line::of_caller(vm))?;
+    scheduler(vm).made[0] = number;
+    Ok(task)
+}
+
+/// Queues a task, if it is lazy, in the family of the running one.
+#[inline]
+pub fn start(vm: &mut Vm, task: Task) {
+    if task.state() != State::Lazy {
+        return;
+    }
+    let (anchor, parent, kill) = (vm.anchor(task.into()), Task::current(vm), vm.current_kill());
+    let scheduler = scheduler(vm);
+    let family = parent.map_or_else(|| scheduler.strays(), |parent| parent.family.get());
+    scheduler.add(task, anchor, family);
+    match kill {
+        // It is part of the cleanup of a killed task, and has that grace.
+        Some(kill) if kill != Kill::Host => {
+            task.stop.set(Some(StopReason::Kill(kill)));
+            task.set(Flags::BORN_IN_CLEANUP);
+        }
+        _ => scheduler.cleanups.is_background_killed = false,
+    }
+}
+
+/// As [`create`] and [`start`], for a task of the host's, which founds a family.
+pub fn start_family(vm: &mut Vm, arguments: usize, is_stepped: bool) -> Result<Task> {
+    scheduler(vm).made[1] += 1;
+    let number = HOST_TASK | scheduler(vm).made[1];
+    let task = new_task(vm, arguments, number, None)?;
+    let anchor = vm.anchor(task.into());
+    let scheduler = scheduler(vm);
+    let family = scheduler.new_family(is_stepped);
+    scheduler.add(task, anchor, family);
+    scheduler.cleanups.is_background_killed = false;
+    Ok(task)
+}
+
+/// Has `callback` given the outcome of a live task of the host's. It must not panic.
+pub fn on_end(task: Task, callback: impl FnOnce(&mut Vm, Outcome) + 'static) {
+    task.extras(|extras| extras.on_end = Some(Box::new(callback)));
+}
+
+/// Has [`Hooks::member_ended`](crate::Hooks::member_ended) told of `group` when a live task ends.
+pub fn watch(vm: &mut Vm, task: Task, group: Value) {
+    let group = vm.anchor(group);
+    task.extras(|extras| extras.watchers.join(Watcher::Group(group)));
+}
+
+/// Pushes the results of a script's task that is done, and returns how many they are.
+#[inline]
+pub fn push_results(vm: &mut Vm, task: Task) -> Result<usize> {
+    if task.has(Flags::ONE_RESULT) {
+        return vm.push(task.contents()).map(|()| 1);
+    }
+    let Some(list) = task.contents().as_userdata() else { return Ok(0) };
+    vm.reserve(list.slot_count())?;
+    (0..list.slot_count()).try_for_each(|index| vm.push(list.slot(index)))?;
+    Ok(list.slot_count())
+}
+
+/// The value in which a script's task keeps the top `count` slots.
+#[inline]
+fn keep_results(vm: &mut Vm, task: Task, count: usize) -> Result<Value> {
+    let first = vm.top() + 1 - count;
+    if count == 1 {
+        task.set(Flags::ONE_RESULT);
+    }
+    if count <= 1 {
+        return Ok(vm.slot(first));
+    }
+    vm.make_room(count * size_of::<Value>())?;
+    let list = vm.userdata((), count)?;
+    (0..count).for_each(|index| _ = vm.set_userdata_slot(list, index, vm.slot(first + index)));
+    Ok(list.into())
+}
+
+/// The outcome of a task whose last run has failed with `error`. A safe point.
+#[cold]
+pub(crate) fn outcome_of(vm: &mut Vm, task: Task, error: vm::Error) -> Outcome {
+    let is_cancel =
+        |value: Value| value.as_str().is_some_and(|text| text.as_bytes() == CANCELLED.as_bytes());
+    let earlier_kill = task.extras(|extras| extras.kill_error.take());
+    let earlier_kill = earlier_kill.filter(|_| !task.has(Flags::BORN_IN_CLEANUP));
+    let outcome = match (error.kind(), task.stop.get(), earlier_kill) {
+        (_, _, Some(error)) => Outcome::Killed(error),
+        (_, Some(StopReason::CutOff | StopReason::Exit), _) => Outcome::Cancelled,
+        (&ErrorKind::Value(value), Some(StopReason::Cancel), _) if is_cancel(value) => {
+            Outcome::Cancelled
+        }
+        (kind, ..) => {
+            let is_limit = matches!(kind, &ErrorKind::Killed(kill) if kill != Kill::Host);
+            let error = scheduler(vm).embedder.clone().describe(vm, error);
+            return if is_limit { Outcome::Killed(error) } else { Outcome::Failed(error) };
+        }
+    };
+    vm.take_tracebacks();
+    outcome
+}
+
+/// The last state of a script's task, and what it keeps. A safe point.
+#[inline]
+fn keep_outcome(vm: &mut Vm, task: Task, outcome: &Outcome) -> (State, Value) {
+    let (error, is_kill) = match outcome {
+        Outcome::Cancelled => return (State::Cancelled, Value::NIL),
+        Outcome::Failed(error) => (error.clone(), false),
+        Outcome::Killed(error) => (error.clone(), true),
+        &Outcome::Returned(count) => match keep_results(vm, task, count) {
+            Ok(results) => return (State::Done, results),
+            Err(error) => (scheduler(vm).embedder.clone().describe(vm, error), false),
+        },
+    };
+    let kept = (scheduler(vm).hooks.keep_error)(vm, task, error, is_kill);
+    (State::Failed, kept.unwrap_or_default())
+}
+
+/// Ends the running task of a family, and tells all who watch it. A safe point.
+///
+/// Returns the outcome of a host's task that has no callback, whose results stay in the top slots.
+#[inline]
+pub(crate) fn end(vm: &mut Vm, task: Task, outcome: Outcome) -> Option<Outcome> {
+    let is_hosts = task.number().is_none();
+    let (state, contents) = match &outcome {
+        _ if !is_hosts => keep_outcome(vm, task, &outcome),
+        Outcome::Returned(_) => (State::Done, Value::NIL),
+        Outcome::Cancelled => (State::Cancelled, Value::NIL),
+        _ => (State::Failed, Value::NIL),
+    };
+    vm.free_task(task.root());
+    vm.set_userdata_slot(task.0, CONTENTS, contents);
+    task.state.set(state);
+    if !matches!(task.wait(), Wait::None) {
+        wait::withdraw(vm, task, false);
+    }
+    mutex::task_ended(vm, task);
+
+    let mut callback = None;
+    if task.has_extras() {
+        while let Some(watcher) = task.extras(|extras| extras.watchers.call_next()) {
+            match watcher {
+                Watcher::Task(awaiter) => {
+                    awaiter.wait.take();
+                    scheduler(vm).wake(awaiter);
+                }
+                Watcher::Group(group) => {
+                    (scheduler(vm).hooks.member_ended)(vm, vm.anchored(group), task);
+                    vm.release(group);
+                }
+            }
+        }
+        callback = task.take_extras().and_then(|extras| extras.on_end);
+    }
+    let anchor = scheduler(vm).remove(task);
+    vm.release(anchor);
+
+    if is_hosts && callback.is_none() {
+        return Some(outcome);
+    }
+    let below = vm.top() - if let Outcome::Returned(count) = outcome { count } else { 0 };
+    if let Some(callback) = callback {
+        callback(vm, outcome);
+    }
+    vm.truncate(below);
+    None
+}
