@@ -94,6 +94,8 @@ pub(super) struct Pacer {
     allocated: usize,
     /// What was young when this cycle began.
     young: usize,
+    /// How much of that the last minor cycle kept.
+    survival_percent: usize,
     /// What this cycle has freed.
     pub(super) freed: usize,
     /// The slots of stacks that this cycle has scanned again.
@@ -144,14 +146,27 @@ impl Heap {
         if !collector.settings.generational || !collector.tracks_young {
             return true;
         }
-        // The more has been allocated, the less a major cycle adds to its cost, and the less old
-        // garbage it takes to be worth one.
-        let turnover = pacer.allocated / pacer.base.max(LEAST_NURSERY);
-        // Large allocations can take the heap far past its nursery, and are likely to survive.
-        let excess = self.used().saturating_sub(pacer.survived + 2 * self.nursery());
-        let growth = (pacer.survived.saturating_sub(pacer.base) + excess).saturating_add(imagined);
-        growth >= self.major_growth(pacer.base) / (turnover / 2).max(1)
-            || turnover >= MOST_TURNOVER * collector.settings.major_percent().div_ceil(100)
+        // A minor cycle would be wasted on young objects that are likely to survive it, as what
+        // large allocations have added beyond the nursery is.
+        let young = self.used().saturating_sub(pacer.survived);
+        let surviving = (young / 100 * pacer.survival_percent)
+            .max(young.saturating_sub(2 * self.nursery()))
+            .saturating_add(imagined);
+        surviving >= self.room_for_old()
+            || self.turnover() >= MOST_TURNOVER * collector.settings.major_percent().div_ceil(100)
+    }
+
+    /// How many times its own size the heap has allocated since the last major cycle.
+    fn turnover(&self) -> usize {
+        self.collector.pacer.allocated / self.collector.pacer.base.max(LEAST_NURSERY)
+    }
+
+    /// How many more bytes may grow old before a major cycle. The more has been allocated, the less
+    /// one adds to the cost of that, and the less old garbage it takes to be worth it.
+    fn room_for_old(&self) -> usize {
+        let pacer = &self.collector.pacer;
+        let growth = self.major_growth(pacer.base) / (self.turnover() / 2).max(1);
+        growth.saturating_sub(pacer.survived.saturating_sub(pacer.base))
     }
 
     pub(super) fn note_cycle_began(&mut self, imagined: usize) {
@@ -173,10 +188,13 @@ impl Heap {
         (pacer.survived, pacer.arrears) = (used, 0);
         if collector.is_major {
             (pacer.base, pacer.allocated) = (used.saturating_sub(collector.doomed_bytes), 0);
+            // So that a minor cycle is tried again, and shows whether that has changed.
+            pacer.survival_percent /= 2;
             return;
         }
         // A larger nursery gives objects more time to die, and a smaller one stays in the cache.
         let promoted = pacer.young.saturating_sub(pacer.freed);
+        pacer.survival_percent = (promoted / (pacer.young / 100).max(1)).min(100);
         let wanted = match pacer.nursery {
             nursery if promoted > nursery / 8 => 2 * nursery,
             nursery if promoted < nursery / 32 => nursery - nursery / 4,
@@ -193,7 +211,11 @@ impl Heap {
 
     pub(super) fn bytes_until_next_cycle(&self) -> usize {
         let growth = match self.collector.settings.generational {
-            true => self.nursery(),
+            true => {
+                let percent = self.collector.pacer.survival_percent.max(1);
+                let until_major = self.room_for_old().saturating_mul(100) / percent;
+                self.nursery().min(until_major.max(self.collector.settings.least_nursery()))
+            }
             false => self.major_growth(self.used().saturating_sub(self.collector.doomed_bytes)),
         };
         self.within_limit(growth, self.used())

@@ -7,11 +7,11 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::pool::{PAGE_BYTES, Page, Pool};
-use super::system::{self, ALIGNMENT};
+use super::system;
 
 const SMALLEST_BUFFER: usize = 16;
-const LARGEST_BUFFER: usize = 512;
-const CLASSES: usize = LARGEST_BUFFER / ALIGNMENT + 1;
+const LARGEST_BUFFER: usize = 1024;
+const CLASSES: usize = LARGEST_BUFFER / SMALLEST_BUFFER + 1;
 /// Where a page's buffers start.
 const FIRST_OFFSET: usize = 32;
 
@@ -36,7 +36,7 @@ impl BufferClass {
 
     #[inline(always)]
     fn index(self) -> usize {
-        self.bytes() / ALIGNMENT
+        self.bytes() / SMALLEST_BUFFER
     }
 }
 

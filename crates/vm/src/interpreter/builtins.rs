@@ -272,7 +272,7 @@ fn sequence(arguments: Arguments) -> Option<(Table, usize)> {
             return None;
         }
     }
-    Some((table, table.obvious_border()?))
+    Some((table, table.quick_border()?))
 }
 
 /// The offset of the item `position`, if at most [`MOST_SHIFTED`] lie from there to `end`, which may
@@ -295,7 +295,8 @@ fn insert(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
         _ => return None,
     };
     let value = arguments.get(arguments.count).filter(|value| !value.is_nil())?;
-    let mut slot = table.extend_to(length as i64 + 1)?;
+    let index = length as i64 + 1;
+    let mut slot = table.extend_to(index).or_else(|| table.extend_in_buffer(index))?;
     while slot > table.array_start().add(offset) {
         slot.set(slot.sub(1).get());
         slot = slot.sub(1);

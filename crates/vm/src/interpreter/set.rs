@@ -207,6 +207,23 @@ impl<K: Source, V: Source> Handler for SetNearbyItem<K, V> {
             let value = V::get(&cpu);
             return cpu.store::<N>(table.0.erase(), slot, value);
         }
+        cpu.continue_as::<AddNearbyItem<K, V>>()
+    }
+}
+
+/// A new item that [`Table::add_nearby_item`] has room for.
+struct AddNearbyItem<K, V>(PhantomData<(K, V)>);
+
+impl<K: Source, V: Source> Handler for AddNearbyItem<K, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if let Some(table) = A::get(&cpu).as_table().filter(|it| it.is_plain_for(Event::NewIndex))
+            && !V::get(&cpu).is_nil()
+            && let Some(slot) = K::get(&cpu).as_int().and_then(|it| table.add_nearby_item(it))
+        {
+            let value = V::get(&cpu);
+            return cpu.store::<N>(table.0.erase(), slot, value);
+        }
         cpu.continue_as::<SetAnyKey<A, K, V>>()
     }
 }

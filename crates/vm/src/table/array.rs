@@ -1,6 +1,4 @@
-//! The array part: which integer keys it takes, and the border that `#` finds.
-//!
-//! Small tables follow the reference's choices, since programs rely on `#{1, nil, 3}` being 3.
+//! The array part: storing in it, and moving it. [`super::resize`] decides which keys it takes.
 
 use std::slice;
 
@@ -10,9 +8,9 @@ use crate::limits::MAX_TABLE_ENTRIES;
 use crate::value::Slot;
 use crate::{Error, Result, Value};
 
-/// The capacity of an array that grows from nothing.
-const FIRST_CAPACITY: usize = 4;
-/// Up to this capacity an array with holes keeps its trailing nils.
+/// An array's own buffer has room for at least so many items, whatever its capacity.
+const LEAST_BUFFER_SLOTS: usize = 4;
+/// An array of more slots than this is grown by the allocator, which may not have to copy it.
 const SMALL_ARRAY: usize = 32;
 
 impl Table {
@@ -99,53 +97,66 @@ impl Table {
 
     #[inline(never)]
     fn set_beyond_length(self, heap: &mut Heap, index: i64, value: Value) -> Result<()> {
-        let capacity = self.array_capacity();
-        if (index as u64).wrapping_sub(1) > capacity as u64 {
-            return self.set_entry(heap, Key::int(heap, index), value);
-        }
-        let is_next = index as usize == capacity + 1 && self.array_length() == capacity;
-        if is_next && capacity <= SMALL_ARRAY && !self.is_dictionary() && !value.is_nil() {
-            self.move_array(heap, (2 * capacity).max(FIRST_CAPACITY))?;
-            self.array_length.set(capacity as u32 + 1);
-            self.store(heap, self.array.get().add(capacity), value);
+        let (length, capacity) = (self.array_length(), self.array_capacity());
+        if !self.array_covers(index) {
+            if value.is_nil() || index != capacity as i64 + 1 || !self.is_full_sequence() {
+                return self.set_entry(heap, Key::int(index), value);
+            }
+            self.move_array(heap, (capacity + 1).next_power_of_two())?;
+        } else if value.is_nil() {
             return Ok(());
+        } else if 2 * length <= capacity {
+            self.header.clear(TableFlags::MEASURED);
         }
-        self.set_near_array(heap, index, value)
+        self.initialise_items(index as usize);
+        self.store(heap, self.array.get().add(index as usize - 1), value);
+        Ok(())
     }
 
-    /// Sets a key that the array has room for, or that comes just after that room.
-    #[inline(never)]
-    fn set_near_array(self, heap: &mut Heap, index: i64, value: Value) -> Result<()> {
-        let (length, capacity) = (self.array_length(), self.array_capacity());
-        if self.array_covers(index) {
-            if value.is_nil() {
-                return Ok(());
-            }
-            // The reference would not have had room for this key yet.
-            if capacity == FIRST_CAPACITY
-                && index > 2
-                && length < 2
-                && !self.is_inline(self.array.get())
-            {
-                self.move_array(heap, length)?;
-                return self.set_entry(heap, Key::int(heap, index), value);
-            }
-            self.initialise_items(if capacity <= SMALL_ARRAY { capacity } else { index as usize });
-            return self.set_int(heap, index, value);
-        }
-        // Assigning to a key that is there must not move it: a traversal may be under way.
-        if !value.is_nil()
-            && self.get_int(heap, index).is_nil()
-            && self.grow_or_spill(heap, (2 * capacity).max(FIRST_CAPACITY))?
+    /// Whether the array has a value in every slot, and the dictionary has no key to add to them.
+    #[inline(always)]
+    fn is_full_sequence(self) -> bool {
+        self.array_length() == self.array_capacity()
+            && self.dictionary().is_none_or(|dictionary| !dictionary.has_indices())
+            && self.items().iter().all(|item| !item.is_nil())
+    }
+
+    /// Adds `index`, if it is plainly absent and there is room at hand, though [`Table::extend_to`]
+    /// has none. The caller must write a value that is not nil to the slot.
+    #[inline(always)]
+    pub(crate) fn add_nearby_item(self, index: i64) -> Option<Slot> {
+        let Some(dictionary) = self.dictionary() else { return self.extend_in_buffer(index) };
+        let key = Key::int(index);
+        (dictionary.is_outside(index)
+            && dictionary.has_indices()
+            && !self.array_covers(index)
+            && !Table::is_resize_due(dictionary, key))
+        .then(|| dictionary.append_unindexed(key, Value::NIL))
+    }
+
+    /// Doubles a capacity of one or two for the item `index`, which the buffer has room for.
+    #[inline(always)]
+    pub(crate) fn extend_in_buffer(self, index: i64) -> Option<Slot> {
+        let ([first, last @ ..], capacity) = (self.items(), self.array_capacity()) else {
+            return None;
+        };
+        if capacity > LEAST_BUFFER_SLOTS / 2
+            || index != capacity as i64 + 1
+            || self.array_length() != capacity
+            || first.is_nil()
+            || last.first().is_some_and(|item| item.is_nil())
+            || self.is_dictionary()
+            || self.is_inline(self.array.get())
         {
-            return self.set_int(heap, index, value);
+            return None;
         }
-        self.set_entry(heap, Key::int(heap, index), value)
+        self.array_capacity.set(2 * capacity as u32);
+        self.extend_to(index)
     }
 
     /// Makes the first `length` slots, all within the capacity, initialised.
     #[inline(always)]
-    fn initialise_items(self, length: usize) {
+    pub(super) fn initialise_items(self, length: usize) {
         let old = self.array_length();
         if length > old {
             self.array.get().add(old).clear(length - old);
@@ -183,171 +194,50 @@ impl Table {
         self.array_length.update(|length| length.max((offset + count) as u32));
     }
 
-    /// Grows the array, unless it is mostly holes, as a queue's becomes. Then its items go to the
-    /// dictionary instead, so that they are not counted again. Returns whether it grew.
-    fn grow_or_spill(self, heap: &mut Heap, capacity: usize) -> Result<bool> {
-        let live = || self.items().iter().filter(|item| !item.is_nil()).count();
-        if self.array_capacity() <= SMALL_ARRAY || 4 * live() > self.array_capacity() {
-            return self.grow_array(heap, capacity).map(|()| true);
-        }
-        let dictionary = self.rebuild_dictionary(heap, self.live_fields(heap) + 2 * live() + 1)?;
-        for (item, index) in self.items().iter().zip(1..).filter(|(item, _)| !item.is_nil()) {
-            dictionary.append(Key::int(heap, index), *item);
-        }
-        self.array_length.set(0);
-        self.move_array(heap, 0).map(|()| false)
+    /// The slots of the buffer that an array of `capacity` has, unless it is inline.
+    #[inline(always)]
+    pub(super) fn buffer_slots(capacity: usize) -> usize {
+        if capacity == 0 { 0 } else { capacity.max(LEAST_BUFFER_SLOTS) }
     }
 
-    /// Before a dictionary grows, gives the array the largest power of two that the integer keys,
-    /// `new_index` among them, would more than half fill. A large one needs only a third.
-    pub(super) fn rebalance(self, heap: &mut Heap, new_index: Option<i64>) -> Result<()> {
-        let dictionary = self.dictionary().filter(|dictionary| dictionary.indices.get() > 0);
-        if dictionary.is_none() && new_index.is_none() {
-            return Ok(());
+    /// Gives the array `capacity` slots. The dictionary must have room for any items beyond those.
+    pub(super) fn move_array(self, heap: &mut Heap, capacity: usize) -> Result<()> {
+        if capacity > MAX_TABLE_ENTRIES.min(isize::MAX as usize / 32) {
+            return Err(Error::memory());
         }
-        let entries = dictionary.iter().flat_map(|dictionary| dictionary.entries());
-        let indices =
-            entries.filter(|entry| entry.is_live()).filter_map(|entry| entry.key().as_int());
-        let mut by_magnitude = [0; MAX_TABLE_ENTRIES.ilog2() as usize + 1];
-        for index in
-            indices.chain(new_index).filter(|index| (1..=MAX_TABLE_ENTRIES as i64).contains(index))
-        {
-            by_magnitude[(index as usize).next_power_of_two().ilog2() as usize] += 1;
-        }
-        let mut count = match self.items() {
-            items if items.len() <= SMALL_ARRAY => {
-                items.iter().filter(|item| !item.is_nil()).count()
-            }
-            items => items.len(),
-        };
-        let mut best = None;
-        for (magnitude, keys) in by_magnitude.into_iter().enumerate() {
-            count += keys;
-            // Three slots take about as much room as one key in a dictionary.
-            let share = if 1 << magnitude > 2 * SMALL_ARRAY { 3 } else { 2 };
-            if keys > 0 && count > (1 << magnitude) / share {
-                best = Some(1 << magnitude);
-            }
-        }
-        best.map_or(Ok(()), |capacity| self.grow_or_spill(heap, capacity).map(drop))
-    }
-
-    /// Raises the capacity, and takes over the dictionary's keys that it now covers.
-    pub(super) fn grow_array(self, heap: &mut Heap, capacity: usize) -> Result<()> {
-        let old_capacity = self.array_capacity();
-        self.move_array(heap, capacity)?;
-        let Some(dictionary) = self.dictionary().filter(|d| d.indices.get() > 0) else {
-            return Ok(());
-        };
-        let take = |index: i64, slot: Slot| {
-            if !slot.get().is_nil() {
-                self.initialise_items(index as usize);
-                self.array.get().add(index as usize - 1).set(slot.get());
-                slot.set(Value::NIL);
-            }
-        };
-        if capacity - old_capacity < dictionary.len() {
-            for index in old_capacity as i64 + 1..=capacity as i64 {
-                dictionary.find_slot(Key::int(heap, index)).inspect(|&slot| take(index, slot));
-            }
-        } else {
-            for entry in dictionary.entries() {
-                let index = entry.key().as_int().filter(|&index| self.array_covers(index));
-                index.inspect(|&index| take(index, entry.slot()));
-            }
-        }
-        Ok(())
-    }
-
-    /// Moves the array to a buffer of `capacity` slots, at least its length.
-    fn move_array(self, heap: &mut Heap, capacity: usize) -> Result<()> {
-        let (old, old_capacity) = (self.array.get(), self.array_capacity());
-        let bytes =
-            capacity.checked_mul(size_of::<Value>()).filter(|_| capacity <= MAX_TABLE_ENTRIES);
-        let bytes = bytes.ok_or_else(Error::memory)?;
+        let (old, old_slots) = (self.array.get(), Table::buffer_slots(self.array_capacity()));
+        let bytes = Table::buffer_slots(capacity) * size_of::<Value>();
         heap.before_moving(self);
         self.header.set(TableFlags::HAS_BUFFERS);
-        let new = if capacity > old_capacity && old_capacity > SMALL_ARRAY {
+        let new = if capacity > old_slots && old_slots > SMALL_ARRAY {
+            let old_bytes = old_slots * size_of::<Value>();
             // SAFETY: an array of that size is a buffer of its own, and it is replaced below.
-            let new = unsafe {
-                heap.grow_buffer(old.as_ptr().cast(), old_capacity * size_of::<Value>(), bytes)?
-            };
-            Slot::at(new.as_ptr())
+            Slot::at(unsafe { heap.grow_buffer(old.as_ptr().cast(), old_bytes, bytes)? }.as_ptr())
         } else {
             let new =
                 if bytes == 0 { Slot::NOWHERE } else { Slot::at(heap.buffer(bytes)?.as_ptr()) };
+            if self.array_length() > capacity {
+                self.spill_items(capacity);
+            }
             new.copy_from(old, self.array_length());
-            self.free_slots(heap, old, old_capacity);
+            self.free_slots(heap, old, old_slots);
             new
         };
-        self.header.clear(TableFlags::DRAINING);
+        self.header.clear(TableFlags::DRAINING | TableFlags::MEASURED);
         self.array.set(new);
         self.array_capacity.set(capacity as u32);
         Ok(())
     }
 
-    /// The border, if it is the array's length.
-    #[inline(always)]
-    pub(crate) fn obvious_border(self) -> Option<usize> {
-        let length = self.array_length();
-        let ends_in_value = length == 0 || !self.array.get().add(length - 1).get().is_nil();
-        let may_go_on = length == self.array_capacity() && self.is_dictionary();
-        (ends_in_value && !may_go_on).then_some(length)
-    }
-
-    /// The border, if it is obvious, or is once the nil that a pop has left is dropped.
-    #[inline(always)]
-    pub(crate) fn quick_border(self) -> Option<usize> {
-        self.obvious_border().or_else(|| {
-            std::hint::cold_path();
-            let (last, rest) = self.items().split_last()?;
-            if !last.is_nil() || rest.last().is_some_and(|item| item.is_nil()) {
-                return None;
-            }
-            self.drop_last_item();
-            Some(self.array_length())
-        })
-    }
-
-    /// `#t` with no metamethods.
-    #[inline(always)]
-    pub(crate) fn border(self, heap: &Heap) -> i64 {
-        self.obvious_border().map_or_else(|| self.search_border(heap), |length| length as i64)
-    }
-
-    #[inline(never)]
-    fn search_border(self, heap: &Heap) -> i64 {
-        let items = self.items();
-        let filled = items.iter().rposition(|item| !item.is_nil()).map_or(0, |last| last + 1);
-        let is_present = |index: u64| !self.get_int(heap, index as i64).is_nil();
-        if filled == items.len() {
-            let has_indices = self.dictionary().is_some_and(|d| d.indices.get() > 0);
-            let (mut present, mut absent) = (filled as u64, filled as u64 + 1);
-            while has_indices && is_present(absent) {
-                if absent == i64::MAX as u64 {
-                    return i64::MAX;
-                }
-                (present, absent) = (absent, (2 * absent).min(i64::MAX as u64));
-            }
-            return bisect(present, absent, is_present) as i64;
-        }
-        if filled + 1 < items.len() && items.len() <= SMALL_ARRAY {
-            let border = bisect(0, items.len() as u64, is_present) as usize;
-            if border < filled {
-                return border as i64;
+    /// Moves the items after the first `kept` to the dictionary.
+    #[cold]
+    fn spill_items(self, kept: usize) {
+        let dictionary = self.dictionary().expect("room was made for them");
+        for (item, index) in self.items().iter().zip(1..).skip(kept) {
+            if !item.is_nil() {
+                dictionary.append_unindexed(Key::int(index), *item);
             }
         }
-        self.header.clear(TableFlags::DRAINING);
-        self.array_length.set(filled as u32);
-        filled as i64
+        self.array_length.set(kept as u32);
     }
-}
-
-/// A border between `present` (or 0) and `absent`.
-fn bisect(mut present: u64, mut absent: u64, is_present: impl Fn(u64) -> bool) -> u64 {
-    while absent - present > 1 {
-        let middle = present.midpoint(absent);
-        if is_present(middle) { present = middle } else { absent = middle }
-    }
-    present
 }

@@ -1,25 +1,24 @@
-//! A table's own hashed layout: entries in order of insertion, and an index of their positions.
+//! A table's own hashed layout: entries in order of insertion, and an [`index`](super::index).
 //!
-//! Entries are only ever appended, so the index has no tombstones. A full dictionary is replaced
-//! by a new one that leaves the deleted entries out.
+//! Entries are only ever appended. A full dictionary is compacted, which leaves the deleted ones out.
 //!
-//! The last entries may be a run: each key is an integer one above the key before, or each is one
-//! below. A run is found by subtraction and is left out of the index, so a queue hardly uses that.
+//! Integer keys often need no hashing. One outside the range of those that are there is known to
+//! be absent. The last entries may be a run, where each key is one above the key before, or each is
+//! one below: such a key is found by subtraction. And keys are often looked up in the order in
+//! which they were added. So a queue, or a table of rising ids, never builds its index.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
 use std::ops::Deref;
 use std::slice;
 
-use hashbrown::HashTable;
-
 use super::Key;
-use crate::heap::{Heap, widen};
+use super::index::{self, MAX_UNINDEXED};
+use crate::heap::Heap;
 use crate::limits::MAX_TABLE_ENTRIES;
 use crate::value::{Slot, Tag};
 use crate::{Error, Result, Str, Value};
 
-/// Up to this capacity, searching the entries is quicker than keeping an index.
-const MAX_UNINDEXED: usize = 7;
+pub(super) const LEAST_CAPACITY: usize = 4;
 
 /// A key and its value. It starts as a [`Value`] does, so its address is the value's slot.
 #[repr(C)]
@@ -27,6 +26,7 @@ pub(crate) struct Entry {
     value_bits: Cell<u64>,
     value_tag: Cell<Tag>,
     key_tag: Cell<Tag>,
+    /// As [`Key::hash`].
     hash: u32,
     key_bits: u64,
 }
@@ -45,7 +45,7 @@ impl Entry {
     /// The key. That of a deleted entry may be a dead key, which equals nothing.
     #[inline(always)]
     pub(crate) fn key(&self) -> Value {
-        // SAFETY: `append` stored a value, and the collector keeps it alive or buries it.
+        // SAFETY: `push` stored a value, and the collector keeps it alive or buries it.
         unsafe { Value::from_parts(self.key_tag.get(), self.key_bits) }
     }
 
@@ -72,18 +72,20 @@ impl Entry {
     }
 }
 
-/// What lies just before the entries.
+/// What lies just before the entries. The index follows them.
 #[repr(C, align(8))]
 pub(crate) struct Prefix {
-    index: UnsafeCell<HashTable<u32>>,
+    /// No integer key is below the first or above the second.
+    bounds: (Cell<i64>, Cell<i64>),
+    /// A power of two.
     capacity: u32,
+    length: Cell<u32>,
+    /// How many entries are in the index. The keys of the others are all integers.
+    pub(super) indexed: Cell<u32>,
     /// No entry before this one is live, so draining with `next` does not search them again.
     pub(super) first_live: Cell<u32>,
-    /// How many positive integer keys were appended: candidates for the array part.
-    pub(super) indices: Cell<u32>,
     last_found: Cell<u32>,
-    length: Cell<u32>,
-    /// How many entries the run has. It is negative if their keys go down.
+    /// How many entries the run has after its first. It is negative if their keys go down.
     run: Cell<i32>,
 }
 
@@ -96,46 +98,93 @@ impl Deref for Dictionary {
 
     #[inline(always)]
     fn deref(&self) -> &Prefix {
-        // SAFETY: `new` wrote a prefix before the entries.
+        // SAFETY: `write` put a prefix before the entries.
         unsafe { &*self.0.cast::<Prefix>().sub(1) }
     }
 }
 
 impl Dictionary {
+    #[inline]
     fn buffer_bytes(capacity: usize) -> usize {
-        size_of::<Prefix>() + capacity * size_of::<Entry>()
+        size_of::<Prefix>() + capacity * size_of::<Entry>() + index::bytes_for(capacity)
+    }
+
+    #[inline]
+    fn capacity_for(entries: usize) -> Result<usize> {
+        if entries > MAX_TABLE_ENTRIES.min(isize::MAX as usize / 128) {
+            return Err(Error::memory());
+        }
+        Ok(entries.max(LEAST_CAPACITY).next_power_of_two())
     }
 
     /// An empty one with room for at least `entries`.
+    #[inline]
     pub(super) fn new(heap: &mut Heap, entries: usize) -> Result<Dictionary> {
-        if entries > MAX_TABLE_ENTRIES.min(isize::MAX as usize / 64) {
-            return Err(Error::memory());
-        }
-        heap.check_room(Dictionary::buffer_bytes(entries))?;
-        let mut index = HashTable::new();
-        let capacity = match entries {
-            ..=4 => 4,
-            5..=MAX_UNINDEXED => MAX_UNINDEXED,
-            _ => {
-                index.try_reserve(entries, |_| 0).map_err(|_| Error::memory())?;
-                index.capacity()
-            }
+        let capacity = Dictionary::capacity_for(entries)?;
+        let buffer = heap.buffer(Dictionary::buffer_bytes(capacity))?;
+        // SAFETY: the buffer has that size.
+        Ok(unsafe { Dictionary::write(buffer.as_ptr(), capacity) })
+    }
+
+    /// Starts an empty one, and leaves the memory of its entries as it is.
+    ///
+    /// # Safety
+    /// `buffer` must have [`Dictionary::buffer_bytes`] for `capacity`.
+    #[inline(always)]
+    unsafe fn write(buffer: *mut u8, capacity: usize) -> Dictionary {
+        let prefix = Prefix {
+            bounds: (i64::MAX.into(), i64::MIN.into()),
+            capacity: capacity as u32,
+            length: 0.into(),
+            indexed: 0.into(),
+            first_live: 0.into(),
+            last_found: 0.into(),
+            run: 0.into(),
         };
-        heap.check_room(index.allocation_size() + Dictionary::buffer_bytes(capacity))?;
-        let prefix = heap.buffer(Dictionary::buffer_bytes(capacity))?.cast::<Prefix>();
-        heap.charge_unchecked(index.allocation_size());
         // SAFETY: the buffer has room for the prefix, and the entries follow it.
         unsafe {
-            prefix.write(Prefix {
-                index: index.into(),
-                capacity: capacity as u32,
-                first_live: 0.into(),
-                indices: 0.into(),
-                last_found: 0.into(),
-                length: 0.into(),
-                run: 0.into(),
-            });
-            Ok(Dictionary(prefix.add(1).as_ptr().cast()))
+            buffer.cast::<Prefix>().write(prefix);
+            Dictionary(buffer.cast::<Prefix>().add(1).cast())
+        }
+    }
+
+    fn buffer(self) -> *mut u8 {
+        self.0.cast::<Prefix>().wrapping_sub(1).cast()
+    }
+
+    /// Its live entries, in a dictionary with room for `entries`, which is at least their number.
+    ///
+    /// # Safety
+    /// After success, `self` must not be used again.
+    pub(super) unsafe fn compacted(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
+        let (capacity, old_capacity) = (Dictionary::capacity_for(entries)?, self.capacity());
+        let (first, length) = (self.first_live.get() as usize, self.len());
+        let [bytes, old_bytes] = [capacity, old_capacity].map(Dictionary::buffer_bytes);
+        // SAFETY: each buffer has the size for its capacity. In place, an entry is read before its
+        // place is written to, since entries move only down.
+        unsafe {
+            let buffer = match capacity.cmp(&old_capacity) {
+                std::cmp::Ordering::Less => heap.buffer(bytes)?.as_ptr(),
+                std::cmp::Ordering::Equal => self.buffer(),
+                _ => heap.grow_buffer(self.buffer(), old_bytes, bytes)?.as_ptr(),
+            };
+            let new = Dictionary::write(buffer, capacity);
+            let source = if capacity < old_capacity { self.0 } else { new.0 };
+            let mut must_index = false;
+            for position in first..length {
+                let entry = source.add(position).read();
+                if entry.is_live() {
+                    must_index |= entry.key_tag.get() != Tag::Int;
+                    new.push(entry);
+                }
+            }
+            if capacity < old_capacity {
+                self.free(heap);
+            }
+            if must_index {
+                new.update_index(heap);
+            }
+            Ok(new)
         }
     }
 
@@ -152,21 +201,10 @@ impl Dictionary {
 
     /// # Safety
     /// The dictionary must not be used again.
+    #[inline]
     pub(super) unsafe fn free(self, heap: &mut Heap) {
-        heap.refund(self.index().allocation_size());
-        let bytes = Dictionary::buffer_bytes(self.capacity as usize);
-        // SAFETY: the prefix starts the buffer, and the caller gives both up.
-        unsafe {
-            let prefix = self.0.cast::<Prefix>().sub(1);
-            prefix.drop_in_place();
-            heap.free_buffer(prefix.cast(), bytes);
-        }
-    }
-
-    #[inline(always)]
-    fn index(&self) -> &HashTable<u32> {
-        // SAFETY: only `add_to_index` changes the index, and no borrow from here lasts into it.
-        unsafe { &*self.index.get() }
+        // SAFETY: passed on from the caller.
+        unsafe { heap.free_buffer(self.buffer(), Dictionary::buffer_bytes(self.capacity())) }
     }
 
     /// The number of entries, deleted ones included.
@@ -185,34 +223,79 @@ impl Dictionary {
         self.length.get() == self.capacity
     }
 
+    /// Whether it may have a key that the array part could take.
+    #[inline(always)]
+    pub(super) fn has_indices(self) -> bool {
+        self.bounds.1.get() > 0
+    }
+
+    /// Whether `index` is above or below all its integer keys, and so is absent.
+    #[inline(always)]
+    pub(super) fn is_outside(self, index: i64) -> bool {
+        index > self.bounds.1.get() || index < self.bounds.0.get()
+    }
+
+    /// A number that none of its integer keys is below.
+    pub(super) fn lower_bound(self) -> i64 {
+        self.bounds.0.get()
+    }
+
     #[inline(always)]
     pub(crate) fn entries(&self) -> &[Entry] {
-        // SAFETY: `append` has written that many entries.
+        // SAFETY: `push` has written that many entries.
         unsafe { slice::from_raw_parts(self.0, self.len()) }
     }
 
-    #[inline(always)]
-    fn search(self, hash: u32, is_it: impl Fn(&Entry) -> bool) -> Option<usize> {
-        if self.capacity as usize <= MAX_UNINDEXED {
-            return self.entries().iter().position(is_it);
-        }
-        // SAFETY: the index holds only the positions of entries.
-        let is_there = |&position: &u32| is_it(unsafe { &*self.0.add(position as usize) });
-        self.index().find(widen(hash), is_there).map(|&position| position as usize)
+    /// The entries from the first that may be live.
+    pub(super) fn live_part(&self) -> &[Entry] {
+        &self.entries()[self.first_live.get() as usize..]
     }
 
     #[inline(always)]
-    pub(super) fn position(self, key: Key) -> Option<usize> {
-        let Some(name) = key.value.as_short_str() else {
-            return match key.value.as_int().and_then(|index| self.position_in_run(index)) {
-                None => self.position_near_last(key),
-                found => found,
-            };
+    pub(super) fn slot(self, position: usize) -> Slot {
+        Slot::at(self.0.wrapping_add(position))
+    }
+
+    #[inline(always)]
+    fn is_at(self, position: usize, key: Key) -> bool {
+        position < self.len() && self.entries()[position].has_key(key)
+    }
+
+    #[inline(always)]
+    pub(super) fn position(self, heap: &Heap, key: Key) -> Option<usize> {
+        if let Some(name) = key.value.as_short_str() {
+            return self.position_of_name(name);
+        }
+        let Some(index) = key.value.as_int() else {
+            return self.position_near_last(key).or_else(|| self.search_and_note(key));
         };
+        if self.is_outside(index) {
+            return None;
+        }
+        self.nearby_position(index).or_else(|| {
+            self.update_index(heap);
+            self.search_and_note(Key { hash: key.full_hash(heap), ..key })
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn find_slot(self, heap: &Heap, key: Key) -> Option<Slot> {
+        self.position(heap, key).map(|position| self.slot(position))
+    }
+
+    #[inline(always)]
+    fn search_and_note(self, key: Key) -> Option<usize> {
+        let position = self.search(key.hash, |entry| entry.has_key(key))?;
+        self.last_found.set(position as u32);
+        Some(position)
+    }
+
+    #[inline(always)]
+    pub(crate) fn position_of_name(self, name: Str) -> Option<usize> {
         if self.slot_at_last_position(name).is_some() {
             return Some(name.last_position.get() as usize);
         }
-        let position = self.search(key.hash, |entry| entry.has_key(Key::name(name)))?;
+        let position = self.search(name.short_hash(), |entry| entry.has_key(Key::name(name)))?;
         name.last_position.set(position as u32);
         Some(position)
     }
@@ -223,58 +306,44 @@ impl Dictionary {
         Some(self.entries().last()?.key().as_int()?.wrapping_sub(index))
     }
 
+    /// The position of `index`, if finding it takes no hashing.
     #[inline(always)]
-    fn position_in_run(self, index: i64) -> Option<usize> {
-        let (distance, run) = (self.distance_to_last(index)?, self.run.get());
-        let back = if run > 0 { distance } else { distance.wrapping_neg() } as u64;
-        // The entry before the run is in step with it.
-        (back <= run.unsigned_abs().into()).then(|| self.len() - 1 - back as usize)
-    }
-
-    /// The slot of `index`, if it is the last key or in the run.
-    #[inline(always)]
-    pub(super) fn slot_in_run(self, index: i64) -> Option<Slot> {
-        Some(self.slot(self.position_in_run(index)?))
+    pub(super) fn nearby_position(self, index: i64) -> Option<usize> {
+        let in_run = self.distance_to_last(index).and_then(|distance| {
+            let run = self.run.get();
+            let back = if run > 0 { distance } else { distance.wrapping_neg() } as u64;
+            (back <= run.unsigned_abs().into()).then(|| self.len() - 1 - back as usize)
+        });
+        in_run.or_else(|| self.position_near_last(Key::int(index)))
     }
 
     /// A key is often the one that was last looked up, or the one inserted after that.
     #[inline(always)]
     fn position_near_last(self, key: Key) -> Option<usize> {
         let last = self.last_found.get() as usize;
-        let is_at =
-            |position: usize| position < self.len() && self.entries()[position].has_key(key);
-        if is_at(last) {
+        if self.is_at(last, key) {
             return Some(last);
         }
-        let position = match is_at(last + 1) {
-            true => last + 1,
-            false => self.search(key.hash, |entry| entry.has_key(key))?,
-        };
-        self.last_found.set(position as u32);
-        Some(position)
-    }
-
-    /// Where `key` is, or last was before it was buried.
-    pub(super) fn last_position(self, key: Key) -> Option<usize> {
-        let was_here = |&position: &usize| {
-            let entry = &self.entries()[position];
-            entry.key_tag.get() == Tag::DeadKey && entry.key_bits == key.value.bits()
-        };
-        self.position(key).or_else(|| {
-            let indexed = self.index().iter_hash(widen(key.hash)).map(|&at| at as usize);
-            let unindexed = 0..if self.index().is_empty() { self.len() } else { 0 };
-            indexed.chain(unindexed).filter(was_here).max()
+        let next = if last + 1 < self.len() { last + 1 } else { self.first_live.get() as usize };
+        self.is_at(next, key).then(|| {
+            self.last_found.set(next as u32);
+            next
         })
     }
 
-    #[inline(always)]
-    pub(super) fn slot(self, position: usize) -> Slot {
-        Slot::at(self.0.wrapping_add(position))
-    }
-
-    #[inline(always)]
-    pub(super) fn find_slot(self, key: Key) -> Option<Slot> {
-        self.position(key).map(|position| self.slot(position))
+    /// Where `key` is, or last was before it was buried.
+    pub(super) fn last_position(self, heap: &Heap, key: Key) -> Option<usize> {
+        self.position(heap, key).or_else(|| {
+            let latest = Cell::new(None);
+            self.search(key.hash, |entry| {
+                if entry.key_tag.get() == Tag::DeadKey && entry.key_bits == key.value.bits() {
+                    latest.update(|latest| latest.max(Some(entry.slot())));
+                }
+                false
+            });
+            let bytes = latest.get()?.as_ptr().addr() - self.0.addr();
+            key.value.as_object().map(|_| bytes / size_of::<Entry>())
+        })
     }
 
     pub(super) fn find_text(self, heap: &Heap, text: &[u8]) -> Option<Slot> {
@@ -282,15 +351,10 @@ impl Dictionary {
         self.search(heap.hash_long(text), is_it).map(|position| self.slot(position))
     }
 
-    pub(crate) fn position_of_name(self, name: Str) -> Option<usize> {
-        self.position(Key::name(name))
-    }
-
     /// The slot of `name`, if that is the key at `position`: the check of an inline cache.
     #[inline(always)]
     pub(crate) fn slot_if_named(self, position: usize, name: Str) -> Option<Slot> {
-        (position < self.len() && self.entries()[position].has_key(Key::name(name)))
-            .then(|| self.slot(position))
+        self.is_at(position, Key::name(name)).then(|| self.slot(position))
     }
 
     /// The slot of `name`, if it is where it was last found.
@@ -299,51 +363,45 @@ impl Dictionary {
         self.slot_if_named(name.last_position.get() as usize, name)
     }
 
-    /// Adds a key that is absent to a dictionary that is not full.
+    /// Adds a key that is absent to a dictionary that is not full, and returns its slot.
     #[inline(always)]
-    pub(super) fn append(self, key: Key, value: Value) {
-        let position = self.length.get();
-        assert!(position < self.capacity);
-        let entry = Entry {
+    pub(super) fn append(self, heap: &Heap, key: Key, value: Value) -> Slot {
+        let slot = self.append_unindexed(key, value);
+        if key.value.tag() != Tag::Int && self.capacity() > MAX_UNINDEXED {
+            self.update_index(heap);
+        }
+        slot
+    }
+
+    /// As [`Dictionary::append`], for an integer key.
+    #[inline(always)]
+    pub(super) fn append_unindexed(self, key: Key, value: Value) -> Slot {
+        self.push(Entry {
             value_bits: value.bits().into(),
             value_tag: value.tag().into(),
             key_tag: key.value.tag().into(),
             hash: key.hash,
             key_bits: key.value.bits(),
-        };
-        let run = self.run.get();
-        let step = match key.value.as_int().and_then(|index| self.distance_to_last(index)) {
-            Some(-1) if run >= 0 => 1,
-            Some(1) if run <= 0 => -1,
-            _ => 0,
-        };
-        // SAFETY: the position is within the capacity.
-        unsafe { self.0.add(position as usize).write(entry) };
-        self.length.set(position + 1);
-        if step != 0 {
-            self.run.set(run + step);
-        } else {
-            if run != 0 {
-                self.end_run(position);
-            }
-            self.add_to_index(position);
-        }
-        self.indices.update(|count| count + u32::from(key.value.as_int().is_some_and(|i| i > 0)));
-    }
-
-    /// Puts in the index the run that stops before `end`.
-    #[inline(never)]
-    fn end_run(self, end: u32) {
-        (end - self.run.take().unsigned_abs()..end)
-            .for_each(|position| self.add_to_index(position));
+        })
     }
 
     #[inline(always)]
-    fn add_to_index(self, position: u32) {
-        if self.capacity as usize > MAX_UNINDEXED {
-            let hash = |&at: &u32| widen(self.entries()[at as usize].hash);
-            // SAFETY: nothing else borrows the index, and `hash` reads only the entries.
-            unsafe { (*self.index.get()).insert_unique(hash(&position), position, hash) };
+    fn push(self, entry: Entry) -> Slot {
+        let (position, mut run) = (self.len(), 0);
+        assert!(position < self.capacity());
+        if let Some(index) = entry.key().as_int() {
+            run = match self.distance_to_last(index) {
+                Some(-1) => self.run.get().max(0) + 1,
+                Some(1) => self.run.get().min(0) - 1,
+                _ => 0,
+            };
+            self.bounds.0.update(|lowest| lowest.min(index));
+            self.bounds.1.update(|highest| highest.max(index));
         }
+        self.run.set(run);
+        // SAFETY: the position is within the capacity.
+        unsafe { self.0.add(position).write(entry) };
+        self.length.set(position as u32 + 1);
+        self.slot(position)
     }
 }

@@ -8,9 +8,6 @@ use crate::{Result, Str, Value};
 /// The capacity for fields that marks a table with a dictionary.
 const DICTIONARY_CAPACITY: u8 = u8::MAX;
 
-/// The most spare entries that a dictionary gets because its keys come and go.
-const MOST_ROOM_FOR_CHURN: usize = 1024;
-
 /// Where a key came from, which hints at whether its table is a record or a map.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeyOrigin {
@@ -26,8 +23,15 @@ impl Table {
 
     #[inline(always)]
     pub(crate) fn dictionary(self) -> Option<Dictionary> {
-        // SAFETY: `rebuild_dictionary` sets the mark and the fields together.
+        // SAFETY: `set_dictionary` sets the mark and the fields together.
         self.is_dictionary().then(|| unsafe { Dictionary::at(self.fields.get()) })
+    }
+
+    /// The fields that it had must have been freed.
+    pub(super) fn set_dictionary(self, dictionary: Dictionary) {
+        self.fields.set(dictionary.start());
+        self.field_capacity.set(DICTIONARY_CAPACITY);
+        self.shape.set(ShapeId::DICTIONARY);
     }
 
     /// A shape that only this table has, and only until its dictionary is replaced. For as long,
@@ -44,7 +48,7 @@ impl Table {
     #[inline(always)]
     pub(crate) fn find_field(self, heap: &Heap, name: Str) -> Option<Slot> {
         match self.dictionary() {
-            Some(dictionary) => dictionary.find_slot(Key::name(name)),
+            Some(dictionary) => Some(dictionary.slot(dictionary.position_of_name(name)?)),
             None => Some(self.fields.get().add(heap.shapes.position(self.shape.get(), name)?)),
         }
     }
@@ -85,7 +89,7 @@ impl Table {
         if value.is_nil() {
             return Ok(());
         }
-        let Some(extended) = heap.extend_shape(shape, name, origin) else {
+        let Some(extended) = heap.extend_shape_within_budget(shape, name, origin) else {
             return self.add_entry(heap, Key::name(name), value);
         };
         self.append_field(heap, extended, heap.shapes.keys(shape).len(), value)
@@ -147,7 +151,7 @@ impl Table {
     #[inline(always)]
     pub(super) fn set_entry(self, heap: &mut Heap, key: Key, value: Value) -> Result<()> {
         let Some(dictionary) = self.dictionary() else { return self.add_entry(heap, key, value) };
-        match dictionary.position(key) {
+        match dictionary.position(heap, key) {
             Some(position) => {
                 dictionary.first_live.update(|first| first.min(position as u32));
                 self.store(heap, dictionary.slot(position), value);
@@ -155,7 +159,9 @@ impl Table {
                 heap.collector.barrier(self.0.erase(), dictionary.entries()[position].key());
             }
             None if value.is_nil() => {}
-            None if dictionary.is_full() => return self.add_entry(heap, key, value),
+            None if Table::is_resize_due(dictionary, key) => {
+                return self.add_entry(heap, key, value);
+            }
             None => self.append_entry(heap, dictionary, key, value),
         }
         Ok(())
@@ -177,61 +183,8 @@ impl Table {
     #[inline(always)]
     fn append_entry(self, heap: &mut Heap, dictionary: Dictionary, key: Key, value: Value) {
         key.value.as_short_str().inspect(|name| name.last_position.set(dictionary.len() as u32));
-        dictionary.append(key, value);
+        let slot = dictionary.append(heap, key, value);
         heap.collector.barrier(self.0.erase(), key.value);
-        heap.collector.barrier(self.0.erase(), value);
-    }
-
-    /// Returns a dictionary with room for `key`, or `None` if the array has grown to cover it.
-    #[inline(never)]
-    fn make_room_for(self, heap: &mut Heap, key: Key) -> Result<Option<Dictionary>> {
-        let index = key.value.as_int();
-        self.rebalance(heap, index)?;
-        if index.is_some_and(|index| self.array_covers(index)) {
-            return Ok(None);
-        }
-        // Room in proportion to what is live keeps insert-and-delete churn amortised.
-        let live = self.live_fields(heap);
-        let deleted = self.dictionary().map_or(0, |dictionary| dictionary.len() - live);
-        let for_churn = if deleted > live { (2 * live + 3).min(MOST_ROOM_FOR_CHURN) } else { 0 };
-        let spare = 1 + for_churn.max(live / 2);
-        self.rebuild_dictionary(heap, live + spare).map(Some)
-    }
-
-    pub(super) fn live_fields(self, heap: &Heap) -> usize {
-        match self.dictionary() {
-            Some(dictionary) => dictionary.entries().iter().filter(|entry| entry.is_live()).count(),
-            None => heap.shapes.keys(self.shape.get()).len(),
-        }
-    }
-
-    /// Moves the live fields to a new dictionary with room for `entries`.
-    pub(crate) fn rebuild_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
-        let new = Dictionary::new(heap, entries)?;
-        self.unguard(heap);
-        heap.before_moving(self);
-        self.header.set(TableFlags::HAS_BUFFERS);
-        match self.dictionary() {
-            Some(old) => {
-                for entry in old.entries().iter().filter(|entry| entry.is_live()) {
-                    new.append(entry.hashed_key(), entry.slot().get());
-                }
-            }
-            None => {
-                for (position, &name) in heap.shapes.keys(self.shape.get()).iter().enumerate() {
-                    let value = self.fields.get().add(position).get();
-                    if !value.is_nil() {
-                        new.append(Key::name(name), value);
-                        // It was the shape that kept the key alive.
-                        heap.collector.barrier(self.0.erase(), name.into());
-                    }
-                }
-            }
-        }
-        self.free_fields(heap);
-        self.fields.set(new.start());
-        self.field_capacity.set(DICTIONARY_CAPACITY);
-        self.shape.set(ShapeId::DICTIONARY);
-        Ok(new)
+        heap.collector.barrier_at(self.0.erase(), slot);
     }
 }

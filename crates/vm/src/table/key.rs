@@ -1,6 +1,7 @@
 //! Keys as a dictionary compares them.
 
 use crate::heap::Heap;
+use crate::limits::MAX_TABLE_ENTRIES;
 use crate::value::Tag;
 use crate::{Str, Value};
 
@@ -8,6 +9,7 @@ use crate::{Str, Value};
 #[derive(Clone, Copy)]
 pub(super) struct Key {
     pub(super) value: Value,
+    /// An integer has none until [`Key::full_hash`] is asked, since it can often be found without.
     pub(super) hash: u32,
 }
 
@@ -27,6 +29,7 @@ impl Key {
         }
         let value = match key.tag() {
             Tag::Nil => return None,
+            Tag::Int => return key.as_int().map(Key::int),
             Tag::Float if key.as_float().is_some_and(f64::is_nan) => return None,
             Tag::False | Tag::True => key.is_truthy().into(),
             _ => key,
@@ -35,8 +38,19 @@ impl Key {
     }
 
     #[inline(always)]
-    pub(super) fn int(heap: &Heap, index: i64) -> Key {
-        Key { value: index.into(), hash: heap.hash_word(index as u64) }
+    pub(super) fn int(index: i64) -> Key {
+        Key { value: index.into(), hash: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn full_hash(self, heap: &Heap) -> u32 {
+        self.value.as_int().map_or(self.hash, |index| heap.hash_word(index as u64))
+    }
+
+    /// The key, if it is an integer that an array could cover.
+    #[inline(always)]
+    pub(super) fn as_array_index(self) -> Option<i64> {
+        self.value.as_int().filter(|index| (1..=MAX_TABLE_ENTRIES as i64).contains(index))
     }
 
     #[inline(always)]

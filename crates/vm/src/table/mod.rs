@@ -2,15 +2,18 @@
 //!
 //! 1. Keys from 1 to the array's capacity are in the array and nowhere else.
 //! 2. While a table's other keys are a few short strings, a shared [`shape`] maps them to slots.
-//!    Any other key turns them into a [`dictionary`] of the table's own, for good.
+//!    Any other key turns them into a [`dictionary`] of the table's own.
 //! 3. Both keep their keys in order of insertion. A nil value is an absent key that keeps its
 //!    place, so deleting never moves an entry.
 //! 4. Caches rely on a guarded table's keys staying as they are. Adding one takes `unguard`.
 
 mod array;
+mod border;
 mod dictionary;
 mod fields;
+mod index;
 mod key;
+mod resize;
 mod shape;
 mod traversal;
 
@@ -40,6 +43,8 @@ impl TableFlags {
     pub(crate) const CHAINED: u8 = 1 << 1;
     /// Its first array slot is a nil that says how many nils the array starts with.
     pub(crate) const DRAINING: u8 = 1 << 2;
+    /// `#` has found the array's length to be the border, and starts its next search there.
+    pub(crate) const MEASURED: u8 = 1 << 3;
     /// It has had a buffer of its own.
     const HAS_BUFFERS: u8 = 1 << 4;
     /// With neither of these, there is nothing for [`Table::release`] to do.
@@ -145,7 +150,7 @@ impl Table {
             table.shape.set(shape);
         }
         if items > inline_items {
-            table.grow_array(heap, items)?;
+            table.move_array(heap, items)?;
         }
         Ok(table)
     }
@@ -184,13 +189,13 @@ impl Table {
         }
         match key::as_index(key) {
             Some(index) => self.find_int(heap, index),
-            None => self.dictionary()?.find_slot(Key::new(heap, key)?),
+            None => self.dictionary()?.find_slot(heap, Key::new(heap, key)?),
         }
     }
 
     #[inline(always)]
     pub(crate) fn find_int(self, heap: &Heap, index: i64) -> Option<Slot> {
-        self.item(index).or_else(|| self.dictionary()?.find_slot(Key::int(heap, index)))
+        self.item(index).or_else(|| self.dictionary()?.find_slot(heap, Key::int(index)))
     }
 
     /// The slot of a key that is a whole number and has a value, if finding it takes no hashing.
@@ -199,7 +204,7 @@ impl Table {
         let index = key::as_index(key)?;
         let slot = match self.item(index) {
             Some(slot) => slot,
-            None => self.dictionary()?.slot_in_run(index)?,
+            None => self.dictionary().and_then(|it| Some(it.slot(it.nearby_position(index)?)))?,
         };
         (!slot.get().is_nil()).then_some(slot)
     }
@@ -256,7 +261,7 @@ impl Table {
     #[inline(always)]
     pub(crate) fn release(self, heap: &mut Heap) {
         heap.chain_epoch += u64::from(self.header.has(TableFlags::CHAINED));
-        self.free_slots(heap, self.array.get(), self.array_capacity());
+        self.free_slots(heap, self.array.get(), Table::buffer_slots(self.array_capacity()));
         self.free_fields(heap);
     }
 

@@ -15,6 +15,13 @@ pub(crate) const MAX_SHAPED_FIELDS: usize = 32;
 const MAX_COMPUTED_FIELDS: usize = 16;
 const MAX_COMPUTED_CHILDREN: u16 = 16;
 const MAX_COMPUTED_FIRST_KEYS: u16 = 256;
+/// Keys in ever new combinations would make shapes without end, so there is a budget for those that
+/// no instruction has asked for. Computed keys may use only a part of it. It grows with the heap.
+const IMPROVISED_SHAPES: usize = 3072;
+const IMPROVISED_COMPUTED_SHAPES: usize = 1024;
+const HEAP_BYTES_PER_IMPROVISED_SHAPE: usize = 8 << 10;
+/// Once that budget has refused a shape, shapes are swept after so many major cycles.
+const CYCLES_AFTER_REFUSAL: u8 = 8;
 const MAX_SHAPES: usize = u16::MAX as usize;
 const BUCKETS: usize = 2 * MAX_SHAPED_FIELDS;
 /// Shapes are swept once their number has doubled, and grown by this much.
@@ -37,6 +44,8 @@ struct Shape {
     children: u16,
     /// It stands for one dictionary, and has no keys.
     is_private: bool,
+    /// It counts against the budget.
+    is_improvised: bool,
     /// How many times it is held, which keeps it from being freed.
     holds: u32,
 }
@@ -49,6 +58,7 @@ impl Shape {
             parent: ShapeId::EMPTY,
             children: 0,
             is_private: false,
+            is_improvised: false,
             holds: 0,
         }
     }
@@ -66,6 +76,9 @@ pub(crate) struct Shapes {
     free: Vec<ShapeId>,
     transitions: HashMap<(ShapeId, Gc<crate::heap::Header>), ShapeId>,
     count_to_sweep_at: usize,
+    improvised: usize,
+    /// The major cycles that have begun since the budget refused a shape, if it has.
+    cycles_since_refusal: Option<u8>,
 }
 
 impl Shapes {
@@ -76,6 +89,8 @@ impl Shapes {
             free: Vec::new(),
             transitions: HashMap::new(),
             count_to_sweep_at: SWEEP_SLACK,
+            improvised: 0,
+            cycles_since_refusal: None,
         }
     }
 
@@ -129,6 +144,7 @@ impl Shapes {
     }
 
     pub(crate) fn forget_uses(&mut self) {
+        self.cycles_since_refusal = self.cycles_since_refusal.map(|count| count.saturating_add(1));
         for (in_use, shape) in self.in_use.iter_mut().zip(&self.shapes) {
             *in_use = shape.holds > 0;
         }
@@ -136,6 +152,7 @@ impl Shapes {
 
     pub(crate) fn is_sweep_due(&self) -> bool {
         self.shapes.len() - self.free.len() >= self.count_to_sweep_at
+            || self.cycles_since_refusal >= Some(CYCLES_AFTER_REFUSAL)
     }
 
     /// Frees the shapes that no table has or descends from, and returns their bytes.
@@ -158,9 +175,11 @@ impl Shapes {
                 let siblings = &mut self.shapes[usize::from(shape.parent.0)].children;
                 *siblings = siblings.saturating_sub(1);
             }
+            self.improvised -= usize::from(shape.is_improvised);
             self.free.push(ShapeId(id as u16));
             freed_bytes += Shape::bytes(shape.keys.len());
         }
+        self.cycles_since_refusal = None;
         let live = self.shapes.len() - self.free.len();
         self.count_to_sweep_at = (2 * live + SWEEP_SLACK).min(live.midpoint(MAX_SHAPES) + 1);
         freed_bytes
@@ -178,6 +197,34 @@ impl Heap {
     ) -> Option<ShapeId> {
         let known = self.shapes.transitions.get(&(id, key.0.erase())).copied();
         known.or_else(|| self.add_shape(id, key, origin))
+    }
+
+    /// As [`Heap::extend_shape`], for a store that no instruction will remember.
+    #[inline]
+    pub(super) fn extend_shape_within_budget(
+        &mut self,
+        id: ShapeId,
+        key: Str,
+        origin: KeyOrigin,
+    ) -> Option<ShapeId> {
+        let known = self.shapes.transitions.get(&(id, key.0.erase())).copied();
+        known.or_else(|| self.improvise_shape(id, key, origin))
+    }
+
+    #[inline(never)]
+    fn improvise_shape(&mut self, id: ShapeId, key: Str, origin: KeyOrigin) -> Option<ShapeId> {
+        let budget = match origin {
+            KeyOrigin::Literal => IMPROVISED_SHAPES,
+            KeyOrigin::Computed => IMPROVISED_COMPUTED_SHAPES,
+        };
+        if self.shapes.improvised >= budget + self.used() / HEAP_BYTES_PER_IMPROVISED_SHAPE {
+            self.shapes.cycles_since_refusal.get_or_insert(0);
+            return None;
+        }
+        let child = self.add_shape(id, key, origin)?;
+        self.shapes.shapes[usize::from(child.0)].is_improvised = true;
+        self.shapes.improvised += 1;
+        Some(child)
     }
 
     #[cold]

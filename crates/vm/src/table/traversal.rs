@@ -71,7 +71,7 @@ impl Table {
             None => key,
         };
         let position = match self.dictionary() {
-            Some(dictionary) => dictionary.last_position(Key::new(heap, key)?),
+            Some(dictionary) => dictionary.last_position(heap, Key::new(heap, key)?),
             None => heap.shapes.position(self.shape.get(), key.as_short_str()?),
         };
         Some(Cursor::field(position? + 1))
