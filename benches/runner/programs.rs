@@ -13,7 +13,7 @@ use crate::peers::{self, Peer, Role};
 use crate::{Options, table};
 
 /// The folders of `benches/` that hold timed programs, in the order of the report.
-const GROUPS: [&str; 5] = ["general", "coroutine", "styles", "cliffs", "real"];
+const GROUPS: [&str; 6] = ["general", "coroutine", "styles", "objects", "cliffs", "real"];
 
 /// What the programs of `real/` load from the folder of libraries.
 const LIBRARIES: [&str; 2] = ["dkjson.lua", "pl/utils.lua"];
