@@ -14,11 +14,8 @@ use ciranda_testkit::process::{Interpreter, Run};
 
 type Measure = fn() -> Result<()>;
 
-const MEASURES: [(&str, Measure); 3] = [
-    ("transfer", transfer),
-    ("map", map),
-    ("http", http::measure),
-];
+const MEASURES: [(&str, Measure); 3] =
+    [("transfer", transfer), ("map", map), ("http", http::measure)];
 
 const CIRANDA: &str = env!("CARGO_BIN_EXE_ciranda");
 /// Each figure is the best of this many runs.

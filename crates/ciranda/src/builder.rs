@@ -227,7 +227,6 @@ impl Builder {
         let opened = ciranda_stdlib::open(lua.vm(), self.libs.0, self.host);
         lua.check(opened)?;
         if self.is_standalone {
-            lua.vm().collector().generational = true;
             ciranda_stdlib::find_modules_by_file_name(lua.vm());
         }
         lua.set_memory_limit(self.memory_limit);

@@ -23,8 +23,9 @@ const MIN_STALE_TO_SWEEP: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TimerId(NonZeroU32);
 
-/// Timers fire in this order.
+/// Timers fire in this order. A million may be set, so one has no padding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(Rust, packed(4))]
 struct Timer {
     due: u64,
     id: TimerId,

@@ -3,10 +3,8 @@
 use ciranda_vm::Anchor;
 use slab::Slab;
 
+use crate::task::NOBODY;
 use crate::{State, Task};
-
-/// The end of the ready queue.
-const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct FamilyId(pub u32);
@@ -45,8 +43,8 @@ impl Family {
     pub fn new(is_stepped: bool) -> Self {
         Self {
             members: Slab::new(),
-            first_ready: NONE,
-            last_ready: NONE,
+            first_ready: NOBODY,
+            last_ready: NOBODY,
             turn: Turn::default(),
             is_stepped,
             is_running: false,
@@ -58,7 +56,7 @@ impl Family {
         self.members.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: u32) -> Option<Task> {
         self.members.get(index as usize).map(|member| member.task)
     }
@@ -68,35 +66,35 @@ impl Family {
         self.members.iter().map(|(_, member)| member.task)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, task: Task, anchor: Anchor) -> u32 {
-        self.members.insert(Member { task, anchor, next_ready: NONE }) as u32
+        self.members.insert(Member { task, anchor, next_ready: NOBODY }) as u32
     }
 
     /// Takes out a member that is not ready, and returns its anchor.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, index: u32) -> Anchor {
         self.members.remove(index as usize).anchor
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_ready(&self) -> bool {
-        self.first_ready != NONE
+        self.first_ready != NOBODY
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first_ready(&self) -> Option<Task> {
         self.get(self.first_ready)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_back(&mut self, task: Task) {
         let index = task.index.get();
         task.state.set(State::Ready);
-        if self.has_ready() {
-            self.members[self.last_ready as usize].next_ready = index;
-        } else {
-            self.first_ready = index;
+        let has_ready = self.has_ready();
+        match self.members.get_mut(self.last_ready as usize).filter(|_| has_ready) {
+            Some(last) => last.next_ready = index,
+            None => self.first_ready = index,
         }
         self.last_ready = index;
     }
@@ -111,10 +109,10 @@ impl Family {
     }
 
     /// Takes the first ready task, and marks it as running.
-    #[inline]
+    #[inline(always)]
     pub fn pop_front(&mut self) -> Option<Task> {
         let member = self.members.get_mut(self.first_ready as usize)?;
-        self.first_ready = std::mem::replace(&mut member.next_ready, NONE);
+        self.first_ready = std::mem::replace(&mut member.next_ready, NOBODY);
         member.task.state.set(State::Running);
         Some(member.task)
     }

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use ciranda_vm::{self as vm, ErrorKind, Kill, Result, Value, Vm};
+use ciranda_vm::{self as vm, ErrorKind, Kill, Result, Thread, Userdata, Value, Vm};
 
 use crate::listing::Line;
-use crate::task::{CONTENTS, Flags, HOST_TASK, Record, StopReason, Watcher};
+use crate::task::{CONTENTS, Flags, NOBODY, Record, StopReason, Watcher};
 use crate::wait::Wait;
-use crate::{CANCELLED, State, Task, TaskError, mutex, scheduler, wait};
+use crate::{CANCELLED, Scheduler, State, Task, TaskError, mutex, scheduler, wait};
 
 /// What a live task may hold outside the heap: its place in its family, and a timer or a ticket.
 const BOOKKEEPING_BYTES: usize = 48;
@@ -24,14 +24,16 @@ pub enum Outcome {
     Cancelled,
 }
 
-#[inline]
-fn new_task(vm: &mut Vm, arguments: usize, number: u64, origin: Option<Line>) -> Result<Task> {
-    let record = Record::new(number, origin.map_or(0, |line| line.number));
-    let object = vm.userdata(record, 1)?;
+#[inline(always)]
+fn new_task(vm: &mut Vm, arguments: usize, is_hosts: bool, origin: Option<Line>) -> Result<Task> {
+    let number = scheduler(vm).made[usize::from(is_hosts)].wrapping_add(1);
+    let line = origin.map_or(0, |line| line.number);
+    let object = vm.userdata_with(1, || Record::new(number, is_hosts, line))?;
     object.make_opaque();
     vm.set_external_bytes(object, BOOKKEEPING_BYTES)?;
     let root = vm.new_task(arguments, origin.map(|line| line.source).into())?;
     vm.set_userdata_slot(object, CONTENTS, root.into());
+    scheduler(vm).made[usize::from(is_hosts)] = number;
     Ok(Task(object))
 }
 
@@ -39,10 +41,7 @@ fn new_task(vm: &mut Vm, arguments: usize, number: u64, origin: Option<Line>) ->
 /// are still there.
 #[inline]
 pub fn create(vm: &mut Vm, arguments: usize) -> Result<Task> {
-    let number = scheduler(vm).made[0] + 1;
-    let task = new_task(vm, arguments, number, Line::of_caller(vm))?;
-    scheduler(vm).made[0] = number;
-    Ok(task)
+    new_task(vm, arguments, false, Line::of_caller(vm))
 }
 
 /// Queues a task, if it is lazy, in the family of the running one.
@@ -67,9 +66,7 @@ pub fn start(vm: &mut Vm, task: Task) {
 
 /// As [`create`] and [`start`], for a task of the host's, which founds a family.
 pub fn start_family(vm: &mut Vm, arguments: usize, is_stepped: bool) -> Result<Task> {
-    scheduler(vm).made[1] += 1;
-    let number = HOST_TASK | scheduler(vm).made[1];
-    let task = new_task(vm, arguments, number, None)?;
+    let task = new_task(vm, arguments, true, None)?;
     let anchor = vm.anchor(task.into());
     let scheduler = scheduler(vm);
     let family = scheduler.new_family(is_stepped);
@@ -176,6 +173,7 @@ pub(crate) fn end(vm: &mut Vm, task: Task, outcome: Outcome) -> Option<Outcome> 
     }
     mutex::task_ended(vm, task);
 
+    scheduler(vm).wake_awaiter(task);
     let mut callback = None;
     if task.has_extras() {
         while let Some(watcher) = task.extras(|extras| extras.watchers.call_next()) {
@@ -204,4 +202,39 @@ pub(crate) fn end(vm: &mut Vm, task: Task, outcome: Outcome) -> Option<Outcome> 
     }
     vm.truncate(below);
     None
+}
+
+/// The common case of [`end`], inside the VM's run: a script's task has returned `result`, no more
+/// than its awaiter cares, and the step would only run its family's next task. Returns that one.
+#[inline(always)]
+pub(crate) fn end_and_switch(vm: &mut Vm, result: Option<Value>) -> Option<(Userdata, Thread)> {
+    let (task, fuel_used) = (Task::current(vm)?, vm.fuel_used());
+    let scheduler = scheduler(vm);
+    if task.has(Flags::HOSTS) || task.has_extras() || scheduler.mutexes.is_any_locked() {
+        return None;
+    }
+    scheduler.begin_switch(
+        task,
+        scheduler.member(task.family.get(), task.awaiter.get()),
+        fuel_used,
+    )?;
+    scheduler.wake_awaiter(task);
+    let anchor = scheduler.remove(task);
+    let next = scheduler.family(task.family.get()).pop_front();
+    let next = next.expect("a switch has a task to go to");
+    vm.release(anchor);
+    vm.set_userdata_slot(task.0, CONTENTS, result.into());
+    task.state.set(State::Done);
+    task.set(if result.is_some() { Flags::ONE_RESULT } else { 0 });
+    Some((next.0, next.root()))
+}
+
+impl Scheduler {
+    #[inline(always)]
+    fn wake_awaiter(&mut self, task: Task) {
+        if let Some(awaiter) = self.member(task.family.get(), task.awaiter.replace(NOBODY)) {
+            awaiter.wait.take();
+            self.wake(awaiter);
+        }
+    }
 }

@@ -29,6 +29,7 @@ impl Line {
         lines(vm.current_thread()).find(|line| !line.is_hidden())
     }
 
+    #[inline]
     fn is_hidden(&self) -> bool {
         self.source.as_bytes() == LIBRARY_CHUNK
     }

@@ -1,15 +1,45 @@
 //! A first-in, first-out queue of waiters, any of which can leave it in constant time.
 
+use std::mem;
+use std::num::NonZeroU32;
+
 use slab::Slab;
 
 /// The end of the list.
 const NONE: u32 = u32::MAX;
-/// An emptied queue with room for more than this gives its memory back.
-const MAX_IDLE_CAPACITY: usize = 16;
 
 /// A waiter's place in a [`WaitQueue`]. It is valid until [`WaitQueue::leave`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket(u32);
+pub struct Ticket(NonZeroU32);
+
+impl Ticket {
+    const FRONT: Self = Self(NonZeroU32::MAX);
+
+    fn in_list(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    fn index(self) -> u32 {
+        self.0.get() - 1
+    }
+}
+
+/// The waiters for one thing. One that has been called keeps its ticket until it leaves.
+pub struct WaitQueue<T> {
+    /// A waiter that found nobody waiting, which is the usual case and allocates nothing.
+    front: Option<T>,
+    is_front_taken: bool,
+    tickets: u32,
+    called: u32,
+    /// Those behind it.
+    list: Option<Box<List<T>>>,
+}
+
+struct List<T> {
+    nodes: Slab<Node<T>>,
+    first: u32,
+    last: u32,
+}
 
 struct Node<T> {
     /// Absent once the waiter has been called.
@@ -18,88 +48,131 @@ struct Node<T> {
     next: u32,
 }
 
-/// The waiters for one thing. One that has been called keeps its ticket until it leaves.
-pub struct WaitQueue<T> {
-    nodes: Slab<Node<T>>,
-    first: u32,
-    last: u32,
-    waiting: u32,
-}
-
 impl<T> Default for WaitQueue<T> {
     #[inline]
     fn default() -> Self {
-        Self { nodes: Slab::new(), first: NONE, last: NONE, waiting: 0 }
+        Self { front: None, is_front_taken: false, tickets: 0, called: 0, list: None }
     }
 }
 
 impl<T> WaitQueue<T> {
     /// How many tickets are held, called or not.
-    #[inline]
+    #[inline(always)]
     pub fn tickets(&self) -> usize {
-        self.nodes.len()
+        self.tickets as usize
     }
 
     /// How many waiters have been called and have not left.
-    #[inline]
+    #[inline(always)]
     pub fn called(&self) -> usize {
-        self.nodes.len() - self.waiting as usize
+        self.called as usize
+    }
+
+    /// Whether anyone has yet to be called.
+    #[inline(always)]
+    pub fn has_waiters(&self) -> bool {
+        self.called < self.tickets
     }
 
     /// Whether the holder of `ticket` has yet to be called.
-    #[inline]
+    #[inline(always)]
     pub fn is_waiting(&self, ticket: Ticket) -> bool {
-        self.nodes[ticket.0 as usize].waiter.is_some()
+        match &self.list {
+            Some(list) if ticket != Ticket::FRONT => {
+                list.nodes[ticket.index() as usize].waiter.is_some()
+            }
+            _ => self.front.is_some(),
+        }
     }
 
     /// Adds a waiter at the end.
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, waiter: T) -> Ticket {
-        let node = Node { waiter: Some(waiter), previous: self.last, next: NONE };
-        let index = self.nodes.insert(node) as u32;
-        match std::mem::replace(&mut self.last, index) {
-            NONE => self.first = index,
-            last => self.nodes[last as usize].next = index,
+        let is_first = !self.is_front_taken && !self.has_waiters();
+        self.tickets += 1;
+        if !is_first {
+            return self.list().push(waiter);
         }
-        self.waiting += 1;
-        Ticket(index)
+        (self.front, self.is_front_taken) = (Some(waiter), true);
+        Ticket::FRONT
     }
 
     /// A ticket that counts as called already.
     pub fn join_called(&mut self) -> Ticket {
-        Ticket(self.nodes.insert(Node { waiter: None, previous: NONE, next: NONE }) as u32)
+        (self.tickets, self.called) = (self.tickets + 1, self.called + 1);
+        if !mem::replace(&mut self.is_front_taken, true) {
+            return Ticket::FRONT;
+        }
+        Ticket::in_list(self.list().nodes.insert(Node { waiter: None, previous: NONE, next: NONE }))
     }
 
     /// Calls the first waiter, and hands it over.
-    #[inline]
+    #[inline(always)]
     pub fn call_next(&mut self) -> Option<T> {
-        if self.first == NONE { None } else { self.unlink(self.first) }
+        if !self.has_waiters() {
+            return None;
+        }
+        self.called += 1;
+        if self.front.is_some() {
+            return self.front.take();
+        }
+        let list = self.list.as_mut()?;
+        list.unlink(list.first)
     }
 
     /// Gives a ticket up.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, ticket: Ticket) {
-        self.unlink(ticket.0);
-        self.nodes.remove(ticket.0 as usize);
-        if self.nodes.is_empty() && self.nodes.capacity() > MAX_IDLE_CAPACITY {
-            self.nodes = Slab::new();
-        }
+        let waiter = if ticket == Ticket::FRONT {
+            self.is_front_taken = false;
+            self.front.take()
+        } else {
+            self.leave_list(ticket.index())
+        };
+        self.tickets -= 1;
+        self.called -= u32::from(waiter.is_none());
     }
 
     /// The same queue, with the same tickets, of other waiters.
     pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> WaitQueue<U> {
-        let nodes = self.nodes.into_iter().map(|(index, Node { waiter, previous, next })| {
-            (index, Node { waiter: waiter.map(&mut convert), previous, next })
+        let Self { front, is_front_taken, tickets, called, list } = self;
+        let front = front.map(&mut convert);
+        let list = list.map(|list| {
+            let nodes = list.nodes.into_iter().map(|(index, Node { waiter, previous, next })| {
+                (index, Node { waiter: waiter.map(&mut convert), previous, next })
+            });
+            Box::new(List { nodes: nodes.collect(), first: list.first, last: list.last })
         });
-        WaitQueue {
-            nodes: nodes.collect(),
-            first: self.first,
-            last: self.last,
-            waiting: self.waiting,
-        }
+        WaitQueue { front, is_front_taken, tickets, called, list }
     }
 
-    #[inline]
+    fn list(&mut self) -> &mut List<T> {
+        self.list
+            .get_or_insert_with(|| Box::new(List { nodes: Slab::new(), first: NONE, last: NONE }))
+    }
+
+    fn leave_list(&mut self, index: u32) -> Option<T> {
+        let list = self.list();
+        let waiter = list.unlink(index);
+        list.nodes.remove(index as usize);
+        if list.nodes.is_empty() {
+            self.list = None;
+        }
+        waiter
+    }
+}
+
+impl<T> List<T> {
+    fn push(&mut self, waiter: T) -> Ticket {
+        let index =
+            self.nodes.insert(Node { waiter: Some(waiter), previous: self.last, next: NONE });
+        match mem::replace(&mut self.last, index as u32) {
+            NONE => self.first = index as u32,
+            last => self.nodes[last as usize].next = index as u32,
+        }
+        Ticket::in_list(index)
+    }
+
     fn unlink(&mut self, index: u32) -> Option<T> {
         let node = &mut self.nodes[index as usize];
         let (waiter, previous, next) = (node.waiter.take()?, node.previous, node.next);
@@ -111,7 +184,6 @@ impl<T> WaitQueue<T> {
             NONE => self.last = previous,
             _ => self.nodes[next as usize].previous = previous,
         }
-        self.waiting -= 1;
         Some(waiter)
     }
 }

@@ -50,8 +50,12 @@ impl Stepper {
 
         let before = vm.fuel_used();
         let outer = vm.set_preempt_on_tick(self.until.is_some() && self.plan.preempts);
-        let outcome =
-            vm.run_task(&mut running, resume, grace.or(self.plan.preempts.then_some(slice)));
+        let outcome = vm.run_task(
+            &mut running,
+            resume,
+            grace.or(self.plan.preempts.then_some(slice)),
+            lifecycle::end_and_switch,
+        );
         vm.set_preempt_on_tick(outer);
 
         // The task that was resumed may have switched to another of its family.

@@ -50,7 +50,7 @@ pub struct Scheduler {
     /// Whether a driver, and not a host's own step, ran tasks last. It keeps the host from stepping.
     pub(crate) is_driven: bool,
     /// How many tasks scripts have made, and how many the host has.
-    pub(crate) made: [u64; 2],
+    pub(crate) made: [u32; 2],
     pub(crate) clock: Clock,
     pub(crate) cleanups: Cleanups,
     pub(crate) mutexes: Mutexes,
@@ -137,9 +137,9 @@ impl Scheduler {
     }
 
     /// The task that `key` names, if it is live.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: TaskKey) -> Option<Task> {
-        self.member(key.family, key.index).filter(|task| task.number == key.number)
+        self.member(key.family, key.index).filter(|task| task.key() == key)
     }
 
     /// The live tasks, in no particular order.
@@ -148,7 +148,7 @@ impl Scheduler {
     }
 
     /// Makes a waiting task ready. A running one is queued when it next waits.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, task: Task) {
         match task.state() {
             State::Waiting => self.enqueue(task),
@@ -157,17 +157,17 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn member(&self, family: FamilyId, index: u32) -> Option<Task> {
         self.families.get(family.0 as usize)?.get(index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn family(&mut self, id: FamilyId) -> &mut Family {
-        &mut self.families[id.0 as usize]
+        self.families.get_mut(id.0 as usize).expect("a family lasts as long as its tasks")
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_background_work(&self) -> bool {
         !self.background.is_empty()
     }
@@ -199,26 +199,27 @@ impl Scheduler {
     }
 
     /// Makes a lazy task a ready member of a family.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, task: Task, anchor: Anchor, id: FamilyId) {
-        let family = &mut self.families[id.0 as usize];
+        let family = self.family(id);
         task.family.set(id);
         task.index.set(family.add(task, anchor));
-        self.live += 1;
         self.stepped += usize::from(family.is_stepped);
+        self.live += 1;
         self.enqueue(task);
     }
 
     /// Takes out a running task that has ended, and returns its anchor.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, task: Task) -> Anchor {
-        let family = &mut self.families[task.family.get().0 as usize];
-        self.live -= 1;
+        let family = self.family(task.family.get());
+        let anchor = family.remove(task.index.get());
         self.stepped -= usize::from(family.is_stepped);
-        family.remove(task.index.get())
+        self.live -= 1;
+        anchor
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue(&mut self, task: Task) {
         let id = task.family.get();
         let family = self.family(id);
@@ -252,7 +253,7 @@ impl Scheduler {
     }
 
     /// In a shared universe, a driver on another thread may be waiting for what has just happened.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake_other_drivers(&self) {
         if self.is_shared {
             self.embedder.contain_panic(&mut || self.inbox.wake_drivers());
@@ -260,7 +261,6 @@ impl Scheduler {
     }
 
     /// Marks a family, and its first ready task, as running.
-    #[inline]
     pub(crate) fn begin_turn(&mut self, id: FamilyId) -> Option<Task> {
         let family = self.families.get_mut(id.0 as usize).filter(|family| !family.is_running)?;
         let task = family.pop_front()?;
@@ -272,7 +272,6 @@ impl Scheduler {
     }
 
     /// As [`Scheduler::begin_turn`], for the next family of the background.
-    #[inline]
     pub(crate) fn begin_background_turn(&mut self) -> Option<Task> {
         while let Some(id) = self.background.pop_front() {
             self.family(id).is_listed = false;
@@ -284,7 +283,7 @@ impl Scheduler {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_turn(&mut self, id: FamilyId) {
         self.family(id).is_running = false;
         self.review(id);

@@ -49,7 +49,7 @@ pub fn shut_down(vm: &mut Vm) {
 
     let mut tasks: Vec<Task> = scheduler(vm).tasks().collect();
     tasks.retain(|task| task.state() != State::Running);
-    tasks.sort_by_key(|task| task.number);
+    tasks.sort_by_key(|task| (task.number().is_some(), task.number));
     tasks.into_iter().for_each(|task| cancel::cut_off(vm, task));
     run_each_once(vm);
 }

@@ -14,8 +14,8 @@ use crate::{Outcome, TaskError, WaitQueue};
 /// The record's one traced slot. It holds the root thread until the task ends, and then the
 /// results or the error.
 pub(crate) const CONTENTS: usize = 0;
-/// The bit that is set in the number of a task that the host has started.
-pub(crate) const HOST_TASK: u64 = 1 << 63;
+/// No member of a family has this index.
+pub(crate) const NOBODY: u32 = u32::MAX;
 
 /// A task: a userdata that holds its record. It is a handle of the VM like any other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,7 +26,8 @@ pub struct Task(pub(crate) Userdata);
 pub struct TaskKey {
     pub(crate) family: FamilyId,
     pub(crate) index: u32,
-    pub(crate) number: u64,
+    pub(crate) number: u32,
+    pub(crate) is_hosts: bool,
 }
 
 /// Where a task is in its life.
@@ -73,12 +74,16 @@ impl Flags {
     pub const ONE_RESULT: u8 = 1 << 3;
     /// A killed task's cleanup has spawned it, so it runs under that kill until it is stopped itself.
     pub const BORN_IN_CLEANUP: u8 = 1 << 4;
+    /// The host has started it.
+    pub const HOSTS: u8 = 1 << 5;
 }
 
 /// What every task needs. A million may be asleep, so the rest is in its extras.
 pub struct Record {
-    /// Counts the tasks of scripts from 1, and those of the host from [`HOST_TASK`].
-    pub(crate) number: u64,
+    /// Counts the tasks of scripts, or those of the host, from 1. It wraps round.
+    pub(crate) number: u32,
+    /// The index of its first watcher, if that is a task of its own family.
+    pub(crate) awaiter: Cell<u32>,
     pub(crate) wait: Cell<Wait>,
     extras: Cell<Option<Box<Extras>>>,
     pub(crate) family: Cell<FamilyId>,
@@ -118,9 +123,11 @@ pub(crate) struct Extras {
 }
 
 impl Record {
-    pub(crate) fn new(number: u64, spawn_line: u32) -> Self {
+    #[inline(always)]
+    pub(crate) fn new(number: u32, is_hosts: bool, spawn_line: u32) -> Self {
         Self {
             number,
+            awaiter: Cell::new(NOBODY),
             wait: Cell::default(),
             extras: Cell::default(),
             family: Cell::new(FamilyId(0)),
@@ -128,7 +135,7 @@ impl Record {
             spawn_line,
             state: Cell::new(State::Lazy),
             stop: Cell::new(None),
-            flags: Cell::new(0),
+            flags: Cell::new(if is_hosts { Flags::HOSTS } else { 0 }),
         }
     }
 
@@ -147,7 +154,7 @@ impl Record {
     /// The number by which listings name it, unless the host has started it.
     #[inline]
     pub fn number(&self) -> Option<u64> {
-        Some(self.number).filter(|number| number & HOST_TASK == 0)
+        (!self.has(Flags::HOSTS)).then_some(self.number.into())
     }
 
     /// What it waits for, or has been woken from and has yet to act on.
@@ -165,7 +172,12 @@ impl Record {
     /// The key of a live task.
     #[inline]
     pub fn key(&self) -> TaskKey {
-        TaskKey { family: self.family.get(), index: self.index.get(), number: self.number }
+        TaskKey {
+            family: self.family.get(),
+            index: self.index.get(),
+            number: self.number,
+            is_hosts: self.has(Flags::HOSTS),
+        }
     }
 
     #[inline]
@@ -245,7 +257,7 @@ impl Task {
 impl Deref for Task {
     type Target = Record;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &Record {
         self.0.get().expect("a task's userdata holds its record")
     }

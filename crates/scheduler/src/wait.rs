@@ -10,8 +10,9 @@ use std::task::Waker;
 
 use ciranda_vm::{Call, Error, Result, Step, Then, Userdata, Vm};
 
+use crate::family::Family;
 use crate::step::is_turn_spent;
-use crate::task::{Flags, Watcher};
+use crate::task::{Flags, NOBODY, Watcher};
 use crate::{Scheduler, State, Task, Ticket, TimerId, mutex, scheduler, scheduler_ref};
 
 /// The step at which a native function is entered after it has waited.
@@ -41,8 +42,8 @@ pub enum Wait {
     None,
     /// A time.
     Timer(TimerId),
-    /// The end of another task, among whose watchers it has this ticket.
-    Task(Task, Ticket),
+    /// The end of another task, of which it is the awaiter, or else a watcher with this ticket.
+    Task(Task, Option<Ticket>),
     /// A turn at one side of a channel, in whose queue it has this ticket.
     Channel(Userdata, Side, Ticket),
     /// A turn at any of several channels.
@@ -125,7 +126,7 @@ impl PendingWaits {
 }
 
 /// The running task, or an error if it cannot wait here.
-#[inline]
+#[inline(always)]
 pub fn current(vm: &Vm) -> Result<Task> {
     Task::current(vm).filter(|_| vm.can_suspend()).ok_or_else(|| Error::message(CANNOT_WAIT))
 }
@@ -147,18 +148,30 @@ pub fn suspend(call: &mut Call, task: Task, wait: Wait, then: Then) -> Result<St
     if !call.can_switch_task() {
         return Ok(suspended);
     }
-    let fuel_used = call.fuel_used();
-    Ok(match scheduler(call).switch_from(task, fuel_used) {
-        Some(next) => call.switch_task(next.0, next.root()),
-        None => suspended,
-    })
+    let (fuel_used, itself) = (call.fuel_used(), matches!(wait, Wait::None).then_some(task));
+    let Some(family) = scheduler(call).begin_switch(task, itself, fuel_used) else {
+        return Ok(suspended);
+    };
+    if is_ready_again(task) {
+        family.push_back(task);
+    } else {
+        task.state.set(State::Waiting);
+    }
+    let next = family.pop_front().expect("a switch has a task to go to");
+    Ok(call.switch_task(next.0, next.root()))
 }
 
 /// Suspends the [`current`] task until `other`, which is live, has ended. The native function is
 /// then entered at [`WOKEN`].
 #[inline]
 pub fn for_task(call: &mut Call, task: Task, other: Task) -> Result<Step> {
-    let ticket = other.extras(|extras| extras.watchers.join(Watcher::Task(task)));
+    let is_first = other.awaiter.get() == NOBODY && !other.has_extras();
+    let ticket = if is_first && other.family == task.family {
+        other.awaiter.set(task.index.get());
+        None
+    } else {
+        Some(other.extras(|extras| extras.watchers.join(Watcher::Task(task))))
+    };
     suspend(call, task, Wait::Task(other, ticket), Then::step(WOKEN))
 }
 
@@ -195,7 +208,7 @@ fn remove_external(vm: &mut Vm, task: Task) -> Option<Box<dyn External>> {
 }
 
 /// Takes the wait out of the task's record, and cancels its timer. Its tickets are the caller's.
-#[inline]
+#[inline(always)]
 pub fn take(vm: &mut Vm, task: Task) -> Wait {
     let wait = task.wait.take();
     if wait.timer().is_some() {
@@ -217,7 +230,8 @@ pub(crate) fn withdraw(vm: &mut Vm, task: Task, is_patient: bool) -> bool {
     }
     match take(vm, task) {
         Wait::None | Wait::Timer(_) | Wait::External(_) => {}
-        Wait::Task(other, ticket) => other.extras(|extras| extras.watchers.leave(ticket)),
+        Wait::Task(other, None) => other.awaiter.set(NOBODY),
+        Wait::Task(other, Some(ticket)) => other.extras(|extras| extras.watchers.leave(ticket)),
         Wait::Mutex(guard) => mutex::release(vm, guard),
         wait => (scheduler(vm).hooks.leave_channels)(vm, wait),
     }
@@ -225,34 +239,32 @@ pub(crate) fn withdraw(vm: &mut Vm, task: Task, is_patient: bool) -> bool {
 }
 
 /// Whether a task that has just been suspended is ready again at once.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_ready_again(task: Task) -> bool {
     let (wait, was_woken) = (task.wait(), task.take(Flags::WOKEN));
     matches!(wait, Wait::None) || was_woken && wait.tolerates_any_wake()
 }
 
 impl Scheduler {
-    /// Ends the run of `task`, which has just been suspended, and starts that of the next in its
-    /// family. `None`, with nothing changed, if the step has anything else to do in between.
+    /// Counts a switch from `task` straight to the first that is ready in its family, or else to
+    /// `fallback`. `None`, with nothing changed, if the step has anything else to do in between.
     #[inline(always)]
-    fn switch_from(&mut self, task: Task, fuel_used: u64) -> Option<Task> {
+    pub(crate) fn begin_switch(
+        &mut self,
+        task: Task,
+        fallback: Option<Task>,
+        fuel_used: u64,
+    ) -> Option<&mut Family> {
         if self.has_background_work() || task.stop.get().is_some() {
             return None;
         }
         let family = self.family(task.family.get());
-        if family.turn.switches_left == 0 || is_turn_spent(&family.turn, fuel_used) {
-            return None;
-        }
-        let next = family.first_ready().or(matches!(task.wait(), Wait::None).then_some(task))?;
-        if next.stop.get().is_some() || next.has(Flags::SAVED) {
+        let next = family.first_ready().or(fallback)?;
+        let is_turn_over = family.turn.switches_left == 0 || is_turn_spent(&family.turn, fuel_used);
+        if is_turn_over || next.stop.get().is_some() || next.has(Flags::SAVED) {
             return None;
         }
         family.turn.switches_left -= 1;
-        if is_ready_again(task) {
-            family.push_back(task);
-        } else {
-            task.state.set(State::Waiting);
-        }
-        family.pop_front()
+        Some(family)
     }
 }

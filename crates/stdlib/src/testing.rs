@@ -31,7 +31,7 @@ pub(crate) fn run_between(
     let mut task = Task::new(record, root, None);
     let mut turns = 1;
     loop {
-        match vm.run_task(&mut task, Resume::Continue, fuel) {
+        match vm.run_task(&mut task, Resume::Continue, fuel, |_, _| None) {
             TaskOutcome::Finished(1) => return Ok((vm.pop(), turns)),
             TaskOutcome::Failed(error) => return Err(error),
             TaskOutcome::OutOfFuel => {

@@ -4,7 +4,6 @@
 //!
 //! - Output is written in blocks unless it goes to a terminal, and a closed pipe ends the process
 //!   quietly. Call [`flush_files`] before the process exits.
-//! - The collector starts in generational mode.
 //! - When the search for a module whose name ends in `.lua` fails, the name is tried as a file.
 //! - Each task that the host starts becomes the main thread, and takes over the debug hook of the
 //!   one before, as `lua` runs all its chunks in one thread.

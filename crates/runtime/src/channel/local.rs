@@ -13,13 +13,13 @@ pub(super) struct Local {
 }
 
 impl Local {
-    #[inline]
+    #[inline(always)]
     pub fn call_waiters(&mut self, vm: &mut Vm) {
         self.queues.call_waiters(self.ring.len(), |task| scheduler(vm).wake(task));
     }
 
     /// As [`Object::try_send`](super::Object::try_send).
-    #[inline]
+    #[inline(always)]
     pub fn try_send(
         &mut self,
         vm: &mut Vm,
@@ -39,7 +39,7 @@ impl Local {
     }
 
     /// As [`Object::try_receive`](super::Object::try_receive).
-    #[inline]
+    #[inline(always)]
     pub fn try_receive(
         &mut self,
         vm: &mut Vm,

@@ -98,7 +98,7 @@ impl Object {
     }
 
     /// Sends `value`, which must be rooted, unless that needs a wait. A safe point.
-    #[inline]
+    #[inline(always)]
     fn try_send(self, vm: &mut Vm, value: Value, ticket: &mut Option<Ticket>) -> Result<bool> {
         let channel = self.channel();
         match channel.shared.get() {
@@ -108,7 +108,7 @@ impl Object {
     }
 
     /// Receives a value, or nil from a closed channel, unless that needs a wait. A safe point.
-    #[inline]
+    #[inline(always)]
     fn try_receive(self, vm: &mut Vm, ticket: &mut Option<Ticket>) -> Result<Option<Value>> {
         let channel = self.channel();
         match channel.shared.get() {
@@ -118,7 +118,7 @@ impl Object {
     }
 
     /// Puts `task` at the end of one of the queues.
-    #[inline]
+    #[inline(always)]
     fn join(self, vm: &mut Vm, side: Side, task: Task) -> Ticket {
         let channel = self.channel();
         if let Some(shared) = channel.shared.get() {
@@ -199,7 +199,7 @@ fn recv(call: &mut Call) -> Result<Step> {
 }
 
 /// The ticket with which the running function has waited.
-#[inline]
+#[inline(always)]
 fn take_ticket(call: &mut Call) -> Option<Ticket> {
     let task = Task::current(call).filter(|_| call.step() != 0)?;
     match wait::take(call, task) {
@@ -209,7 +209,7 @@ fn take_ticket(call: &mut Call) -> Option<Ticket> {
 }
 
 /// Waits in the place that `ticket` has, or at the end of the queue.
-#[inline]
+#[inline(always)]
 fn wait_at(call: &mut Call, object: Object, side: Side, ticket: Option<Ticket>) -> Result<Step> {
     let task = wait::current(call)?;
     let ticket = ticket.unwrap_or_else(|| object.join(call, side, task));

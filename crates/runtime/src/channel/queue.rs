@@ -20,7 +20,7 @@ impl<W> Queues<W> {
         Self { capacity, is_closed: false, sides: Default::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn side(&mut self, side: Side) -> &mut WaitQueue<W> {
         &mut self.sides[side as usize]
     }
@@ -30,7 +30,7 @@ impl<W> Queues<W> {
     }
 
     /// How many operations on this side could be done now.
-    #[inline]
+    #[inline(always)]
     fn possible(&self, side: Side, len: usize) -> usize {
         let receivers = self.sides[Side::Receive as usize].tickets();
         match side {
@@ -41,7 +41,7 @@ impl<W> Queues<W> {
     }
 
     /// Whether the running task may act now. It gives up its ticket if that has been called.
-    #[inline]
+    #[inline(always)]
     pub fn admits(&mut self, side: Side, len: usize, ticket: &mut Option<Ticket>) -> bool {
         let (possible, queue) = (self.possible(side, len), self.side(side));
         match *ticket {
@@ -56,15 +56,16 @@ impl<W> Queues<W> {
     }
 
     /// Wakes as many tasks as can act.
-    #[inline]
+    #[inline(always)]
     pub fn call_waiters(&mut self, len: usize, mut wake: impl FnMut(W)) {
-        for side in [Side::Receive, Side::Send] {
-            let (possible, queue) = (self.possible(side, len), self.side(side));
-            while queue.called() < possible
-                && let Some(waiter) = queue.call_next()
-            {
-                wake(waiter);
-            }
+        self.call_side(Side::Receive, len, &mut wake);
+        self.call_side(Side::Send, len, &mut wake);
+    }
+
+    #[inline(always)]
+    fn call_side(&mut self, side: Side, len: usize, wake: &mut impl FnMut(W)) {
+        while self.side(side).has_waiters() && self.side(side).called() < self.possible(side, len) {
+            self.side(side).call_next().into_iter().for_each(&mut *wake);
         }
     }
 

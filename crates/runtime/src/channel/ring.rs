@@ -21,19 +21,23 @@ pub(super) struct Ring {
     is_pinned: bool,
 }
 
+#[inline]
 fn table(owner: Userdata) -> Table {
     owner.slot(TABLE_SLOT).and_then(Value::as_table).expect("a ring with places has a table")
 }
 
 impl Ring {
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
 
+    #[inline]
     fn key(&self, position: usize) -> i64 {
         ((self.first + position) & (self.size - 1)) as i64 + 1
     }
 
+    #[inline(always)]
     pub fn get(&self, vm: &Vm, owner: Userdata, position: usize) -> Value {
         vm.raw_get_int(table(owner), self.key(position))
     }
@@ -59,6 +63,7 @@ impl Ring {
     }
 
     /// A safe point, if the ring is full.
+    #[inline(always)]
     pub fn push(&mut self, vm: &mut Vm, owner: Userdata, value: Value) -> Result<()> {
         if self.len == self.size {
             self.grow(vm, owner, self.len + 1)?;
@@ -72,6 +77,7 @@ impl Ring {
         self.len < self.size && self.push(vm, owner, value).is_ok()
     }
 
+    #[inline(always)]
     pub fn pop(&mut self, vm: &mut Vm, owner: Userdata) -> Result<Option<Value>> {
         if self.len == 0 {
             return Ok(None);

@@ -47,6 +47,13 @@ pub(crate) struct Mutexes {
     modules: BTreeMap<Box<[u8]>, Anchor>,
 }
 
+impl Mutexes {
+    #[inline]
+    pub fn is_any_locked(&self) -> bool {
+        !self.guards.is_empty()
+    }
+}
+
 #[derive(Default)]
 struct Mutex {
     holder: Cell<Option<(Owner, Ticket)>>,
@@ -317,7 +324,7 @@ fn owner_ended(vm: &mut Vm, owner: Owner) {
 
 #[inline]
 pub(crate) fn task_ended(vm: &mut Vm, task: Task) {
-    if !scheduler(vm).mutexes.guards.is_empty() {
+    if scheduler(vm).mutexes.is_any_locked() {
         owner_ended(vm, Owner::Task(task.key()));
     }
 }

@@ -138,10 +138,19 @@ impl Vm {
     }
 
     /// Runs a task that is not running until it ends, waits, or has used about `fuel`. There must
-    /// be [room to nest](Vm::can_nest). After a [`Call::switch_task`], the outcome is that of
-    /// another task, which then replaces `task`. [SAFE POINT]
+    /// be [room to nest](Vm::can_nest). [SAFE POINT]
+    ///
+    /// The run may pass to another task, which then replaces `task`: by [`Call::switch_task`], or
+    /// because `successor` names one. That is asked when a task has returned at most one value, and
+    /// if it answers, the task is over and freed.
     #[inline]
-    pub fn run_task(&mut self, task: &mut Task, resume: Resume, fuel: Option<u64>) -> TaskOutcome {
+    pub fn run_task(
+        &mut self,
+        task: &mut Task,
+        resume: Resume,
+        fuel: Option<u64>,
+        mut successor: impl FnMut(&mut Vm, Option<Value>) -> Option<(Userdata, Thread)>,
+    ) -> TaskOutcome {
         let outer = self.park();
         self.entry = EntryState {
             task: Some(task.record),
@@ -162,7 +171,14 @@ impl Vm {
         if let Err(error) = started {
             self.throw(error);
         }
-        let stop = self.drive();
+        let stop = loop {
+            let stop = self.drive();
+            let result = (stop == Stop::Returned).then(|| self.plain_result()).flatten();
+            let Some((record, root)) = result.and_then(|result| successor(self, result)) else {
+                break stop;
+            };
+            self.switch_task(record, root, true);
+        };
 
         let root = self.entry.root;
         (task.record, task.root) = (self.entry.task.expect("a task is running"), root);
@@ -185,8 +201,36 @@ impl Vm {
         }
     }
 
+    /// The one result, or none, of a task that has returned, if another may take over its run.
+    #[inline(always)]
+    fn plain_result(&self) -> Option<Option<Value>> {
+        let boundary = self.thread.frame.get();
+        let count = self.thread.top.get().since(boundary.base.get());
+        let is_plain = count <= 1 && !boundary.has(FrameFlags::FAILED) && self.can_switch_task();
+        is_plain.then(|| (count == 1).then(|| boundary.base.get().get()))
+    }
+
+    /// Whether the running task can give the rest of its run to another.
+    #[inline(always)]
+    pub fn can_switch_task(&self) -> bool {
+        self.is_plain_task() && self.entry.levels == 1 && self.switch_observer.is_none()
+    }
+
+    #[inline(always)]
+    fn switch_task(&mut self, record: Userdata, root: Thread, has_ended: bool) {
+        let old = self.thread;
+        (self.entry.task, self.entry.root) = (Some(record), root);
+        self.switch_to(root);
+        if has_ended {
+            self.free_task(old);
+        }
+        if let Err(error) = self.start_task() {
+            self.throw(error);
+        }
+    }
+
     /// Calls the running task's function, unless that has been done.
-    #[inline]
+    #[inline(always)]
     fn start_task(&mut self) -> Result<()> {
         if !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
             return Ok(());
@@ -223,7 +267,7 @@ impl Vm {
     }
 
     /// Whether the running task is wholly described by its root.
-    #[inline]
+    #[inline(always)]
     fn is_plain_task(&self) -> bool {
         self.thread == self.entry.root && self.entry.kill.is_none() && self.tracebacks.is_empty()
     }
@@ -288,20 +332,11 @@ impl Call {
         Step::SUSPEND
     }
 
-    /// Whether [`Call::switch_task`] may follow [`Call::suspend_task`].
-    #[inline]
-    pub fn can_switch_task(&self) -> bool {
-        self.is_plain_task() && self.entry.levels == 1 && self.switch_observer.is_none()
-    }
-
-    /// Gives the rest of this run to a task that has no [`SavedTask`]. [SAFE POINT]
-    #[inline]
+    /// After [`Call::suspend_task`], gives the rest of this run to a task that has no
+    /// [`SavedTask`], if that [can be done](Vm::can_switch_task). [SAFE POINT]
+    #[inline(always)]
     pub fn switch_task(&mut self, record: Userdata, root: Thread) -> Step {
-        (self.entry.task, self.entry.root) = (Some(record), root);
-        self.switch_to(root);
-        if let Err(error) = self.start_task() {
-            self.throw(error);
-        }
+        Vm::switch_task(self, record, root, false);
         Step::CONTINUE
     }
 }
