@@ -22,9 +22,10 @@ local Child = {}
 ---@return integer code
 function Child:wait() end
 
+---@param signal string|integer|nil A name such as `"TERM"`, or a number. By default `"KILL"`.
 ---@return true?
 ---@return string? message
-function Child:kill() end
+function Child:kill(signal) end
 
 ---@class ciranda.process
 ---@field stdin ciranda.Stream This program's standard input.
