@@ -110,6 +110,7 @@ fn show_constant(constant: &Constant) -> impl fmt::Display {
         Constant::Int(value) => write!(f, "{value}"),
         Constant::Float(value) => f.write_str(NumberText::new(Number::Float(value)).as_str()),
         Constant::Str(ref text) => write!(f, "\"{}\"", show_text(text)),
+        Constant::Entries(ref entries) => write!(f, "<{} bytes of entries>", entries.bytes.len()),
     })
 }
 

@@ -33,7 +33,7 @@ macro_rules! instructions {
             }
 
             /// Shows `visit` the name and value of each field, until it fails.
-            #[inline]
+            #[inline(always)]
             pub(crate) fn try_for_each_field<E>(
                 self,
                 mut visit: impl FnMut(&'static str, Field) -> Result<(), E>,
@@ -57,6 +57,7 @@ macro_rules! instructions {
                 }
             }
 
+            #[inline]
             fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
                 match u8::read(reader)? {
                     $($code => Ok(Self::$name { $($field: Wire::read(reader)?),* }),)*
@@ -139,11 +140,15 @@ instructions! {
 
 impl Instruction {
     /// Where it may go other than to the next instruction.
+    #[inline]
     pub fn jump_target(self) -> Option<Pc> {
-        let found = self.try_for_each_field(|_, field| match field {
-            Field::Pc(target) => Err(target),
-            _ => Ok(()),
-        });
+        let found = self.try_for_each_field(
+            #[inline(always)]
+            |_, field| match field {
+                Field::Pc(target) => Err(target),
+                _ => Ok(()),
+            },
+        );
         found.err()
     }
 }

@@ -7,6 +7,7 @@
 pub mod chunk;
 mod debug;
 mod disassemble;
+pub mod entries;
 mod instruction;
 mod operand;
 mod prototype;

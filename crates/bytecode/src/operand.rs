@@ -80,6 +80,7 @@ pub(crate) enum Field {
 macro_rules! fields {
     ($($kind:ty => $variant:ident),*) => {$(
         impl From<$kind> for Field {
+            #[inline(always)]
             fn from(value: $kind) -> Self {
                 Self::$variant(value.into())
             }
@@ -94,6 +95,7 @@ fields! {
 }
 
 impl From<Operand> for Field {
+    #[inline(always)]
     fn from(operand: Operand) -> Self {
         match operand {
             Operand::Reg(reg) => Self::Reg(reg),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::entries::PackedEntries;
 use crate::{Const, Instruction, Pc, Reg, UpvalueIndex};
 
 /// A compiled source: what `load` turns into a function.
@@ -49,11 +50,19 @@ impl Prototype {
         }
     }
 
+    /// The runs of packed entries among its constants.
+    pub(crate) fn packed_entries(&self) -> impl Iterator<Item = &PackedEntries> {
+        self.constants.iter().filter_map(|constant| match constant {
+            Constant::Entries(entries) => Some(&**entries),
+            _ => None,
+        })
+    }
+
     /// This function and all those inside it in source order, each with its depth, which is 1 here.
     pub(crate) fn walk(&self) -> impl Iterator<Item = (&Self, usize)> {
-        let mut pending = vec![(self, 1)];
+        let (mut first, mut pending) = (Some((self, 1)), Vec::new());
         std::iter::from_fn(move || {
-            let (function, depth) = pending.pop()?;
+            let (function, depth) = first.take().or_else(|| pending.pop())?;
             pending.extend(function.children.iter().rev().map(|child| (&**child, depth + 1)));
             Some((function, depth))
         })
@@ -69,6 +78,8 @@ pub enum Constant {
     Int(i64),
     Float(f64),
     Str(Arc<[u8]>),
+    /// A function that stores these entries in its argument.
+    Entries(Arc<PackedEntries>),
 }
 
 /// Where an upvalue comes from, seen from the enclosing function.

@@ -2,6 +2,7 @@
 //!
 //! The parser resolves names, folds constants and builds a syntax tree. As soon as a function
 //! ends, the generator turns its tree into a prototype and the tree's memory is used again.
+//! The constant entries of a data file skip the tree, and are packed straight from their tokens.
 //!
 //! Internal to Ciranda: its interface may change in any release.
 
@@ -15,7 +16,9 @@ mod parser;
 mod strings;
 mod tree;
 
-use ciranda_bytecode::Chunk;
+use std::sync::Arc;
+
+use ciranda_bytecode::{Chunk, Prototype};
 pub use error::{CompileError, SyntaxError};
 pub use options::{EXPORT_UPVALUE, Monitor, Options, ReplLocal};
 
@@ -25,8 +28,24 @@ pub fn compile(
     chunk_name: &[u8],
     options: Options<'_>,
 ) -> Result<Chunk, CompileError> {
-    match parser::parse_chunk(source, options) {
-        Ok(main) => Ok(Chunk { source: Some(chunk_name.into()), main }),
-        Err(failure) => Err(failure.into_error(source, chunk_name)),
+    let main = Compiler::default().compile(source, chunk_name, options)?;
+    Ok(Chunk { source: Some(chunk_name.into()), main })
+}
+
+/// Compiles one chunk after another. For a small chunk that is much quicker than [`compile`], since
+/// it keeps its buffers. They stay small.
+#[derive(Default)]
+pub struct Compiler(Option<parser::Leftovers>);
+
+impl Compiler {
+    /// As [`compile`], but gives only the main function. `chunk_name` is for messages.
+    pub fn compile(
+        &mut self,
+        source: &[u8],
+        chunk_name: &[u8],
+        options: Options<'_>,
+    ) -> Result<Arc<Prototype>, CompileError> {
+        parser::parse_chunk(source, options, &mut self.0)
+            .map_err(|failure| failure.into_error(source, chunk_name))
     }
 }

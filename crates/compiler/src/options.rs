@@ -22,6 +22,8 @@ pub struct Options<'a> {
     ///
     /// A `<close>` variable is closed at the end of its entry, and lasts as a constant.
     pub repl_locals: Option<&'a mut Vec<ReplLocal>>,
+    /// Packs no entries of a constructor, so that a line hook sees each of their lines.
+    pub keeps_every_line: bool,
 }
 
 /// Is told how many bytes a compilation holds, and says whether it may go on.

@@ -9,10 +9,12 @@
 
 use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
+use ciranda_bytecode::entries::PackedEntries;
 use ciranda_bytecode::{ArithOp, CompareOp, Reg, UnaryOp, UpvalueIndex};
 
-use crate::strings::StrId;
+use crate::strings::{ARC_OVERHEAD, StrId};
 
 /// The point just after a token.
 #[derive(Clone, Copy, Debug, Default)]
@@ -95,6 +97,11 @@ pub enum ExprKind {
         entries: Option<ExprId>,
         items: u32,
         fields: u32,
+    },
+    /// A run of entries of a constructor: [`Tree::packed`] at `index`, with so many list items.
+    Packed {
+        index: u32,
+        items: u32,
     },
     /// A keyed entry of a constructor.
     Pair {
@@ -232,6 +239,9 @@ pub struct Tree {
     exprs: Vec<Expr>,
     stmts: Vec<Stmt>,
     pub locals: Vec<Local>,
+    /// The packed runs of the whole chunk, which its prototypes share.
+    packed: Vec<Arc<PackedEntries>>,
+    packed_bytes: usize,
 }
 
 /// The size of a [`Tree`] at the start of a function.
@@ -253,6 +263,30 @@ impl Tree {
         self.locals.truncate(mark.locals);
     }
 
+    /// Empties the tree, and keeps its buffers.
+    pub fn clear(&mut self) {
+        self.truncate(Mark { exprs: 0, stmts: 0, locals: 0 });
+        self.packed.clear();
+        self.packed_bytes = 0;
+    }
+
+    /// How many expressions have been added since `mark`.
+    #[inline]
+    pub fn nodes_since(&self, mark: Mark) -> usize {
+        self.exprs.len() - mark.exprs
+    }
+
+    /// Keeps a run of entries, and returns its index.
+    pub fn add_packed(&mut self, entries: Arc<PackedEntries>) -> u32 {
+        self.packed_bytes += entries.bytes.len() + size_of::<PackedEntries>() + 2 * ARC_OVERHEAD;
+        self.packed.push(entries);
+        self.packed.len() as u32 - 1
+    }
+
+    pub fn packed(&self, index: u32) -> Arc<PackedEntries> {
+        Arc::clone(&self.packed[index as usize])
+    }
+
     /// The members of the list that starts at `first`.
     pub fn list(&self, first: Option<ExprId>) -> impl Iterator<Item = ExprId> {
         std::iter::successors(first, |&id| self[id].next)
@@ -264,7 +298,11 @@ impl Tree {
     }
 
     pub fn bytes(&self) -> usize {
-        held_by(&self.exprs) + held_by(&self.stmts) + held_by(&self.locals)
+        held_by(&self.exprs)
+            + held_by(&self.stmts)
+            + held_by(&self.locals)
+            + held_by(&self.packed)
+            + self.packed_bytes
     }
 }
 

@@ -28,6 +28,20 @@ impl<'src> Lexer<'src> {
         Self { raw, number: Number::Int(0), delimiter: 0, verbatim: None, decoded: Vec::new() }
     }
 
+    /// A lexer of the same source that starts between two tokens, at `offset` on `line`.
+    pub fn at(&self, offset: usize, line: u32) -> Self {
+        let mut lexer = Self::new(self.raw.source());
+        lexer.raw.bump(offset);
+        lexer.raw.extras = line;
+        lexer
+    }
+
+    /// The token as the source spells it.
+    #[inline]
+    pub fn text(&self) -> &'src [u8] {
+        self.raw.slice()
+    }
+
     /// Reads the next token or comment. At the end it keeps giving [`Token::Eof`].
     #[inline]
     pub fn next_token(&mut self) -> Result<Token, Box<LexError>> {

@@ -1,4 +1,4 @@
-//! Interned identifiers, which last for one compilation.
+//! Interned identifiers.
 
 use foldhash::fast::RandomState;
 use lasso::{Key, Rodeo, Spur};

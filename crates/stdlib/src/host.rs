@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::sync::Arc;
 
+use ciranda_compiler::Compiler;
 use ciranda_vm::Vm;
 use jiff::tz::TimeZone;
 
@@ -116,6 +117,8 @@ pub(crate) struct Services {
     /// The local time zone, if the system has none by the name in `TZ`.
     pub fallback_zone: Option<TimeZone>,
     pub patterns: PatternCache,
+    /// Lent to whichever call is compiling.
+    pub compiler: Option<Box<Compiler>>,
     /// Lent to whichever call is putting a line together.
     pub scratch: Vec<u8>,
     seed: Option<u64>,
@@ -140,6 +143,7 @@ pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
         finds_modules_by_file_name: false,
         fallback_zone: None,
         patterns: PatternCache::default(),
+        compiler: None,
         scratch: Vec::new(),
         seed: host.seed,
         seeds_drawn: 0,

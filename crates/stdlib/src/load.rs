@@ -5,9 +5,9 @@
 use std::fs::File;
 use std::io;
 
-use ciranda_bytecode::{Verified, chunk, short_source};
+use ciranda_bytecode::{Chunk, Verified, chunk, short_source};
 use ciranda_compiler::{CompileError, Options, ReplLocal, SyntaxError};
-use ciranda_vm::{Error, Function, Value, Vm};
+use ciranda_vm::{Error, Function, Str, Value, Vm};
 
 use crate::io::{Failure, read_to_end};
 use crate::{Selection, host, platform};
@@ -91,12 +91,35 @@ pub fn load(
     mode: Mode<'_>,
     env: Value,
 ) -> Result<Function, LoadError> {
+    load_named(vm, source, ChunkName::Bytes(name), mode, env)
+}
+
+/// The name of a chunk.
+#[derive(Clone, Copy)]
+pub(crate) enum ChunkName<'a> {
+    Bytes(&'a [u8]),
+    /// A reachable string, which the function shares. It is often the whole source.
+    Shared(&'a Str),
+}
+
+/// As [`load`], for a name of either kind.
+pub(crate) fn load_named(
+    vm: &mut Vm,
+    source: &[u8],
+    name: ChunkName,
+    mode: Mode<'_>,
+    env: Value,
+) -> Result<Function, LoadError> {
+    let shared_name = match name {
+        ChunkName::Shared(&name) if !chunk::is_binary(source) => Some(name),
+        _ => None,
+    };
     vm.push(env)?;
-    let function = compile(vm, source, name, mode, None).and_then(|chunk| {
-        Ok(match vm.load(&chunk, env) {
+    let function = compile_named(vm, source, name, mode, None).and_then(|chunk| {
+        Ok(match vm.load_named(&chunk, shared_name, env) {
             Err(error) if error.is_memory() => {
                 vm.collect_without_finalizers()?;
-                vm.load(&chunk, env)?
+                vm.load_named(&chunk, shared_name, env)?
             }
             outcome => outcome?,
         })
@@ -115,6 +138,21 @@ pub fn compile(
     mode: Mode<'_>,
     repl_locals: Option<&mut Vec<ReplLocal>>,
 ) -> Result<Verified, LoadError> {
+    compile_named(vm, source, ChunkName::Bytes(name), mode, repl_locals)
+}
+
+/// As [`compile`]. Source with a shared name gives a chunk that has no copy of it.
+fn compile_named(
+    vm: &mut Vm,
+    source: &[u8],
+    name: ChunkName,
+    mode: Mode<'_>,
+    repl_locals: Option<&mut Vec<ReplLocal>>,
+) -> Result<Verified, LoadError> {
+    let (name, is_copied) = match name {
+        ChunkName::Bytes(name) => (name, true),
+        ChunkName::Shared(name) => (name.as_bytes(), false),
+    };
     let is_binary = chunk::is_binary(source);
     let (letter, kind) = if is_binary { (b'b', "binary") } else { (b't', "text") };
     if !mode.0.contains(&letter) {
@@ -122,6 +160,8 @@ pub fn compile(
         return Err(LoadError::Refused([start.as_bytes(), mode.0, b"')"].concat()));
     }
     vm.charge(source.len());
+    let keeps_every_line = vm.hook(vm.current_thread()).is_some_and(|hook| hook.lines);
+    let compiler = host::services(vm).compiler.take_if(|_| !is_binary);
     let mut stop = None;
     let mut monitor = |held: usize| {
         stop = vm.check_kill().and_then(|()| vm.make_room(held)).err();
@@ -141,15 +181,17 @@ pub fn compile(
         });
     }
 
-    match ciranda_compiler::compile(
-        source,
-        name,
-        Options { monitor: Some(&mut monitor), repl_locals },
-    ) {
-        Ok(chunk) => Verified::new(chunk).map_err(|error| {
-            let fault = format!(": the compiler made invalid code: {error}");
-            LoadError::Refused([&short_source(name), fault.as_bytes()].concat())
-        }),
+    let mut compiler = compiler.unwrap_or_default();
+    let options = Options { monitor: Some(&mut monitor), repl_locals, keeps_every_line };
+    let compiled = compiler.compile(source, name, options);
+    host::services(vm).compiler = Some(compiler);
+    match compiled {
+        Ok(main) => {
+            Verified::new(Chunk { source: is_copied.then(|| name.into()), main }).map_err(|error| {
+                let fault = format!(": the compiler made invalid code: {error}");
+                LoadError::Refused([&short_source(name), fault.as_bytes()].concat())
+            })
+        }
         Err(CompileError::Syntax(error)) => Err(LoadError::Syntax(error)),
         Err(CompileError::Stopped) => Err(stop.unwrap_or_else(Error::memory).into()),
     }

@@ -19,6 +19,7 @@ const BAD_DESCRIPTOR: i32 = 9;
 /// Whole seconds, from the clock that C's `time` reads. It lags by a few milliseconds at most, and
 /// is several times as quick as the exact one.
 #[cfg(target_os = "linux")]
+#[inline]
 pub(crate) fn unix_time() -> i64 {
     rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse).tv_sec
 }

@@ -25,7 +25,7 @@ mod table;
 mod value;
 mod vm;
 
-pub use api::Call;
+pub use api::{Call, OpenRequest};
 #[cfg(feature = "stress")]
 pub use collector::stress::Stress;
 pub use collector::{Anchor, CollectorSettings, FindAnchors, HeldAnchors};
@@ -37,8 +37,8 @@ pub use machine::{
     Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome, UniverseLock,
 };
 pub use native::{
-    Builtin, CheckedFrame, FrameError, FrameForm, Native, NativeRegistry, Resumption, SavedFrame,
-    SavedState, StateForm, Step, Then,
+    Builtin, CheckedFrame, FrameError, FrameForm, Frameless, Native, NativeRegistry, OnResult,
+    Resumption, SavedFrame, SavedState, StateForm, Step, Then,
 };
 pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};

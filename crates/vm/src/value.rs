@@ -404,6 +404,13 @@ impl Slot {
         }
     }
 
+    /// As [`Slot::copy_from`], for many values of a stack. The two ranges may overlap.
+    #[inline(always)]
+    pub(crate) fn copy_block_from(self, source: Slot, count: usize) {
+        // SAFETY: both ranges lie in live buffers (the type's rule).
+        unsafe { self.0.copy_from(source.0, count) }
+    }
+
     /// Fills `wanted` slots with the `count` values from `source`, and then with nils.
     #[inline(always)]
     pub(crate) fn fill_from(self, source: Slot, count: usize, wanted: usize) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{ChunkError, Reader, Wire, Writer};
+use crate::entries::PackedEntries;
 use crate::{Capture, Constant, DebugInfo, LocalInfo, MAX_NESTING, Prototype};
 
 pub(super) fn write_tree(writer: &mut Writer, main: &Prototype, strip: bool) {
@@ -65,6 +66,7 @@ const BOOL: u8 = 1;
 const INT: u8 = 2;
 const FLOAT: u8 = 3;
 const STRING: u8 = 4;
+const ENTRIES: u8 = 5;
 
 fn write_tagged(writer: &mut Writer, tag: impl Wire, value: &impl Wire) {
     tag.write(writer);
@@ -79,6 +81,10 @@ impl Wire for Constant {
             Self::Int(value) => write_tagged(writer, INT, value),
             Self::Float(value) => write_tagged(writer, FLOAT, value),
             Self::Str(value) => write_tagged(writer, STRING, value),
+            Self::Entries(entries) => {
+                write_tagged(writer, ENTRIES, &entries.offset);
+                entries.bytes.write(writer);
+            }
         }
     }
 
@@ -89,6 +95,12 @@ impl Wire for Constant {
             INT => Wire::read(reader).map(Self::Int),
             FLOAT => Wire::read(reader).map(Self::Float),
             STRING => Wire::read(reader).map(Self::Str),
+            ENTRIES => {
+                let entries =
+                    PackedEntries { offset: Wire::read(reader)?, bytes: Wire::read(reader)? };
+                reader.allocate(size_of::<PackedEntries>())?;
+                Ok(Self::Entries(Arc::new(entries)))
+            }
             _ => Err(ChunkError::Malformed("unknown kind of constant")),
         }
     }
@@ -127,12 +139,11 @@ impl Wire for DebugInfo {
 
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         let mut line = 0i64;
-        let lines = reader.list()?.into_iter().map(|step| {
-            line = line.saturating_add(step);
-            u32::try_from(line).map_err(|_| ChunkError::Malformed("line out of range"))
-        });
         Ok(Self {
-            lines: lines.collect::<Result<_, _>>()?,
+            lines: reader.list_with(|reader| {
+                line = line.saturating_add(Wire::read(reader)?);
+                u32::try_from(line).map_err(|_| ChunkError::Malformed("line out of range"))
+            })?,
             locals: reader.list()?,
             upvalue_names: reader.list()?,
         })

@@ -74,6 +74,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Counts an allocation of `bytes` that is about to be made.
+    #[inline]
     pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), ChunkError> {
         self.held = self.held.saturating_add(bytes).saturating_add(ALLOCATION_OVERHEAD);
         if self.held - self.reported < MONITOR_INTERVAL_BYTES {
@@ -83,19 +84,37 @@ impl<'a> Reader<'a> {
         if (self.monitor)(self.held) { Ok(()) } else { Err(ChunkError::Stopped) }
     }
 
+    #[inline(always)]
     pub(super) fn varint<T: TryFrom<u64>>(&mut self) -> Result<T, ChunkError> {
+        narrow(match *self.rest {
+            [byte @ ..CONTINUES, ref rest @ ..] => {
+                self.rest = rest;
+                byte.into()
+            }
+            _ => self.long_varint()?,
+        })
+    }
+
+    fn long_varint(&mut self) -> Result<u64, ChunkError> {
         let mut value = 0u128;
         for shift in (0..u64::BITS).step_by(VARINT_DIGIT_BITS) {
             let byte = u8::read(self)?;
             value |= u128::from(byte & !CONTINUES) << shift;
             if byte & CONTINUES == 0 {
-                return narrow(narrow::<_, u64>(value)?);
+                return narrow(value);
             }
         }
         Err(OUT_OF_RANGE)
     }
 
     pub(super) fn list<T: Wire>(&mut self) -> Result<Vec<T>, ChunkError> {
+        self.list_with(T::read)
+    }
+
+    pub(super) fn list_with<T>(
+        &mut self,
+        mut read: impl FnMut(&mut Self) -> Result<T, ChunkError>,
+    ) -> Result<Vec<T>, ChunkError> {
         let len = self.varint()?;
         if len > self.rest.len() {
             return Err(OVERRUN);
@@ -105,7 +124,7 @@ impl<'a> Reader<'a> {
         }
         let mut items = Vec::with_capacity(len);
         for _ in 0..len {
-            items.push(T::read(self)?);
+            items.push(read(self)?);
         }
         Ok(items)
     }
@@ -127,6 +146,7 @@ impl Wire for u8 {
         writer.bytes.push(*self);
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         reader.rest.split_off_first().copied().ok_or(OVERRUN)
     }
@@ -137,6 +157,7 @@ impl Wire for bool {
         writer.bytes.push((*self).into());
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         u8::read(reader)?.try_into().map_err(|_| OUT_OF_RANGE)
     }
@@ -147,6 +168,7 @@ impl Wire for u32 {
         writer.varint((*self).into());
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         reader.varint()
     }
@@ -158,6 +180,7 @@ impl Wire for i64 {
         writer.varint(((self << 1) ^ (self >> (Self::BITS - 1))) as u64);
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         let zigzag: u64 = reader.varint()?;
         Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
@@ -169,6 +192,7 @@ impl Wire for f64 {
         writer.bytes.extend(self.to_le_bytes());
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         let (bytes, rest) = reader.rest.split_first_chunk().ok_or(OVERRUN)?;
         reader.rest = rest;
@@ -189,6 +213,7 @@ impl Wire for Arc<[u8]> {
         }
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         let tagged: u64 = reader.varint()?;
         let value: usize = narrow(tagged >> 1)?;
@@ -213,6 +238,7 @@ impl<T: Wire> Wire for Option<T> {
         self.iter().for_each(|value| value.write(writer));
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         bool::read(reader)?.then(|| T::read(reader)).transpose()
     }
@@ -223,6 +249,7 @@ impl<T: Wire> Wire for Box<[T]> {
         writer.list(self);
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         reader.list().map(Vec::into_boxed_slice)
     }
@@ -237,6 +264,7 @@ impl Wire for Operand {
         });
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         let tagged: u64 = reader.varint()?;
         Ok(match tagged & 1 {
@@ -255,6 +283,7 @@ impl Wire for Count {
         });
     }
 
+    #[inline]
     fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
         match reader.varint::<u64>()? {
             0 => Ok(Self::Open),
@@ -271,6 +300,7 @@ macro_rules! wire_newtypes {
                 self.0.write(writer);
             }
 
+            #[inline]
             fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
                 Wire::read(reader).map(Self)
             }
@@ -290,6 +320,7 @@ macro_rules! wire_operators {
                 });
             }
 
+            #[inline]
             fn read(reader: &mut Reader) -> Result<Self, ChunkError> {
                 match u8::read(reader)? {
                     $($code => Ok(Self::$name),)*

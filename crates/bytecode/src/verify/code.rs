@@ -2,6 +2,7 @@
 
 use super::{Violation, require};
 use crate::Instruction::{self, *};
+use crate::entries::MAX_PACKED_BYTES;
 use crate::operand::Field;
 use crate::{Const, Count, Pc, Prototype, Reg};
 
@@ -19,10 +20,16 @@ const ITERATOR_CALL_REGISTERS: u8 = 3;
 
 pub(super) fn check(function: &Prototype) -> Result<(), (Pc, Violation)> {
     let code = &function.code;
+    let packed_bytes = function.packed_entries().map(|entries| entries.bytes.len() as u64).sum();
+    for entries in function.packed_entries() {
+        require(entries.bytes.len() <= MAX_PACKED_BYTES, Violation::TableSize)
+            .and(check_size(function, packed_bytes, entries.offset, ITEMS_PER_INSTRUCTION))
+            .map_err(|violation| (Pc(0), violation))?;
+    }
     let mut previous = None;
     for (&instruction, pc) in code.iter().zip((0..).map(Pc)) {
         check_fields(function, instruction)
-            .and_then(|()| check_meaning(function, instruction))
+            .and_then(|()| check_meaning(function, packed_bytes, instruction))
             .and_then(|()| check_jump(code, pc, instruction))
             .and_then(|()| check_sequence(previous, instruction))
             .map_err(|violation| (pc, violation))?;
@@ -38,19 +45,22 @@ fn check_fields(function: &Prototype, instruction: Instruction) -> Result<(), Vi
     // The one register that these name starts a range, which may be empty.
     let is_range =
         matches!(instruction, LoadNil { .. } | Return { .. } | Vararg { .. } | Close { .. });
-    instruction.try_for_each_field(|_, field| match field {
-        Field::Reg(reg) => check_range(function, reg, usize::from(!is_range)),
-        Field::Const(index) => {
-            require((index.0 as usize) < function.constants.len(), Violation::Constant)
-        }
-        Field::Upvalue(index) => {
-            require(usize::from(index.0) < function.captures.len(), Violation::Upvalue)
-        }
-        Field::Pc(target) => {
-            require((target.0 as usize) < function.code.len(), Violation::JumpTarget)
-        }
-        _ => Ok(()),
-    })
+    instruction.try_for_each_field(
+        #[inline(always)]
+        |_, field| match field {
+            Field::Reg(reg) => check_range(function, reg, usize::from(!is_range)),
+            Field::Const(index) => {
+                require((index.0 as usize) < function.constants.len(), Violation::Constant)
+            }
+            Field::Upvalue(index) => {
+                require(usize::from(index.0) < function.captures.len(), Violation::Upvalue)
+            }
+            Field::Pc(target) => {
+                require((target.0 as usize) < function.code.len(), Violation::JumpTarget)
+            }
+            _ => Ok(()),
+        },
+    )
 }
 
 fn check_range(function: &Prototype, first: Reg, len: usize) -> Result<(), Violation> {
@@ -65,17 +75,31 @@ fn fixed(count: Count) -> usize {
     }
 }
 
+/// Checks that the function could store `size` entries in a table: so many for each instruction,
+/// and one for each byte of packed entries.
+fn check_size(
+    function: &Prototype,
+    packed_bytes: u64,
+    size: u32,
+    per_instruction: u64,
+) -> Result<(), Violation> {
+    require(
+        u64::from(size) <= per_instruction * function.code.len() as u64 + packed_bytes,
+        Violation::TableSize,
+    )
+}
+
 /// Checks what is particular to each instruction. There is no catch-all, so a new one must be judged.
-fn check_meaning(prototype: &Prototype, instruction: Instruction) -> Result<(), Violation> {
+fn check_meaning(
+    prototype: &Prototype,
+    packed_bytes: u64,
+    instruction: Instruction,
+) -> Result<(), Violation> {
     let range = |first, len| check_range(prototype, first, len);
     let string_key =
         |key: Const| require(prototype.string_constant(key).is_some(), Violation::KeyNotString);
-    let fillable = |size: u32, per_instruction: u64| {
-        require(
-            u64::from(size) <= per_instruction * prototype.code.len() as u64,
-            Violation::TableSize,
-        )
-    };
+    let fillable =
+        |size, per_instruction| check_size(prototype, packed_bytes, size, per_instruction);
     match instruction {
         LoadNil { first, count } => range(first, count.into()),
         GetUpvalueField { key, .. } | SetUpvalueField { key, .. } => string_key(key),

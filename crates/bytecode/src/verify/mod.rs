@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub use self::error::{VerifyError, Violation};
 use crate::strings::StringNumbers;
-use crate::{Capture, Chunk, Prototype};
+use crate::{Capture, Chunk, LocalInfo, Prototype};
 
 /// How deeply functions may nest, the outermost included. Dropping a chunk recurses this far.
 pub const MAX_NESTING: usize = 255;
@@ -67,6 +67,7 @@ fn drop_without_recursion(main: Arc<Prototype>) {
     }
 }
 
+#[inline(always)]
 fn require(holds: bool, otherwise: Violation) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
@@ -107,15 +108,16 @@ fn check_debug_info(function: &Prototype) -> Result<(), Violation> {
     let Prototype { debug, code, captures, .. } = function;
     require([0, code.len()].contains(&debug.lines.len()), Violation::DebugInfo)?;
     require([0, captures.len()].contains(&debug.upvalue_names.len()), Violation::DebugInfo)?;
-    if debug.locals.is_empty() {
+    let is_within_code =
+        |local: &LocalInfo| local.start <= local.end && local.end.0 as usize <= code.len();
+    require(debug.locals.iter().all(is_within_code), Violation::DebugInfo)?;
+    if debug.locals.len() <= function.frame_size.into() {
         return Ok(());
     }
     let mut change_at = vec![0isize; code.len() + 1];
     for local in &debug.locals {
-        let (start, end) = (local.start.0 as usize, local.end.0 as usize);
-        require(start <= end && end <= code.len(), Violation::DebugInfo)?;
-        change_at[start] += 1;
-        change_at[end] -= 1;
+        change_at[local.start.0 as usize] += 1;
+        change_at[local.end.0 as usize] -= 1;
     }
     let mut active = 0;
     change_at.iter().try_for_each(|change| {

@@ -45,3 +45,15 @@ fn closing_a_pipe_reports_what_its_reader_never_got() {
         print(pipe:write('lost'):close())";
     Folder::new().with("s.lua", script).prints("ciranda s.lua", "nil\tBroken pipe\t32\n");
 }
+
+#[test]
+fn a_data_file_takes_little_more_memory_than_its_tables() {
+    let record =
+        |n| format!("{{ id = {n}, name = 'item{n}', at = {{ {n}.5, -{n} }}, ok = true }},\n");
+    let source = format!("return {{\n{}}}", (0..16_000).map(record).collect::<String>());
+    assert!(source.len() > 1 << 20);
+    let folder = Folder::new().with("data.lua", source);
+    for loading in ["dofile \"data.lua\"", "assert(load(io.open(\"data.lua\"):read \"a\"))()"] {
+        folder.prints(&format!("ciranda --max-memory 7M -e 'print(#{loading})'"), "16000\n");
+    }
+}

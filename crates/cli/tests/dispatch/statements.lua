@@ -56,6 +56,8 @@ table.insert(list, i); table.remove(list); table.insert(list, 1, i); table.remov
 for _ = 1, 2 do end; for _ = 2, 1 do end; for _ = 1, 5, 2 do end; local n = 0; while n < 2 do n = n + 1 end
 for _ = 1.0, 3 do end; for _ = any, 3 do end; for _ = 1, 0.5 do end
 for _ in ipairs(list) do end; for _ in pairs(list) do end; for _ in pairs(object) do end; for _ in pairs(map) do end
+table.sort({ 2, i, 1, 3 }, function(a, b) return a < b end); r = ("ab"):gsub(".", function(c) return c end); r = math.sin(x)
+local p = setmetatable({}, { __index = function(_, n) return list[n] end }); r = table.unpack(p, 1, 2); for _ in ipairs(p) do end
 for _ in next, map, 0 do end; for _ in ipairs(object) do end; for _, _, _ in pairs(list) do end
 for _ in nothing do end; for _ in all, i do break end; for _ in generator do break end; for _ in ("ab"):gmatch(".") do end
 

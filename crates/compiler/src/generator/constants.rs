@@ -1,5 +1,8 @@
 //! The constants and table templates of a function, each stored once.
 
+use std::sync::Arc;
+
+use ciranda_bytecode::entries::PackedEntries;
 use ciranda_bytecode::{Const, Constant, Prototype};
 use hashbrown::HashMap;
 
@@ -57,6 +60,15 @@ impl Constants {
                 index
             }
         }
+    }
+
+    pub fn add_entries(&mut self, entries: Arc<PackedEntries>) -> Const {
+        append(&mut self.values, Constant::Entries(entries))
+    }
+
+    /// Whether the functions of any further chunk can still be told apart by their numbers.
+    pub fn has_numbers_left(&self) -> bool {
+        self.function < u32::MAX / 2
     }
 
     pub fn add_template(&mut self, keys: &[Const]) -> u32 {

@@ -1,12 +1,10 @@
 //! Table constructors.
 
+use ciranda_bytecode::entries::ITEMS_PER_FLUSH;
 use ciranda_bytecode::{Const, Count, Instruction, Operand, Reg};
 
 use super::Generator;
 use crate::tree::{ExprId, ExprKind};
-
-/// How many list items wait in registers before a `SetList` stores them.
-const ITEMS_PER_FLUSH: u8 = 50;
 
 /// A constructor with more distinct string keys than this is building a map, and has no template.
 const MAX_TEMPLATE_KEYS: usize = 64;
@@ -27,6 +25,8 @@ impl Generator<'_, '_> {
                 let value = self.operand(value);
                 self.emit_pair(entry, table, key, value);
                 self.free = free;
+            } else if matches!(self.expr(entry).kind, ExprKind::Packed { .. }) {
+                self.packed_entries(entry, table, &mut stored);
             } else if next.is_none() {
                 is_open = self.push_all(Some(entry));
             } else {
@@ -53,7 +53,11 @@ impl Generator<'_, '_> {
     fn template(&mut self, entries: Option<ExprId>) -> Option<u32> {
         let mut keys = [Const(0); MAX_TEMPLATE_KEYS];
         let mut count = 0;
-        for entry in self.tree.list(entries) {
+        // The keys of a template come first in the table, so they must not follow packed ones.
+        let tree = self.tree;
+        for entry in
+            tree.list(entries).take_while(|&it| !matches!(tree[it].kind, ExprKind::Packed { .. }))
+        {
             if let ExprKind::Pair { key, .. } = self.expr(entry).kind
                 && let Some(key) = self.string_constant(key)
                 && !keys[..count].contains(&key)
@@ -67,6 +71,29 @@ impl Generator<'_, '_> {
 
     fn emit_pair(&mut self, pair: ExprId, table: Reg, key: Operand, value: Operand) {
         self.emit(Instruction::SetIndex { table, key, value }, self.expr(pair).line);
+    }
+
+    /// Stores the waiting list items, and then calls the constant that stores a packed run.
+    #[inline(never)]
+    fn packed_entries(&mut self, entry: ExprId, table: Reg, stored: &mut u32) {
+        let (kind, line) = (self.expr(entry).kind, self.expr(entry).line);
+        let ExprKind::Packed { index, items } = kind else { unreachable!("not a packed run") };
+        let count = self.count_from(table.0 + 1, false);
+        if count != Count::Fixed(0) {
+            self.emit(Instruction::SetList { table, count, offset: *stored }, line);
+        }
+        let entries = self.tree.packed(index);
+        *stored = entries.offset + items;
+        let value = self.work.constants.add_entries(entries);
+        self.free = table.0 + 1;
+        let function = self.reserve_for(entry, 2);
+        self.emit(Instruction::LoadConst { dst: function, value }, line);
+        self.emit(Instruction::Move { dst: Reg(function.0.saturating_add(1)), src: table }, line);
+        self.emit(
+            Instruction::Call { function, args: Count::Fixed(1), results: Count::Fixed(0) },
+            line,
+        );
+        self.free = table.0 + 1;
     }
 
     /// Stores the waiting list items if there is a full batch or `entry` was the last.

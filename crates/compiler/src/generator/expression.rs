@@ -16,13 +16,13 @@ impl<'a> Generator<'a, '_> {
     }
 
     pub(super) fn constant(&mut self, literal: Literal) -> Const {
-        self.work.constants.add(literal, self.job.strings)
+        self.work.constants.add(literal, self.function.strings)
     }
 
     /// The constant that `id` is, if it is a string.
     pub(super) fn string_constant(&mut self, id: ExprId) -> Option<Const> {
         let ExprKind::Literal(Literal::Str(text)) = self.expr(id).kind else { return None };
-        Some(self.work.constants.add_string(text, self.job.strings))
+        Some(self.work.constants.add_string(text, self.function.strings))
     }
 
     /// The value as a constant, a local in place, or a new temporary.

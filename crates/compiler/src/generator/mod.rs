@@ -40,7 +40,7 @@ pub const RETURN_NOTHING: Instruction =
 const MONITOR_INTERVAL_NODES: u32 = 4096;
 
 /// A function to generate.
-pub struct Job<'a, 'm> {
+pub struct ParsedFunction<'a, 'm> {
     pub tree: &'a Tree,
     pub strings: &'a Strings,
     /// Its locals in order of declaration, parameters first.
@@ -71,6 +71,12 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// Gets ready for another chunk, after one that has compiled. Returns false if it cannot.
+    pub fn reset(&mut self) -> bool {
+        self.output_bytes = 0;
+        self.constants.has_numbers_left()
+    }
+
     pub fn bytes(&self) -> usize {
         let stacks = held_by(&self.labels) + held_by(&self.links) + held_by(&self.branches);
         self.code.bytes() + self.constants.bytes() + stacks + self.output_bytes
@@ -78,7 +84,7 @@ impl Workspace {
 }
 
 struct Generator<'a, 'm> {
-    job: Job<'a, 'm>,
+    function: ParsedFunction<'a, 'm>,
     tree: &'a Tree,
     work: &'a mut Workspace,
     /// The debug records of the locals declared so far.
@@ -94,17 +100,17 @@ struct Generator<'a, 'm> {
 
 /// Fills in the code of `prototype`, and all that depends on it.
 pub fn generate(
-    job: Job<'_, '_>,
+    function: ParsedFunction<'_, '_>,
     work: &mut Workspace,
     prototype: &mut Prototype,
 ) -> Result<(), Failure> {
     work.labels.clear();
-    work.labels.resize(job.label_count as usize, LabelState::default());
-    let (body, end) = (job.body, job.end);
+    work.labels.resize(function.label_count as usize, LabelState::default());
+    let (body, end) = (function.body, function.end);
     let mut generator = Generator {
-        tree: job.tree,
-        declared: Vec::with_capacity(job.locals.len()),
-        job,
+        tree: function.tree,
+        declared: Vec::with_capacity(function.locals.len()),
+        function,
         work,
         free: 0,
         frame_size: 0,
@@ -171,9 +177,9 @@ impl Generator<'_, '_> {
     #[cold]
     fn consult_monitor(&mut self) {
         self.nodes_until_monitor = MONITOR_INTERVAL_NODES;
-        let bytes = self.job.bytes_elsewhere + self.work.bytes() + held_by(&self.declared);
+        let bytes = self.function.bytes_elsewhere + self.work.bytes() + held_by(&self.declared);
         if self.failure.is_none()
-            && self.job.monitor.as_mut().is_some_and(|monitor| !monitor(bytes))
+            && self.function.monitor.as_mut().is_some_and(|monitor| !monitor(bytes))
         {
             self.failure = Some(Failure::Stopped);
         }
@@ -204,7 +210,7 @@ impl Generator<'_, '_> {
     }
 
     fn local_in(&self, register: Reg) -> Local {
-        self.job.locals[self.work.active[usize::from(register.0)] as usize]
+        self.function.locals[self.work.active[usize::from(register.0)] as usize]
     }
 
     /// Whether a local at `level` or above is captured or `<close>`.
@@ -219,7 +225,7 @@ impl Generator<'_, '_> {
             let index = self.declared.len();
             self.work.active.push(index as u32);
             self.declared.push(LocalInfo {
-                name: self.job.strings.get(self.job.locals[index].name),
+                name: self.function.strings.get(self.function.locals[index].name),
                 start,
                 end: Pc(0),
             });

@@ -93,16 +93,6 @@ impl ExprList {
     }
 }
 
-/// A table constructor that is being read.
-#[derive(Default)]
-struct Constructor {
-    entries: Option<ExprList>,
-    /// The latest list item, which is consumed only when the next entry starts or the table ends.
-    open_item: Option<ExprId>,
-    items: u32,
-    fields: u32,
-}
-
 impl Parser<'_, '_> {
     /// A node whose line is settled when it is consumed.
     #[inline]
@@ -161,7 +151,7 @@ impl Parser<'_, '_> {
         while self.accept(Token::Comma) {
             self.consume(list.last);
             let next = self.expression(0);
-            list.push(next, &mut self.tree);
+            list.push(next, self.tree);
         }
         list
     }
@@ -312,7 +302,7 @@ impl Parser<'_, '_> {
         self.index_node(table, key)
     }
 
-    fn bracketed(&mut self) -> ExprId {
+    pub(super) fn bracketed(&mut self) -> ExprId {
         self.advance();
         let key = self.expression(0);
         self.settle(key);
@@ -375,70 +365,5 @@ impl Parser<'_, '_> {
     pub(super) fn finish_list(&mut self, list: ExprList) -> ExprId {
         self.consume(list.last);
         list.first
-    }
-
-    fn constructor(&mut self) -> ExprId {
-        let (table_line, brace_line) = (self.last_line, self.line());
-        let mut table = Constructor::default();
-        self.advance();
-        while !self.at(Token::CloseBrace) {
-            self.close_item(&mut table);
-            let key = if self.at(Token::OpenBracket) {
-                Some(self.bracketed())
-            } else {
-                self.field_name()
-            };
-            self.start_value(key);
-            let value = self.expression(0);
-            self.add_entry(&mut table, key, value);
-            if !self.accept(Token::Comma) && !self.accept(Token::Semicolon) {
-                break;
-            }
-        }
-        self.expect_closing(Token::CloseBrace, Token::OpenBrace, brace_line);
-        self.constructor_node(&mut table, table_line)
-    }
-
-    /// Reads the name of a `name = value` entry, if that is what comes.
-    fn field_name(&mut self) -> Option<ExprId> {
-        (self.at(Token::Name) && self.peek() == Token::Assign).then(|| {
-            let name = self.expect_name();
-            self.name_key(name)
-        })
-    }
-
-    fn start_value(&mut self, key: Option<ExprId>) {
-        if let Some(key) = key {
-            self.expect(Token::Assign);
-            self.consume(key);
-        }
-    }
-
-    fn close_item(&mut self, table: &mut Constructor) {
-        if let Some(item) = table.open_item.take() {
-            self.consume(item);
-        }
-    }
-
-    fn add_entry(&mut self, table: &mut Constructor, key: Option<ExprId>, value: ExprId) {
-        let entry = if let Some(key) = key {
-            table.fields += 1;
-            self.consume(value);
-            self.node_on(ExprKind::Pair { key, value }, self.last_line)
-        } else {
-            table.items += 1;
-            *table.open_item.insert(value)
-        };
-        match &mut table.entries {
-            Some(entries) => entries.push(entry, &mut self.tree),
-            None => table.entries = Some(ExprList::of(entry)),
-        }
-    }
-
-    fn constructor_node(&mut self, table: &mut Constructor, line: u32) -> ExprId {
-        let ends_open = table.open_item.is_some_and(|item| self.tree[item].is_multiple());
-        let items = table.items - u32::from(ends_open);
-        let entries = table.entries.map(|entries| self.finish_list(entries));
-        self.node_on(ExprKind::Table { entries, items, fields: table.fields }, line)
     }
 }

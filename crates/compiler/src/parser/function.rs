@@ -9,7 +9,7 @@ use ciranda_lexer::{Name, Token};
 use super::Parser;
 use super::scope::{Attribute, Storage};
 use crate::ReplLocal;
-use crate::generator::{Job, generate};
+use crate::generator::{ParsedFunction, generate};
 use crate::strings::StrId;
 use crate::tree::{Block, ExprId, ExprKind, Mark};
 
@@ -33,7 +33,7 @@ pub struct Function {
     pub upvalues: Vec<Upvalue>,
     parameters: u8,
     children: Vec<Arc<Prototype>>,
-    mark: Mark,
+    pub mark: Mark,
 }
 
 impl Function {
@@ -155,17 +155,17 @@ impl Parser<'_, '_> {
         prototype.debug.upvalue_names =
             function.upvalues.iter().map(|upvalue| self.strings.get(upvalue.name)).collect();
         if self.failure.is_none() {
-            let job = Job {
+            let parsed = ParsedFunction {
                 bytes_elsewhere: self.bytes(),
-                tree: &self.tree,
-                strings: &self.strings,
+                tree: self.tree,
+                strings: self.strings,
                 locals: &self.tree.locals[self.function.mark.locals..],
                 label_count: self.function.label_count,
                 body,
                 end: self.position(),
                 monitor: &mut self.monitor,
             };
-            if let Err(failure) = generate(job, &mut self.workspace, &mut prototype) {
+            if let Err(failure) = generate(parsed, self.workspace, &mut prototype) {
                 self.fail(failure);
             }
             // After a failure the tree stays, since an unresolved `goto` may still point into it.

@@ -86,7 +86,7 @@ impl Parser<'_, '_> {
             let shadowed = self.binding(name).label.replace(index);
             self.labels.push(VisibleLabel { name, id: label.id, line, shadowed });
             let statement = self.statement_node(StmtKind::Label(label));
-            block.push(statement, &mut self.tree);
+            block.push(statement, self.tree);
         }
     }
 

@@ -5,10 +5,12 @@
 //! 2. Every cycle of calls passes through [`Parser::enter`]. Functions on such a cycle leave the
 //!    building of nodes and messages to others, to keep their frames small in a debug build.
 
+mod constructor;
 mod expression;
 mod fold;
 mod function;
 mod labels;
+mod packing;
 mod repl;
 mod scope;
 mod statement;
@@ -20,6 +22,7 @@ use ciranda_lexer::{Lexer, Name, Names, Token};
 
 use self::function::Function;
 use self::labels::{PendingGoto, VisibleLabel};
+use self::packing::Backoff;
 use self::scope::{Binding, Scope, Variable};
 use crate::error::Failure;
 use crate::generator::Workspace;
@@ -31,17 +34,63 @@ use crate::{Monitor, Options, ReplLocal};
 /// How much source is read between two calls of the monitor.
 const MONITOR_INTERVAL_BYTES: usize = 8 << 10;
 
-pub fn parse_chunk(source: &[u8], options: Options<'_>) -> Result<Arc<Prototype>, Failure> {
+/// A compilation that has held more than this leaves nothing for the next.
+const MAX_KEPT_BYTES: usize = 48 << 10;
+
+/// What one compilation leaves for the next: its buffers, and the names and strings that it has met.
+pub struct Leftovers {
+    names: Names,
+    known: KnownNames,
+    strings: Strings,
+    tree: Tree,
+    workspace: Workspace,
+    bindings: Vec<Binding>,
+    variables: Vec<Variable>,
+    scopes: Vec<Scope>,
+}
+
+impl Leftovers {
+    fn new() -> Self {
+        let mut names = Names::default();
+        let [env, this, for_state, loop_exit] =
+            ["_ENV", "self", "(for state)", "break"].map(|text| names.intern(text));
+        Self {
+            names,
+            known: KnownNames { env, this, for_state, loop_exit },
+            strings: Strings::default(),
+            tree: Tree::default(),
+            workspace: Workspace::default(),
+            bindings: Vec::new(),
+            variables: Vec::new(),
+            scopes: Vec::new(),
+        }
+    }
+}
+
+/// Compiles a chunk. It starts from what is in `leftovers`, and puts there what it can leave.
+pub fn parse_chunk(
+    source: &[u8],
+    options: Options<'_>,
+    leftovers: &mut Option<Leftovers>,
+) -> Result<Arc<Prototype>, Failure> {
     if source.len() > MAX_SOURCE_BYTES {
         let problem = format!("source is too long (limit is {MAX_SOURCE_BYTES} bytes)");
         return Err(Failure::Plain(problem, Position { line: 1, offset: 0 }));
     }
-    let mut parser = Box::new(Parser::new(source, options.monitor));
+    let mut parser =
+        Parser::new(source, options.monitor, leftovers.get_or_insert_with(Leftovers::new));
+    parser.may_pack = !options.keeps_every_line;
     let main = parser.main_function(options.repl_locals.as_deref().map(Vec::as_slice));
-    if let Some(failure) = parser.failure {
+    let (failure, exported) = (parser.failure.take(), parser.exported.take());
+    let is_reusable = parser.reset(failure.is_some());
+    drop(parser);
+    if !is_reusable {
+        *leftovers = None;
+    }
+    if let Some(failure) = failure {
         return Err(failure);
     }
-    if let (Some(locals), Some(exported)) = (options.repl_locals, parser.exported) {
+    if let (Some(locals), Some(exported)) = (options.repl_locals, exported) {
         locals.extend(exported);
     }
     Ok(Arc::new(main))
@@ -59,6 +108,7 @@ struct Lexeme {
 }
 
 /// Names that the parser itself declares or looks up.
+#[derive(Clone, Copy)]
 struct KnownNames {
     env: Name,
     this: Name,
@@ -79,17 +129,19 @@ struct Parser<'a, 'm> {
     failure: Option<Failure>,
     monitor: Option<Monitor<'m>>,
     next_monitor_offset: usize,
+    may_pack: bool,
+    backoff: Backoff,
 
-    names: Names,
+    names: &'a mut Names,
     known: KnownNames,
-    strings: Strings,
-    tree: Tree,
-    workspace: Workspace,
+    strings: &'a mut Strings,
+    tree: &'a mut Tree,
+    workspace: &'a mut Workspace,
 
     /// What each name means here, by [`Name::index`].
-    bindings: Vec<Binding>,
-    variables: Vec<Variable>,
-    scopes: Vec<Scope>,
+    bindings: &'a mut Vec<Binding>,
+    variables: &'a mut Vec<Variable>,
+    scopes: &'a mut Vec<Scope>,
     labels: Vec<VisibleLabel>,
     gotos: Vec<PendingGoto>,
     /// The names and lines of consecutive labels that have been read but not yet defined.
@@ -102,15 +154,18 @@ struct Parser<'a, 'm> {
 }
 
 impl<'a, 'm> Parser<'a, 'm> {
-    fn new(source: &'a [u8], monitor: Option<Monitor<'m>>) -> Self {
-        let mut names = Names::default();
-        let [env, this, for_state, loop_exit] =
-            ["_ENV", "self", "(for state)", "break"].map(|text| names.intern(text));
+    fn new(source: &'a [u8], monitor: Option<Monitor<'m>>, leftovers: &'a mut Leftovers) -> Self {
+        let Leftovers { names, known, strings, tree, workspace, bindings, variables, scopes } =
+            leftovers;
         let start = Position { line: 1, offset: 0 };
-        let tree = Tree::default();
         Self {
             lexer: Lexer::new(source),
-            current: Lexeme { token: Token::Eof, name: env, literal: Literal::Nil, end: start },
+            current: Lexeme {
+                token: Token::Eof,
+                name: known.env,
+                literal: Literal::Nil,
+                end: start,
+            },
             lookahead: None,
             previous_end: start,
             last_line: 1,
@@ -118,21 +173,42 @@ impl<'a, 'm> Parser<'a, 'm> {
             failure: None,
             monitor,
             next_monitor_offset: MONITOR_INTERVAL_BYTES,
+            may_pack: true,
+            backoff: Backoff::default(),
             names,
-            known: KnownNames { env, this, for_state, loop_exit },
-            strings: Strings::default(),
+            known: *known,
+            strings,
             function: Function::new(0, tree.mark(), 0, 0),
             tree,
-            workspace: Workspace::default(),
-            bindings: Vec::new(),
-            variables: Vec::new(),
-            scopes: Vec::new(),
+            workspace,
+            bindings,
+            variables,
+            scopes,
             labels: Vec::new(),
             gotos: Vec::new(),
             label_run: Vec::new(),
             enclosing: Vec::new(),
             exported: None,
         }
+    }
+
+    /// Gets the buffers ready for another chunk, and returns whether they are fit to be kept.
+    fn reset(&mut self, has_failed: bool) -> bool {
+        if !self.workspace.reset() || self.bytes() + self.workspace.bytes() > MAX_KEPT_BYTES {
+            return false;
+        }
+        if has_failed {
+            // Jumps may be unresolved, and a function half generated.
+            self.bindings.clear();
+            *self.workspace = Workspace::default();
+        } else {
+            // Every scope has been closed, so only the variables from outside the chunk are bound.
+            self.variables.iter().for_each(|it| self.bindings[it.name.index()].variable = None);
+        }
+        self.tree.clear();
+        self.variables.clear();
+        self.scopes.clear();
+        true
     }
 
     /// The point up to which the source has been consumed.
@@ -177,7 +253,7 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.current.token = token;
             self.current.end = Position { line: self.lexer.line(), offset: offset as u32 };
             match token {
-                Token::Name => self.current.name = self.lexer.name(&mut self.names),
+                Token::Name => self.current.name = self.lexer.name(self.names),
                 Token::Number => self.current.literal = self.lexer.number().into(),
                 Token::String => {
                     self.current.literal = Literal::Str(self.strings.intern(self.lexer.string()))
@@ -205,7 +281,7 @@ impl<'a, 'm> Parser<'a, 'm> {
     /// An estimate of the heap bytes held outside the generator's workspace.
     fn bytes(&self) -> usize {
         let text = self.lexer.bytes() + self.names.bytes() + self.strings.bytes();
-        let scopes = held_by(&self.bindings) + held_by(&self.variables);
+        let scopes = held_by(self.bindings) + held_by(self.variables);
         let jumps = held_by(&self.labels) + held_by(&self.gotos) + held_by(&self.label_run);
         text + scopes + jumps + self.tree.bytes()
     }

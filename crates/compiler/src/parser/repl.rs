@@ -65,7 +65,7 @@ impl Parser<'_, '_> {
             self.tree[name].next = Some(holder);
             let call = self.node_on(ExprKind::Call { function, args: Some(name) }, line);
             let statement = self.statement_node(StmtKind::Call(call));
-            block.push(statement, &mut self.tree);
+            block.push(statement, self.tree);
         }
     }
 }

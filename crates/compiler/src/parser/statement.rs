@@ -75,7 +75,7 @@ impl Parser<'_, '_> {
             Token::Break | Token::Goto => self.goto_statement(),
             _ => self.call_or_assignment(),
         };
-        block.push(statement, &mut self.tree);
+        block.push(statement, self.tree);
     }
 
     fn do_statement(&mut self, line: u32) -> StmtId {
@@ -206,13 +206,13 @@ impl Parser<'_, '_> {
         let mut range = ExprList::of(self.value());
         self.expect(Token::Comma);
         let limit = self.value();
-        range.push(limit, &mut self.tree);
+        range.push(limit, self.tree);
         let step = if self.accept(Token::Comma) {
             self.value()
         } else {
             self.node(ExprKind::Literal(Literal::Int(1)))
         };
-        range.push(step, &mut self.tree);
+        range.push(step, self.tree);
         range
     }
 
@@ -326,7 +326,7 @@ impl Parser<'_, '_> {
             .filter(|variable| !matches!(variable.storage, Storage::Folded(_)))
             .count() as u8;
         let statement = self.statement_node(StmtKind::Local { count, values });
-        block.push(statement, &mut self.tree);
+        block.push(statement, self.tree);
         if self.exports_locals() {
             self.export_locals(first, block);
         }
@@ -364,7 +364,7 @@ impl Parser<'_, '_> {
                 ));
             }
             self.check_target(target, name);
-            targets.push(target, &mut self.tree);
+            targets.push(target, self.tree);
         }
         self.expect(Token::Assign);
         let values = self.expression_list();

@@ -4,6 +4,7 @@ mod code;
 mod errors;
 mod limits;
 mod options;
+mod reuse;
 
 use ciranda_bytecode::{Chunk, Verified};
 use ciranda_compiler::{CompileError, Options, SyntaxError, compile};

@@ -9,7 +9,7 @@ use ciranda_vm::{
     Step, Str, Then, Userdata, Value, Vm,
 };
 
-use crate::load::{self, LoadError, Mode, load_file};
+use crate::load::{self, ChunkName, LoadError, Mode, load_file};
 use crate::support::{is_text, return_failure};
 
 /// What a reader function has given so far.
@@ -49,7 +49,7 @@ pub(super) fn load(call: &mut Call) -> Result<Step> {
     if is_text(call.arg(1)) {
         let source = call.arg_str(1)?;
         call.set_slot(1, source.into());
-        return load_source(call, source.as_bytes(), source.as_bytes());
+        return load_source(call, source.as_bytes(), ChunkName::Shared(&source));
     }
     let reader = call.arg_function(1)?;
     call.set_state(Pieces::default(), 0)?;
@@ -80,7 +80,7 @@ fn take_piece(call: &mut Call) -> Result<Step> {
     let state = call.state().expect("the first step set the state");
     let pieces = state.get::<Pieces>().expect("the state is the pieces");
     if bytes.is_empty() {
-        return load_source(call, &pieces.take(), b"=(load)");
+        return load_source(call, &pieces.take(), ChunkName::Bytes(b"=(load)"));
     }
     let length = pieces.borrow().len() + bytes.len();
     call.push(piece)?;
@@ -95,13 +95,18 @@ fn take_piece(call: &mut Call) -> Result<Step> {
     request_piece(call, call.arg(1))
 }
 
-fn load_source(call: &mut Call, source: &[u8], default_name: &[u8]) -> Result<Step> {
+fn load_source(call: &mut Call, source: &[u8], default_name: ChunkName) -> Result<Step> {
     let name = rooted_text(call, 2)?;
     let mode = rooted_text(call, 3)?;
     let mode = mode_of(mode.as_ref()).for_script(call);
     let env = environment(call, 4);
-    let loaded =
-        load::load(call, source, name.as_ref().map_or(default_name, Str::as_bytes), mode, env);
+    let loaded = load::load_named(
+        call,
+        source,
+        name.as_ref().map_or(default_name, ChunkName::Shared),
+        mode,
+        env,
+    );
     return_loaded(call, loaded)
 }
 

@@ -46,8 +46,11 @@ impl Answer {
     /// `list[position]`
     #[inline(always)]
     pub(crate) fn get(&mut self, call: &mut Call, list: Value, position: i64) -> JobResult<Value> {
-        match self.take(call) {
-            Some(item) => Ok(item),
+        if let Some(item) = self.take(call) {
+            return Ok(item);
+        }
+        match call.index_function(list, position) {
+            Some(handler) => Err(Interruption::calling(call, [handler, list, position.into()])),
             None => ready(call.index_int(list, position)?, call),
         }
     }

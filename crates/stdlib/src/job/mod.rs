@@ -17,7 +17,9 @@ mod tests;
 use std::cell::RefCell;
 
 pub(crate) use answer::{Answer, integer_length};
-use ciranda_vm::{Call, Error, MetaCall, Result, SavedState, Step, Then, Value, Vm};
+use ciranda_vm::{
+    Call, Error, MetaCall, OpenRequest, Result, SavedState, Step, Then, Userdata, Value, Vm,
+};
 pub(crate) use form::{flag, native, native_with, up_to};
 
 const AFTER_PAUSE: u8 = 1;
@@ -99,7 +101,7 @@ fn begin<J: Job>(call: &mut Call, answer: &mut Answer) -> Result<Step> {
     }
 }
 
-/// Runs a job that has just been made. Later steps must go to [`drive`].
+/// Runs a job that has just been made. Later steps must go to [`resume`].
 #[inline(always)]
 pub(crate) fn run_new<J: Job>(call: &mut Call, mut job: J, answer: &mut Answer) -> Result<Step> {
     match job.run(call, answer) {
@@ -109,10 +111,16 @@ pub(crate) fn run_new<J: Job>(call: &mut Call, mut job: J, answer: &mut Answer) 
     }
 }
 
+/// Does a later step of the job `J`.
 #[inline(never)]
-fn resume<J: Job>(call: &mut Call) -> Result<Step> {
-    let mut answer = Answer::of_step(call);
+pub(crate) fn resume<J: Job>(call: &mut Call) -> Result<Step> {
+    let answer = Answer::of_step(call);
     let Some(state) = call.state() else { return begin_again::<J>(call, answer) };
+    run_stored::<J>(call, state, answer)
+}
+
+#[inline(always)]
+fn run_stored<J: Job>(call: &mut Call, state: Userdata, mut answer: Answer) -> Result<Step> {
     let mut job = state.get::<RefCell<J>>().expect("only `store` sets the state").borrow_mut();
     let outcome = job.run(call, &mut answer);
     if J::HOLDS_MEMORY {
@@ -125,6 +133,41 @@ fn resume<J: Job>(call: &mut Call) -> Result<Step> {
         Ok(step) => Ok(step),
         Err(interruption) => wait(call, interruption),
     }
+}
+
+/// A job that reads a list item by item. Where each read calls an `__index` function, it goes from
+/// one call straight to the next.
+pub(crate) trait ListReader: Job {
+    /// Uses the item that it has asked for, if that is simple, and returns whether it has.
+    fn take_item(&mut self, vm: &mut Vm, item: Value) -> bool;
+
+    /// The position in argument 1 that it reads next, if that is what it does next.
+    fn next_position(&self) -> Option<i64>;
+}
+
+/// The [`OnResult`](ciranda_vm::OnResult) of the job `J`.
+pub(crate) fn on_item<J: ListReader>(mut request: OpenRequest, item: Value) -> Result<Step> {
+    let Some(state) = request.state() else { return request.decline(item) };
+    let mut job = state.get::<RefCell<J>>().expect("only `store` sets the state").borrow_mut();
+    let is_taken = job.take_item(&mut request, item);
+    let next = job.next_position();
+    drop(job);
+    if !is_taken {
+        return request.decline(item);
+    }
+    request.charge(1);
+    let list = request.slot(1);
+    if let Some(position) = next
+        && let Some(handler) = request.index_function(list, position)
+    {
+        return request.again(handler, [list, position.into()], REQUEST);
+    }
+    run_unanswered::<J>(request.end(), state)
+}
+
+#[inline(never)]
+fn run_unanswered<J: Job>(call: &mut Call, state: Userdata) -> Result<Step> {
+    run_stored::<J>(call, state, Answer::none())
 }
 
 /// Goes on with a job that has stopped in [`Job::start`].

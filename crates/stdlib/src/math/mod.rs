@@ -9,37 +9,47 @@ use ciranda_vm::{Builtin, Call, Kind, Native, Result, SavedState, Step, Table, V
 
 use crate::job::{self, Answer, Job, JobResult, charge_or_pause, up_to};
 
+/// A function of one float.
+macro_rules! unary {
+    ($name:literal, $function:expr) => {
+        Native::new($name, |call| unary(call, $function))
+            .frameless(|_, x, _| of_number(x, $function))
+    };
+}
+
 static FUNCTIONS: &[&Native] = &[
     &Native::new("abs", abs).builtin(Builtin::MathAbs),
-    &Native::new("acos", |call| unary(call, f64::acos)),
-    &Native::new("asin", |call| unary(call, f64::asin)),
+    &unary!("acos", f64::acos),
+    &unary!("asin", f64::asin),
     &Native::new("atan", atan),
     &Native::new("ceil", |call| round(call, f64::ceil)).builtin(Builtin::MathCeil),
-    &Native::new("cos", |call| unary(call, f64::cos)),
-    &Native::new("deg", |call| unary(call, |x| x * (180.0 / PI))),
-    &Native::new("exp", |call| unary(call, f64::exp)),
+    &unary!("cos", f64::cos),
+    &unary!("deg", |x| x * (180.0 / PI)),
+    &unary!("exp", f64::exp),
     &Native::new("floor", |call| round(call, f64::floor)).builtin(Builtin::MathFloor),
     &Native::new("fmod", fmod),
-    &Native::new("log", log),
+    &Native::new("log", log)
+        .frameless(|_, x, base| base.is_nil().then(|| of_number(x, f64::ln))?),
     &job::native::<Extreme<true>>("max").builtin(Builtin::MathMax),
     &job::native::<Extreme<false>>("min").builtin(Builtin::MathMin),
     &Native::new("modf", modf),
-    &Native::new("rad", |call| unary(call, |x| x * (PI / 180.0))),
-    &Native::new("sin", |call| unary(call, f64::sin)),
+    &unary!("rad", |x| x * (PI / 180.0)),
+    &unary!("sin", f64::sin),
     &Native::new("sqrt", |call| unary(call, f64::sqrt)).builtin(Builtin::MathSqrt),
-    &Native::new("tan", |call| unary(call, f64::tan)),
-    &Native::new("tointeger", tointeger),
+    &unary!("tan", f64::tan),
+    &Native::new("tointeger", tointeger).frameless(|_, x, _| Some(x.as_number()?.to_int().into())),
     &Native::new("type", r#type),
-    &Native::new("ult", ult),
+    &Native::new("ult", ult)
+        .frameless(|_, m, n| Some(((m.as_int()? as u64) < n.as_int()? as u64).into())),
     // No longer in the manual.
     &Native::new("atan2", atan),
-    &Native::new("cosh", |call| unary(call, f64::cosh)),
+    &unary!("cosh", f64::cosh),
     &Native::new("frexp", frexp),
     &Native::new("ldexp", ldexp),
-    &Native::new("log10", |call| unary(call, f64::log10)),
+    &unary!("log10", f64::log10),
     &Native::new("pow", pow),
-    &Native::new("sinh", |call| unary(call, f64::sinh)),
-    &Native::new("tanh", |call| unary(call, f64::tanh)),
+    &unary!("sinh", f64::sinh),
+    &unary!("tanh", f64::tanh),
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
@@ -56,6 +66,11 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 fn unary(call: &mut Call, function: impl FnOnce(f64) -> f64) -> Result<Step> {
     let x = call.arg_float(1)?;
     call.ret1(function(x))
+}
+
+#[inline]
+fn of_number(x: Value, function: impl FnOnce(f64) -> f64) -> Option<Value> {
+    Some(function(x.as_number()?.to_float()).into())
 }
 
 #[inline]

@@ -15,7 +15,7 @@ static TIME_FUNCTIONS: &[&Native] = &[
     &Native::new("clock", time::clock),
     &Native::new("date", time::date),
     &Native::new("difftime", time::difftime),
-    &Native::new("time", time::time).with_form(&time::TIME_FORM),
+    &Native::new("time", time::time).frameless(time::now).with_form(&time::TIME_FORM),
 ];
 
 static SYSTEM_FUNCTIONS: &[&Native] = &[

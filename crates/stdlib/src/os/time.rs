@@ -1,7 +1,7 @@
 //! `os.clock`, `os.date`, `os.difftime` and `os.time`.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Str, Then, Value};
+use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Str, Then, Value, Vm};
 use jiff::tz::TimeZone;
 
 use super::calendar::{self, BASE_YEAR, Moment};
@@ -107,15 +107,11 @@ pub(super) const TIME_FORM: FrameForm = FrameForm::of(&[
 /// The fields are read onto the slots after the table. Then slot 2 holds the result, and above it
 /// lie the normalised fields that are still to be written back, the next one on top.
 pub(super) fn time(call: &mut Call) -> Result<Step> {
-    if call.step() == 0 && call.arg(1).is_nil() {
-        let now = host::services(call).clock.unix_time();
+    if call.step() == 0
+        && let Some(now) = now(call, call.arg(1), Value::NIL)
+    {
         return call.ret1(now);
     }
-    time_of_table(call)
-}
-
-#[inline(never)]
-fn time_of_table(call: &mut Call) -> Result<Step> {
     match call.step() {
         FIELD_READ => keep_first_result(call)?,
         FIELD_WRITTEN => {
@@ -157,6 +153,12 @@ fn time_of_table(call: &mut Call) -> Result<Step> {
     call.push(seconds)?;
     field_values(&moment).rev().try_for_each(|value| call.push(value))?;
     write_fields(call)
+}
+
+/// `os.time()`, if it is given no date.
+pub(super) fn now(vm: &Vm, date: Value, _: Value) -> Option<Value> {
+    let services = vm.data::<host::Services>().filter(|_| date.is_nil())?;
+    Some(services.clock.unix_time().into())
 }
 
 fn write_fields(call: &mut Call) -> Result<Step> {

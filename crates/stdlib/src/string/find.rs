@@ -7,7 +7,7 @@ use memchr::{memchr, memmem};
 use super::matches::{Matches, push_captures};
 use super::pattern::{Captures, SPECIALS};
 use super::start_offset;
-use crate::job::{self, Answer, Job, JobResult, drive, run_new};
+use crate::job::{self, Answer, Job, JobResult, resume, run_new};
 
 /// The false starts after which a search for plain text is worth preparing.
 const QUICK_TRIES: usize = 8;
@@ -25,7 +25,7 @@ fn arguments(call: &mut Call) -> Result<(Str, Str, usize)> {
 /// `string.find(s, pattern [, init [, plain]])`: where the first match is, and its captures.
 pub(super) fn find(call: &mut Call) -> Result<Step> {
     if call.step() != 0 {
-        return drive::<FirstMatch<true>>(call);
+        return resume::<FirstMatch<true>>(call);
     }
     let (subject, text, from) = arguments(call)?;
     if call.arg(4).is_truthy() || !text.as_bytes().iter().any(|&byte| SPECIALS.contains(byte)) {
@@ -38,8 +38,29 @@ pub(super) fn find(call: &mut Call) -> Result<Step> {
         };
         return call.ret([(start + 1).into(), (start + text.len() as i64).into()]);
     }
-    let job = FirstMatch::<true>(Matches::new(call, text.as_bytes(), from));
-    run_new(call, job, &mut Answer::none())
+    first_match::<true>(call, subject, text, from)
+}
+
+/// `string.match(s, pattern [, init])`: the captures of the first match.
+pub(super) fn r#match(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        return resume::<FirstMatch<false>>(call);
+    }
+    let (subject, pattern, from) = arguments(call)?;
+    first_match::<false>(call, subject, pattern, from)
+}
+
+#[inline(always)]
+fn first_match<const WITH_POSITIONS: bool>(
+    call: &mut Call,
+    subject: Str,
+    pattern: Str,
+    from: usize,
+) -> Result<Step> {
+    match Matches::unless_ruled_out(call, pattern.as_bytes(), subject.as_bytes(), from) {
+        Some(matches) => run_new(call, FirstMatch::<WITH_POSITIONS>(matches), &mut Answer::none()),
+        None => call.ret1(Value::NIL),
+    }
 }
 
 /// The offset of `text` in `subject`, in linear time.
@@ -55,7 +76,7 @@ fn find_plain(subject: &[u8], text: &[u8]) -> Option<usize> {
     Some(at + memmem::find(&subject[at..], text)?)
 }
 
-/// The search for the first match: `string.match(s, pattern [, init])`, or `string.find`.
+/// The search for the first match.
 pub(super) struct FirstMatch<const WITH_POSITIONS: bool>(Matches);
 
 impl<const WITH_POSITIONS: bool> Job for FirstMatch<WITH_POSITIONS> {

@@ -38,9 +38,28 @@ impl Matches {
     /// Starts at offset `from`.
     #[inline(always)]
     pub(super) fn new(vm: &mut Vm, pattern: &[u8], from: usize) -> Self {
-        vm.charge(pattern.len() / 8);
-        let (compiled, uncompiled_work) = match host::services(vm).patterns.get(pattern) {
-            Ok(compiled) => (Some(compiled), 0),
+        Self::with(look_up(vm, pattern), from)
+    }
+
+    /// As [`Matches::new`], unless a glance shows that there is no match. A tokeniser or a router
+    /// tries many anchored patterns, most of which fail at once.
+    #[inline(always)]
+    pub(super) fn unless_ruled_out(
+        vm: &mut Vm,
+        pattern: &[u8],
+        subject: &[u8],
+        from: usize,
+    ) -> Option<Self> {
+        match look_up(vm, pattern) {
+            Ok(compiled) if compiled.pattern.rules_out(subject, from) => None,
+            found => Some(Self::with(found, from)),
+        }
+    }
+
+    #[inline(always)]
+    fn with(found: std::result::Result<&Rc<Cached>, bool>, from: usize) -> Self {
+        let (compiled, uncompiled_work) = match found {
+            Ok(compiled) => (Some(Rc::clone(compiled)), 0),
             Err(is_worth_compiling) => (None, if is_worth_compiling { 0 } else { UNCOMPILED_WORK }),
         };
         Self { compiled, uncompiled_work, search: Search::new(from), previous_end: None }
@@ -126,6 +145,13 @@ impl Matches {
         let previous_end = usize::try_from(previous_end).ok();
         Some(Self { compiled: None, uncompiled_work: 0, search, previous_end })
     }
+}
+
+/// The compiled form of `pattern`, or else whether it is worth compiling.
+#[inline(always)]
+fn look_up<'a>(vm: &'a mut Vm, pattern: &[u8]) -> std::result::Result<&'a Rc<Cached>, bool> {
+    vm.charge(pattern.len() / 8);
+    host::services(vm).patterns.get(pattern)
 }
 
 /// Capture `index`, from 0, of the match `found`. This is a safe point.

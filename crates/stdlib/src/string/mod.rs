@@ -29,7 +29,7 @@ static FUNCTIONS: &[&Native] = &[
     &job::native::<gsub::Gsub>("gsub").opaque(),
     &Native::new("len", len).builtin(Builtin::StringLen),
     &Native::new("lower", lower),
-    &job::native::<find::FirstMatch<false>>("match"),
+    &job::native_with::<find::FirstMatch<false>>("match", find::r#match),
     &Native::new("pack", pack::pack),
     &Native::new("packsize", pack::packsize),
     &Native::new("rep", rep),
@@ -89,15 +89,17 @@ fn byte(call: &mut Call) -> Result<Step> {
 fn char(call: &mut Call) -> Result<Step> {
     let mut bytes = call.take_buffer();
     bytes.resize(call.top(), 0);
-    let mut plain = 0;
+    let mut all_bits = 0;
     for (byte, code) in bytes.iter_mut().zip(call.slots()) {
-        let Some(code @ 0..=255) = code.as_int() else { break };
-        (*byte, plain) = (code as u8, plain + 1);
+        let code = code.as_int().unwrap_or(-1);
+        (*byte, all_bits) = (code as u8, all_bits | code);
     }
-    bytes.truncate(plain);
-    for n in plain + 1..=call.top() {
-        let code = call.arg_int(n)?;
-        bytes.push(u8::try_from(code).map_err(|_| call.arg_error(n, "value out of range"))?);
+    // Some argument has to be converted, or is wrong.
+    if u8::try_from(all_bits).is_err() {
+        for (byte, n) in bytes.iter_mut().zip(1..) {
+            let code = call.arg_int(n)?;
+            *byte = u8::try_from(code).map_err(|_| call.arg_error(n, "value out of range"))?;
+        }
     }
     call.charge(bytes.len() / VALUES_PER_FUEL);
     let result = call.string_from_buffer(bytes)?;

@@ -5,7 +5,7 @@ use ciranda_vm::{Call, Error, SavedState, Step, Str, Value, Vm};
 
 use super::{Positions, READ_LIST, arg_list};
 use crate::buffer::Buffer;
-use crate::job::{Answer, Job, JobResult, charge_or_pause};
+use crate::job::{Answer, Job, JobResult, ListReader, charge_or_pause};
 
 /// About the most items that are joined between two looks at the fuel.
 const MAX_BLOCK: usize = 256;
@@ -70,6 +70,29 @@ impl Job for Concat {
     fn restore(saved: &SavedState, _: &[Value]) -> Option<Self> {
         let left = Positions::restore(saved.numbers.last_chunk()?)?;
         Some(Self { out: Buffer::restored(&saved.bytes), first: *saved.numbers.first()?, left })
+    }
+}
+
+impl ListReader for Concat {
+    #[inline(always)]
+    fn take_item(&mut self, vm: &mut Vm, item: Value) -> bool {
+        let (separator, written) = (vm.slot(2), self.out.len());
+        let text = separator.as_str();
+        let before = match &text {
+            _ if self.left.is_done => return false,
+            _ if self.left.next == self.first || separator.is_nil() => &[],
+            Some(text) => text.as_bytes(),
+            None => return false,
+        };
+        let count = self.out.append_strings(before, &[item]);
+        self.left.skip(count);
+        vm.charge((self.out.len() - written) / BYTES_PER_FUEL);
+        count == 1
+    }
+
+    #[inline(always)]
+    fn next_position(&self) -> Option<i64> {
+        self.left.peek()
     }
 }
 

@@ -18,13 +18,15 @@ const READ_LIST: &[Event] = &[Event::Index, Event::Len];
 const CHANGE_LIST: &[Event] = &[Event::Index, Event::NewIndex, Event::Len];
 
 static FUNCTIONS: &[&Native] = &[
-    &job::native::<concat::Concat>("concat"),
+    &job::native::<concat::Concat>("concat").on_result(job::on_item::<concat::Concat>),
     &job::native_with::<shift::Insert>("insert", shift::insert).builtin(Builtin::TableInsert),
-    &job::native::<shift::Move>("move"),
+    &job::native::<shift::Move>("move").on_result(job::on_item::<shift::Move>),
     &Native::new("pack", pack),
     &job::native_with::<shift::Remove>("remove", shift::remove).builtin(Builtin::TableRemove),
-    &job::native_with::<sort::Sort>("sort", sort::sort),
-    &job::native::<unpack::Unpack>("unpack").builtin(Builtin::TableUnpack),
+    &job::native_with::<sort::Sort>("sort", sort::sort).on_result(sort::on_comparison),
+    &job::native::<unpack::Unpack>("unpack")
+        .on_result(job::on_item::<unpack::Unpack>)
+        .builtin(Builtin::TableUnpack),
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
@@ -63,6 +65,11 @@ impl Positions {
     #[inline]
     fn new(first: i64, last: i64) -> Self {
         Self { next: first, last, is_done: first > last }
+    }
+
+    #[inline]
+    fn peek(&self) -> Option<i64> {
+        (!self.is_done).then_some(self.next)
     }
 
     /// Moves past `count` positions, of which there must be that many.

@@ -1,9 +1,9 @@
 //! `table.insert`, `table.remove` and `table.move`, which all copy a stretch of items.
 
-use ciranda_vm::{Call, Error, Event, Result, SavedState, Step, Table, Value};
+use ciranda_vm::{Call, Error, Event, Result, SavedState, Step, Table, Value, Vm};
 
 use super::{CHANGE_LIST, READ, WRITE, arg_list};
-use crate::job::{Answer, Job, JobResult, charge_or_pause, drive, flag, up_to};
+use crate::job::{Answer, Job, JobResult, ListReader, charge_or_pause, drive, flag, up_to};
 use crate::support::VALUES_PER_FUEL;
 
 /// The most items moved within an array between two looks at the fuel.
@@ -78,13 +78,18 @@ impl Shift {
                 self.writing = false;
             }
             let count = block.unwrap_or(1);
-            let distance = if self.downward { -(count as i64) } else { count as i64 };
-            (self.from, self.to) =
-                (self.from.wrapping_add(distance), self.to.wrapping_add(distance));
-            self.left -= count as u64;
+            self.skip(count);
             charge_or_pause(call, 1 + count / VALUES_PER_FUEL)?;
         }
         Ok(())
+    }
+
+    /// Records that `count` items have been copied.
+    #[inline(always)]
+    fn skip(&mut self, count: usize) {
+        let distance = if self.downward { -(count as i64) } else { count as i64 };
+        (self.from, self.to) = (self.from.wrapping_add(distance), self.to.wrapping_add(distance));
+        self.left -= count as u64;
     }
 
     /// Moves many items at once if they stay inside an array, and says how many.
@@ -321,5 +326,21 @@ impl Job for Move {
     fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
         let (shift, &[target_slot]) = Shift::restore(saved)? else { return None };
         Some(Self { shift, target_slot: up_to(slots.len(), target_slot)? })
+    }
+}
+
+impl ListReader for Move {
+    #[inline(always)]
+    fn take_item(&mut self, vm: &mut Vm, item: Value) -> bool {
+        let target = vm.slot(self.target_slot).as_table().filter(|it| it.metatable().is_none());
+        let is_taken = self.next_position().is_some()
+            && target.is_some_and(|target| vm.raw_set_int(target, self.shift.to, item).is_ok());
+        self.shift.skip(is_taken.into());
+        is_taken
+    }
+
+    #[inline(always)]
+    fn next_position(&self) -> Option<i64> {
+        (self.shift.left > 0 && !self.shift.writing).then_some(self.shift.from)
     }
 }

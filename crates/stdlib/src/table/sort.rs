@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use ciranda_vm::{Call, Error, Result, SavedState, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Error, OpenRequest, Result, SavedState, Step, Table, Value, Vm};
 
 use super::order::{Items, MAX_LENGTH, MAX_SWAPS, Need, Operand, Sorter, Temporary};
 use super::primitives::{MAX_DIRECT_ITEMS, sort_directly};
@@ -22,21 +22,26 @@ const TEMPORARIES: usize = 3;
 const NOWHERE: u32 = u32::MAX;
 
 pub(super) fn sort(call: &mut Call) -> Result<Step> {
-    // Nearly every step is the comparator's answer about two items of an array.
-    if call.step() == job::AFTER_REQUEST
-        && let Some(state) = call.state()
+    if call.step() == 0 { begin(call) } else { drive::<Sort>(call) }
+}
+
+/// The shortcut for nearly every step: the comparator's answer about two items of an array.
+pub(super) fn on_comparison(mut request: OpenRequest, result: Value) -> Result<Step> {
+    if let Some(state) = request.state()
         && let Some(sort) = state.get::<RefCell<Sort>>()
         && let sort = &mut *sort.borrow_mut()
         && sort.stage == Stage::Comparing
-        && let [list, comparator, ..] = *call.slots()
+        && let [list, comparator, ..] = *request.slots()
         && let Some(table) = list.as_table()
         && !comparator.is_nil()
     {
-        let less = call.take_result().is_truthy();
-        sort.advance(call, Some(table), less, false);
-        return sort.request_comparison(call, table, comparator);
+        sort.advance(&mut request, Some(table), result.is_truthy(), false);
+        request.charge(1);
+        let Some(pair) = sort.direct_pair(table) else { return sort.go_on(request.end()) };
+        sort.stage = Stage::Comparing;
+        return request.again(comparator, pair, job::REQUEST);
     }
-    if call.step() == 0 { begin(call) } else { drive::<Sort>(call) }
+    request.decline(result)
 }
 
 /// Starts a sort, with shortcuts for a table that has no metatable.
@@ -52,9 +57,12 @@ fn begin(call: &mut Call) -> Result<Step> {
         }
         if comparator.as_function().is_some() {
             call.set_top(COMPARATOR + TEMPORARIES)?;
-            let state = call.set_state_with(|| RefCell::new(Sort::new(length as u32)))?;
+            let state = call.set_state(RefCell::new(Sort::new(length as u32)), 0)?;
             let sort = state.get::<RefCell<Sort>>().expect("the state has just been set");
-            return sort.borrow_mut().request_comparison(call, table, comparator);
+            let sort = &mut *sort.borrow_mut();
+            let Some(pair) = sort.direct_pair(table) else { return sort.go_on(call) };
+            sort.stage = Stage::Comparing;
+            return call.request(comparator, pair, job::REQUEST);
         }
     }
     drive::<Sort>(call)
@@ -209,26 +217,11 @@ impl Sort {
         Self { sorter, swaps, need, stage: Stage::ReadFirst }
     }
 
-    /// Has the comparator called for the next two items, or does whatever else is due.
-    #[inline(always)]
-    fn request_comparison(
-        &mut self,
-        call: &mut Call,
-        table: Table,
-        comparator: Value,
-    ) -> Result<Step> {
-        match self.direct_pair(table) {
-            Some(pair) => {
-                self.stage = Stage::Comparing;
-                call.request(comparator, pair, job::REQUEST)
-            }
-            None if self.need == Need::Nothing && self.swaps.count == 0 => call.ret([]),
-            None => self.go_on(call),
-        }
-    }
-
     #[inline(never)]
     fn go_on(&mut self, call: &mut Call) -> Result<Step> {
+        if self.need == Need::Nothing && self.swaps.count == 0 {
+            return call.ret([]);
+        }
         self.run(call, &mut Answer::none()).or_else(|interruption| job::wait(call, interruption))
     }
 

@@ -1,9 +1,9 @@
 //! `table.unpack(list [, i [, j]])`: the items from `i` to `j`.
 
-use ciranda_vm::{Call, Error, Event, SavedState, Step, Value};
+use ciranda_vm::{Call, Error, Event, SavedState, Step, Value, Vm};
 
 use super::Positions;
-use crate::job::{Answer, Job, JobResult, charge_or_pause, integer_length, up_to};
+use crate::job::{Answer, Job, JobResult, ListReader, charge_or_pause, integer_length, up_to};
 use crate::support::VALUES_PER_FUEL;
 
 /// The most items that are copied between two looks at the fuel.
@@ -67,5 +67,19 @@ impl Job for Unpack {
     fn restore(saved: &SavedState, slots: &[Value]) -> Option<Self> {
         let left = Positions::restore(saved.numbers.last_chunk()?)?;
         Some(Self { left, results: up_to(slots.len() + 1, *saved.numbers.first()?)? })
+    }
+}
+
+impl ListReader for Unpack {
+    #[inline(always)]
+    fn take_item(&mut self, vm: &mut Vm, item: Value) -> bool {
+        let is_taken = !self.left.is_done && vm.try_push_all(&[item]);
+        self.left.skip(is_taken.into());
+        is_taken
+    }
+
+    #[inline(always)]
+    fn next_position(&self) -> Option<i64> {
+        self.left.peek()
     }
 }

@@ -179,22 +179,10 @@ impl Call {
     #[inline]
     pub fn set_state<T: 'static>(&mut self, data: T, slots: usize) -> Result<Userdata> {
         let state = self.userdata(data, slots)?;
-        Ok(self.keep_state(state))
-    }
-
-    /// As [`Call::set_state`] with no traced slots, for large data, which `make` writes in place.
-    #[inline(always)]
-    pub fn set_state_with<T: 'static>(&mut self, make: impl FnOnce() -> T) -> Result<Userdata> {
-        let state = self.userdata_with(0, make)?;
-        Ok(self.keep_state(state))
-    }
-
-    #[inline]
-    fn keep_state(&mut self, state: Userdata) -> Userdata {
         self.top_frame().set_state(state);
         // A forged chunk can leave an upvalue on an argument, which must not change between steps.
         self.thread.close_upvalues(&mut self.0.heap, self.0.thread.frame.get().base.get());
-        state
+        Ok(state)
     }
 
     /// What [`Call::set_state`] made.

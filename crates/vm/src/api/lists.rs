@@ -7,6 +7,14 @@ use crate::{Event, Lookup, MetaCall, Result, Value, Vm};
 const INLINE_TABLES: usize = 2;
 
 impl Vm {
+    /// The function that `list[position]` calls with those two, if that is quick to tell.
+    #[inline(always)]
+    pub fn index_function(&self, list: Value, position: i64) -> Option<Value> {
+        let table =
+            list.as_table().filter(|it| it.item(position).is_none() && !it.is_dictionary())?;
+        self.handler_in(table.metatable()?, Event::Index).filter(|it| it.as_closure().is_some())
+    }
+
     /// `list[position]`.
     #[inline(always)]
     pub fn index_int(&mut self, list: Value, position: i64) -> Result<Lookup<Value>> {

@@ -5,7 +5,9 @@ mod call;
 mod host_calls;
 mod lists;
 mod objects;
+mod open_request;
 mod stack;
 mod tables;
 
 pub use call::Call;
+pub use open_request::OpenRequest;

@@ -66,8 +66,18 @@ impl Vm {
 
     /// The main function of a chunk. Its first upvalue is `environment`, and any others are nil.
     pub fn load(&mut self, chunk: &Verified, environment: Value) -> Result<Function> {
+        self.load_named(chunk, None, environment)
+    }
+
+    /// As [`Vm::load`], with `name` for a chunk that has none of its own.
+    pub fn load_named(
+        &mut self,
+        chunk: &Verified,
+        name: Option<Str>,
+        environment: Value,
+    ) -> Result<Function> {
         let before = self.heap.used();
-        let proto = Proto::load(&mut self.heap, chunk)?;
+        let proto = Proto::load(&mut self.heap, chunk, name)?;
         self.charge((self.heap.used() - before) / BYTES_PER_FUEL);
         let closure = Closure::new(&mut self.heap, proto, |heap, index| {
             Upvalue::closed(heap, if index == 0 { environment } else { Value::NIL })

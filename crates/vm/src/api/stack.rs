@@ -76,7 +76,10 @@ impl Vm {
         let first = self.thread.top.get();
         // SAFETY: that many slots are reserved, they all hold values, and the VM is borrowed.
         let slots = unsafe { std::slice::from_raw_parts_mut(first.as_ptr(), count) };
-        let written = slots.iter_mut().zip(values).map(|(slot, value)| *slot = value).count();
+        let mut written = 0;
+        for (slot, value) in slots.iter_mut().zip(values) {
+            (*slot, written) = (value, written + 1);
+        }
         self.thread.top.set(first.add(written));
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! The iterators of `pairs` and `ipairs`, which a generic `for` runs without calling them.
 
-use crate::{Builtin, Call, FrameForm, Lookup, Native, Result, Resumption, Step, Then, Value};
+use crate::{
+    Builtin, Call, FrameForm, Lookup, Native, OpenRequest, Result, Resumption, Step, Then, Value,
+};
 
 /// `next(table, key)`.
 pub static NEXT: Native = Native::new("next", next).builtin(Builtin::Next);
@@ -8,6 +10,7 @@ pub static NEXT: Native = Native::new("next", next).builtin(Builtin::Next);
 /// The iterator that `ipairs` returns.
 pub static IPAIRS_STEP: Native = Native::new("ipairs_step", ipairs_step)
     .builtin(Builtin::IpairsStep)
+    .on_result(on_item)
     .with_form(&FrameForm::of(&[Resumption::new(INDEXED, 2)]));
 
 /// The step after an `__index` function.
@@ -22,8 +25,26 @@ fn next(call: &mut Call) -> Result<Step> {
 }
 
 fn ipairs_step(call: &mut Call) -> Result<Step> {
-    let index = call.arg_int(2)?.wrapping_add(1);
-    let subject = call.arg(1);
+    if let [subject, last, ..] = *call.slots()
+        && call.step() == 0
+        && let Some(index) = last.as_int().map(|last| last.wrapping_add(1))
+        && let Some(handler) = call.index_function(subject, index)
+    {
+        return call.request(handler, [subject, index.into()], INDEXED);
+    }
+    any_ipairs_step(call)
+}
+
+fn on_item(request: OpenRequest, item: Value) -> Result<Step> {
+    match request.slot(2).as_int() {
+        Some(last) => return_item(request.end(), last.wrapping_add(1), item),
+        None => request.decline(item),
+    }
+}
+
+#[inline(never)]
+fn any_ipairs_step(call: &mut Call) -> Result<Step> {
+    let (subject, index) = (call.arg(1), call.arg_int(2)?.wrapping_add(1));
     let value = match call.step() {
         0 => match call.index_int(subject, index)? {
             Lookup::Ready(value) => value,
@@ -31,5 +52,10 @@ fn ipairs_step(call: &mut Call) -> Result<Step> {
         },
         _ => call.take_result(),
     };
+    return_item(call, index, value)
+}
+
+#[inline(always)]
+fn return_item(call: &mut Call, index: i64, value: Value) -> Result<Step> {
     if value.is_nil() { call.ret1(value) } else { call.ret([index.into(), value]) }
 }

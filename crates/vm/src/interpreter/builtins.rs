@@ -11,6 +11,7 @@ use ciranda_number::{ceil_to_int, floor_to_int};
 use super::calls::{Arguments, VALUES_PER_FUEL};
 use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
 use super::natives::CallNative;
+use super::returns::MOST_COPIED_SINGLY;
 use crate::builtins::{IPAIRS_STEP, NEXT};
 use crate::object::MAX_SHORT_LENGTH;
 use crate::{Builtin, Event, Table, Value, Vm};
@@ -69,6 +70,7 @@ shortcuts! {
     TableRemove => remove,
     TableUnpack => unpack,
     CoroutineStatus => status,
+    Frameless => frameless,
 }
 
 struct CallBuiltin<S>(PhantomData<S>);
@@ -329,7 +331,11 @@ fn unpack(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let count = end.checked_sub(skipped).filter(|_| end <= length)?;
     vm.fuel -= (count / VALUES_PER_FUEL) as i64;
     (vm.thread.has_room(arguments.function, count) && !vm.out_of_fuel()).then(|| {
-        arguments.function.copy_from(table.array_start().add(skipped), count);
+        let items = table.array_start().add(skipped);
+        match count {
+            ..=MOST_COPIED_SINGLY => arguments.function.copy_from(items, count),
+            _ => arguments.function.copy_block_from(items, count),
+        }
         count
     })
 }
@@ -337,4 +343,10 @@ fn unpack(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
 #[inline(always)]
 fn status(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     arguments.give(vm.names.statuses[vm.status(arguments.get(1)?.as_thread()?) as usize])
+}
+
+#[inline(never)]
+fn frameless(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let native = arguments.function.get().as_native().filter(|_| arguments.count <= 2)?;
+    arguments.give((native.frameless)(vm, arguments.get(1).into(), arguments.get(2).into())?)
 }

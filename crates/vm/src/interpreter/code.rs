@@ -115,10 +115,10 @@ pub(crate) struct Code {
 
 impl Code {
     pub(crate) fn new(portable: &Prototype) -> Code {
-        let unlearnt = |_| Linked {
-            handler: Cell::new(learn::first_run),
-            operands: Operands::default().into(),
-        };
+        let is_main = portable.line_defined == 0;
+        let first = if is_main { learn::FIRST_PASS.handler } else { learn::first_run };
+        let unlearnt =
+            |_| Linked { handler: Cell::new(first), operands: Operands::default().into() };
         let history = Cell::new(History { feedback: Feedback::NONE, part: None });
         let code = Code {
             instructions: portable.code.iter().map(unlearnt).collect(),

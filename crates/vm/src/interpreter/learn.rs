@@ -39,21 +39,35 @@ pub(super) fn again(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit 
     learn(vm, ip, frame, 1)(vm, ip, registers, frame)
 }
 
+/// The first handler of an instruction of a main chunk. Most of those run only once, and the machine
+/// does one in less time than learning takes.
+pub(super) const FIRST_PASS: Form = form::<FirstPass>();
+
+struct FirstPass;
+
+impl Handler for FirstPass {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        learn_next_time(cpu.ip, cpu.frame, first_run);
+        cpu.continue_as::<SlowPath>()
+    }
+}
+
 /// Does `H` this time, and learns again the next, when the values may have settled.
 pub(super) struct Relearning<H>(PhantomData<H>);
 
 impl<H: Handler> Handler for Relearning<H> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        learn_again_next_time(cpu.ip, cpu.frame);
+        learn_next_time(cpu.ip, cpu.frame, again);
         cpu.continue_as::<H>()
     }
 }
 
 #[inline(never)]
-fn learn_again_next_time(ip: Ip, frame: Frame) {
+fn learn_next_time(ip: Ip, frame: Frame, how: HandlerFn) {
     let proto = frame.closure().proto;
-    proto.linked().learnt_handler(proto.pc_of(ip)).set(again);
+    proto.linked().learnt_handler(proto.pc_of(ip)).set(how);
 }
 
 /// Updates the instruction's feedback, and returns the handler that it has chosen for that.

@@ -4,8 +4,8 @@ use super::calls::Arguments;
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::returns;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
-use crate::value::Tag;
-use crate::{Call, Error, Result, Step, Then, Vm};
+use crate::value::{Slot, Tag};
+use crate::{Call, Error, OpenRequest, Result, Step, Then, Vm};
 
 /// A native function, with the operands of any call.
 pub(super) struct CallNative;
@@ -55,9 +55,27 @@ pub(super) fn call(
     go_on(vm, step)
 }
 
-/// Enters the native function of `frame` again, now that a Lua function has returned to it and the
-/// results are in place. This spares a callback two trips through the driver.
+/// Enters the native function of `frame` again, now that a Lua function has returned `result` to
+/// it. This spares a callback two trips through the driver.
 #[inline(always)]
+pub(super) fn resume_with_one(vm: &mut Vm, frame: Frame, result: Slot) -> Exit {
+    let thread = vm.thread;
+    let Some(on_result) = frame.native().on_result.filter(|_| !thread.is_hooked()) else {
+        thread.top.set(result.add(1));
+        return resume(vm, frame);
+    };
+    thread.frame.set(frame);
+    thread.top.set(result);
+    vm.fuel -= 1;
+    match on_result(OpenRequest::new(vm), result.get()) {
+        Ok(Step::CONTINUE) if !vm.needs_driver() => run_top_frame(vm),
+        Ok(step) => go_on(vm, step),
+        Err(error) => conclude(vm, Err(error)),
+    }
+}
+
+/// As [`resume_with_one`], for any number of results, which are in place.
+#[inline(never)]
 pub(super) fn resume(vm: &mut Vm, frame: Frame) -> Exit {
     let (thread, info) = (vm.thread, frame.info.get());
     thread.frame.set(frame);

@@ -17,6 +17,9 @@ use crate::object::{Frame, Results};
 use crate::value::Slot;
 use crate::{Then, Thread, Value, Vm};
 
+/// More results than this are quicker to copy with a call of `memmove`.
+pub(super) const MOST_COPIED_SINGLY: usize = 16;
+
 pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
     let form = match count {
         Count::Open => closing_first::<Return<Open>>(site),
@@ -97,7 +100,12 @@ pub(super) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exi
     if !results.is_plain() {
         return leave_for_machine(vm, frame, first, count);
     }
-    deliver(vm.thread, frame.origin(), results, first, count);
+    if results == Results::OPEN && count > MOST_COPIED_SINGLY {
+        vm.thread.top.set(frame.origin().add(count));
+        frame.origin().copy_block_from(first, count);
+    } else {
+        deliver(vm.thread, frame.origin(), results, first, count);
+    }
     Cpu::resume(vm, frame.caller())
 }
 
@@ -109,8 +117,7 @@ fn leave_with_one(vm: &mut Vm, frame: Frame, origin: Slot) -> Exit {
     {
         return leave(vm, frame, origin, 1);
     }
-    vm.thread.top.set(origin.add(1));
-    natives::resume(vm, frame.caller())
+    natives::resume_with_one(vm, frame.caller(), origin)
 }
 
 /// As [`leave`], when no call instruction takes the values.

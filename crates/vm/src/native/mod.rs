@@ -16,11 +16,18 @@ pub use registry::NativeRegistry;
 pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
 use crate::object::FrameFlags;
-use crate::{Call, Function, Result, Str, Userdata, Value, Vm};
+use crate::{Call, Function, OpenRequest, Result, Str, Userdata, Value, Vm};
 
 /// Gives what the function, as an `__index`, would return for a userdata and a name, or declines.
 /// It has no frame, so it must not allocate, touch the slots or run Lua code.
 pub type ReadField = fn(&mut Vm, Function, Userdata, Str) -> Option<Value>;
+
+/// Gives a function's one result from its first two arguments, or `None` to have it called in full.
+/// No frame is pushed for it, so it must not look at any slot.
+pub type Frameless = fn(&Vm, Value, Value) -> Option<Value>;
+
+/// Does a function's next step, given the one result of its request.
+pub type OnResult = fn(OpenRequest, Value) -> Result<Step>;
 
 /// A function written in Rust.
 pub struct Native {
@@ -30,6 +37,8 @@ pub struct Native {
     /// Whether its frames are the machine's own, and no level of the call stack.
     pub(crate) is_hidden: bool,
     pub(crate) read_field: Option<ReadField>,
+    pub(crate) frameless: Frameless,
+    pub(crate) on_result: Option<OnResult>,
     name: &'static str,
     form: &'static FrameForm,
 }
@@ -43,6 +52,8 @@ impl Native {
             is_opaque: false,
             is_hidden: false,
             read_field: None,
+            frameless: |_, _, _| None,
+            on_result: None,
             form: &FrameForm::NONE,
             name,
         }
@@ -51,6 +62,17 @@ impl Native {
     /// Says that this is a standard function whose common cases the interpreter may do itself.
     pub const fn builtin(self, builtin: Builtin) -> Native {
         Native { builtin, ..self }
+    }
+
+    /// Gives the interpreter a shortcut for calls with at most two arguments.
+    pub const fn frameless(self, frameless: Frameless) -> Native {
+        Native { frameless, builtin: Builtin::Frameless, ..self }
+    }
+
+    /// Gives the interpreter a shortcut for a function that makes many requests in a row. It must
+    /// do just what the function's next step would.
+    pub const fn on_result(self, on_result: OnResult) -> Native {
+        Native { on_result: Some(on_result), ..self }
     }
 
     /// Hides its slots and upvalues from the debug library, so that no script can change them.
@@ -124,6 +146,8 @@ pub enum Builtin {
     Yield,
     Wrapped,
     CoroutineStatus,
+    /// Any function that has a [`Native::frameless`] shortcut.
+    Frameless,
 }
 
 /// What a native function has decided. Only the methods of [`Call`] make one.

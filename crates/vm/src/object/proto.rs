@@ -38,26 +38,26 @@ handle!(pub(crate) Proto => ProtoObject);
 
 impl Proto {
     /// Makes the objects for a whole chunk, and returns that of its main function.
-    pub(crate) fn load(heap: &mut Heap, verified: &Verified) -> Result<Proto> {
+    pub(crate) fn load(heap: &mut Heap, verified: &Verified, name: Option<Str>) -> Result<Proto> {
         let chunk = verified.chunk();
-        let source = chunk.source.as_deref().map(|name| heap.string(name)).transpose()?;
+        let source = chunk.source.as_deref().map(|name| heap.string(name)).transpose()?.or(name);
         let mut long_strings = HashMap::new();
         // Each level holds a prototype and those of its children that are made.
-        let mut levels = vec![(&chunk.main, Vec::new())];
+        let (mut portable, mut children, mut outer_levels) = (&chunk.main, Vec::new(), Vec::new());
         loop {
-            let (portable, children) = levels.pop().expect("the main function ends the loop");
             if let Some(child) = portable.children.get(children.len()) {
-                levels.extend([(portable, children), (child, Vec::new())]);
+                outer_levels.push((portable, children));
+                (portable, children) = (child, Vec::new());
                 continue;
             }
-            let constants = portable.constants.iter();
-            let constants = constants.map(|constant| value_of(heap, constant, &mut long_strings));
-            let constants = constants.collect::<Result<_>>()?;
-            let proto = Proto::new(heap, portable, constants, children.into(), source)?;
-            match levels.last_mut() {
-                Some((_, siblings)) => siblings.push(proto),
-                None => return Ok(proto),
+            let mut constants = Vec::with_capacity(portable.constants.len());
+            for constant in &portable.constants {
+                constants.push(value_of(heap, constant, &mut long_strings)?);
             }
+            let proto = Proto::new(heap, portable, constants.into(), children.into(), source)?;
+            let Some(outer) = outer_levels.pop() else { return Ok(proto) };
+            (portable, children) = outer;
+            children.push(proto);
         }
     }
 
@@ -152,6 +152,7 @@ fn value_of(
         Constant::Bool(truth) => (*truth).into(),
         Constant::Int(int) => (*int).into(),
         Constant::Float(float) => (*float).into(),
+        Constant::Entries(entries) => crate::builtins::function_for_entries(heap, entries)?,
         Constant::Str(bytes) if bytes.len() <= MAX_SHORT_LENGTH => heap.string(bytes)?.into(),
         Constant::Str(bytes) => match long_strings.get(&bytes.as_ptr()) {
             Some(&string) => string.into(),
@@ -185,6 +186,7 @@ fn owned_bytes(portable: &Prototype) -> usize {
     let texts = constants.iter().map(|constant| match constant {
         // Shared text is split among its owners. The last of them still pays for the heap's copy.
         Constant::Str(bytes) => bytes.len().div_ceil(Arc::strong_count(bytes)),
+        Constant::Entries(entries) => entries.bytes.len(),
         _ => 0,
     });
     // A name has no such copy, so each owner pays for all of it.

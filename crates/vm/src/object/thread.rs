@@ -316,7 +316,7 @@ impl Thread {
         let (old, old_capacity) = (self.stack.get(), self.capacity());
         let new = Slot::at(heap.buffer(capacity * size_of::<Value>())?.as_ptr());
         let kept = capacity.min(old_capacity);
-        new.copy_from(old, kept);
+        new.copy_block_from(old, kept);
         new.add(kept).clear(capacity - kept);
 
         let relocate = |slot: &Cell<Slot>| slot.update(|slot| new.add(slot.since(old)));

@@ -53,26 +53,39 @@ impl Key {
     fn hash(self, text: &[u8]) -> u32 {
         const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
         let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(GOLDEN_RATIO);
-        let middle = middle_words(text).fold(mix(self.length as u64, self.head), mix);
-        (mix(middle, self.tail) >> u32::BITS) as u32
+        let mut hash = mix(self.length as u64, self.head);
+        for &word in middle_words(text) {
+            hash = mix(hash, u64::from_le_bytes(word));
+        }
+        (mix(hash, self.tail) >> u32::BITS) as u32
     }
 }
 
 /// The words of `text` that lie between the head and the tail of its [`Key`].
 #[inline(always)]
-fn middle_words(text: &[u8]) -> impl Iterator<Item = u64> {
+fn middle_words(text: &[u8]) -> &[[u8; 8]] {
     let middle = if text.len() > KEY_BYTES { &text[8..text.len() - 1] } else { &[] };
-    middle.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+    middle.as_chunks().0
 }
 
 /// A compiled pattern with its text.
 pub(crate) struct Cached {
     key: Key,
-    middle: Box<[u64]>,
+    middle: Box<[[u8; 8]]>,
     pub(in crate::string) pattern: Pattern,
 }
 
 impl Cached {
+    /// A middle is a word or two, for which a call of `memcmp` does not pay.
+    #[inline(always)]
+    fn has_middle(&self, words: &[[u8; 8]]) -> bool {
+        let mut index = 0;
+        while index < words.len() && self.middle.get(index) == Some(&words[index]) {
+            index += 1;
+        }
+        index == words.len()
+    }
+
     /// About the memory that it holds.
     #[inline]
     pub(in crate::string) fn size(&self) -> usize {
@@ -101,17 +114,17 @@ pub(crate) struct PatternCache {
 impl PatternCache {
     /// Counts a use of `text`. Gives its compiled form, or else whether it is worth compiling.
     #[inline(always)]
-    pub(in crate::string) fn get(&mut self, text: &[u8]) -> Result<Rc<Cached>, bool> {
+    pub(in crate::string) fn get(&mut self, text: &[u8]) -> Result<&Rc<Cached>, bool> {
         let key = Key::new(text);
         let hash = key.hash(text);
         if let Some(set) = self.sets.get_mut(set_of(hash))
             && let Some(place) = set.hashes.iter().position(|&other| other == hash)
             && let Some(cached) = &set.compiled[place]
             && cached.key == key
-            && middle_words(text).zip(&cached.middle).all(|(word, &other)| word == other)
+            && cached.has_middle(middle_words(text))
         {
             set.scores[place] = COMPILING_SCORE;
-            return Ok(Rc::clone(cached));
+            return self.sets[set_of(hash)].compiled[place].as_ref().ok_or(false);
         }
         Err(self
             .count_use(hash)
@@ -142,7 +155,7 @@ impl PatternCache {
     pub(in crate::string) fn compile(&mut self, text: &[u8]) -> Rc<Cached> {
         let key = Key::new(text);
         let is_kept = text.len() <= MAX_ENTRY_BYTES;
-        let middle = if is_kept { middle_words(text).collect() } else { Box::default() };
+        let middle = if is_kept { middle_words(text).into() } else { Box::default() };
         let cached = Rc::new(Cached { key, middle, pattern: Pattern::compile(text) });
         let hash = key.hash(text);
         if is_kept

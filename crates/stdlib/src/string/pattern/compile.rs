@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::syntax::{Class, Element, next_element, plain_text};
-use super::{ByteSet, CaptureKinds, Extent, Fault, Item, MAX_ELEMENTS, Pattern, Run};
+use super::{ByteSet, CaptureKinds, Extent, Fault, Item, MAX_ELEMENTS, Pattern, Prefix, Run};
 
 impl Pattern {
     pub(in crate::string) fn compile(text: &[u8]) -> Self {
@@ -23,6 +23,7 @@ impl Pattern {
             non_starters: first_bytes.complement(),
             skip: can_skip.then(|| Run::new(first_bytes.complement())),
             extent: extent(&items),
+            prefix: prefix(&items, &literals),
             leading_repeat: leading_repeat(&items),
             choices: RefCell::default(),
             items,
@@ -143,6 +144,17 @@ fn prune_retries(items: &mut [Item], literals: &[u8]) -> ByteSet {
         };
     }
     next
+}
+
+fn prefix(items: &[Item], literals: &[u8]) -> Prefix {
+    let Some(Item::Literal(range)) = items.iter().find(|item| !matches!(item, Item::Mark(_)))
+    else {
+        return Prefix::default();
+    };
+    literals[range.clone()].iter().take(8).rev().fold(Prefix::default(), |prefix, &byte| Prefix {
+        bytes: prefix.bytes << 8 | u64::from(byte),
+        mask: prefix.mask << 8 | 0xFF,
+    })
 }
 
 fn extent(items: &[Item]) -> Extent {

@@ -13,9 +13,6 @@ const WORK_PER_FUEL: usize = 8;
 /// A search reports back at its first failure after this much work.
 const WORK_PER_SLICE: usize = 1 << 15;
 
-/// The longest text at the start of a pattern that is compared for no fuel.
-const MAX_FREE_PREFIX: usize = 64;
-
 /// Places to go on from after a failure: at `item`, from `high` down to `low`.
 #[derive(Clone, Copy)]
 pub(super) struct Choice {
@@ -48,6 +45,23 @@ pub(crate) enum Outcome {
     Fault(Fault),
 }
 
+impl Pattern {
+    /// Whether it is anchored, and a look at a few bytes shows that it does not match at `from`.
+    #[inline(always)]
+    pub(in crate::string) fn rules_out(&self, subject: &[u8], from: usize) -> bool {
+        let Some(rest) = subject.get(from..).filter(|_| self.anchored) else { return false };
+        match (rest.first_chunk(), rest.first()) {
+            (Some(&word), _)
+                if (u64::from_le_bytes(word) ^ self.prefix.bytes) & self.prefix.mask != 0 =>
+            {
+                true
+            }
+            (_, Some(&byte)) => self.extent != Extent::Any && self.non_starters.contains(byte),
+            (_, None) => false,
+        }
+    }
+}
+
 impl Search {
     #[inline]
     pub(in crate::string) fn new(from: usize) -> Self {
@@ -78,13 +92,6 @@ impl Search {
             }
             if pattern.extent == Extent::OneByte {
                 return (Outcome::Found(start..start + 1), fuel);
-            }
-            if let [Item::Literal(range), ..] = &pattern.items[..]
-                && pattern.anchored
-                && range.len() <= MAX_FREE_PREFIX
-                && !subject[start..].starts_with(&pattern.literals[range.clone()])
-            {
-                return (Outcome::NotFound, fuel);
             }
             self.from = start;
         }

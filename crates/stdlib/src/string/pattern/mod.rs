@@ -50,9 +50,17 @@ pub(super) struct Pattern {
     /// The way past those, if there are any and the search may move.
     skip: Option<Run>,
     extent: Extent,
+    prefix: Prefix,
     /// The repetition that opens the pattern, if a failed attempt rules out every start in its run.
     leading_repeat: Option<usize>,
     choices: RefCell<Vec<matcher::Choice>>,
+}
+
+/// Up to eight bytes that every match starts with, as a little-endian word.
+#[derive(Clone, Copy, Default)]
+struct Prefix {
+    bytes: u64,
+    mask: u64,
 }
 
 /// What is known of the length of every match.

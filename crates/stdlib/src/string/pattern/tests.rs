@@ -36,6 +36,8 @@ proptest! {
         let (pattern, mut captures) = (Pattern::compile(text.as_bytes()), Captures::new());
         let expected = describe(&Search::new(from).advance(&pattern, &subject, &mut captures).0, &captures);
 
+        prop_assert!(!pattern.rules_out(&subject, from) || expected == "NotFound");
+
         let (mut search, mut captures) = (Search::new(from), Captures::new());
         let mut outcome = search_uncompiled(&mut search, text.as_bytes(), &subject, &mut captures, &mut work);
         if outcome == Outcome::Unfinished {

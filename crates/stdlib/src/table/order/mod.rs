@@ -11,9 +11,6 @@ use Temporary::{Left, Pivot, Right};
 /// The longest list that can be sorted.
 pub(super) const MAX_LENGTH: u32 = i32::MAX as u32 - 1;
 
-/// The longer side of each split waits, so this many ranges are enough for `MAX_LENGTH` items.
-const MAX_WAITING: usize = 31;
-
 /// The splits allowed on the way to any item, for each doubling of the list.
 const SPLITS_PER_DOUBLING: u32 = 3;
 
@@ -104,8 +101,8 @@ pub(super) struct Sorter {
     right: u32,
     /// How many nodes of the heap have yet to be sifted for the first time.
     unsifted: u32,
-    waiting: [Span; MAX_WAITING],
-    waiting_count: usize,
+    /// The longer side of each split, while the shorter is sorted.
+    waiting: Vec<Span>,
 }
 
 impl Sorter {
@@ -119,8 +116,7 @@ impl Sorter {
             left: 0,
             right: 0,
             unsifted: 0,
-            waiting: [Span::default(); MAX_WAITING],
-            waiting_count: 0,
+            waiting: Vec::new(),
         };
         (sorter, Need::Compare(length - 1, 0))
     }
@@ -218,10 +214,11 @@ impl Sorter {
     }
 
     /// Starts on `span`, or on the next waiting range that needs comparisons.
+    #[inline(always)]
     fn begin(&mut self, mut span: Span, items: &mut impl Items) -> Need {
         while span.first >= span.last || items.sort_directly(span.first, span.last) {
-            let Some(count) = self.waiting_count.checked_sub(1) else { return Need::Nothing };
-            (span, self.waiting_count) = (self.waiting[count], count);
+            let Some(next) = self.waiting.pop() else { return Need::Nothing };
+            span = next;
         }
         self.span = span;
         if span.splits_left == 0 && span.last - span.first > 2 {
@@ -232,6 +229,7 @@ impl Sorter {
     }
 
     /// With both ends and the probe in order, makes the probe the pivot.
+    #[inline(always)]
     fn partition(&mut self, items: &mut impl Items) -> Need {
         let Span { first, last, .. } = self.span;
         if last - first == 2 {
@@ -250,16 +248,15 @@ impl Sorter {
         let high = Span { first: pivot + 1, last, splits_left };
         let (shorter, longer) =
             if pivot - first < last - pivot { (low, high) } else { (high, low) };
-        // Only a forged state has no place left.
-        let Some(place) = self.waiting.get_mut(self.waiting_count) else {
-            return Need::InvalidOrder;
-        };
-        *place = longer;
-        self.waiting_count += 1;
+        if shorter.first >= shorter.last {
+            return self.begin(longer, items);
+        }
+        self.waiting.push(longer);
         self.begin(shorter, items)
     }
 
     /// Goes on building the heap, or else moves its greatest item to the end.
+    #[inline(never)]
     fn next_sift(&mut self, items: &mut impl Items) -> Need {
         if self.unsifted > 0 {
             self.unsifted -= 1;

@@ -1,6 +1,9 @@
 //! A [`Sorter`] as plain data, and the checks that let it go on from data that may be forged.
 
-use super::{MAX_LENGTH, MAX_WAITING, Need, Operand, Phase, Sorter, Span, Temporary};
+use super::{MAX_LENGTH, Need, Operand, Phase, Sorter, Span, Temporary};
+
+/// The longer side of each split waits, so this many ranges are enough for `MAX_LENGTH` items.
+const MAX_WAITING: usize = 31;
 
 const PHASES: [Phase; 7] = [
     Phase::Ends,
@@ -38,7 +41,7 @@ impl Sorter {
     /// Its numbers, and for each waiting range three little-endian `u32`s, in the order of [`Span`].
     pub(in crate::table) fn save(&self) -> ([u32; 7], Vec<u8>) {
         let Span { first, last, splits_left } = self.span;
-        let waiting = self.waiting[..self.waiting_count].iter();
+        let waiting = self.waiting.iter();
         let waiting = waiting.flat_map(|span| [span.first, span.last, span.splits_left]);
         (
             [self.phase as u32, first, last, splits_left, self.left, self.right, self.unsifted],
@@ -51,23 +54,15 @@ impl Sorter {
         let &[phase, first, last, splits_left, left, right, unsifted] = numbers;
         let (words, []) = waiting.as_chunks() else { return None };
         let (spans, []) = words.as_chunks::<3>() else { return None };
-        let mut waiting = [Span::default(); MAX_WAITING];
-        for (place, span) in waiting.get_mut(..spans.len())?.iter_mut().zip(spans) {
-            let [first, last, splits_left] = span.map(u32::from_le_bytes);
-            *place = Span::restore(first, last, splits_left)?;
-        }
+        let span = |words: &[[u8; 4]; 3]| {
+            let [first, last, splits_left] = words.map(u32::from_le_bytes);
+            Span::restore(first, last, splits_left)
+        };
+        let waiting = (spans.len() <= MAX_WAITING)
+            .then(|| spans.iter().map(span).collect::<Option<_>>())??;
         let (phase, span) =
             (*PHASES.get(phase as usize)?, Span::restore(first, last, splits_left)?);
-        let waiting_count = spans.len();
-        (unsifted < MAX_LENGTH).then_some(Self {
-            phase,
-            span,
-            left,
-            right,
-            unsifted,
-            waiting,
-            waiting_count,
-        })
+        (unsifted < MAX_LENGTH).then_some(Self { phase, span, left, right, unsifted, waiting })
     }
 
     /// The comparison that has been asked for, if the cursors are where the phase can have them.
