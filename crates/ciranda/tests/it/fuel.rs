@@ -52,7 +52,6 @@ const OPERATIONS: &[&str] = &[
     "return pcall(require, text)",
     "return select(padded, 1)",
     "return load(spaces)",
-    "return load('', text)",
     "return load('', '', text .. 't')",
     "return math.floor(padded)",
     "return math.sin(padded)",

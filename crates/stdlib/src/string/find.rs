@@ -107,7 +107,7 @@ impl<const WITH_POSITIONS: bool> Job for FirstMatch<WITH_POSITIONS> {
             call.push(first)?;
             call.push(last)?;
         }
-        push_captures(call, captures, subject.as_bytes(), &found)?;
+        push_captures(call, captures, subject, &found)?;
         Ok(call.ret_from(results)?)
     }
 
@@ -178,7 +178,7 @@ impl Job for NextMatch {
         let pattern = Self::upvalue(call, Self::PATTERN, |value| value.as_str())?;
         let captures = &mut Captures::new();
         if let Some(found) = self.0.next(call, pattern.as_bytes(), subject.as_bytes(), captures)? {
-            push_captures(call, captures, subject.as_bytes(), &found)?;
+            push_captures(call, captures, subject, &found)?;
             call.set_upvalue(Self::CURSOR, (found.end as i64).into());
         }
         Ok(call.ret_from(results)?)

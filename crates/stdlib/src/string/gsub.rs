@@ -69,7 +69,7 @@ impl Job for Gsub {
             if let Some(template) = replacement.as_str() {
                 self.replace_with_template(call, captures, subject, &found, template.as_bytes())?;
             } else if replacement.as_table().is_some() {
-                let key = capture(call, captures, subject, &found, 0)?;
+                let key = capture(call, captures, original, &found, 0)?;
                 let value = answer.index(call, replacement, key);
                 let value = value.inspect_err(|_| self.current = Some(found.clone()))?;
                 self.replace_with_value(call, subject, &found, value)?;
@@ -78,7 +78,7 @@ impl Job for Gsub {
             } else {
                 call.push(replacement)?;
                 let function = call.top();
-                push_captures(call, captures, subject, &found)?;
+                push_captures(call, captures, original, &found)?;
                 self.current = Some(found);
                 return Err(Interruption::Call(function));
             }

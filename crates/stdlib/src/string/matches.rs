@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use ciranda_vm::{Error, MAX_STRING_LENGTH, Result, Value, Vm};
+use ciranda_vm::{Error, MAX_STRING_LENGTH, Result, Str, Value, Vm};
 
 use super::pattern::{
     Cached, Capture, Captures, Fault, Outcome, Pattern, Search, UNCOMPILED_WORK, search_uncompiled,
@@ -159,7 +159,7 @@ fn look_up<'a>(vm: &'a mut Vm, pattern: &[u8]) -> std::result::Result<&'a Rc<Cac
 pub(super) fn capture(
     vm: &mut Vm,
     captures: &Captures,
-    subject: &[u8],
+    subject: Str,
     found: &Range<usize>,
     index: usize,
 ) -> Result<Value> {
@@ -168,7 +168,7 @@ pub(super) fn capture(
             if range.len() > SMALL_CAPTURE {
                 vm.make_room(range.len())?;
             }
-            Ok(vm.string(&subject[range])?.into())
+            Ok(vm.substring(subject, range)?.into())
         }
         Capture::Position(offset) => Ok((offset as i64 + 1).into()),
     }
@@ -180,7 +180,7 @@ pub(super) fn capture(
 pub(super) fn push_captures(
     vm: &mut Vm,
     captures: &Captures,
-    subject: &[u8],
+    subject: Str,
     found: &Range<usize>,
 ) -> Result<usize> {
     let count = captures.count().max(1);

@@ -9,6 +9,8 @@ mod matches;
 mod pack;
 mod pattern;
 
+use std::ops::Range;
+
 use ciranda_bytecode::chunk;
 use ciranda_vm::{Builtin, Call, Error, Native, Result, Step, Str, Table, Value, Vm};
 pub(crate) use pattern::PatternCache;
@@ -57,12 +59,12 @@ fn start_offset(position: i64, length: usize) -> usize {
     if position < 0 { length.saturating_sub(distance) } else { distance.saturating_sub(1) }
 }
 
-/// The bytes from position `first` to `last`, either of which may count from the end.
+/// The offsets from position `first` to `last`, either of which may count from the end.
 #[inline]
-fn slice(bytes: &[u8], first: i64, last: i64) -> &[u8] {
-    let length = bytes.len() as i64;
+fn range(text: Str, first: i64, last: i64) -> Range<usize> {
+    let length = text.len() as i64;
     let end = if last < 0 { (length + last + 1).max(0) } else { last.min(length) };
-    bytes.get(start_offset(first, bytes.len())..end as usize).unwrap_or_default()
+    start_offset(first, text.len()).min(end as usize)..end as usize
 }
 
 /// Returns a new string of `length` bytes, which `fill` writes.
@@ -76,7 +78,7 @@ fn ret_filled(call: &mut Call, length: usize, fill: impl FnOnce(&mut [u8])) -> R
 fn byte(call: &mut Call) -> Result<Step> {
     let text = call.arg_str(1)?;
     let first = call.opt_int(2, 1)?;
-    let bytes = slice(text.as_bytes(), first, call.opt_int(3, first)?);
+    let bytes = &text.as_bytes()[range(text, first, call.opt_int(3, first)?)];
     if let [byte] = *bytes {
         return call.ret1(i64::from(byte));
     }
@@ -181,7 +183,7 @@ fn reverse(call: &mut Call) -> Result<Step> {
 /// `string.sub(s, i [, j])`: the bytes from `i` to `j`.
 fn sub(call: &mut Call) -> Result<Step> {
     let text = call.arg_str(1)?;
-    let bytes = slice(text.as_bytes(), call.arg_int(2)?, call.opt_int(3, -1)?);
-    let result = call.string(bytes)?;
+    let range = range(text, call.arg_int(2)?, call.opt_int(3, -1)?);
+    let result = call.substring(text, range)?;
     call.ret1(result)
 }

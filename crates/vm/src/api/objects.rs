@@ -23,6 +23,14 @@ impl Vm {
         self.heap.string(bytes)
     }
 
+    /// A string with the bytes of `string` in `range`, which it may share.
+    #[inline(always)]
+    pub fn substring(&mut self, string: Str, range: std::ops::Range<usize>) -> Result<Str> {
+        let (substring, copied) = self.heap.substring(string, range)?;
+        self.charge(copied / BYTES_PER_FUEL);
+        Ok(substring)
+    }
+
     /// A string of `length` bytes, which `fill` writes.
     #[inline]
     pub fn string_with(&mut self, length: usize, fill: impl FnOnce(&mut [u8])) -> Result<Str> {

@@ -1,6 +1,9 @@
 //! Strings of bytes. Short ones are interned, so they compare by address.
 //!
 //! A zero byte follows the contents of each, so that C code can read them in place.
+//! The contents trail the object, except in a long [`suffix`] of another string.
+
+mod suffix;
 
 use std::cell::Cell;
 use std::slice;
@@ -37,15 +40,20 @@ impl Str {
     /// Its contents.
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
-        // SAFETY: `length` bytes follow the object, written when it was made and never again.
-        unsafe { slice::from_raw_parts(self.0.trailing(), self.len()) }
+        // SAFETY: `length` bytes lie there for as long as it lives, and are never written again.
+        unsafe { slice::from_raw_parts(self.start(), self.len()) }
+    }
+
+    #[inline(always)]
+    fn start(self) -> *const u8 {
+        self.as_suffix().map_or(self.0.trailing::<u8>().cast_const(), |suffix| suffix.start)
     }
 
     /// Its contents, and the zero byte that follows them.
     #[inline(always)]
     pub fn as_bytes_with_nul(&self) -> &[u8] {
-        // SAFETY: as in `as_bytes`, and `unwritten_string` wrote the byte after those.
-        unsafe { slice::from_raw_parts(self.0.trailing(), self.len() + 1) }
+        // SAFETY: as in `as_bytes`, and whoever wrote those wrote the byte after them.
+        unsafe { slice::from_raw_parts(self.start(), self.len() + 1) }
     }
 
     /// Its length in bytes.
@@ -63,7 +71,7 @@ impl Str {
     /// The size of its block.
     #[inline(always)]
     pub(crate) fn size(self) -> usize {
-        size_of::<StrObject>() + self.len() + 1
+        size_of::<StrObject>() + self.as_suffix().map_or(self.len() + 1, size_of_val)
     }
 
     #[inline(always)]
@@ -239,7 +247,7 @@ impl Heap {
         }
     }
 
-    /// Takes a dead string out of the intern table.
+    /// Takes a dead string out of the intern table, or frees what it owns.
     #[inline]
     pub(crate) fn release_string(&mut self, string: Str) {
         if string.is_short() {
@@ -248,6 +256,8 @@ impl Heap {
                 entry.remove();
             }
             self.refund(INTERN_ENTRY_BYTES);
+        } else if string.as_suffix().is_some() {
+            self.release_suffix(string);
         }
     }
 }
