@@ -17,6 +17,16 @@ pub fn new_state(program: &str, options: &Options) -> Result<Lua> {
         .ignore_environment(options.ignore_environment)
         .yield_anywhere(options.yield_anywhere)
         .build()?;
+    #[cfg(all(
+        target_os = "linux",
+        target_env = "gnu",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    ))]
+    #[expect(unsafe_code)]
+    if !options.sandbox {
+        // SAFETY: outside the sandbox, whoever runs a script trusts it with the whole process.
+        unsafe { ciranda_capi::enable_c_modules(&mut lua) };
+    }
     let program = program.to_owned();
     Runtime::new()
         .virtual_time(options.virtual_time)

@@ -20,7 +20,7 @@ pub const WOKEN: u8 = 1;
 
 /// The complaint of a function that would have to wait where no task can.
 pub const CANNOT_WAIT: &str =
-    "attempt to wait outside a task, or in a finaliser, a hook or a host's call";
+    "attempt to wait outside a task, or in a finaliser, a hook or a call from Rust or C";
 
 /// What a wait costs, so that tasks which do nothing else still use up a budget.
 const WAIT_FUEL: usize = 8;

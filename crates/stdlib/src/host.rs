@@ -133,7 +133,8 @@ impl Drop for Services {
     }
 }
 
-pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
+/// Makes a VM ready for [`open_library`](crate::open_library). [`open`](crate::open) does this itself.
+pub fn install(vm: &mut Vm, selection: Selection, host: Host) {
     vm.set_data(Services {
         selection,
         output: io::output_stream(host.output),
@@ -148,6 +149,11 @@ pub(crate) fn install(vm: &mut Vm, selection: Selection, host: Host) {
         seed: host.seed,
         seeds_drawn: 0,
     });
+}
+
+/// Makes a `package` library that is opened from now on disregard `LUA_PATH` and `LUA_CPATH`.
+pub fn ignore_environment(vm: &mut Vm) {
+    services(vm).ignore_environment = true;
 }
 
 #[inline]

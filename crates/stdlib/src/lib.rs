@@ -11,6 +11,7 @@
 
 mod base;
 mod buffer;
+mod c_interface;
 mod debug;
 mod fuel;
 mod host;
@@ -32,10 +33,13 @@ mod tostring;
 mod utf8;
 
 pub use base::{TOSTRING, report_warnings};
+pub use c_interface::{CFile, CInterface, CStream, LibraryError, c_interface, set_c_interface};
 use ciranda_vm::{Native, Result, Table, Vm, builtins};
 pub use host::{
-    Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, share_output,
+    Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, ignore_environment,
+    install, share_output,
 };
+pub use io::c_files::{CView, Underlying, c_view, share_input_with_c, share_output_with_c};
 pub use io::{
     StandardInput, exit_if_unread, flush_files, flush_output, formats, read_input_line,
     take_open_line, wait_for_input,
@@ -73,6 +77,12 @@ pub fn open(vm: &mut Vm, selection: Selection, host: Host) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Opens the standard library that `package.loaded` has under `name`, but stores it nowhere.
+pub fn open_library(vm: &mut Vm, name: &str) -> Result<Table> {
+    let library = LIBRARIES.iter().find(|library| library.1 == name);
+    library.expect("the name is that of a standard library").2(vm)
 }
 
 /// A new table that holds each function under its name.

@@ -47,5 +47,8 @@ pub fn plain_text(vm: &mut Vm, value: Value) -> Result<Str> {
 
 /// What stands for an object's address in its text.
 pub(crate) fn address(vm: &mut Vm, object: Value) -> Result<String> {
-    Ok(format!("{:#010x}", vm.identity(object)?.unwrap_or(0)))
+    Ok(match vm.identity(object)?.unwrap_or(0) {
+        0 => "(nil)".into(),
+        identity => format!("{identity:#x}"),
+    })
 }

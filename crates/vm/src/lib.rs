@@ -33,6 +33,7 @@ pub use debug::{FrameInfo, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
 pub use limits::MAX_STRING_LENGTH;
+pub use machine::foreign;
 pub use machine::{
     Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome, UniverseLock,
 };

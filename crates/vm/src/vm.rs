@@ -148,6 +148,7 @@ impl Vm {
     }
 
     /// What `debug.getregistry` returns.
+    #[inline]
     pub fn registry(&self) -> Table {
         self.registry
     }

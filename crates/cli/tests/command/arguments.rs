@@ -128,13 +128,6 @@ fn a_module_can_be_named_as_a_file() {
 }
 
 #[test]
-fn a_c_module_is_refused_by_name() {
-    let message =
-        "error loading module 'fast' from file './fast.so':\n\tC modules are not supported\n";
-    Folder::new().with("fast.so", "").fails("ciranda -l fast", message);
-}
-
-#[test]
 fn list_shows_code_without_running_it() {
     let outcome =
         Folder::new().with("s.lua", "print('ran') os.exit(3)").run("ciranda --list s.lua");

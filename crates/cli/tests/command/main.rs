@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod arguments;
+mod c_modules;
 mod errors;
 mod library;
 mod limits;

@@ -95,7 +95,9 @@ fn console_samples_print_what_follows_each_command() {
 
 #[test]
 fn every_page_with_a_rust_sample_is_a_doctest() {
-    let doctests = fs::read_to_string(repository().join("crates/surface/src/lib.rs")).unwrap();
+    let doctests = ["crates/surface/src/lib.rs", "crates/capi/src/lib.rs"]
+        .map(|path| fs::read_to_string(repository().join(path)).unwrap())
+        .concat();
     for page in pages() {
         let has_rust = page.blocks.iter().any(|(language, _)| language.starts_with("rust"));
         assert!(!has_rust || doctests.contains(page.name()), "{}", page.name());

@@ -17,7 +17,7 @@ use batch::{Batch, Failure, Outcome};
 use ciranda_scheduler::wait::{self, External, Source};
 use ciranda_scheduler::{listing, scheduler};
 use ciranda_vm::limits::MAX_TABLE_ENTRIES;
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Error, HasVm, Native, Result, Step, Table, Value, Vm};
 use pool::{NewState, Owner, Pool};
 use settings::Settings;
 use work::Work;
@@ -60,6 +60,12 @@ fn pool(vm: &mut Vm) -> Result<Arc<Pool>> {
     }
     let new_state = vm.data::<NewState>().cloned();
     let new_state = new_state.ok_or_else(|| Error::message("this state cannot have workers"))?;
+    let c_interface = ciranda_stdlib::c_interface(vm);
+    let new_state: NewState = Arc::new(move || {
+        let mut lua = new_state()?;
+        c_interface.inspect(|&interface| ciranda_stdlib::set_c_interface(lua.vm(), interface));
+        Ok(lua)
+    });
     let owner = Owner::new(new_state, scheduler(vm).inbox().clone());
     vm.set_data(owner);
     pool(vm)

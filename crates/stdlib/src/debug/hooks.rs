@@ -20,6 +20,7 @@ pub(super) fn sethook(call: &mut Call) -> Result<Step> {
         let [calls, returns, lines] = b"crl".map(|event| mask.as_bytes().contains(&event));
         hook = (calls || returns || lines || count > 0).then_some(Hook {
             function,
+            c_function: None,
             calls,
             returns,
             lines,
@@ -43,5 +44,9 @@ pub(super) fn gethook(call: &mut Call) -> Result<Step> {
     let mask: Vec<u8> =
         events.into_iter().filter_map(|(is_on, event)| is_on.then_some(event)).collect();
     let mask = call.string(&mask)?;
-    call.ret([hook.function, mask.into(), i64::from(hook.count).into()])
+    let function = match hook.c_function {
+        Some(_) => call.string(b"external hook")?.into(),
+        None => hook.function,
+    };
+    call.ret([function, mask.into(), i64::from(hook.count).into()])
 }

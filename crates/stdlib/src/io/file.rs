@@ -1,11 +1,13 @@
 //! File handles and their methods.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::io::SeekFrom;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
 
+use super::c_files::{self, CView};
 use super::read::read_formats;
 use super::stream::{BUFFER_SIZE, Buffering, Failure, SharedStream};
 use super::write::write_arguments;
@@ -53,9 +55,14 @@ pub(super) enum State {
 pub(super) struct File {
     stream: Arc<SharedStream>,
     state: Cell<State>,
+    pub c_view: OnceCell<Rc<dyn CView>>,
 }
 
 impl File {
+    pub fn new(stream: Arc<SharedStream>, state: State) -> Self {
+        Self { stream, state: Cell::new(state), c_view: OnceCell::new() }
+    }
+
     /// The file in a userdata that was already checked to be one.
     pub fn of(userdata: &Userdata) -> &Self {
         userdata.get().expect("the userdata is a file")
@@ -83,7 +90,7 @@ pub(super) fn make_metatable(vm: &mut Vm) -> Result<()> {
 
 pub(super) fn new_file(vm: &mut Vm, stream: Arc<SharedStream>, state: State) -> Result<Userdata> {
     let metatable = registry_table(vm, TYPE_NAME)?;
-    let file = vm.userdata(File { stream, state: Cell::new(state) }, 0)?;
+    let file = vm.userdata(File::new(stream, state), 0)?;
     if state == State::Open {
         // The buffer's weight also hurries the collection of forgotten descriptors.
         vm.set_external_bytes(file, BUFFER_SIZE)?;
@@ -93,16 +100,21 @@ pub(super) fn new_file(vm: &mut Vm, stream: Arc<SharedStream>, state: State) -> 
 }
 
 /// `value` if it is a file, open or closed.
-pub(super) fn as_file(value: Value) -> Option<Userdata> {
-    value.as_userdata().filter(|userdata| userdata.get::<File>().is_some())
+#[inline]
+pub(super) fn as_file(vm: &mut Vm, value: Value) -> Result<Option<Userdata>> {
+    match value.as_userdata() {
+        Some(userdata) if userdata.get::<File>().is_none() => c_files::stand_in(vm, userdata),
+        file => Ok(file),
+    }
 }
 
-fn any_file(call: &Call, n: usize) -> Result<Userdata> {
-    as_file(call.arg(n)).ok_or_else(|| call.type_error(n, TYPE_NAME))
+fn any_file(call: &mut Call, n: usize) -> Result<Userdata> {
+    let value = call.arg(n);
+    as_file(call, value)?.ok_or_else(|| call.type_error(n, TYPE_NAME))
 }
 
 /// Argument `n`, which must be an open file.
-pub(super) fn open_file(call: &Call, n: usize) -> Result<Userdata> {
+pub(super) fn open_file(call: &mut Call, n: usize) -> Result<Userdata> {
     let file = any_file(call, n)?;
     if File::of(&file).is_closed() {
         return Err(Error::message("attempt to use a closed file"));
@@ -114,6 +126,9 @@ pub(super) fn open_file(call: &Call, n: usize) -> Result<Userdata> {
 pub(super) fn close(call: &mut Call, file: Userdata) -> Result<Step> {
     if File::of(&file).state.get() == State::Standard {
         return return_failure(call, b"cannot close standard file");
+    }
+    if let Some(request) = c_files::request_close(call, file) {
+        return request;
     }
     match close_stream(call, file)? {
         Ok(Some(status)) => return_exit_status(call, Ok(status)),
@@ -128,6 +143,7 @@ fn close_stream(
     call.commit();
     call.set_external_bytes(file, 0)?;
     File::of(&file).state.set(State::Closed);
+    File::of(&file).c_view.get().inspect(|view| view.close());
     let stream = File::of(&file).stream();
     Ok(call.unlocked(|| stream.wait().close()))
 }
@@ -136,6 +152,9 @@ fn close_stream(
 fn release(call: &mut Call) -> Result<Step> {
     let file = any_file(call, 1)?;
     if File::of(&file).state.get() == State::Open {
+        if let Some(request) = c_files::request_close(call, file) {
+            return request;
+        }
         close_stream(call, file)?.ok();
     }
     call.ret([])
@@ -146,7 +165,7 @@ fn describe(call: &mut Call) -> Result<Step> {
     let file = any_file(call, 1)?;
     let detail = match File::of(&file).is_closed() {
         true => "closed".to_owned(),
-        false => tostring::address(call, file.into())?,
+        false => tostring::address(call, c_files::handle(file))?,
     };
     return_text(call, format!("file ({detail})").as_bytes())
 }
@@ -189,10 +208,11 @@ pub(super) fn line_iterator(call: &mut Call, close_at_end: bool) -> Result<Value
 }
 
 fn next_line(call: &mut Call) -> Result<Step> {
-    let file = as_file(call.upvalue(0)).filter(|file| !File::of(file).is_closed());
+    let handle = call.upvalue(0);
+    let file = as_file(call, handle)?.filter(|file| !File::of(file).is_closed());
     let file = file.ok_or_else(|| Error::message("file is already closed"))?;
     call.truncate(0);
-    call.push(file)?;
+    call.push(handle)?;
     for n in 0..call.upvalue(1).as_int().unwrap_or(0).clamp(0, MAX_LINE_FORMATS as i64) as usize {
         let format = call.upvalue(3 + n);
         call.push(format)?;

@@ -2,6 +2,7 @@
 //!
 //! The default input and output files are kept in the registry.
 
+pub(crate) mod c_files;
 mod file;
 pub mod formats;
 mod input;
@@ -49,7 +50,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let io = named_library(vm, "io", FUNCTIONS)?;
     file::make_metatable(vm)?;
     let streams = [
-        ("stdin", input::INPUT.clone(), Some(INPUT)),
+        ("stdin", c_files::c_input(vm).unwrap_or_else(|| input::INPUT.clone()), Some(INPUT)),
         ("stdout", host::services(vm).output.clone(), Some(OUTPUT)),
         ("stderr", standard::ERRORS.clone(), None),
     ];
@@ -79,8 +80,8 @@ impl DefaultFile {
         vm.raw_get_field(vm.registry(), self.key)
     }
 
-    fn open_file(&self, vm: &Vm) -> Result<Userdata> {
-        let file = as_file(self.get(vm)).filter(|file| !File::of(file).is_closed());
+    fn open_file(&self, vm: &mut Vm) -> Result<Userdata> {
+        let file = as_file(vm, self.get(vm))?.filter(|file| !File::of(file).is_closed());
         file.ok_or_else(|| Error::message(format!("default {} file is closed", self.name)))
     }
 
@@ -94,7 +95,7 @@ impl DefaultFile {
                 open_file(call, 1)?
             };
             let registry = call.registry();
-            call.raw_set_field(registry, self.key, file)?;
+            call.raw_set_field(registry, self.key, c_files::handle(file))?;
         }
         call.ret1(self.get(call))
     }
@@ -232,7 +233,8 @@ fn lines(call: &mut Call) -> Result<Step> {
 
 /// `io.type(object)`
 fn type_of(call: &mut Call) -> Result<Step> {
-    match as_file(call.arg_any(1)?) {
+    let value = call.arg_any(1)?;
+    match as_file(call, value)? {
         Some(file) if File::of(&file).is_closed() => return_text(call, b"closed file"),
         Some(_) => return_text(call, b"file"),
         None => call.ret1(Value::NIL),

@@ -14,6 +14,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Vm};
 
 use super::{input, standard};
+use crate::c_interface::CFile;
 use crate::fuel::charge_or_kill;
 use crate::platform;
 
@@ -65,6 +66,12 @@ pub(super) enum Device {
     CommandOutput,
     Errors,
     Writer(Box<dyn Write + Send>),
+    /// It has a buffer of its own, so the stream uses neither of its two.
+    C {
+        file: Box<dyn CFile>,
+        /// Whether it has taken the place of `CommandOutput`.
+        is_command: bool,
+    },
     Closed,
 }
 
@@ -75,6 +82,7 @@ impl Device {
             Self::Pipe(child) => child.stdin.is_some(),
             Self::Input | Self::Closed => false,
             Self::Output | Self::CommandOutput | Self::Errors | Self::Writer(_) => true,
+            Self::C { .. } => true,
         }
     }
 
@@ -83,6 +91,7 @@ impl Device {
             Self::File { file, readable: true, .. } => file.read(buffer),
             Self::Pipe(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
             Self::Input => input::read(buffer),
+            Self::C { file, .. } => file.peek(buffer),
             _ => Err(platform::wrong_direction()),
         }
     }
@@ -108,6 +117,11 @@ impl Device {
                 io::stderr().write_all(bytes).inspect_err(standard::exit_if_unread)
             }
             Self::Writer(writer) => send(writer, bytes),
+            Self::C { file, is_command: false } => file.write_all(bytes),
+            Self::C { file, is_command: true } => {
+                standard::note_shown(bytes);
+                file.write_all(bytes).inspect_err(standard::exit_if_unread)
+            }
             _ => Err(platform::wrong_direction()),
         }
     }
@@ -116,6 +130,7 @@ impl Device {
         match self {
             Self::File { file, .. } => file.seek(to),
             Self::Input => input::seek(to),
+            Self::C { file, .. } => file.seek(to),
             Self::Output | Self::CommandOutput => platform::duplicate(io::stdout())?.seek(to),
             Self::Errors => platform::duplicate(io::stderr())?.seek(to),
             _ => Err(platform::not_seekable()),
@@ -158,6 +173,11 @@ impl Stream {
     /// The bytes read ahead, after waiting for more if there are none. Empty at the end of the file.
     #[inline]
     pub fn fill(&mut self, vm: &mut Vm) -> Result<&[u8], Failure> {
+        if let Device::C { .. } = self.device {
+            self.refill(vm)?;
+            self.consumed = self.ahead.len();
+            return Ok(&self.ahead);
+        }
         if self.consumed == self.ahead.len() {
             self.refill(vm)?;
         }
@@ -201,7 +221,10 @@ impl Stream {
 
     /// Uses up the first `count` bytes that [`fill`](Self::fill) gave.
     pub fn consume(&mut self, count: usize) {
-        self.consumed += count;
+        match &mut self.device {
+            Device::C { file, .. } => file.skip(count),
+            _ => self.consumed += count,
+        }
     }
 
     pub fn write(&mut self, vm: &mut Vm, bytes: &[u8]) -> io::Result<()> {
@@ -218,6 +241,11 @@ impl Stream {
             Buffering::Line => bytes.contains(&b'\n'),
             Buffering::Full => false,
         };
+        if let Device::C { .. } = self.device {
+            let outcome = vm.unlocked(|| self.device.write(bytes));
+            return outcome
+                .and_then(|()| if is_due { vm.unlocked(|| self.flush()) } else { Ok(()) });
+        }
         if self.pending.len() + bytes.len() > BUFFER_SIZE {
             vm.unlocked(|| self.flush())?;
         }
@@ -230,6 +258,13 @@ impl Stream {
 
     /// Writes out what is pending. After a failure it is dropped, as C drops it.
     pub fn flush(&mut self) -> io::Result<()> {
+        if let Device::C { file, is_command } = &mut self.device {
+            return file.flush().inspect_err(|error| {
+                if *is_command {
+                    standard::exit_if_unread(error);
+                }
+            });
+        }
         if self.pending.is_empty() {
             return Ok(());
         }
@@ -285,8 +320,10 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // A script that wants to hear of a failure closes its file.
-        self.flush().ok();
+        // A script that wants to hear of a failure closes its file. C may have closed its own.
+        if !self.pending.is_empty() {
+            self.flush().ok();
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Result, Step, Str, Userdata, Vm};
 
+use super::c_files;
 use super::file::File;
 use super::standard;
 use super::stream::{BUFFER_SIZE, SharedStream};
@@ -85,8 +86,8 @@ impl<'a> WriteBatch<'a> {
 pub(super) fn write_arguments(call: &mut Call, file: Userdata, first: usize) -> Result<Step> {
     call.commit();
     let last = call.top();
+    let (stream, file) = (File::of(&file).stream(), c_files::handle(file));
     call.push(file)?;
-    let stream = File::of(&file).stream();
     let mut batch = WriteBatch::new(call, &stream);
     for n in first..=last {
         match (call.arg(n).as_str(), call.arg(n).as_number()) {

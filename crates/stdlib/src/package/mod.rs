@@ -2,6 +2,7 @@
 //!
 //! `require` and each searcher hold the `package` table as their upvalue.
 
+mod c_modules;
 mod path;
 mod require;
 
@@ -15,7 +16,6 @@ use crate::support::{
 use crate::{Selection, host, platform, register};
 
 const PRELOAD_KEY: &str = "_PRELOAD";
-const NO_C_MODULES: &str = "C modules are not supported";
 
 static REQUIRE: Native =
     Native::new("require", require::require).opaque().with_form(&require::FORM);
@@ -29,7 +29,7 @@ static FILE_SEARCHERS: &[&Native] = &[
     &Native::new("search_dotted_name", search_dotted_name),
 ];
 static FILE_FUNCTIONS: &[&Native] =
-    &[&Native::new("loadlib", loadlib), &Native::new("searchpath", searchpath)];
+    &[&Native::new("loadlib", c_modules::loadlib), &Native::new("searchpath", searchpath)];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let package = vm.map(8)?;
@@ -133,8 +133,13 @@ fn search_source_files(call: &mut Call) -> Result<Step> {
 
 fn search_libraries(call: &mut Call) -> Result<Step> {
     let name = arg_bytes(call, 1)?;
-    let misses = refuse_library(call, &name, &name)?;
-    return_text(call, &misses)
+    match find_file(call, &name, path::LIBRARIES.field)? {
+        Ok(file) => {
+            let opener = c_modules::find_opener(call, &name, &file, false)?;
+            return_opener(call, opener, &file)
+        }
+        Err(misses) => return_text(call, &misses),
+    }
 }
 
 /// For `a.b`, looks for the C library of `a`. As the last searcher, it also tries a file name.
@@ -148,16 +153,19 @@ fn search_dotted_name(call: &mut Call) -> Result<Step> {
             Err(miss) => own_miss = [b"\n\t", &miss[..]].concat(),
         }
     }
-    let misses = refuse_library(call, &name, &name[..dot])?;
+    let misses = match find_file(call, &name[..dot], path::LIBRARIES.field)? {
+        Ok(file) => match c_modules::find_opener(call, &name, &file, true)? {
+            None => [b"no module '", &name[..], b"' in file '", &file, b"'"].concat(),
+            opener => return return_opener(call, opener, &file),
+        },
+        Err(misses) => misses,
+    };
     return_text(call, &[misses, own_miss].concat())
 }
 
-/// Looks for a C library, only to say that it cannot be loaded. Gives the files that it missed.
-fn refuse_library(call: &mut Call, module: &[u8], library: &[u8]) -> Result<Vec<u8>> {
-    match find_file(call, library, path::LIBRARIES.field)? {
-        Ok(file) => Err(LoadError::Refused(NO_C_MODULES.into()).for_module(module, &file)),
-        Err(misses) => Ok(misses),
-    }
+fn return_opener(call: &mut Call, opener: Option<Value>, file: &[u8]) -> Result<Step> {
+    let file = call.string(file)?;
+    call.ret([opener.into(), file.into()])
 }
 
 fn return_file_loader(call: &mut Call, name: &[u8], file: &[u8]) -> Result<Step> {
@@ -196,11 +204,4 @@ fn searchpath(call: &mut Call) -> Result<Step> {
         Ok(file) => return_text(call, &file),
         Err(misses) => return_failure(call, &misses),
     }
-}
-
-/// `package.loadlib(library, function)`, as on a system without dynamic libraries.
-fn loadlib(call: &mut Call) -> Result<Step> {
-    call.arg_str(1).and(call.arg_str(2))?;
-    let (message, stage) = (call.string(NO_C_MODULES.as_bytes())?, call.string(b"absent")?);
-    call.ret([Value::NIL, message.into(), stage.into()])
 }

@@ -143,6 +143,10 @@ impl Vm {
         if value.tag() < Tag::Light {
             return Ok(None);
         }
+        // C code, which makes any number of light userdata, has seen addresses anyway.
+        if value.tag() == Tag::Light && self.main_thread.c_thread().is_some() {
+            return Ok(Some(value.bits()));
+        }
         if let Some(&identity) = self.heap.collector.identities.get(&value.bits()) {
             return Ok(Some(identity));
         }

@@ -135,7 +135,7 @@ fn status(call: &mut Call) -> Result<Step> {
 
 fn is_yieldable(call: &mut Call) -> Result<Step> {
     let thread = if call.top() == 0 { call.current_thread() } else { call.arg_thread(1)? };
-    call.ret1(thread.yield_barriers.get() == 0)
+    call.ret1(thread.is_yieldable())
 }
 
 fn close(call: &mut Call) -> Result<Step> {

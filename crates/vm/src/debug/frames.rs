@@ -115,7 +115,7 @@ impl Vm {
     }
 
     /// The name under which a loaded module holds `function`, such as `string.rep` or `print`.
-    pub(crate) fn library_name(&self, function: Function) -> Option<Vec<u8>> {
+    pub fn library_name(&self, function: Function) -> Option<Vec<u8>> {
         let named_in = |table: Table| {
             table.pairs(&self.heap).filter_map(|(key, value)| Some((key.as_str()?, value)))
         };

@@ -33,6 +33,9 @@ use crate::{Error, Result};
 /// What stands in for the limit when there is none. Sums of a few such sizes cannot overflow.
 const NO_LIMIT: usize = isize::MAX as usize / 2;
 
+/// Says whether a heap may occupy so many bytes. It stands for the allocator of a C host.
+pub(crate) type Quota = Box<dyn Fn(usize) -> bool>;
+
 /// Everything that the objects of one VM share.
 #[repr(C)]
 pub(crate) struct Heap {
@@ -45,6 +48,7 @@ pub(crate) struct Heap {
     pub(crate) strings: Strings,
     hasher: foldhash::fast::RandomState,
     limit: Option<usize>,
+    pub(crate) quota: Option<Quota>,
     /// The bytes in use that are not in pages.
     unpaged_bytes: usize,
     #[cfg(feature = "stress")]
@@ -63,6 +67,7 @@ impl Heap {
             strings: Strings::new(),
             hasher: foldhash::fast::RandomState::default(),
             limit: None,
+            quota: None,
             unpaged_bytes: 0,
             #[cfg(feature = "stress")]
             stressor: Stressor::new(),
@@ -151,8 +156,9 @@ impl Heap {
 
     /// Whether it may take `bytes` more from the system (rule 3).
     #[inline]
-    fn may_hold(&self, bytes: usize) -> bool {
+    pub(crate) fn may_hold(&self, bytes: usize) -> bool {
         self.limit.is_none_or(|limit| self.held() + bytes <= most_held_bytes(limit))
+            && self.quota.as_ref().is_none_or(|quota| quota(self.occupied() + bytes))
     }
 
     /// Whether a stress build wants every allocation to go through [`Heap::check_use`].

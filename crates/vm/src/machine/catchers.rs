@@ -13,10 +13,11 @@ impl Vm {
             let catcher = frames.find(|frame| {
                 frame.has(FrameFlags::PROTECTED)
                     && frame.info.get().step() != Then::WRAP_RETURN.step
+                    && !frame.passes_errors()
             });
             is_caught = is_caught.or(catcher.map(|catcher| !catcher.native().is_opaque));
             path.push((thread, is_caught == Some(true)));
-            if catcher.into_iter().chain(frames).any(|frame| frame.has(FrameFlags::BOUNDARY)) {
+            if catcher.into_iter().chain(frames).any(|frame| frame.returns_to_rust()) {
                 break;
             }
         }

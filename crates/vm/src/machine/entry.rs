@@ -31,6 +31,8 @@ pub(crate) struct EntryState {
     pub(super) nesting: u16,
     /// How many of them are its own. Only with exactly one can it suspend or transfer.
     pub(super) levels: u16,
+    /// How many of those are calls from C with a continuation, which a wait can pass.
+    pub(super) continuable_levels: u16,
     /// Fuel until it is preempted.
     pub(super) budget: Option<i64>,
     pub(super) kill: Option<Kill>,
@@ -48,6 +50,7 @@ impl EntryState {
             task: None,
             nesting: 0,
             levels: 0,
+            continuable_levels: 0,
             budget: None,
             kill: None,
             grace: 0,

@@ -222,6 +222,7 @@ impl Vm {
     fn is_preempted(&self) -> bool {
         self.can_suspend()
             && self.entry.kill.is_none()
+            && self.entry.levels == 1
             && self.entry.budget.is_some_and(|budget| budget <= 0)
     }
 

@@ -7,7 +7,7 @@ use crate::value::Slot;
 use crate::{Hook, Result, Thread, Value, Vm};
 
 impl Thread {
-    fn update_hooked(self) {
+    pub(super) fn update_hooked(self) {
         self.header.clear(ThreadFlags::HOOKED);
         if self.rare().is_some_and(|rare| rare.hook.get().is_some() && !rare.is_hook_paused.get()) {
             self.header.set(ThreadFlags::HOOKED);

@@ -12,6 +12,7 @@ mod catchers;
 mod counting;
 mod driver;
 mod entry;
+pub mod foreign;
 mod fuel;
 mod hooks;
 mod loops;

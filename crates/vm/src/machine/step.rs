@@ -68,6 +68,9 @@ impl Vm {
     #[inline(never)]
     pub(super) fn step(&mut self) -> Result<()> {
         use Instruction::*;
+        if self.thread.is_hooked() && self.yield_for_hook()? {
+            return Ok(());
+        }
         let (thread, frame) = (self.thread, self.top_frame());
         let closure = frame.closure();
         let instruction = *closure.proto.instruction(closure.proto.pc_of(frame.ip()));

@@ -58,6 +58,7 @@ impl Vm {
         match thread.state() {
             _ if thread == self.thread => Status::Running,
             ThreadState::Finished | ThreadState::Failed => Status::Dead,
+            ThreadState::Fresh if thread.is_empty() => Status::Dead,
             ThreadState::Fresh | ThreadState::Yielded if !thread.is_root() => Status::Suspended,
             _ => Status::Normal,
         }
@@ -66,7 +67,7 @@ impl Vm {
     /// A coroutine that will run `body`.
     #[inline]
     pub fn thread(&mut self, body: Function) -> Result<Thread> {
-        self.new_thread(body.into(), 0)
+        self.new_thread(body.into(), 0).inspect(|&thread| self.inherit_c_hook(thread))
     }
 
     /// A thread with room to call `body` after `extra` more slots.
@@ -204,6 +205,9 @@ impl Vm {
     pub(crate) fn yield_values(&mut self, first: Slot, then: Then) -> Result<()> {
         let thread = self.thread;
         if thread.yield_barriers.get() > 0 {
+            if self.yield_past_c_calls(first, then) {
+                return Ok(());
+            }
             return Err(Error::runtime(if thread.is_root() {
                 "attempt to yield from outside a coroutine"
             } else {

@@ -300,7 +300,7 @@ impl Vm {
     pub fn can_suspend(&self) -> bool {
         let entry = &self.entry;
         entry.task.is_some()
-            && entry.levels == 1
+            && entry.levels == 1 + if entry.kill.is_none() { entry.continuable_levels } else { 0 }
             && entry.kill.is_none_or(|kill| kill != Kill::Host && !entry.must_abort)
     }
 

@@ -4,6 +4,7 @@
 //! innermost first, until it reaches the boundary where Rust called in.
 
 use super::Reason;
+use super::foreign::Interruption;
 use crate::limits::{KILL_GRACE_FUEL, MAX_ESCAPED_THREADS};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{Call, Error, ErrorKind, Kill, Native, Result, Step, Then, Thread, Value, Vm};
@@ -74,8 +75,13 @@ impl Vm {
             }
             _ => true,
         };
+        let catcher = self.catcher();
+        if catcher.is_some_and(Frame::passes_errors) {
+            self.interrupt_c_call(Interruption::Error(error));
+            return Ok(());
+        }
         let error = self.error_value(error);
-        match self.catcher() {
+        match catcher {
             Some(catcher)
                 if catcher.has(FrameFlags::HANDLER)
                     && may_handle
@@ -131,7 +137,7 @@ impl Vm {
             self.switch_to_resumer();
             return Err(Error::value(error));
         };
-        if catcher.has(FrameFlags::BOUNDARY | FrameFlags::TRACED)
+        if (catcher.returns_to_rust() || catcher.has(FrameFlags::TRACED))
             && !catcher.has(FrameFlags::FAILED)
         {
             self.note_traceback();
@@ -241,7 +247,7 @@ impl Vm {
         for thread in self.thread.chain() {
             let traceback = self.charged_traceback(thread);
             self.tracebacks.push(traceback);
-            if thread.frames().any(|frame| frame.has(FrameFlags::BOUNDARY)) {
+            if thread.frames().any(Frame::returns_to_rust) {
                 break;
             }
         }
@@ -251,10 +257,14 @@ impl Vm {
     pub(crate) fn note_escape(&mut self, failed: Thread) {
         let next = if failed.is_root() { self.entry.root.link.get() } else { Some(self.thread) };
         let mut frames = next.into_iter().flat_map(Thread::chain).flat_map(Thread::frames);
-        let is_passing_on = |frame: Frame| frame.info.get().step() == Then::WRAP_RETURN.step;
+        let is_passing_on = |frame: Frame| {
+            frame.info.get().step() == Then::WRAP_RETURN.step || frame.passes_errors()
+        };
         let catcher =
             frames.find(|&frame| frame.has(FrameFlags::PROTECTED) && !is_passing_on(frame));
-        if catcher.is_some_and(|catcher| catcher.has(FrameFlags::BOUNDARY | FrameFlags::TRACED)) {
+        if catcher
+            .is_some_and(|catcher| catcher.returns_to_rust() || catcher.has(FrameFlags::TRACED))
+        {
             if !std::mem::replace(&mut self.is_error_escaping, true) {
                 self.tracebacks.clear();
             }

@@ -15,6 +15,7 @@ pub use form::{FrameForm, Resumption, SavedState, StateForm};
 pub use registry::NativeRegistry;
 pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
+use crate::machine::foreign::CCode;
 use crate::object::FrameFlags;
 use crate::{Call, Function, OpenRequest, Result, Str, Userdata, Value, Vm};
 
@@ -41,6 +42,8 @@ pub struct Native {
     pub(crate) on_result: Option<OnResult>,
     name: &'static str,
     form: &'static FrameForm,
+    /// The C function that `run` calls, if it stands for one.
+    pub(crate) c_function: Option<CCode>,
 }
 
 impl Native {
@@ -55,6 +58,7 @@ impl Native {
             frameless: |_, _, _| None,
             on_result: None,
             form: &FrameForm::NONE,
+            c_function: None,
             name,
         }
     }

@@ -11,6 +11,7 @@ use std::ptr;
 use super::{Frame, FrameRecord, Upvalue};
 use crate::heap::{Gc, Header, Heap, handle};
 use crate::limits::{MAX_STACK_SLOTS, STACK_RESERVE_SLOTS};
+use crate::machine::foreign::{CCode, CThread};
 use crate::value::{Slot, Tag};
 use crate::{Error, Result, Value};
 
@@ -56,6 +57,8 @@ impl ThreadFlags {
 pub struct Hook {
     /// Called with the name of the event and, for a line, its number.
     pub function: Value,
+    /// The hook that `function` calls in turn, if one written in C was set.
+    pub c_function: Option<CCode>,
     /// Whether it hears of calls.
     pub calls: bool,
     /// Whether it hears of returns.
@@ -84,6 +87,7 @@ pub(crate) struct Rare {
     pub(crate) is_repeating: Cell<bool>,
     /// For the frame at this depth, the first and the number of the values being passed.
     pub(crate) transfer: Cell<Option<(usize, usize, usize)>>,
+    pub(crate) c_thread: OnceCell<Box<CThread>>,
 }
 
 #[repr(C)]
@@ -143,17 +147,22 @@ impl Thread {
         // SAFETY: the block has room for the object.
         let thread = Thread(unsafe { Gc::write(block, object) });
         thread.header.set(ThreadFlags::ANY);
+        thread.allocate_buffers(heap, body, slots).map(|()| thread)
+    }
 
+    /// Gives a thread that has none its frames, and a stack with `body` in the first of `slots`.
+    #[inline(always)]
+    pub(crate) fn allocate_buffers(self, heap: &mut Heap, body: Value, slots: usize) -> Result<()> {
         let stack = Slot::at(heap.buffer(slots * size_of::<Value>())?.as_ptr());
         stack.set(body);
         stack.add(1).clear(slots - 1);
-        thread.stack.set(stack);
-        thread.top.set(stack.add(1));
-        thread.stack_end.set(stack.add(slots));
+        self.stack.set(stack);
+        self.top.set(stack.add(1));
+        self.stack_end.set(stack.add(slots));
 
         let frames = heap.buffer(FIRST_FRAMES * size_of::<FrameRecord>())?;
-        thread.set_frames(frames.as_ptr(), 0, FIRST_FRAMES);
-        Ok(thread)
+        self.set_frames(frames.as_ptr(), 0, FIRST_FRAMES);
+        Ok(())
     }
 
     #[inline(always)]
@@ -251,6 +260,7 @@ impl Thread {
         Frame(self.frames.get().0.wrapping_add(index))
     }
 
+    #[inline(always)]
     pub(crate) fn frame_index(self, frame: Frame) -> usize {
         frames_between(self.frames.get(), frame)
     }
@@ -426,7 +436,7 @@ impl Thread {
     pub(crate) fn release(self, heap: &mut Heap) {
         self.free_buffers(heap);
         if self.rare().is_some() {
-            heap.refund(size_of::<Rare>());
+            heap.refund(size_of::<Rare>() + self.c_thread().map_or(0, size_of_val));
             // SAFETY: the sweeper releases each dead object once.
             unsafe { self.0.as_ptr().drop_in_place() }
         }

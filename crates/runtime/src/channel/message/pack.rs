@@ -140,7 +140,7 @@ impl<'a> Packer<'a> {
     }
 
     fn item(&mut self, value: Value, origin: Origin) -> Item {
-        if let Some(native) = value.as_native() {
+        if let Some(native) = value.as_native().filter(|native| native.c_function().is_none()) {
             return Item::Native(native);
         }
         match value.kind() {

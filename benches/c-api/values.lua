@@ -1,0 +1,1 @@
+print(require("module").push_and_read(10000000))
