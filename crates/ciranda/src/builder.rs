@@ -107,6 +107,8 @@ pub struct Builder {
     clock: Option<Arc<dyn Fn() -> Duration + Send + Sync>>,
     is_standalone: bool,
     host: Host,
+    #[cfg(feature = "jit")]
+    pub(crate) jit: crate::jit::JitSettings,
 }
 
 impl Default for Builder {
@@ -119,6 +121,8 @@ impl Default for Builder {
             clock: None,
             is_standalone: false,
             host: Host::default(),
+            #[cfg(feature = "jit")]
+            jit: crate::jit::JitSettings::default(),
         }
     }
 }
@@ -219,6 +223,8 @@ impl Builder {
 
         let mut vm = Vm::new().map_err(|_| Error::out_of_memory())?;
         ciranda_scheduler::install(&mut vm, state.clone(), state.inbox.clone());
+        #[cfg(feature = "jit")]
+        self.jit.install(&mut vm, self.libs);
         vm.set_data(state.clone());
         vm.set_data(self.libs);
         vm.set_yield_anywhere(self.yield_anywhere);

@@ -34,6 +34,8 @@ mod collector;
 mod cx;
 mod error;
 mod host;
+#[cfg(feature = "jit")]
+mod jit;
 mod lua;
 #[cfg(feature = "macros")]
 mod macros;
@@ -61,6 +63,8 @@ pub use host::async_function::AsyncCx;
 pub use host::class::Class;
 pub use host::declared::{ClassType, Methods};
 pub use host::scope::Scope;
+#[cfg(feature = "jit")]
+pub use jit::Jit;
 pub use lua::{LocalLua, Lua};
 #[cfg(feature = "macros")]
 #[doc(hidden)]

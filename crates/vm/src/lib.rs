@@ -22,6 +22,7 @@ mod native;
 mod object;
 mod operations;
 mod table;
+pub mod tier;
 mod value;
 mod vm;
 
@@ -49,3 +50,6 @@ pub use vm::{HasVm, Vm};
 
 /// Whether this build's handlers jump straight to each other, rather than return to a loop.
 pub const TAIL_DISPATCH: bool = cfg!(tail_dispatch);
+
+/// Whether this is a build for testing the VM, with the feature `stress`.
+pub const IS_STRESSED: bool = cfg!(feature = "stress");

@@ -12,9 +12,10 @@ use crate::object::{Closure, NativeClosure};
 use crate::{Function, Native, Str, Table, Thread, Userdata};
 
 /// The type of a value. Those from `ShortStr` on live in the heap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(u8)]
-pub(crate) enum Tag {
+#[allow(missing_docs)]
+pub enum Tag {
     Nil,
     False,
     True,
@@ -34,6 +35,16 @@ pub(crate) enum Tag {
     /// Heap objects that are never values.
     Upvalue,
     Proto,
+}
+
+impl Tag {
+    /// The position of its type in [`TYPE_NAMES`].
+    #[inline(always)]
+    pub(crate) fn type_index(self) -> usize {
+        const BY_TAG: [u8; Tag::Proto as usize + 1] =
+            [0, 1, 1, 2, 2, 6, 5, 0, 3, 3, 4, 5, 5, 6, 7, 0, 0];
+        usize::from(BY_TAG[self as usize]) % TYPE_NAMES.len()
+    }
 }
 
 /// Any Lua value.
@@ -232,9 +243,13 @@ impl Value {
     /// The position of this value's type in [`TYPE_NAMES`].
     #[inline(always)]
     pub(crate) fn type_index(self) -> usize {
-        const BY_TAG: [u8; Tag::Proto as usize + 1] =
-            [0, 1, 1, 2, 2, 6, 5, 0, 3, 3, 4, 5, 5, 6, 7, 0, 0];
-        usize::from(BY_TAG[self.tag as usize]) % TYPE_NAMES.len()
+        self.tag.type_index()
+    }
+
+    /// Whether no script could tell the two apart.
+    #[inline]
+    pub(crate) fn is_identical(self, other: Value) -> bool {
+        self.tag == other.tag && (self.tag <= Tag::True || self.bits == other.bits)
     }
 
     /// What `type` returns.

@@ -30,6 +30,7 @@ pub struct Vm {
     pub(crate) entry: EntryState,
     pub(crate) meter: Meter,
     pub(crate) counting: machine::BlockCounting,
+    pub(crate) tier: crate::tier::Tier,
     pub(crate) names: Names,
     /// By type, for those whose values have no metatable of their own.
     pub(crate) type_metatables: [Option<Table>; TYPE_NAMES.len()],
@@ -111,6 +112,7 @@ impl Vm {
             entry: EntryState::idle(main_thread),
             meter: Meter::new(),
             counting: machine::BlockCounting::default(),
+            tier: crate::tier::Tier::default(),
             names: Names::new(&mut heap)?,
             type_metatables: [None; _],
             globals: Table::new(&mut heap, 0, 48, ShapeId::EMPTY)?,

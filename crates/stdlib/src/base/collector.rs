@@ -45,7 +45,10 @@ pub(super) fn collectgarbage(call: &mut Call) -> Result<Step> {
             call.collector().running = running;
             0.into()
         }
-        Action::Count => (call.memory_used() as f64 / 1024.0).into(),
+        // Compiling must change nothing that a script can see.
+        Action::Count => {
+            (call.memory_used().saturating_sub(call.memory_for_compiling()) as f64 / 1024.0).into()
+        }
         Action::Step => {
             let kilobytes = parameter(call, 2)?;
             call.collect_step(kilobytes as usize)?.into()

@@ -24,6 +24,7 @@ impl Vm {
                 self.clear_weak_table(table, Weakness { keys: false, values: true }, false);
             }
         }
+        self.discard_code_of_unreached(!self.heap.collector.is_major);
         self.doom_unreached();
         for (table, weakness) in mem::take(&mut self.heap.collector.weak) {
             self.clear_weak_table(table, weakness, true);
@@ -31,6 +32,7 @@ impl Vm {
 
         self.forget_dead_holders();
         self.close_upvalues_of_dead_threads();
+        self.forget_dead_in_profiles(!self.heap.collector.is_major);
         self.forget_dead_prototypes();
         if self.heap.collector.is_major {
             self.sweep_shapes(is_thorough);

@@ -168,7 +168,7 @@ impl Collector {
     }
 
     #[inline(always)]
-    fn is_marked(&self, object: Object) -> bool {
+    pub(crate) fn is_marked(&self, object: Object) -> bool {
         object.colour.get() & self.marked != 0
     }
 

@@ -112,6 +112,7 @@ impl Drop for Heap {
     /// Sweeps with a mark that no object has.
     fn drop(&mut self) {
         self.strings.forget_all();
+        self.free_all_code();
         self.collector.marked = 0;
         // What a sweep under way has yet to reach is in the pages as well.
         self.objects.forget_unswept_young();

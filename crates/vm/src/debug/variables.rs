@@ -3,7 +3,7 @@
 use ciranda_bytecode::{Reg, UpvalueIndex};
 
 use crate::heap::Object;
-use crate::object::{FrameFlags, ThreadState};
+use crate::object::{FrameFlags, ThreadState, Typed};
 use crate::value::Slot;
 use crate::{Function, Thread, Value, Vm};
 
@@ -104,6 +104,10 @@ impl Vm {
         self.heap.collector.touch(thread);
         // An open upvalue may share the slot, and outlive the thread.
         self.heap.collector.shade(value);
+        self.heap.units.drop_native_frames();
+        if let Some(upvalue) = thread.open_upvalues().find(|it| it.slot.get() == slot) {
+            self.heap.units.before_change(upvalue.0.erase());
+        }
         slot.set(value);
         Some(name)
     }
@@ -115,7 +119,11 @@ impl Vm {
         index: usize,
         value: Value,
     ) -> Option<Vec<u8>> {
-        let (name, slot, _) = function.upvalue_place(index)?;
+        let (name, slot, owner) = function.upvalue_place(index)?;
+        self.heap.units.before_change(owner);
+        if matches!(owner.typed(), Typed::Upvalue(upvalue) if !upvalue.is_closed()) {
+            self.heap.units.drop_native_frames();
+        }
         slot.set(value);
         self.heap.collector.shade(value);
         Some(name)
@@ -138,6 +146,12 @@ impl Vm {
         else {
             return false;
         };
+        self.heap.units.before_change(closure.0.erase());
+        if !closure.proto.has_constant_upvalue(index)
+            || !other.proto.has_constant_upvalue(other_index)
+        {
+            self.heap.units.distrust_upvalues();
+        }
         cell.set(shared.get());
         self.heap.collector.shade_object(shared.get().0.erase());
         true

@@ -13,7 +13,7 @@ pub struct Header {
     tag: Tag,
     /// The [`Colour`] bits. They are zero in a new object and in a hole.
     pub(crate) colour: Cell<u8>,
-    flags: Cell<u8>,
+    pub(crate) flags: Cell<u8>,
     /// A byte for the object's own use.
     pub(crate) detail: Cell<u8>,
 }

@@ -27,6 +27,7 @@ use crate::collector::stress::Stressor;
 use crate::limits::{MEMORY_OVERDRAFT, most_held_bytes};
 use crate::object::Strings;
 use crate::table::Shapes;
+use crate::tier::Units;
 use crate::value::Tag;
 use crate::{Error, Result};
 
@@ -46,6 +47,7 @@ pub(crate) struct Heap {
     buffers: Buffers,
     pub(crate) shapes: Shapes,
     pub(crate) strings: Strings,
+    pub(crate) units: Units,
     hasher: foldhash::fast::RandomState,
     limit: Option<usize>,
     pub(crate) quota: Option<Quota>,
@@ -65,6 +67,7 @@ impl Heap {
             buffers: Buffers::new(),
             shapes: Shapes::new(),
             strings: Strings::new(),
+            units: Units::default(),
             hasher: foldhash::fast::RandomState::default(),
             limit: None,
             quota: None,
@@ -97,6 +100,14 @@ impl Heap {
     pub(crate) fn set_limit(&mut self, limit: Option<usize>) {
         self.limit = limit.map(|bytes| bytes.min(NO_LIMIT));
         self.allow(0);
+    }
+
+    /// Does `work`, which allocates a bounded amount, as if there were no limit.
+    pub(crate) fn without_limit<T>(&mut self, work: impl FnOnce(&mut Heap) -> T) -> T {
+        let limit = self.limit.take();
+        let result = work(self);
+        self.limit = limit;
+        result
     }
 
     /// It may be true a little early, until [`Heap::return_reserve`].

@@ -14,6 +14,7 @@ use super::natives::CallNative;
 use super::returns::MOST_COPIED_SINGLY;
 use crate::builtins::{IPAIRS_STEP, NEXT};
 use crate::object::MAX_SHORT_LENGTH;
+use crate::value::Slot;
 use crate::{Builtin, Event, Table, Value, Vm};
 
 /// The most items that `table.insert` and `table.remove` move here.
@@ -26,18 +27,27 @@ trait Shortcut: 'static {
 
 macro_rules! shortcuts {
     ($($builtin:ident => $function:expr,)*) => {
+        $(
+            struct $builtin;
+
+            impl Shortcut for $builtin {
+                #[inline(always)]
+                fn apply(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+                    $function(vm, arguments)
+                }
+            }
+        )*
+
+        /// The shortcut of a builtin, for compiled code to call.
+        pub(crate) fn shortcut_of(builtin: Builtin) -> Option<extern "C" fn(&mut Vm, Slot, usize) -> i64> {
+            match builtin {
+                $(Builtin::$builtin => Some(apply::<$builtin>),)*
+                _ => None,
+            }
+        }
+
         /// The handler for calls of the function in `k`.
         pub(super) fn form_of(builtin: Builtin) -> Option<Form> {
-            $(
-                struct $builtin;
-
-                impl Shortcut for $builtin {
-                    #[inline(always)]
-                    fn apply(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-                        $function(vm, arguments)
-                    }
-                }
-            )*
             match builtin {
                 $(Builtin::$builtin => Some(form::<CallBuiltin<$builtin>>()),)*
                 _ => None,
@@ -71,6 +81,10 @@ shortcuts! {
     TableUnpack => unpack,
     CoroutineStatus => status,
     Frameless => frameless,
+}
+
+extern "C" fn apply<S: Shortcut>(vm: &mut Vm, function: Slot, count: usize) -> i64 {
+    S::apply(vm, Arguments { function, count }).map_or(-1, |count| count as i64)
 }
 
 struct CallBuiltin<S>(PhantomData<S>);

@@ -8,11 +8,13 @@ use ciranda_bytecode::{Pc, Prototype};
 
 use super::checkpoints::{FuelCheckpoints, charge_and_run};
 use super::dispatch::{Form, HandlerFn};
-use super::feedback::Feedback;
+use super::feedback::{Feedback, Target};
 use super::fusion::Part;
 use super::intercept::Intercept;
 use super::learn;
 use crate::object::Proto;
+use crate::table::Layout;
+use crate::tier::Profile;
 
 /// What a handler works on. Each handler says what they mean, within these habits: `a` and `b` are
 /// inputs, `c` is a destination or a value to store, and a register is its offset in bytes.
@@ -48,7 +50,7 @@ pub(crate) struct Linked {
 const _: () = assert!(size_of::<Linked>() <= 24);
 
 /// The place of a linked instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
 pub(crate) struct Ip(*const Linked);
 
@@ -111,6 +113,7 @@ pub(crate) struct Code {
     histories: Box<[Cell<History>]>,
     pub(super) checkpoints: FuelCheckpoints,
     pub(super) intercepts: OnceCell<Box<[Intercept]>>,
+    pub(crate) profile: OnceCell<Box<Profile>>,
 }
 
 impl Code {
@@ -125,6 +128,7 @@ impl Code {
             histories: vec![history; portable.code.len()].into(),
             checkpoints: FuelCheckpoints::of(portable),
             intercepts: OnceCell::new(),
+            profile: OnceCell::new(),
         };
         for checkpoint in &code.checkpoints.0 {
             code.instructions[checkpoint.pc.0 as usize].handler.set(charge_and_run);
@@ -140,8 +144,23 @@ impl Code {
         Ip(self.instructions.as_ptr())
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.instructions.len()
+    }
+
     pub(crate) fn feedback(&self, pc: Pc) -> Feedback {
         self.histories[pc.0 as usize].get().feedback
+    }
+
+    /// The fuel that is charged before an instruction.
+    pub(crate) fn checkpoint_fuel(&self, pc: Pc) -> u32 {
+        self.checkpoints.at(pc).map_or(0, |checkpoint| checkpoint.fuel)
+    }
+
+    /// The layout that a constructor has settled on for its tables, if they fit one block.
+    pub(crate) fn table_layout(&self, pc: Pc) -> Option<Layout> {
+        let Target::Layout(shape, fields, items) = self.feedback(pc).target else { return None };
+        Some(Layout { shape, fields, items })
     }
 
     /// Where the handler that an instruction has learnt is kept.
@@ -187,10 +206,12 @@ impl Proto {
     /// Makes every instruction learn again, because the ids of shapes are about to be reused.
     pub(crate) fn forget_shapes(self) {
         let Some(code) = self.code.get() else { return };
+        code.profile.get().inspect(|profile| profile.forget_shapes());
         for (position, history) in code.histories.iter().enumerate() {
             code.learnt_handler(Pc(position as u32)).set(learn::first_run);
             let feedback = Feedback { misses: history.get().feedback.misses, ..Feedback::NONE };
             history.set(History { feedback, part: None });
+            self.sample_again(Pc(position as u32));
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::{Event, Str, Value, Vm};
 const EXACT_FLOATS: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// Comparing this many bytes takes about as long as a call, so it costs no fuel.
-const LONGEST_FREE_COMPARISON: usize = 4 * BYTES_PER_FUEL;
+pub(crate) const LONGEST_FREE_COMPARISON: usize = 4 * BYTES_PER_FUEL;
 
 /// What is done with the answer.
 #[derive(Clone, Copy)]

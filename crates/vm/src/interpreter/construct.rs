@@ -7,6 +7,7 @@ use ciranda_bytecode::{Capture, Count, Reg};
 use super::calls::Arguments;
 use super::code::{Ip, Operands};
 use super::dispatch::{Cpu, Exit, Handler, Next, SlowPath, form};
+use super::feedback::Target;
 use super::learn::{Choice, Relearning, Site, offset};
 use super::operand::{A, Source};
 use super::out_of_line::{Done, OutOfLineHandler, stored_at};
@@ -30,12 +31,14 @@ pub(super) fn choose_table(
     if !Layout::fits(fields, items) {
         return Some((form::<NewTable>(), general));
     }
+    site.feedback.target = Target::Layout(shape, fields as u8, items as u8);
     match site.vm.sampled_fields(site.proto.ip_of(site.pc)) {
         None if !site.is_varied() => return Some((form::<Relearning<NewSample>>(), general)),
         Some(sampled) if Layout::fits(sampled, items) => fields = fields.max(sampled),
         _ => {}
     }
     let layout = Layout { shape, fields: fields as u8, items: items as u8 };
+    site.feedback.target = Target::Layout(shape, layout.fields, layout.items);
     Some(SizeClass::of(layout.block_bytes()).map_or((form::<NewTable>(), general), |class| {
         let k = class.bytes() as u64;
         (form::<NewSmallTable>(), Operands { a: fields as u16, b: items as u16, k, ..into })

@@ -236,8 +236,19 @@ impl Handler for Yield {
         thread.top.set(base);
         thread.set_state(ThreadState::Yielded);
         let frame = resumer.receive(cpu.vm, base, count);
+        if cpu.vm.entry.running.awaited.is_some_and(|it| it.thread == thread) {
+            return leave_native_frames(cpu.vm, frame);
+        }
         Cpu::resume(cpu.vm, frame)
     }
+}
+
+/// Goes on with `frame` from the driver, since compiled code waits for the thread that has yielded.
+#[cold]
+#[inline(never)]
+fn leave_native_frames(vm: &mut Vm, frame: Frame) -> Exit {
+    vm.stop_at(frame);
+    Exit::Reload
 }
 
 /// The body of the running thread, in `frame`, returns the `count` values from `first`.

@@ -135,7 +135,7 @@ impl Handler for SlowPath {
 }
 
 /// Lets the driver run before the instruction does.
-struct Reload;
+pub(super) struct Reload;
 
 impl Handler for Reload {
     #[inline(always)]
@@ -267,7 +267,7 @@ impl Cpu<'_> {
 impl Vm {
     /// Whether the collector is due, or the slice of fuel has ended.
     #[inline(always)]
-    pub(super) fn needs_driver(&self) -> bool {
+    pub(crate) fn needs_driver(&self) -> bool {
         self.out_of_fuel() | self.heap.is_collection_due()
     }
 }

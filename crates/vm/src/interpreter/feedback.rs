@@ -33,6 +33,8 @@ pub(crate) enum Target {
     Inherited,
     /// A new field, which takes a table from the first shape to the second.
     NewField(ShapeId, ShapeId),
+    /// A new table of the shape, with slots for so many fields and items in its own block.
+    Layout(ShapeId, u8, u8),
     /// A Lua function with a fixed number of parameters.
     Lua,
     /// A Lua function that takes `...`.

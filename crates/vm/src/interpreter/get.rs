@@ -108,9 +108,7 @@ fn check_cache(vm: &mut Vm, object: Value, name: Value, cached: Value) {
     use crate::Lookup;
     let fuel = vm.fuel;
     let Ok(Lookup::Ready(value)) = vm.index(object, name) else { panic!("a cache hid a call") };
-    assert!(
-        value.tag() == cached.tag() && (value.tag() <= Tag::True || value.bits() == cached.bits())
-    );
+    assert!(value.is_identical(cached));
     vm.fuel = fuel;
 }
 

@@ -8,11 +8,10 @@ use std::cell::Cell;
 use ciranda_bytecode::Pc;
 
 use super::code::{Code, Ip};
-use super::dispatch::{Exit, HandlerFn, ReloadWithAllRegisters, form};
-use super::learn;
+use super::dispatch::{Exit, HandlerFn, Reload, ReloadWithAllRegisters, form};
+use super::{compiled, learn};
 use crate::Vm;
-use crate::heap::Heap;
-use crate::object::{Frame, Proto};
+use crate::object::Frame;
 use crate::value::Slot;
 
 /// Why an instruction is intercepted. Each reason is a bit.
@@ -21,6 +20,16 @@ pub(crate) enum Reasons {}
 impl Reasons {
     /// It starts a block of instructions, which a count hook is told of all at once.
     pub(crate) const COUNT_BLOCK: u8 = 1;
+    /// Its values are sampled for the function's profile.
+    pub(crate) const SAMPLE: u8 = 1 << 1;
+    /// It is an entry point that may become hot.
+    pub(crate) const HEAT: u8 = 1 << 2;
+    /// It is an entry point that has code.
+    pub(crate) const ENTER: u8 = 1 << 3;
+    /// Compiled code may be waiting for control to come to it.
+    pub(crate) const AWAIT: u8 = 1 << 4;
+    /// The same, for an instruction that takes open results.
+    pub(crate) const AWAIT_OPEN: u8 = 1 << 5;
 }
 
 /// The state of one instruction of a function that has, or has had, intercepts.
@@ -39,30 +48,23 @@ impl Intercept {
     }
 }
 
-impl Proto {
-    /// Lets its instructions be intercepted, if the memory limit allows. It must be linked.
-    pub(crate) fn allow_intercepts(self, heap: &mut Heap) -> Option<()> {
-        let (code, count) = (self.linked(), self.portable.code.len());
-        if code.intercepts.get().is_none() {
-            self.charge(heap, count * size_of::<Intercept>()).ok()?;
-            let unused = |_| Intercept {
-                handler: Cell::new(learn::first_run),
-                reasons: 0.into(),
-                block_length: 0.into(),
-            };
-            code.intercepts.get_or_init(|| (0..count).map(unused).collect());
-        }
-        Some(())
-    }
-}
-
 impl Code {
+    /// Lets its instructions be intercepted. That takes an [`Intercept`] for each.
+    pub(crate) fn allow_intercepts(&self) {
+        let unused = |_| Intercept {
+            handler: Cell::new(learn::first_run),
+            reasons: 0.into(),
+            block_length: 0.into(),
+        };
+        self.intercepts.get_or_init(|| (0..self.len()).map(unused).collect());
+    }
+
     #[inline(always)]
     pub(crate) fn intercept_at(&self, pc: Pc) -> Option<&Intercept> {
         self.intercepts.get()?.get(pc.0 as usize)
     }
 
-    /// Adds reasons to intercept an instruction, after [`Proto::allow_intercepts`].
+    /// Adds reasons to intercept an instruction, after [`Code::allow_intercepts`].
     pub(crate) fn add_intercept(&self, pc: Pc, reasons: u8) {
         self.change_reasons(pc, |old| old | reasons);
     }
@@ -93,9 +95,31 @@ fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
 #[inline(never)]
 fn act_on_reasons(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
     let proto = frame.closure().proto;
-    let state = proto.linked().intercept_at(proto.pc_of(ip)).expect("it is intercepted");
+    let pc = proto.pc_of(ip);
+    let state = proto.linked().intercept_at(pc).expect("it is intercepted");
+    let awaited = vm.entry.running.awaited.filter(|it| it.frame == frame && it.thread == vm.thread);
+    if state.has(Reasons::AWAIT | Reasons::AWAIT_OPEN) && awaited.is_some_and(|it| it.from != ip) {
+        vm.entry.running.awaited = None;
+        let reload = if state.has(Reasons::AWAIT) {
+            form::<ReloadWithAllRegisters>()
+        } else {
+            form::<Reload>()
+        };
+        return reload.handler;
+    }
     if state.has(Reasons::COUNT_BLOCK) && !vm.count_block(state.block_length.get()) {
         return form::<ReloadWithAllRegisters>().handler;
+    }
+    if state.has(Reasons::SAMPLE) {
+        frame.set_ip(ip);
+        vm.watch_instruction(frame, pc);
+    }
+    if state.has(Reasons::HEAT) {
+        vm.add_heat(frame, pc);
+    }
+    if state.has(Reasons::ENTER) && awaited.is_none() && vm.entry.running.passed.take() != Some(ip)
+    {
+        return compiled::enter;
     }
     if state.reasons.get() == 0 { ip.handler.get() } else { state.handler.get() }
 }

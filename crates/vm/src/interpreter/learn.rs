@@ -79,9 +79,9 @@ fn learn(vm: &mut Vm, ip: Ip, frame: Frame, misses: u8) -> HandlerFn {
     let old = code.feedback(pc);
     let feedback = Feedback { misses: old.misses.saturating_add(misses), ..old };
     let feedback = feedback.observe(vm, frame, *proto.instruction(pc));
-    let choice = Site { vm, frame, proto, pc, feedback }.choose();
-    let (form, operands) = choice.unwrap_or((form::<SlowPath>(), Operands::default()));
-    code.install(pc, feedback, form, operands);
+    let mut site = Site { vm, frame, proto, pc, feedback };
+    let (form, operands) = site.choose().unwrap_or((form::<SlowPath>(), Operands::default()));
+    code.install(pc, site.feedback, form, operands);
     form.handler
 }
 

@@ -187,6 +187,14 @@ impl Iteration {
         self.0.sub(3).get().as_table()
     }
 
+    /// Where a traversal of `table` goes on, unless that has to be searched for.
+    #[inline(always)]
+    fn known_cursor(self, table: Table) -> Option<Cursor> {
+        let cursor = Cursor(self.closing().get().bits());
+        (cursor != Cursor(0) || self.control().get().is_nil() && table.starts_promptly())
+            .then_some(cursor)
+    }
+
     /// Goes to the body, which is `k` bytes away, for a unit of fuel. There are always registers for two variables.
     #[inline(always)]
     fn repeat(self, cpu: Cpu, key: Value, value: Value) -> Exit {
@@ -298,10 +306,9 @@ impl Handler for NextPair {
         let Some(table) = iteration.table().filter(|_| closing.is_nil()) else {
             return cpu.defer_to::<Iterate<CallNative>>();
         };
-        let cursor = Cursor(closing.bits());
-        if cursor == Cursor(0) && !(iteration.control().get().is_nil() && table.starts_promptly()) {
+        let Some(cursor) = iteration.known_cursor(table) else {
             return cpu.defer_to::<FindCursor>();
-        }
+        };
         let mut skipped = 0;
         let pair = table.advance_counting(&cpu.vm.heap, cursor, || skipped += 1);
         cpu.vm.fuel -= skipped;
@@ -320,21 +327,34 @@ impl Handler for FindCursor {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let iteration = Iteration::of(&cpu);
-        if find_cursor(cpu.vm, iteration) { cpu.continue_as::<NextPair>() } else { cpu.slow_path() }
+        if find_cursor(cpu.vm, iteration, iteration.table()) {
+            cpu.continue_as::<NextPair>()
+        } else {
+            cpu.slow_path()
+        }
     }
 }
 
 #[inline(never)]
-fn find_cursor(vm: &mut Vm, iteration: Iteration) -> bool {
+fn find_cursor(vm: &mut Vm, iteration: Iteration, table: Option<Table>) -> bool {
     let key = iteration.control().get();
     vm.charge_for_text(key);
-    let found = iteration.table().and_then(|table| table.search_cursor(&vm.heap, key));
+    let found = table.and_then(|table| table.search_cursor(&vm.heap, key));
     let Some((cursor, skipped)) = found.filter(|&(cursor, _)| cursor != Cursor(0)) else {
         return false;
     };
     vm.charge(skipped);
     iteration.closing().set_payload(cursor.0);
     true
+}
+
+/// Where the generic loop whose variables start at `first` goes on in `table`, if that can be found.
+#[inline(always)]
+pub(crate) fn cursor_of(vm: &mut Vm, table: Table, first: Slot) -> Option<Cursor> {
+    let iteration = Iteration(first);
+    iteration.known_cursor(table).or_else(|| {
+        find_cursor(vm, iteration, Some(table)).then(|| iteration.known_cursor(table))?
+    })
 }
 
 pub(super) fn choose_repeat(state: Reg, body: i32) -> Choice {

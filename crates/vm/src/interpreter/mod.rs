@@ -19,6 +19,7 @@ mod checkpoints;
 mod closing;
 mod code;
 mod compare;
+mod compiled;
 mod construct;
 mod coroutines;
 mod dispatch;
@@ -39,11 +40,18 @@ mod returns;
 mod set;
 mod varargs;
 
+pub(crate) use builtins::shortcut_of;
 pub(crate) use code::{Code, Ip};
+pub(crate) use compare::LONGEST_FREE_COMPARISON;
+pub(crate) use compiled::run_instruction;
 pub(crate) use construct::Sample;
 pub(crate) use dispatch::{Exit, run};
+pub(crate) use feedback::inputs;
 pub(crate) use host::{try_call, try_resume};
-pub(crate) use intercept::Reasons;
+pub(crate) use intercept::{Intercept, Reasons};
+pub(crate) use loops::cursor_of;
+pub(crate) use natives::{conclude_in_driver, start_native};
+pub(crate) use returns::deliver;
 
 /// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.
 #[inline(always)]

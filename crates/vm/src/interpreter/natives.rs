@@ -4,8 +4,8 @@ use super::calls::Arguments;
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::returns;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
-use crate::value::{Slot, Tag};
-use crate::{Call, Error, OpenRequest, Result, Step, Then, Vm};
+use crate::value::Slot;
+use crate::{Call, Error, Native, OpenRequest, Result, Step, Then, Vm};
 
 /// A native function, with the operands of any call.
 pub(super) struct CallNative;
@@ -29,30 +29,54 @@ pub(super) fn call(
     if !cpu.has_frame_room() {
         return cpu.slow_path();
     }
-    let (frame, base, info) = (cpu.frame.callee(), function.add(1), FrameInfoWord::new(results));
-    let (callee, thread) = (function.get(), cpu.vm.thread);
-    let native = match callee.tag() {
-        Tag::Native => {
-            let native = callee.as_native().expect("the tag says so");
-            frame.start_native(native, base, info);
-            native
-        }
-        Tag::NativeClosure => {
-            let closure = callee.as_native_closure().expect("the tag says so");
-            frame.start_closure(closure, base, info);
-            closure.native
-        }
-        _ => return otherwise(cpu),
-    };
-    let (frame, vm) = (cpu.suspend_frame(), cpu.vm);
-    thread.frame.set(frame);
-    thread.top.set(base.add(count));
+    let (frame, vm) = (cpu.frame.callee(), &mut *cpu.vm);
+    let Some(native) = push_frame(frame, function, results) else { return otherwise(cpu) };
+    cpu.frame.set_ip(cpu.ip.add(1));
+    match start(vm, native, frame, function, count) {
+        Ok(step) => go_on(vm, step),
+        Err(error) => retry(vm, error, count),
+    }
+}
+
+/// Fills in `frame` for the function in a slot, if that is a native one.
+#[inline(always)]
+fn push_frame(frame: Frame, function: Slot, results: Results) -> Option<&'static Native> {
+    let (callee, base, info) = (function.get(), function.add(1), FrameInfoWord::new(results));
+    if let Some(native) = callee.as_native() {
+        frame.start_native(native, base, info);
+        return Some(native);
+    }
+    let closure = callee.as_native_closure()?;
+    frame.start_closure(closure, base, info);
+    Some(closure.native)
+}
+
+#[inline(always)]
+fn start(vm: &mut Vm, native: &Native, frame: Frame, function: Slot, count: usize) -> Result<Step> {
+    vm.thread.frame.set(frame);
+    vm.thread.top.set(function.add(1 + count));
     vm.fuel -= 1;
-    let step = match (native.run)(Call::of(vm)) {
-        Ok(step) => step,
-        Err(error) => return retry(vm, error, count),
-    };
-    go_on(vm, step)
+    (native.run)(Call::of(vm))
+}
+
+/// Runs the first step of the function in a slot, in `frame`, if it is a native one.
+#[inline(always)]
+pub(crate) fn start_native(
+    vm: &mut Vm,
+    frame: Frame,
+    function: Slot,
+    count: usize,
+    results: Results,
+) -> Option<Result<Step>> {
+    push_frame(frame, function, results).map(|native| start(vm, native, frame, function, count))
+}
+
+/// Does what that step has decided, and leaves the rest to the driver.
+pub(crate) fn conclude_in_driver(vm: &mut Vm, outcome: Result<Step>, arguments: usize) -> Exit {
+    match outcome {
+        Ok(step) => conclude(vm, Ok(step)),
+        Err(error) => retry(vm, error, arguments),
+    }
 }
 
 /// Enters the native function of `frame` again, now that a Lua function has returned `result` to
@@ -119,6 +143,10 @@ fn go_on(vm: &mut Vm, step: Step) -> Exit {
 #[inline(never)]
 fn run_top_frame(vm: &mut Vm) -> Exit {
     let frame = vm.thread.frame.get();
+    // Compiled code must hear of it, if the thread that it waits for has been left.
+    if vm.entry.running.awaited.is_some_and(|it| it.thread != vm.thread) {
+        return Exit::Reload;
+    }
     if frame.is_lua() {
         return Cpu::resume(vm, frame);
     }

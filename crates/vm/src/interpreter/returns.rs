@@ -82,7 +82,7 @@ impl<C: Counting> Handler for Return<C> {
 /// Gives a call instruction of `thread` the `count` values from `first`, at `origin`. That slot
 /// must exist, and if the instruction takes all the values there must be room for them.
 #[inline(always)]
-pub(super) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slot, count: usize) {
+pub(crate) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slot, count: usize) {
     if results <= Results::fixed(1) {
         return origin.set(if count > 0 { first.get() } else { Value::NIL });
     }

@@ -9,23 +9,23 @@ use super::code::Operands;
 use super::dispatch::{Cpu, Exit, Form, Handler, Next, SlowPath, form};
 use super::feedback::Target;
 use super::get::Holder;
-use super::learn::{Choice, Site, offset};
+use super::learn::{Choice, Relearning, Site, offset};
 use super::operand::{A, B, C, ConstantB, IntK, NameK, PooledC, Source, UpvalueA};
 use super::out_of_line::{Done, OutOfLineHandler};
-use crate::object::Results;
+use crate::object::{Results, StrFlags};
 use crate::operations::ChainEnd;
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::value::Tag;
 use crate::{Event, Lookup, Str, Table};
 
-pub(super) fn choose(site: &Site, holder: Holder, key: Operand, value: Operand) -> Choice {
+pub(super) fn choose(site: &mut Site, holder: Holder, key: Operand, value: Operand) -> Choice {
     match value {
         Operand::Reg(value) => choose_for::<C>(site, holder, key, offset(value)),
         Operand::Const(value) => choose_for::<PooledC>(site, holder, key, value.0.try_into().ok()?),
     }
 }
 
-fn choose_for<V: Source>(site: &Site, holder: Holder, key: Operand, c: u16) -> Choice {
+fn choose_for<V: Source>(site: &mut Site, holder: Holder, key: Operand, c: u16) -> Choice {
     let operands = Operands { a: holder.operand(), c, ..Operands::default() };
     Some(match (holder, site.name(key), key, site.feedback.types[1]) {
         (Holder::Upvalue(_), name, ..) => choose_field::<UpvalueA, V>(site, name?, operands),
@@ -46,7 +46,7 @@ fn choose_for<V: Source>(site: &Site, holder: Holder, key: Operand, c: u16) -> C
 }
 
 fn choose_field<T: Source, V: Source>(
-    site: &Site,
+    site: &mut Site,
     name: Str,
     operands: Operands,
 ) -> (Form, Operands) {
@@ -56,13 +56,25 @@ fn choose_field<T: Source, V: Source>(
         _ if name == site.vm.names.events[Event::Index as usize] => {
             (form::<SetAnyKey<T, NameK, V>>(), named)
         }
-        Target::Shaped(..) => (form::<SetOwnField<T, V>>(), named),
-        Target::Entry(_) => (form::<SetEntryField<T, V>>(), named),
         Target::NewField(old, new) => {
             let position = site.vm.heap.shapes.keys(old).len() as u64;
             (form::<AddField<T, V>>(), Operands { b: old.0, d: new.0, k: position, ..operands })
         }
-        _ => (site.for_now::<SetAnyField<T, V>>(), named),
+        // Compiled code may assume a field that is only ever set by instructions that run once.
+        Target::Shaped(..) | Target::Entry(_) | Target::Unknown
+            if site.feedback.misses == 0 && !name.header.has(StrFlags::OVERWRITTEN) =>
+        {
+            (form::<Relearning<SetAnyKey<T, NameK, V>>>(), named)
+        }
+        target => {
+            site.vm.heap.units.allow_unseen_stores(name);
+            let form = match target {
+                Target::Shaped(..) => form::<SetOwnField<T, V>>(),
+                Target::Entry(_) => form::<SetEntryField<T, V>>(),
+                _ => site.for_now::<SetAnyField<T, V>>(),
+            };
+            (form, named)
+        }
     }
 }
 

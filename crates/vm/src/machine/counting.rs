@@ -5,7 +5,7 @@
 
 use ciranda_bytecode::{Count, Instruction, Pc};
 
-use crate::interpreter::Reasons;
+use crate::interpreter::{Intercept, Reasons};
 use crate::object::{Frame, Proto};
 use crate::{Hook, Vm};
 
@@ -90,10 +90,13 @@ impl Vm {
         if !self.counting.is_on {
             return;
         }
-        if proto.allow_intercepts(&mut self.heap).is_none() {
+        let (code, mut end) = (proto.linked(), proto.portable.code.len());
+        if code.intercept_at(Pc(0)).is_none()
+            && proto.charge(&mut self.heap, end * size_of::<Intercept>()).is_err()
+        {
             return self.stop_counting();
         }
-        let (code, mut end) = (proto.linked(), proto.portable.code.len());
+        code.allow_intercepts();
         let starts = block_starts(&proto.portable.code);
         for position in (0..end).rev().filter(|&position| starts[position]) {
             let (pc, length) = (Pc(position as u32), end - position);

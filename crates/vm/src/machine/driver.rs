@@ -29,27 +29,36 @@ impl Vm {
     #[inline]
     fn run_until_error(&mut self) -> Result<Stop> {
         while !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
-            self.safe_point()?;
-            if self.out_of_fuel() && self.poll()? {
-                return Ok(Stop::OutOfFuel);
-            }
-            let frame = self.thread.frame.get();
-            let exit = if !frame.is_lua() {
-                let outcome = self.enter_native(frame);
-                self.conclude_native(outcome)?
-            } else if self.thread.is_hooked() && !self.can_interpret_hooked(frame) {
-                self.report_instruction()?;
-                Exit::SlowPath
-            } else {
-                interpreter::run(self)
-            };
-            match exit {
-                Exit::SlowPath => self.step()?,
-                Exit::Suspend => return Ok(Stop::Pending),
-                _ => {}
+            match self.run_top_frame()? {
+                Some(Exit::SlowPath) => self.step()?,
+                Some(Exit::Suspend) => return Ok(Stop::Pending),
+                Some(_) => {}
+                None => return Ok(Stop::OutOfFuel),
             }
         }
         Ok(Stop::Returned)
+    }
+
+    /// Lets the collector work, and runs the top frame. `None` if the task is preempted instead.
+    #[inline(always)]
+    pub(crate) fn run_top_frame(&mut self) -> Result<Option<Exit>> {
+        self.safe_point()?;
+        if self.out_of_fuel() {
+            if self.poll()? {
+                return Ok(None);
+            }
+            self.sample_running_code();
+        }
+        let frame = self.thread.frame.get();
+        Ok(Some(if !frame.is_lua() {
+            let outcome = self.enter_native(frame);
+            self.conclude_native(outcome)?
+        } else if self.thread.is_hooked() && !self.can_interpret_hooked(frame) {
+            self.report_instruction()?;
+            Exit::SlowPath
+        } else {
+            interpreter::run(self)
+        }))
     }
 
     /// Runs the next step of the native function whose frame is the top one.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::host_thread;
+use crate::tier::Running;
 use crate::{Anchor, Kill, Result, Thread, Traceback, Userdata, Vm};
 
 /// The lock of a universe that several OS threads share.
@@ -40,6 +41,7 @@ pub(crate) struct EntryState {
     pub(super) grace: i64,
     /// The kill has passed through Rust code, and must be raised again.
     pub(super) must_abort: bool,
+    pub(crate) running: Running,
 }
 
 impl EntryState {
@@ -55,6 +57,7 @@ impl EntryState {
             kill: None,
             grace: 0,
             must_abort: false,
+            running: Running::NOTHING,
         }
     }
 }

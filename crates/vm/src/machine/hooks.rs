@@ -29,6 +29,7 @@ impl Vm {
         rare.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
         rare.is_block_counted.set(false);
         thread.update_hooked();
+        self.heap.units.drop_native_frames();
         // That gets the interpreter to return to the driver, which looks at the flag.
         self.poll_soon();
     }

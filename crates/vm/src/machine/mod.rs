@@ -30,6 +30,7 @@ pub(crate) use entry::EntryState;
 pub use entry::{Entry, UniverseLock};
 pub(crate) use fuel::Meter;
 pub(crate) use loops::{last_index, start_loop};
+pub(crate) use native_stack::bytes_left as native_stack_left;
 pub use observer::Switch;
 pub(crate) use observer::SwitchObserver;
 pub use switch::Status;

@@ -33,7 +33,7 @@ fn has_room(nesting: u16) -> bool {
 }
 
 /// `None` if the system does not say, or the host has switched to a stack of its own.
-fn bytes_left() -> Option<usize> {
+pub(crate) fn bytes_left() -> Option<usize> {
     let (lowest, size) = BOUNDS.try_with(|&bounds| bounds).ok()??;
     (&raw const size).addr().checked_sub(lowest).filter(|&left| left <= size)
 }

@@ -5,9 +5,10 @@
 use ciranda_bytecode::{Capture, Const, Count, Instruction, Operand, Pc, Reg, UnaryOp, Variable};
 use ciranda_number::{ArithError, ArithOp};
 
-use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Proto, Results, Upvalue};
+use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Proto, Results};
 use crate::operations::{is_text, parenthesised};
 use crate::table::{KeyOrigin, ShapeId};
+use crate::tier::takes_open_results;
 use crate::value::Slot;
 use crate::{Error, Event, Lookup, MetaCall, Result, Table, Value, Vm};
 
@@ -33,6 +34,12 @@ impl Frame {
     #[inline(always)]
     pub(super) fn jump(self, target: Pc) {
         self.set_ip(self.closure().proto.ip_of(target));
+    }
+
+    /// The instruction that a Lua frame goes on with.
+    pub(crate) fn next_instruction(self) -> Instruction {
+        let proto = self.closure().proto;
+        *proto.instruction(proto.pc_of(self.ip()))
     }
 
     /// Acts on the answer to the comparison that it is in.
@@ -64,9 +71,17 @@ impl Vm {
         self.thread.frame.get()
     }
 
+    /// Makes the Lua `frame` the top one, ready for the driver.
+    pub(crate) fn stop_at(&mut self, frame: Frame) {
+        self.thread.frame.set(frame);
+        if !takes_open_results(frame.next_instruction()) {
+            self.thread.top.set(frame.registers_end());
+        }
+    }
+
     /// Runs the instruction at the top frame's `ip`. [SAFE POINT]
     #[inline(never)]
-    pub(super) fn step(&mut self) -> Result<()> {
+    pub(crate) fn step(&mut self) -> Result<()> {
         use Instruction::*;
         if self.thread.is_hooked() && self.yield_for_hook()? {
             return Ok(());
@@ -219,12 +234,7 @@ impl Vm {
         let (thread, frame) = (self.thread, self.top_frame());
         Closure::new(&mut self.heap, child, |heap, index| match child.captures[index] {
             Capture::Upvalue(index) => Ok(frame.closure().upvalue(index.0.into())),
-            Capture::Local(register) => {
-                heap.collector.note_capturing(thread);
-                thread.capture(heap, frame.register(register), |heap| {
-                    heap.object_block(Upvalue::SIZE)
-                })
-            }
+            Capture::Local(register) => thread.open_upvalue(heap, frame.register(register)),
         })
     }
 

@@ -58,6 +58,7 @@ impl Vm {
     /// Raises `error` in the running thread.
     #[cold]
     pub(crate) fn throw(&mut self, mut error: Error) {
+        self.heap.units.drop_native_frames();
         // Each failure here has used up a variable to close, a level of depth or the handler.
         while let Err(next) = self.raise(error) {
             error = next;

@@ -116,7 +116,7 @@ impl fmt::Debug for Native {
 }
 
 /// The standard functions that have a path in the interpreter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Builtin {
     None,

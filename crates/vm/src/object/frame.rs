@@ -173,11 +173,11 @@ impl FrameInfoWord {
 #[repr(C)]
 pub(crate) struct FrameRecord {
     /// A Lua function's next instruction, or a native function's state if it has one.
-    resume: Cell<*mut ()>,
+    pub(crate) resume: Cell<*mut ()>,
     /// The first register or argument.
     pub(crate) base: Cell<Slot>,
     /// A closure or a `Native`, as the flags say.
-    function: Cell<*mut ()>,
+    pub(crate) function: Cell<*mut ()>,
     pub(crate) info: Cell<FrameInfoWord>,
 }
 
@@ -197,6 +197,11 @@ impl Deref for Frame {
 }
 
 impl Frame {
+    #[inline(always)]
+    pub(crate) fn at(record: *mut FrameRecord) -> Frame {
+        Frame(record)
+    }
+
     #[inline(always)]
     pub(crate) fn callee(self) -> Frame {
         Frame(self.0.wrapping_add(1))

@@ -81,6 +81,7 @@ impl Closure {
     /// [`Closure::set_upvalue`] before the closure is stored anywhere.
     #[inline(always)]
     pub(crate) unsafe fn write(heap: &Heap, block: NonNull<u8>, proto: Proto) -> Closure {
+        proto.closures_made.update(|made| made << 1 | 1);
         let header = heap.header(Tag::Closure, proto.upvalue_count);
         let (arity, frame_bytes) = (proto.arity.clone(), proto.frame_bytes);
         // SAFETY: passed on from the caller.

@@ -10,14 +10,15 @@ mod userdata;
 
 pub(crate) use frame::{Frame, FrameFlags, FrameInfoWord, FrameRecord, Results};
 pub use function::Function;
-pub(crate) use function::{Closure, NativeClosure};
-pub(crate) use proto::Proto;
+pub(crate) use function::{Closure, ClosureObject, NativeClosure};
+pub(crate) use proto::{Proto, ProtoObject};
 pub use string::Str;
-pub(crate) use string::{MAX_SHORT_LENGTH, Strings};
+pub(crate) use string::{MAX_SHORT_LENGTH, StrFlags, StrObject, Strings};
 pub use thread::{Hook, Thread};
-pub(crate) use thread::{ThreadFlags, ThreadState};
-pub(crate) use upvalue::Upvalue;
+pub(crate) use thread::{ThreadFlags, ThreadObject, ThreadState};
+pub(crate) use upvalue::{Upvalue, UpvalueObject};
 pub use userdata::Userdata;
+pub(crate) use userdata::UserdataObject;
 
 use crate::Table;
 use crate::heap::Object;
@@ -51,9 +52,9 @@ impl Object {
             Typed::Closure(_) => Closure::size(self.detail.get().into()),
             Typed::NativeClosure(_) => NativeClosure::size(self.detail.get().into()),
             Typed::Userdata(userdata) => userdata.size(),
-            Typed::Thread(_) => size_of::<thread::ThreadObject>(),
+            Typed::Thread(_) => size_of::<ThreadObject>(),
             Typed::Upvalue(_) => Upvalue::SIZE,
-            Typed::Proto(_) => size_of::<proto::ProtoObject>(),
+            Typed::Proto(_) => size_of::<ProtoObject>(),
         })
     }
 

@@ -24,6 +24,14 @@ pub(crate) struct ProtoObject {
     pub(crate) upvalue_count: u8,
     /// Whether any of its registers can become an upvalue or a `<close>` variable.
     pub(crate) may_need_closing: bool,
+    /// Whether it is a chunk's main function, whose closure has upvalues that nothing else has.
+    pub(crate) owns_upvalues: Cell<bool>,
+    /// A bit for each of the last closures that were made of it.
+    pub(crate) closures_made: Cell<u8>,
+    /// A bit for each of its first upvalues that is known never to be assigned.
+    pub(crate) constant_upvalues: Cell<u64>,
+    /// The code through which compiled code calls it, or 0.
+    pub(crate) native_entry: Cell<usize>,
     pub(crate) constants: Box<[Value]>,
     pub(crate) captures: Box<[Capture]>,
     pub(crate) children: Box<[Proto]>,
@@ -55,7 +63,10 @@ impl Proto {
                 constants.push(value_of(heap, constant, &mut long_strings)?);
             }
             let proto = Proto::new(heap, portable, constants.into(), children.into(), source)?;
-            let Some(outer) = outer_levels.pop() else { return Ok(proto) };
+            let Some(outer) = outer_levels.pop() else {
+                proto.owns_upvalues.set(true);
+                return Ok(proto);
+            };
             (portable, children) = outer;
             children.push(proto);
         }
@@ -80,6 +91,10 @@ impl Proto {
             parameters: portable.parameters,
             upvalue_count: portable.captures.len() as u8,
             may_need_closing: may_need_closing(portable),
+            owns_upvalues: false.into(),
+            closures_made: 0.into(),
+            constant_upvalues: 0.into(),
+            native_entry: 0.into(),
             constants,
             captures: portable.captures.as_slice().into(),
             children,
@@ -95,6 +110,10 @@ impl Proto {
     #[inline(always)]
     pub(crate) fn frame_size(self) -> usize {
         usize::from(self.frame_bytes) / size_of::<Value>()
+    }
+
+    pub(crate) fn has_many_closures(self) -> bool {
+        self.closures_made.get() > 1
     }
 
     /// The bytes that [`Proto::link`] will take.

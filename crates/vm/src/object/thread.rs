@@ -310,6 +310,10 @@ impl Thread {
 
     pub(crate) fn move_frames(self, heap: &mut Heap, capacity: usize) -> Result<()> {
         let count = self.frame_count();
+        // Compiled code notices that a buffer has grown, but this one could come back to its old place.
+        if capacity <= self.frame_capacity() {
+            heap.units.drop_native_frames();
+        }
         let new = heap.buffer(capacity * size_of::<FrameRecord>())?.as_ptr();
         let old = self.frames.get().0;
         // SAFETY: both buffers hold `count` frames, and the old one is replaced below.
@@ -324,6 +328,10 @@ impl Thread {
     /// Moves the stack to a buffer of `capacity` slots, at least [`Thread::slots_in_use`].
     pub(crate) fn move_stack(self, heap: &mut Heap, capacity: usize) -> Result<()> {
         let (old, old_capacity) = (self.stack.get(), self.capacity());
+        // As in `move_frames`.
+        if capacity <= old_capacity {
+            heap.units.drop_native_frames();
+        }
         let new = Slot::at(heap.buffer(capacity * size_of::<Value>())?.as_ptr());
         let kept = capacity.min(old_capacity);
         new.copy_block_from(old, kept);

@@ -15,11 +15,11 @@ use crate::{Result, Thread, Value};
 pub(crate) struct UpvalueObject {
     pub(crate) header: Header,
     pub(crate) slot: Cell<Slot>,
-    storage: UnsafeCell<Storage>,
+    pub(crate) storage: UnsafeCell<Storage>,
 }
 
 #[repr(C)]
-union Storage {
+pub(crate) union Storage {
     closed: ManuallyDrop<Value>,
     next_open: Option<Upvalue>,
 }
@@ -57,6 +57,10 @@ impl Upvalue {
         heap.collector.barrier(self.0.erase(), value);
     }
 
+    pub(crate) fn is_closed(self) -> bool {
+        self.slot.get() == Slot::at(self.storage.get())
+    }
+
     #[inline(always)]
     fn close_with(self, value: Value) {
         self.slot.set(Slot::at(self.storage.get()));
@@ -79,6 +83,13 @@ impl Upvalue {
 impl Thread {
     pub(crate) fn open_upvalues(self) -> impl Iterator<Item = Upvalue> {
         std::iter::successors(self.first_open.get(), |upvalue| upvalue.next_open())
+    }
+
+    /// The open upvalue for `slot`, which is made if there is none yet.
+    #[inline]
+    pub(crate) fn open_upvalue(self, heap: &mut Heap, slot: Slot) -> Result<Upvalue> {
+        heap.collector.note_capturing(self);
+        self.capture(heap, slot, |heap| heap.object_block(Upvalue::SIZE))
     }
 
     /// The open upvalue for `slot`. If there is none yet, `allocate` supplies a block of

@@ -72,13 +72,17 @@ impl Vm {
     #[inline]
     pub fn set_metatable(&mut self, value: Value, metatable: Option<Table>) {
         let owner = if let Some(table) = value.as_table() {
-            table.unguard(&mut self.heap);
+            if table.is_guarded() && table.metatable() != metatable {
+                self.heap.units.before_change(table.0.erase());
+                table.unguard(&mut self.heap);
+            }
             table.metatable.set(metatable);
             table.0.erase()
         } else if let Some(userdata) = value.as_userdata() {
             userdata.metatable.set(metatable);
             userdata.0.erase()
         } else {
+            self.heap.units.before_type_metatable_change();
             self.type_metatables[value.type_index()] = metatable;
             return;
         };

@@ -6,7 +6,7 @@ use crate::value::Slot;
 use crate::{Result, Str, Value};
 
 /// The capacity for fields that marks a table with a dictionary.
-const DICTIONARY_CAPACITY: u8 = u8::MAX;
+pub(crate) const DICTIONARY_CAPACITY: u8 = u8::MAX;
 
 /// Where a key came from, which hints at whether its table is a record or a map.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,10 +73,16 @@ impl Table {
         value: Value,
         origin: KeyOrigin,
     ) -> Result<()> {
-        if self.is_guarded()
-            && (self.get_field(heap, name).is_nil() || name.as_bytes() == b"__index")
-        {
-            self.unguard(heap);
+        if self.is_guarded() {
+            let old = self.get_field(heap, name);
+            // A constructor often sets its class's `__index` again for each object.
+            if old.is_identical(value) {
+                return Ok(());
+            }
+            heap.units.before_store(self, name);
+            if old.is_nil() || name.as_bytes() == b"__index" {
+                self.unguard(heap);
+            }
         }
         if self.is_dictionary() {
             return self.set_entry(heap, Key::name(name), value);

@@ -6,6 +6,7 @@
 //! 3. Both keep their keys in order of insertion. A nil value is an absent key that keeps its
 //!    place, so deleting never moves an entry.
 //! 4. Caches rely on a guarded table's keys staying as they are. Adding one takes `unguard`.
+//!    Compiled code relies on its fields too, so `set_field` alone may change those.
 
 mod array;
 mod border;
@@ -21,7 +22,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 pub(crate) use dictionary::Dictionary;
-pub(crate) use fields::KeyOrigin;
+pub(crate) use fields::{DICTIONARY_CAPACITY, KeyOrigin};
 use key::Key;
 pub(crate) use shape::{MAX_SHAPED_FIELDS, ShapeId, Shapes};
 pub(crate) use traversal::Cursor;
@@ -31,7 +32,7 @@ use crate::value::{Slot, Tag};
 use crate::{Error, Result, Value};
 
 /// The most slots that are stored in the table's own block.
-const MAX_INLINE_SLOTS: usize = 8;
+pub(crate) const MAX_INLINE_SLOTS: usize = 8;
 
 /// Bits of a table's header. Its detail has a bit for each event that it is known to lack.
 pub(crate) enum TableFlags {}
@@ -55,14 +56,14 @@ impl TableFlags {
 pub struct TableObject {
     pub(crate) header: Header,
     pub(crate) shape: Cell<ShapeId>,
-    field_capacity: Cell<u8>,
+    pub(crate) field_capacity: Cell<u8>,
     /// How many slots trail the object, for its fields or else its array.
-    inline_slots: u8,
+    pub(crate) inline_slots: u8,
     /// How many array slots are initialised. The others count as nil.
-    array_length: Cell<u32>,
-    array_capacity: Cell<u32>,
+    pub(crate) array_length: Cell<u32>,
+    pub(crate) array_capacity: Cell<u32>,
     pub(crate) metatable: Cell<Option<Table>>,
-    array: Cell<Slot>,
+    pub(crate) array: Cell<Slot>,
     /// The slots of the shape's keys, or the entries of the dictionary.
     pub(crate) fields: Cell<Slot>,
 }
@@ -178,6 +179,9 @@ impl Table {
             heap.chain_epoch += u64::from(self.header.has(TableFlags::CHAINED));
             self.header.clear(TableFlags::GUARDED | TableFlags::CHAINED);
             self.header.detail.set(0);
+            if heap.units.depends_on(self) {
+                self.header.set(TableFlags::GUARDED);
+            }
         }
     }
 

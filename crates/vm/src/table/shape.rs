@@ -127,13 +127,11 @@ impl Shapes {
     }
 
     /// Keeps `id` from being freed until it is given to [`Shapes::release`].
-    #[allow(dead_code, reason = "for code that outlives the interpreter's caches")]
     pub(crate) fn hold(&mut self, id: ShapeId) {
         self.note_use(id);
         self.shapes[usize::from(id.0)].holds += 1;
     }
 
-    #[allow(dead_code, reason = "for code that outlives the interpreter's caches")]
     pub(crate) fn release(&mut self, id: ShapeId) {
         self.shapes[usize::from(id.0)].holds -= 1;
     }

@@ -21,12 +21,20 @@ pub(crate) const MAX_SHORT_LENGTH: usize = 40;
 /// What an entry in the intern table counts as. Its real size depends on the hash seed.
 const INTERN_ENTRY_BYTES: usize = 12;
 
+/// Bits of a string's header.
+pub(crate) enum StrFlags {}
+
+impl StrFlags {
+    /// Some handler overwrites fields with this name, in guarded tables too.
+    pub(crate) const OVERWRITTEN: u8 = 1;
+}
+
 #[repr(C)]
 pub struct StrObject {
     pub(crate) header: Header,
     /// Zero in a long string that has not been a key yet.
     hash: Cell<u32>,
-    length: u32,
+    pub(crate) length: u32,
     /// Where a dictionary last had it as a key. Trying there first saves two reads of an index.
     pub(crate) last_position: Cell<u32>,
 }

@@ -1,0 +1,315 @@
+//! Finding the code that is worth compiling, by the work that it does and never by the clock.
+//!
+//! A function that is running when a slice of fuel ends is warm, and its entry points are counted.
+//! So code that hardly runs pays nothing. Shortly before one is compiled, the function's instructions
+//! are sampled, and so are those of its callees.
+
+use ciranda_bytecode::Pc;
+
+use super::inspector::{Inspector, ProtoRef};
+use super::observe::Observer;
+use super::profile::EntryPoint;
+use super::units::{ExitRecord, Unit};
+use super::{Compiled, Known, Profile, Refusal, Request, Types};
+use crate::Vm;
+use crate::interpreter::Reasons;
+use crate::limits::{FUEL_SLICE, MAX_COMPILED_BYTES};
+use crate::object::{Frame, Proto};
+
+/// A longer function is left to the interpreter.
+const LONGEST_WARM_FUNCTION: usize = 20_000;
+/// How many of the innermost frames a sample warms.
+const SAMPLED_FRAMES: usize = 3;
+/// How many runs of each instruction are watched. The first few are all sampled, and the last few.
+const WATCHED_RUNS: u16 = 500;
+const DENSE_SAMPLES: u16 = 24;
+/// Of the others, one in so many is.
+const SAMPLE_STRIDE: u16 = 7;
+/// The passes after which an entry point is compiled again, with new samples.
+const PASSES_AGAIN: u16 = 200;
+/// The passes after which a loop is compiled, in a VM that has compiled nothing yet.
+const LEAST_PASSES: usize = 1_000;
+/// Further passes for each instruction that has been compiled. A small program gains from compiling
+/// early, but a large one has many functions that would never repay it.
+const PASSES_PER_COMPILED_INSTRUCTION: usize = 8;
+const MOST_PASSES: usize = 40_000;
+/// A function waits so many times as long as a loop, in which it may yet be inlined.
+const FUNCTION_DELAY: u32 = 3;
+/// A loop or function is compiled in place of a loop inside it that makes at most so many turns.
+const LONGEST_INNER_LOOP: u32 = 64;
+/// An entry point is compiled at most so often.
+const MOST_ATTEMPTS: u8 = 10;
+/// The exits of one unit have numbers below this.
+pub(super) const MOST_EXITS: u64 = 1 << 16;
+
+impl Vm {
+    /// Must come before a function first runs.
+    #[inline]
+    pub(crate) fn note_linked(&mut self, proto: Proto) {
+        if self.tier.compiler.is_some() {
+            proto.find_constant_upvalues();
+            if self.tier.is_eager {
+                self.begin_sampling(proto);
+            }
+        }
+    }
+
+    /// Warms the running functions, if about a slice of fuel has been used since the last time.
+    #[inline]
+    pub(crate) fn sample_running_code(&mut self) {
+        if self.tier.compiler.is_some()
+            && self.fuel_used().abs_diff(self.tier.sampled_at) >= FUEL_SLICE as u64
+        {
+            self.tier.sampled_at = self.fuel_used();
+            self.heap.free_retired_code();
+            for frame in self.thread.frames().take(SAMPLED_FRAMES).filter(|frame| frame.is_lua()) {
+                self.warm(frame.closure().proto);
+            }
+        }
+    }
+
+    /// Starts to profile a function, if it is linked and there is room.
+    pub(super) fn warm(&mut self, proto: Proto) -> Option<()> {
+        let code = proto.code.get().filter(|code| code.profile.get().is_none())?;
+        if proto.portable.code.len() > LONGEST_WARM_FUNCTION {
+            return None;
+        }
+        // A script's own data comes first.
+        let bytes = Profile::bytes_for(&proto.portable);
+        self.heap.check_room(2 * bytes + self.heap.used() / 8).ok()?;
+        // The intercepts are among those bytes, even if a hook has paid for them already.
+        proto.charge(&mut self.heap, bytes).ok()?;
+        code.allow_intercepts();
+        let profile = code.profile.get_or_init(|| Box::new(Profile::new(&proto.portable)));
+        self.tier.warm.push(proto);
+        self.tier.profile_bytes += bytes;
+        profile.entries.iter().for_each(|entry| code.add_intercept(entry.pc, Reasons::HEAT));
+        Some(())
+    }
+
+    /// Has a function sampled, unless it has been.
+    fn begin_sampling(&mut self, proto: Proto) {
+        self.warm(proto);
+        let profile = proto.code.get().and_then(|code| code.profile.get());
+        if let Some(profile) = profile.filter(|it| !it.has_begun.replace(true)) {
+            profile.clock.set(0);
+            (0..profile.samplers.len())
+                .for_each(|position| proto.sample(Pc(position as u32), WATCHED_RUNS));
+        }
+    }
+
+    /// Counts the run of the instruction that `frame` is at, and perhaps samples it.
+    #[inline]
+    pub(crate) fn watch_instruction(&mut self, frame: Frame, pc: Pc) {
+        let proto = frame.closure().proto;
+        let Some(profile) = proto.linked().profile.get() else { return };
+        let sampler = &profile.samplers[pc.0 as usize];
+        let (runs, left) =
+            (sampler.runs.get().saturating_add(1), sampler.wanted.get().saturating_sub(1));
+        sampler.runs.set(runs);
+        sampler.wanted.set(left);
+        if left == 0 {
+            sampler.rate.set(Some(profile.rate(pc)));
+            proto.linked().remove_intercept(pc, Reasons::SAMPLE);
+        }
+        if runs <= DENSE_SAMPLES.into()
+            || left < DENSE_SAMPLES
+            || left.is_multiple_of(SAMPLE_STRIDE)
+        {
+            self.take_sample(frame, profile, pc);
+        }
+    }
+
+    #[inline(never)]
+    fn take_sample(&mut self, frame: Frame, profile: &Profile, pc: Pc) {
+        let mut seen = profile.samplers[pc.0 as usize].observed.borrow_mut();
+        let mut observer = Observer { vm: self, frame, seen: &mut seen, callee: None };
+        observer.observe(*frame.closure().proto.instruction(pc));
+        if profile.entry_at(pc).is_some() {
+            observer.registers();
+        }
+        profile.has_new_objects.set(true);
+        let callee = observer.callee;
+        drop(seen);
+        callee.into_iter().for_each(|callee| self.begin_sampling(callee.proto));
+    }
+
+    /// Counts the interpreter's pass through an entry point, and compiles it once that is hot.
+    #[inline]
+    pub(crate) fn add_heat(&mut self, frame: Frame, pc: Pc) {
+        let proto = frame.closure().proto;
+        let Some(profile) = proto.linked().profile.get() else { return };
+        let Some(entry) = profile.entry_at(pc) else { return };
+        profile.clock.update(|clock| clock.saturating_add(1));
+        entry.heat.update(|heat| heat.saturating_add(1));
+        let passes = self.passes_for(entry);
+        if !profile.has_begun.get() {
+            if entry.heat.get().saturating_add(WATCHED_RUNS.into()) >= passes {
+                entry.heat.set(passes.saturating_sub(WATCHED_RUNS.into()));
+                self.begin_sampling(proto);
+            }
+        } else if entry.heat.get() >= passes && !self.waits_for_outer(profile, entry) {
+            self.compile(frame, entry);
+        }
+    }
+
+    /// Notes that compiled code has called `frame`, whose function has no code of its own.
+    #[inline]
+    pub(super) fn note_native_call(&mut self, frame: Frame) {
+        let proto = frame.closure().proto;
+        match proto.linked().profile.get().map(|profile| &profile.entries[0]) {
+            None => drop(self.warm(proto)),
+            Some(entry) if !entry.is_called_natively.replace(true) && entry.address.get() == 0 => {
+                proto.linked().add_intercept(Pc(0), Reasons::HEAT);
+            }
+            Some(_) => {}
+        }
+    }
+
+    #[inline]
+    fn passes_for(&self, entry: &EntryPoint) -> u32 {
+        if self.tier.is_eager {
+            return 2;
+        }
+        let passes = LEAST_PASSES + self.tier.compiled_size * PASSES_PER_COMPILED_INSTRUCTION;
+        let passes = passes.min(MOST_PASSES) as u32;
+        match entry.pc {
+            // It has been hot before, and needs only new samples.
+            _ if entry.attempts.get() > 0 => PASSES_AGAIN.into(),
+            Pc(0) if !entry.is_called_natively.get() => FUNCTION_DELAY * passes,
+            _ => passes,
+        }
+    }
+
+    /// Whether a loop or function round this short loop is to be compiled at its next pass instead.
+    #[cold]
+    fn waits_for_outer(&self, profile: &Profile, inner: &EntryPoint) -> bool {
+        let encloses = |outer: &&EntryPoint| {
+            outer.pc != inner.pc
+                && outer.extent.contains(inner.extent.start())
+                && outer.extent.contains(inner.extent.end())
+                && outer.attempts.get() == 0
+                && outer.heat.get() >= inner.heat.get().div_ceil(LONGEST_INNER_LOOP)
+        };
+        let outer = profile.entries.iter().filter(encloses).min_by_key(|it| *it.extent.start());
+        let may_wait =
+            !self.tier.is_eager && inner.attempts.get() == 0 && !inner.has_waited.replace(true);
+        let Some(outer) = outer.filter(|_| may_wait) else { return false };
+        outer.heat.set(u32::MAX);
+        outer.has_waited.set(true);
+        inner.heat.set(0);
+        true
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn compile(&mut self, frame: Frame, entry: &EntryPoint) {
+        let (closure, pc) = (frame.closure(), entry.pc);
+        let (proto, code) = (closure.proto, closure.proto.linked());
+        entry.heat.set(0);
+        code.remove_intercept(pc, Reasons::HEAT);
+        self.heap.free_retired_code();
+        if entry.attempts.get() >= MOST_ATTEMPTS || self.heap.units.bytes >= MAX_COMPILED_BYTES {
+            return;
+        }
+        let Some(mut compiler) = self.tier.compiler.take() else { return };
+        let request = Request {
+            proto: ProtoRef(proto),
+            pc,
+            closure: (!proto.has_many_closures()).then(|| Known::of(closure)),
+            first_exit: u64::from(self.heap.units.next_id) * MOST_EXITS,
+            caution: entry.caution.get(),
+            is_wanted: self.tier.is_eager || entry.is_called_natively.get(),
+        };
+        let outcome =
+            compiler.stubs(std::ptr::from_mut(self).expose_provenance() as u64).and_then(|stubs| {
+                (self.tier.stubs, self.heap.units.interpret) = (stubs, stubs.interpret);
+                let mut inspector = Inspector::new(self);
+                let compiled = compiler.compile(&mut inspector, request)?;
+                Ok((compiled, inspector.into_dependencies()))
+            });
+        // The stubs belong to the compiler, which must outlive any code that has been made.
+        if !matches!(outcome, Err(Refusal::Unavailable)) || self.tier.stubs.enter != 0 {
+            self.tier.compiler = Some(compiler);
+        }
+        match outcome {
+            Ok((compiled, dependencies)) => self.install(proto, entry, compiled, dependencies),
+            Err(Refusal::TooLittleGain) => {}
+            Err(_) => entry.attempts.set(MOST_ATTEMPTS),
+        }
+    }
+
+    fn install(
+        &mut self,
+        proto: Proto,
+        entry: &EntryPoint,
+        compiled: Compiled,
+        mut dependencies: super::units::Dependencies,
+    ) {
+        let Compiled { code, exits, size, repays_entry, open, allows_closables } = compiled;
+        let attempts = entry.attempts.replace(entry.attempts.get() + 1);
+        self.tier.compiled_size += size;
+        let bytes = code.bytes() + exits.iter().map(super::Exit::bytes).sum::<usize>();
+        let has_room = self.heap.check_room(2 * bytes + self.heap.used() / 8).is_ok();
+        if exits.len() as u64 > MOST_EXITS || !has_room || self.heap.charge(bytes).is_err() {
+            return code.discarded("there is no room for it");
+        }
+        dependencies.objects.push(Known::of_object(proto.0));
+        dependencies.shapes.iter().for_each(|&shape| self.heap.shapes.hold(shape));
+        let record = |exit: super::Exit| ExitRecord {
+            breadth: exit.breadth(),
+            exit,
+            failures: 0.into(),
+            counted_from: 0.into(),
+        };
+        let most_failures = if self.tier.is_eager { 2 } else { 200 + 8 * size as u32 } << attempts;
+
+        entry.address.set(code.address());
+        entry.open.set(open);
+        entry.allows_closables.set(allows_closables);
+        if entry.pc == Pc(0) {
+            proto.native_entry.set(code.address());
+        }
+        if repays_entry || self.tier.is_eager {
+            proto.linked().add_intercept(entry.pc, Reasons::ENTER);
+        }
+        self.heap.units.add(Unit {
+            proto,
+            pc: entry.pc,
+            code,
+            exits: exits.into_iter().map(record).collect(),
+            dependencies,
+            most_failures,
+            bytes,
+            has_new_objects: true.into(),
+        });
+    }
+}
+
+impl Proto {
+    /// Has the next runs of all its instructions sampled, if they have been before.
+    pub(super) fn sample_all_again(self) {
+        let profile =
+            self.code.get().and_then(|code| code.profile.get()).filter(|it| it.has_begun.get());
+        (0..profile.map_or(0, |it| it.samplers.len()))
+            .for_each(|position| self.sample(Pc(position as u32), PASSES_AGAIN));
+    }
+
+    /// Has an instruction sampled afresh, if its function is warm and it has met a table.
+    pub(crate) fn sample_again(self, pc: Pc) {
+        let profile = self.linked().profile.get();
+        if profile.is_some_and(|it| {
+            it.samplers[pc.0 as usize].observed.borrow().inputs[0].meets(Types::TABLE)
+        }) {
+            self.sample(pc, PASSES_AGAIN);
+        }
+    }
+
+    /// Has at least the next `runs` of an instruction of this warm function sampled.
+    pub(super) fn sample(self, pc: Pc, runs: u16) {
+        if let Some(profile) = self.linked().profile.get() {
+            profile.samplers[pc.0 as usize].wanted.update(|wanted| wanted.max(runs));
+            self.linked().add_intercept(pc, Reasons::SAMPLE);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Where compiled code finds things: offsets in bytes, and the words that start new objects.
+//! It is made only for 64-bit, little-endian processors.
+
+#![allow(missing_docs)]
+
+use std::mem::offset_of;
+
+use ciranda_bytecode::{Count, Reg};
+
+use super::{TableLayout, Tag};
+use crate::heap::{Colour, Header};
+use crate::object::{
+    Closure, ClosureObject, FrameFlags, FrameInfoWord, FrameRecord, ProtoObject, Results,
+    StrObject, ThreadObject, Upvalue, UpvalueObject, UserdataObject,
+};
+use crate::table::{Layout, ShapeId, TableFlags, TableObject};
+use crate::{Event, Then, Value, Vm};
+
+macro_rules! offsets {
+    ($($name:ident: $owner:ty => $($field:ident).+,)*) => {
+        $(pub const $name: i32 = offset_of!($owner, $($field).+) as i32;)*
+    };
+}
+
+offsets! {
+    THREAD: Vm => thread,
+    FUEL: Vm => fuel,
+    CURSOR: Vm => heap.objects.cursor,
+    LIMIT: Vm => heap.objects.limit,
+    MARKED_COLOUR: Vm => heap.collector.marked,
+    SINGLE_BYTES: Vm => heap.strings.single_bytes,
+    STACK_FLOOR: Vm => entry.running.stack_floor,
+    ALLOCATED: Vm => tier.allocated,
+    TYPE_NAMES: Vm => tier.type_names,
+
+    TOP: ThreadObject => top,
+    STACK_END: ThreadObject => stack_end,
+    FRAMES_END: ThreadObject => frames_end,
+    DEPTH: ThreadObject => depth,
+    INHERITED_DEPTH: ThreadObject => inherited_depth,
+
+    FRAME_IP: FrameRecord => resume,
+    FRAME_BASE: FrameRecord => base,
+    FRAME_FUNCTION: FrameRecord => function,
+    FRAME_INFO: FrameRecord => info,
+
+    COLOUR: Header => colour,
+    FLAGS: Header => flags,
+    DETAIL: Header => detail,
+
+    SHAPE: TableObject => shape,
+    FIELD_CAPACITY: TableObject => field_capacity,
+    ARRAY_LENGTH: TableObject => array_length,
+    ARRAY_CAPACITY: TableObject => array_capacity,
+    METATABLE: TableObject => metatable,
+    ARRAY: TableObject => array,
+    FIELDS: TableObject => fields,
+
+    CLOSURE_ARITY: ClosureObject => arity,
+    CLOSURE_FRAME_BYTES: ClosureObject => frame_bytes,
+    CLOSURE_PROTO: ClosureObject => proto,
+    PROTO_ARITY: ProtoObject => arity,
+    PROTO_ENTRY: ProtoObject => native_entry,
+    UPVALUE_SLOT: UpvalueObject => slot,
+    UPVALUE_VALUE: UpvalueObject => storage,
+    STRING_LENGTH: StrObject => length,
+    USERDATA_METATABLE: UserdataObject => metatable,
+}
+
+/// Of a value's tag. Its payload comes first.
+pub const TAG: i32 = 8;
+pub const STRING_BYTES: i32 = size_of::<StrObject>() as i32;
+
+pub const VALUE_BYTES: i32 = size_of::<Value>() as i32;
+pub const FRAME_BYTES: i32 = size_of::<FrameRecord>() as i32;
+pub const TABLE_BYTES: i32 = size_of::<TableObject>() as i32;
+pub const UPVALUE_BYTES: u32 = Upvalue::SIZE as u32;
+pub const MOST_TABLE_BYTES: u32 =
+    (TABLE_BYTES + crate::table::MAX_INLINE_SLOTS as i32 * VALUE_BYTES) as u32;
+
+pub const WATCHED: u8 = Colour::WATCHED;
+pub const GUARDED: u8 = TableFlags::GUARDED;
+pub const DRAINING: u8 = TableFlags::DRAINING;
+pub const MEASURED: u8 = TableFlags::MEASURED;
+pub const DICTIONARY_CAPACITY: u8 = crate::table::DICTIONARY_CAPACITY;
+
+/// The first word of a new upvalue.
+pub const UPVALUE_WORD: u64 = Tag::Upvalue as u64;
+/// The bit of a frame's info that says that a tail call has replaced its function.
+pub const TAIL_CALL_INFO: u64 = FrameInfoWord(0).with(FrameFlags::TAIL).0;
+/// Where in a Lua frame's info the number of slots is by which its base was moved up.
+pub const SHIFT_IN_INFO: u32 = FrameInfoWord(0).at(0, 1).0.trailing_zeros();
+
+/// What a caller does with results.
+#[derive(Clone, Copy)]
+pub enum Delivery {
+    Count(Count),
+    Store(Reg),
+    Condition,
+    /// The caller is a native function.
+    Native,
+}
+
+/// The info of a Lua frame whose base is moved up by `shift` slots.
+pub fn frame_info(delivery: Delivery, shift: u32) -> u64 {
+    let results = match delivery {
+        Delivery::Count(count) => count.into(),
+        Delivery::Store(register) => Results::store_in(register),
+        Delivery::Condition => Results::CONDITION,
+        Delivery::Native => Results::NATIVE,
+    };
+    FrameInfoWord::new(results).at(0, shift as usize).0
+}
+
+/// The info of a frame with `info`, once a tail call has replaced its function.
+pub fn with_tail_call(info: u64, shift: u32) -> u64 {
+    FrameInfoWord(info | TAIL_CALL_INFO).at(0, shift as usize).0
+}
+
+/// The info of the frame of a `pcall` that waits for its function.
+pub fn pcall_info(delivery: Delivery) -> u64 {
+    let info = FrameInfoWord(frame_info(delivery, 0)).waiting(Then::PCALL_RETURN);
+    info.with(FrameFlags::WAITING | FrameFlags::NATIVE).0
+}
+
+pub fn pcall_address() -> u64 {
+    Value::from(&crate::builtins::PCALL).bits()
+}
+
+pub fn absence_bit(event: Event) -> u8 {
+    event.absence_bit()
+}
+
+/// The address of what looks like the header of a metatable that is known to lack every handler.
+pub fn empty_metatable() -> u64 {
+    static HEADER: [u8; size_of::<Header>()] = [u8::MAX; _];
+    HEADER.as_ptr().expose_provenance() as u64
+}
+
+/// The address of a value that is not nil.
+pub fn some_value() -> u64 {
+    static TRUE: [u64; 2] = [0, Tag::True as u64];
+    TRUE.as_ptr().expose_provenance() as u64
+}
+
+pub fn fits_one_block(fields: u8, items: u8) -> bool {
+    Layout::fits(fields.into(), items.into())
+}
+
+pub fn table_bytes(TableLayout { shape, fields, items }: TableLayout) -> u32 {
+    Layout { shape: ShapeId(shape), fields, items }.block_bytes() as u32
+}
+
+/// The first two words of a new table with so many items.
+pub fn table_words(layout: TableLayout, length: usize) -> [u64; 2] {
+    let at = |offset: i32, number: u64| u128::from(number) << (8 * offset);
+    let words = at(0, Tag::Table as u64)
+        | at(SHAPE, layout.shape.into())
+        | at(FIELD_CAPACITY, layout.fields.into())
+        | at(offset_of!(TableObject, inline_slots) as i32, (layout.fields + layout.items).into())
+        | at(ARRAY_LENGTH, length as u64)
+        | at(ARRAY_CAPACITY, layout.items.into());
+    [words as u64, (words >> 64) as u64]
+}
+
+pub fn closure_bytes(upvalues: usize) -> u32 {
+    Closure::size(upvalues) as u32
+}
+
+pub fn closure_upvalue(index: usize) -> i32 {
+    Closure::size(index) as i32
+}
+
+pub(super) fn closure_word(upvalues: u8, arity: u16, frame_bytes: u16) -> u64 {
+    let at = |offset: i32, number: u64| number << (8 * offset);
+    at(0, Tag::Closure as u64)
+        | at(DETAIL, upvalues.into())
+        | at(CLOSURE_ARITY, arity.into())
+        | at(CLOSURE_FRAME_BYTES, frame_bytes.into())
+}

@@ -1,0 +1,183 @@
+//! The VM's side of a compiled tier: what to compile, what it may assume, and how it runs.
+//!
+//! 1. Compiled code changes nothing but speed. It does the common cases of instructions, and
+//!    charges the fuel that the interpreter would. With any other case it takes an [`Exit`], which
+//!    writes out its frames, and the interpreter goes on from there.
+//! 2. It also writes them out before each call, so whatever it calls finds a thread that is plain
+//!    data. Its native frames are only a cache, and can be dropped whenever a call returns.
+//! 3. Neither profiles nor compiled code keep an object alive. The collector has them forget it.
+//! 4. Whatever compiled code assumes is listed in [`units`], which discards it when that changes.
+
+mod captures;
+mod exits;
+mod heat;
+mod helpers;
+mod inspector;
+mod known;
+pub mod layout;
+mod observe;
+mod profile;
+mod registers;
+mod running;
+mod units;
+
+use std::any::Any;
+
+pub use captures::Captures;
+use ciranda_bytecode::Pc;
+pub use exits::{Exit, ExitKind, FrameState, Source, Unmade};
+pub use helpers::{DECLINED, Helper, OPERATORS};
+pub use inspector::{Inspector, ProtoRef, TableLayout};
+pub use known::{Known, Types};
+pub(crate) use profile::Profile;
+pub use profile::{Case, Met, Observed};
+pub use registers::{Registers, successors, takes_open_results};
+pub(crate) use running::{Running, run_from_interpreter};
+pub(crate) use units::Units;
+
+use crate::object::Proto;
+pub use crate::value::Tag;
+use crate::{Error, Vm};
+
+/// Comparing strings up to this long costs no fuel.
+const LONGEST_FREE_COMPARISON: usize = crate::interpreter::LONGEST_FREE_COMPARISON;
+
+/// What compiled code and some helpers return in place of a number of results. The thread's frames
+/// say what runs next, and every native frame of compiled code must return this in turn.
+pub const UNWIND: i64 = -1;
+
+/// When code is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// Once it has run for long enough to repay that.
+    WhenHot,
+    /// As soon as it has run at all. For tests.
+    Eager,
+}
+
+/// What earlier attempts at an entry point have shown not to work.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Caution {
+    /// A guard must not be made before the loop that it is in.
+    pub keeps_guards_in_loops: bool,
+    /// Each instruction needs an exit of its own, so that one that fails can be named.
+    pub separates_exits: bool,
+}
+
+/// What is to be compiled.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    /// The function.
+    pub proto: ProtoRef,
+    /// Its first instruction, for the whole function, or else the start of one of its loops.
+    pub pc: Pc,
+    /// The function's closure, if it has only ever had one.
+    pub closure: Option<Known>,
+    /// What [`Helper::Exit`] is to be given, with the number of an exit added to it.
+    pub first_exit: u64,
+    /// What to avoid.
+    pub caution: Caution,
+    /// Whether it is to be compiled even if it would gain little.
+    pub is_wanted: bool,
+}
+
+/// The machine code of one entry point. Dropping it frees the code.
+pub trait MachineCode {
+    /// Its address. It takes a frame and its first register, and returns the number of results
+    /// that it has left where the function was, or [`UNWIND`].
+    fn address(&self) -> usize;
+    /// The memory that it takes.
+    fn bytes(&self) -> usize;
+    /// A word that an exit has saved.
+    fn saved(&self, index: u16) -> u64;
+    /// Hears why it will not be entered again.
+    fn discarded(&self, reason: &str);
+}
+
+/// The result of compiling.
+pub struct Compiled {
+    /// The code.
+    pub code: Box<dyn MachineCode>,
+    /// Its exits, by number.
+    pub exits: Vec<Exit>,
+    /// How many instructions it stands for.
+    pub size: usize,
+    /// Whether one run of it gains more than it costs to enter it from the interpreter.
+    pub repays_entry: bool,
+    /// The registers that may have upvalues when it starts.
+    pub open: Registers,
+    /// Whether it may start with `<close>` variables pending.
+    pub allows_closables: bool,
+}
+
+/// Why there is no code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// It would be no faster, unless compiled code calls it.
+    TooLittleGain,
+    /// This entry point cannot be compiled.
+    Unsuitable,
+    /// Nothing can be: the system gives no executable memory.
+    Unavailable,
+}
+
+/// The code through which a VM and its compiled code call each other.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stubs {
+    /// A C function that takes a frame, its first register and [`MachineCode::address`].
+    pub enter: usize,
+    /// Stands in for the code of a function that has none, by calling [`Helper::Interpret`].
+    pub interpret: usize,
+}
+
+/// Turns hot functions and loops into machine code.
+///
+/// # Safety
+/// The VM runs what it returns, which must do what the instructions do and keep this module's rules.
+pub unsafe trait Compiler {
+    /// The stubs for the VM at this address. They last as long as the compiler.
+    fn stubs(&mut self, vm: u64) -> Result<Stubs, Refusal>;
+    /// Compiles one entry point.
+    fn compile(&mut self, vm: &mut Inspector, request: Request) -> Result<Compiled, Refusal>;
+}
+
+/// A VM's compiler, and the state of its tier outside the heap.
+#[derive(Default)]
+pub(crate) struct Tier {
+    compiler: Option<Box<dyn Compiler>>,
+    is_eager: bool,
+    stubs: Stubs,
+    /// The functions that have profiles.
+    warm: Vec<Proto>,
+    profile_bytes: usize,
+    /// The count of used fuel when the running code was last sampled.
+    sampled_at: u64,
+    /// How many instructions have been compiled so far.
+    compiled_size: usize,
+    /// The block that [`Helper::Allocate`] has found, or 0.
+    allocated: usize,
+    /// By tag, the address of the string that `type` gives.
+    type_names: [u64; Tag::Proto as usize + 1],
+    /// A kill that [`Helper::Refuel`] has met, for the exit that follows it to raise.
+    kill: Option<Error>,
+    /// A panic that is on its way past native frames, which it cannot unwind.
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+impl Vm {
+    /// Has hot code compiled from now on. It must come before any Lua code has run.
+    pub fn set_compiler(&mut self, compiler: Box<dyn Compiler>, pace: Pace) {
+        assert!(self.tier.stubs.enter == 0, "no code has been compiled yet");
+        for tag in Types::ANY.tags() {
+            self.tier.type_names[tag as usize] =
+                Known::of(self.names.types[tag.type_index()]).bits();
+        }
+        self.tier.compiler = Some(compiler);
+        self.tier.is_eager = pace == Pace::Eager;
+    }
+
+    /// The part of [`Vm::memory_used`] that is for profiles and compiled code.
+    pub fn memory_for_compiling(&self) -> usize {
+        self.tier.profile_bytes + self.heap.units.bytes
+    }
+}

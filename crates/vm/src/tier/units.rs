@@ -1,0 +1,255 @@
+//! The compiled code of a VM, and everything that it assumes.
+//!
+//! 1. It may assume the value of a field, if no handler overwrites fields of that name unseen. The
+//!    table is then guarded, so that every other store comes here first.
+//! 2. It may assume a table's metatable, a closure's upvalues, and the value of an upvalue that only
+//!    the debug library can change.
+//! 3. It assumes that each object that it names is alive.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use ciranda_bytecode::Pc;
+use hashbrown::{HashMap, HashSet};
+
+use super::{Exit, Known, MachineCode, Profile};
+use crate::heap::{Heap, Object};
+use crate::interpreter::Reasons;
+use crate::object::{Proto, StrFlags};
+use crate::table::ShapeId;
+use crate::{Str, Table, Vm};
+
+/// The record of broken assumptions is emptied when it has this many.
+const MOST_BROKEN: usize = 4096;
+
+/// An object's address, and that of the name of one of its fields or else [`WHOLE`].
+pub(super) type Assumption = (usize, usize);
+
+/// Stands for a table's metatable, a closure's upvalues or an upvalue's value.
+pub(super) const WHOLE: usize = 0;
+/// Stands for the metatables of the types whose values have none of their own.
+pub(super) const TYPE_METATABLES: Assumption = (0, WHOLE);
+
+/// What a piece of compiled code relies on.
+#[derive(Default)]
+pub(super) struct Dependencies {
+    pub(super) assumptions: Vec<Assumption>,
+    pub(super) objects: Vec<Known>,
+    pub(super) shapes: Vec<ShapeId>,
+}
+
+/// The compiled code of one entry point.
+pub(super) struct Unit {
+    pub(super) proto: Proto,
+    pub(super) pc: Pc,
+    pub(super) code: Box<dyn MachineCode>,
+    pub(super) exits: Box<[ExitRecord]>,
+    pub(super) dependencies: Dependencies,
+    /// How often one exit may be taken before the unit is compiled again.
+    pub(super) most_failures: u32,
+    pub(super) bytes: usize,
+    /// Whether it may name objects that have not yet survived a collection.
+    pub(super) has_new_objects: Cell<bool>,
+}
+
+pub(super) struct ExitRecord {
+    pub(super) exit: Exit,
+    pub(super) failures: Cell<u32>,
+    /// The count of used fuel when the first of them happened.
+    pub(super) counted_from: Cell<u64>,
+    /// The breadth of its instructions' profiles when it was compiled.
+    pub(super) breadth: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Units {
+    /// Counts the events after which no native frame of compiled code may go on.
+    pub(crate) epoch: u64,
+    pub(super) live: HashMap<u32, Rc<Unit>>,
+    /// Discarded units, which native frames may still return to.
+    retired: Vec<Rc<Unit>>,
+    /// How many calls into compiled code are on the native stacks of all OS threads.
+    pub(super) entered: usize,
+    pub(super) next_id: u32,
+    pub(super) bytes: usize,
+    /// For each object, what is assumed of it. It may list more than live units assume.
+    assumed: HashMap<usize, Vec<usize>>,
+    /// Assumptions that have failed once, and are not made again.
+    pub(super) broken: HashSet<Assumption>,
+    /// Whether `debug.upvaluejoin` may have made any upvalue change.
+    pub(super) are_upvalues_joined: bool,
+    /// What a function with no code of its own is called through.
+    pub(super) interpret: usize,
+}
+
+pub(super) fn address_of(object: Object) -> usize {
+    object.as_ptr().addr()
+}
+
+impl Units {
+    /// Has every native frame of compiled code dropped as its call returns.
+    #[inline(always)]
+    pub(crate) fn drop_native_frames(&mut self) {
+        self.epoch += 1;
+    }
+
+    pub(super) fn add(&mut self, unit: Unit) {
+        self.bytes += unit.bytes;
+        self.list_assumptions(&unit);
+        self.live.insert(self.next_id, Rc::new(unit));
+        self.next_id += 1;
+    }
+
+    fn list_assumptions(&mut self, unit: &Unit) {
+        for &(object, key) in &unit.dependencies.assumptions {
+            let keys = self.assumed.entry(object).or_default();
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+    }
+
+    /// Whether anything is assumed of `table`, so that it must stay guarded.
+    #[inline]
+    pub(crate) fn depends_on(&self, table: Table) -> bool {
+        !self.assumed.is_empty() && self.assumed.contains_key(&address_of(table.0.erase()))
+    }
+
+    #[inline]
+    pub(super) fn assumes(&self, (object, key): Assumption) -> bool {
+        !self.assumed.is_empty()
+            && self.assumed.get(&object).is_some_and(|keys| keys.contains(&key))
+    }
+
+    #[inline]
+    pub(super) fn assumes_field(&self, table: Table, name: Str) -> bool {
+        self.assumes((address_of(table.0.erase()), address_of(name.0.erase())))
+    }
+
+    /// Must come before the field `name` of a guarded table changes.
+    #[inline]
+    pub(crate) fn before_store(&mut self, table: Table, name: Str) {
+        self.withdraw(
+            (address_of(table.0.erase()), address_of(name.0.erase())),
+            "a field has changed",
+        );
+    }
+
+    /// Must come before a guarded table gets another metatable, a closure another upvalue, or an
+    /// upvalue a value from the debug library.
+    #[inline]
+    pub(crate) fn before_change(&mut self, object: Object) {
+        self.withdraw((address_of(object), WHOLE), "a metatable or an upvalue has changed");
+    }
+
+    /// Must come before the metatable of a whole type changes.
+    pub(crate) fn before_type_metatable_change(&mut self) {
+        self.withdraw(TYPE_METATABLES, "the metatable of a type has changed");
+    }
+
+    /// Must come before a handler is chosen that overwrites fields called `name` in any table.
+    pub(crate) fn allow_unseen_stores(&mut self, name: Str) {
+        if !name.header.has(StrFlags::OVERWRITTEN) {
+            name.header.set(StrFlags::OVERWRITTEN);
+            let key = address_of(name.0.erase());
+            let assumes = |unit: &Unit| unit.dependencies.assumptions.iter().any(|it| it.1 == key);
+            self.discard_where(assumes, "a field has changed");
+        }
+    }
+
+    /// Must come before an upvalue that some function assigns is shared with another function.
+    pub(crate) fn distrust_upvalues(&mut self) {
+        if !std::mem::replace(&mut self.are_upvalues_joined, true) {
+            self.discard_where(|_| true, "upvalues have been joined");
+        }
+    }
+
+    #[inline]
+    fn withdraw(&mut self, assumption: Assumption, reason: &str) {
+        if self.assumes(assumption) {
+            if self.broken.len() >= MOST_BROKEN {
+                self.broken.clear();
+            }
+            self.broken.insert(assumption);
+            self.discard_where(|unit| unit.dependencies.assumptions.contains(&assumption), reason);
+        }
+    }
+
+    /// Leaves the entry points of the chosen units to the interpreter, until they are hot again.
+    #[cold]
+    pub(super) fn discard_where(&mut self, is_chosen: impl Fn(&Unit) -> bool, reason: &str) {
+        let first = self.retired.len();
+        self.retired.extend(self.live.extract_if(|_, unit| is_chosen(unit)).map(|(_, unit)| unit));
+        if self.retired.len() == first {
+            return;
+        }
+        for unit in &self.retired[first..] {
+            let code = unit.proto.linked();
+            code.profile
+                .get()
+                .and_then(|it| it.entry_at(unit.pc))
+                .inspect(|entry| entry.address.set(0));
+            if unit.pc == Pc(0) {
+                unit.proto.native_entry.set(self.interpret);
+            }
+            code.add_intercept(unit.pc, Reasons::HEAT);
+            code.remove_intercept(unit.pc, Reasons::ENTER);
+            unit.code.discarded(reason);
+        }
+        self.drop_native_frames();
+        self.assumed.clear();
+        for unit in self.live.values().cloned().collect::<Vec<_>>() {
+            self.list_assumptions(&unit);
+        }
+    }
+}
+
+impl Heap {
+    /// Frees the discarded code, if no native frame can return to it.
+    pub(super) fn free_retired_code(&mut self) {
+        while self.units.entered == 0
+            && let Some(unit) = self.units.retired.pop()
+        {
+            self.units.bytes -= unit.bytes;
+            self.refund(unit.bytes);
+            unit.dependencies.shapes.iter().for_each(|&shape| self.shapes.release(shape));
+        }
+    }
+
+    /// Frees all compiled code, when the VM is dropped.
+    pub(crate) fn free_all_code(&mut self) {
+        let units = std::mem::take(&mut self.units);
+        self.refund(units.bytes);
+    }
+}
+
+impl Vm {
+    /// Discards the code that names an object that marking has not reached. A finaliser may bring
+    /// that back, but not into a weak table. After a minor cycle, only new objects can be unreached.
+    pub(crate) fn discard_code_of_unreached(&mut self, is_minor: bool) {
+        let Heap { collector, units, .. } = &mut self.heap;
+        let is_dead = |known: &Known| known.object().is_some_and(|it| !collector.is_marked(it));
+        let names_dead = |unit: &Unit| {
+            (unit.has_new_objects.take() || !is_minor)
+                && unit.dependencies.objects.iter().any(is_dead)
+        };
+        if !units.live.is_empty() {
+            units.discard_where(names_dead, "an object that it uses has been collected");
+            self.heap.free_retired_code();
+        }
+    }
+
+    /// Has profiles forget the objects that are about to be freed.
+    pub(crate) fn forget_dead_in_profiles(&mut self, is_minor: bool) {
+        let collector = &self.heap.collector;
+        let is_dead = |known: Known| known.object().is_some_and(|it| !collector.is_marked(it));
+        for proto in self.tier.warm.extract_if(.., |proto| !collector.is_marked(proto.0.erase())) {
+            self.tier.profile_bytes -= Profile::bytes_for(&proto.portable);
+        }
+        for profile in self.tier.warm.iter().filter_map(|proto| proto.linked().profile.get()) {
+            if profile.has_new_objects.take() || !is_minor {
+                profile.forget_dead(is_dead);
+            }
+        }
+    }
+}
