@@ -24,6 +24,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(20);
 pub struct Interpreter {
     program: PathBuf,
     flags: Vec<OsString>,
+    variables: Vec<(OsString, OsString)>,
 }
 
 impl Interpreter {
@@ -32,13 +33,20 @@ impl Interpreter {
         let program = program.into();
         let is_bare_name = program.components().count() == 1;
         let program = if is_bare_name { program } else { crate::repository().join(program) };
-        Self { program, flags: Vec::new() }
+        Self { program, flags: Vec::new(), variables: Vec::new() }
     }
 
     /// Adds a flag that every run passes.
     #[must_use]
     pub fn flag(mut self, flag: impl Into<OsString>) -> Self {
         self.flags.push(flag.into());
+        self
+    }
+
+    /// Sets an environment variable for every run.
+    #[must_use]
+    pub fn variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
         self
     }
 
@@ -50,7 +58,7 @@ impl Interpreter {
                 command.env_remove(format!("{variable}{suffix}"));
             }
         }
-        command.args(&self.flags).env("TZ", "UTC");
+        command.args(&self.flags).env("TZ", "UTC").envs(self.variables.iter().cloned());
         command
     }
 

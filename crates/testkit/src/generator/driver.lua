@@ -102,6 +102,7 @@ end
 local function run(seed, source)
   io.write("seed ", seed, "\n")
   io.flush()
+  collectgarbage() -- What a VM has learnt of the last program's names goes with them.
   local globals = setmetatable({}, { __index = _G })
   for name, value in pairs(library) do globals[name] = value end
   local program = assert(load(source, "=program", "t", globals))

@@ -1,99 +1,47 @@
-//! The templates from which programs are made. Any change here changes the digest of the reference's output.
+//! Programs that use the whole language. Every loop pass and call spends from one budget, and nothing can call itself unchecked.
 //!
-//! A template is Lua with placeholders, each between a pair of `$`:
-//!
-//! | Placeholder | Becomes |
-//! |---|---|
-//! | `int`, `num`, … | An expression of that [`Kind`] |
-//! | `field`, `values`, … | One of the choices of that [`phrase`] |
-//! | `var K`, `set K` | A visible variable of kind `K`; one that may be assigned |
-//! | `new K`, `fixed K` | A new variable, visible from the next line; one that is never assigned |
-//! | `defined K` | A new variable that is never assigned, visible after the template, so a function cannot call itself |
-//! | `#` | A number of this expansion's own, for private names |
-//! | `scope`, `function`, `function ...`, `end` | Nothing: they open and close the scopes that the Lua has |
-//! | `block`, `body`, `loop` | Statements; those of a function, or of a loop, which first spend from the budget |
-//! | `...`, `break`, `continue` | That, or something harmless where it is not allowed |
-//!
-//! Every generated function returns a number first. `log`, `show`, `pause`, `class` and the rest are in `driver.lua`.
+//! `log`, `show`, `pause`, `class` and the rest are in `driver.lua`.
 
-/// Templates, each with its weight.
-pub type Rules = &'static [(usize, &'static str)];
+use super::grammar::{Grammar, Kind, Rules};
 
-/// What a variable or an expression holds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Integer,
-    /// An integer or a float.
-    Number,
-    String,
-    Boolean,
-    Any,
-    /// A table whose fields are numbers or absent.
-    Record,
-    /// A record that always has a class.
-    Object,
-    /// A metatable with every operator, which inherits the methods `m` and `n`.
-    Class,
-    /// A sequence of integers with no holes.
-    List,
-    /// Takes an integer, a number and anything more.
-    Function,
-    Thread,
-}
+pub const GRAMMAR: Grammar = Grammar {
+    program: PROGRAM,
+    expressions,
+    phrase,
+    simple_statements: SIMPLE_STATEMENTS,
+    compound_statements: COMPOUND_STATEMENTS,
+    charge_call: "budget = budget - 1 if budget < 0 then error('spent', 0) end\n",
+    charge_pass: "budget = budget - 1 if budget < 0 then break end ",
+    max_expression_depth: 3,
+    max_statement_depth: 4,
+    max_block_statements: 4,
+};
 
-impl Kind {
-    pub fn named(name: &str) -> Self {
-        match name {
-            "int" => Self::Integer,
-            "num" => Self::Number,
-            "str" => Self::String,
-            "bool" => Self::Boolean,
-            "any" => Self::Any,
-            "rec" => Self::Record,
-            "obj" => Self::Object,
-            "class" => Self::Class,
-            "list" => Self::List,
-            "fun" => Self::Function,
-            "co" => Self::Thread,
-            _ => panic!("no placeholder is called `{name}`"),
+fn expressions(kind: Kind) -> (Rules, Rules) {
+    match kind {
+        Kind::Integer => (&[(5, "$var int$"), (3, "$small$"), (1, "$edge$")], INTEGERS),
+        Kind::Number => {
+            (&[(5, "$var num$"), (2, "$var int$"), (2, "$float$"), (1, "$small$")], NUMBERS)
         }
-    }
-
-    /// The expressions that end the nesting, and those that continue it.
-    pub fn rules(self) -> (Rules, Rules) {
-        match self {
-            Self::Integer => (&[(5, "$var int$"), (3, "$small$"), (1, "$edge$")], INTEGERS),
-            Self::Number => {
-                (&[(5, "$var num$"), (2, "$var int$"), (2, "$float$"), (1, "$small$")], NUMBERS)
-            }
-            Self::String => (&[(2, "$var str$"), (1, "$text$")], STRINGS),
-            Self::Boolean => (
-                &[(4, "$var bool$"), (3, "($var int$ % 3 == 0)"), (1, "true"), (1, "false")],
-                BOOLEANS,
-            ),
-            Self::Any => (
-                &[
-                    (4, "$var any$"),
-                    (1, "nil"),
-                    (2, "$var num$"),
-                    (1, "$var str$"),
-                    (1, "$var bool$"),
-                ],
-                ANYTHING,
-            ),
-            Self::Record => (&[(2, "$var rec$"), (1, "$var obj$")], RECORDS),
-            Self::Object => (&[(1, "$var obj$")], OBJECTS),
-            Self::Class => (&[(1, "$var class$")], &[]),
-            Self::List => (&[(1, "$var list$")], LISTS),
-            Self::Function => (&[(1, "$var fun$")], &[]),
-            Self::Thread => (&[(1, "$var co$")], &[]),
+        Kind::String => (&[(2, "$var str$"), (1, "$text$")], STRINGS),
+        Kind::Boolean => {
+            (&[(4, "$var bool$"), (3, "($var int$ % 3 == 0)"), (1, "true"), (1, "false")], BOOLEANS)
         }
+        Kind::Any => (
+            &[(4, "$var any$"), (1, "nil"), (2, "$var num$"), (1, "$var str$"), (1, "$var bool$")],
+            ANYTHING,
+        ),
+        Kind::Record => (&[(2, "$var rec$"), (1, "$var obj$")], RECORDS),
+        Kind::Object => (&[(1, "$var obj$")], OBJECTS),
+        Kind::Class => (&[(1, "$var class$")], &[]),
+        Kind::List => (&[(1, "$var list$")], LISTS),
+        Kind::Function => (&[(1, "$var fun$")], &[]),
+        Kind::Thread => (&[(1, "$var co$")], &[]),
     }
 }
 
-/// The choices of a placeholder that is not a whole expression of some kind.
 #[rustfmt::skip]
-pub fn phrase(name: &str) -> Option<Rules> {
+fn phrase(name: &str) -> Option<Rules> {
     Some(match name {
         "small" => &[(2, "0"), (8, "$nonzero$")],
         "nonzero" => &[(4, "1"), (3, "2"), (2, "3"), (1, "5"), (1, "7"), (1, "64"), (1, "(-1)"), (1, "(-4)"), (1, "128"), (1, "1000")],
@@ -137,11 +85,7 @@ pub fn phrase(name: &str) -> Option<Rules> {
     })
 }
 
-pub const CHARGE_CALL: &str = "budget = budget - 1 if budget < 0 then error('spent', 0) end\n";
-pub const CHARGE_PASS: &str = "budget = budget - 1 if budget < 0 then break end ";
-
-/// Declares a variable of every kind before any is needed.
-pub const PROGRAM: &str = "\
+const PROGRAM: &str = "\
 local budget, busy = 600, {}
 local $new int$, $new num$, $new str$, $new bool$, $new any$ = $small$, $float$, $text$, true
 local $fixed class$ = class(Base)
@@ -276,7 +220,7 @@ const LISTS: Rules = &[
     (1, "({ $int$, ($str$):byte(1, 5) })"),
 ];
 
-pub const SIMPLE_STATEMENTS: Rules = &[
+const SIMPLE_STATEMENTS: Rules = &[
     (8, "log($values$)"),
     (3, "log($num$, $int$)"),
     (2, "log(contents($rec$))"),
@@ -330,7 +274,7 @@ pub const SIMPLE_STATEMENTS: Rules = &[
 
 // A method or metamethod can reach itself through any object, so each checks `busy` first,
 // and stays busy until its variables are closed.
-pub const COMPOUND_STATEMENTS: Rules = &[
+const COMPOUND_STATEMENTS: Rules = &[
     (3, "if $bool$ then$scope$\n$block$\n$end$end"),
     (
         3,

@@ -1,31 +1,40 @@
 //! Writes random Lua programs whose output the language fixes, so that two interpreters can be compared on them.
 //!
-//! A program is the expansion of the templates in `grammar`, and runs inside `driver.lua`. It is:
+//! A program is the expansion of the templates in `general` or `hot`, and runs inside [`DRIVER`]. It is:
 //!
 //! 1. A function of its seed alone.
 //! 2. Valid, and mostly well typed: each variable has a `Kind`, so a program gets far before an error ends it.
-//! 3. Terminating: every loop pass and call spends from one budget, and nothing can call itself unchecked.
+//! 3. Terminating, by the rules of its grammar.
 //! 4. Deterministic: it shows no address, iteration order, NaN sign, border of a table with holes or collector timing.
 
+mod general;
 mod grammar;
+mod hot;
 
 use std::fmt::Write;
 
 use fastrand::Rng;
-use grammar::{Kind, Rules};
+use grammar::{Grammar, Kind, Rules};
 
-/// Below these depths only rules that do not nest are chosen.
-const MAX_EXPRESSION_DEPTH: u32 = 3;
-const MAX_STATEMENT_DEPTH: u32 = 4;
+/// Lua source that defines `run(seed, source)`, which runs one program.
+pub const DRIVER: &str = concat!(include_str!("driver.lua"), include_str!("hot.lua"));
 
-const MAX_BLOCK_STATEMENTS: u32 = 4;
+/// Some changes make a compiled tier assume less for as long as its state lives. Only the last few
+/// of each so many seeds make them, so a process that starts at a multiple of this loses little.
+pub const SEEDS_PER_STATE: u64 = 100;
+const SEEDS_WITH_LASTING_CHANGES: u64 = 16;
 
 /// Once this many statements are written, no more nest. It keeps a program short enough to read.
 const STATEMENT_BUDGET: u32 = 90;
 
 /// The program for `seed`.
 pub fn program(seed: u64) -> String {
+    // The driver runs odd seeds in a coroutine, so the grammars take turns by twos.
+    let grammar = if seed % 4 < 2 { &general::GRAMMAR } else { &hot::GRAMMAR };
     let mut writer = Writer {
+        grammar,
+        makes_lasting_changes: SEEDS_PER_STATE - seed % SEEDS_PER_STATE
+            <= SEEDS_WITH_LASTING_CHANGES,
         rng: Rng::with_seed(seed),
         text: String::new(),
         variables: Vec::new(),
@@ -35,7 +44,7 @@ pub fn program(seed: u64) -> String {
         statement_depth: 0,
         expression_depth: 0,
     };
-    writer.expand(grammar::PROGRAM);
+    writer.expand(grammar.program);
     writer.text
 }
 
@@ -52,6 +61,8 @@ struct Scope {
     /// The number in the label that ends the innermost loop's body, within this function.
     loop_label: Option<u32>,
     has_varargs: bool,
+    /// Whether it is in a function that must not call a stored one, since that could be itself.
+    is_leaf: bool,
 }
 
 /// What one expansion of a template remembers.
@@ -63,6 +74,8 @@ struct Expansion {
 }
 
 struct Writer {
+    grammar: &'static Grammar,
+    makes_lasting_changes: bool,
     rng: Rng,
     text: String,
     variables: Vec<Variable>,
@@ -138,13 +151,20 @@ impl Writer {
             ("fixed", kind) => expansion.visible_from_next_line.push(self.declare(kind, false)),
             ("defined", kind) => expansion.visible_afterwards.push(self.declare(kind, false)),
             ("scope", _) => self.open(scope),
-            ("function", varargs) => {
-                self.open(Scope { has_varargs: varargs == "...", ..Scope::default() })
+            ("function", varargs) => self.open(Scope {
+                has_varargs: varargs == "...",
+                is_leaf: scope.is_leaf,
+                ..Scope::default()
+            }),
+            ("leaf", _) => {
+                self.open(Scope { has_varargs: true, is_leaf: true, ..Scope::default() })
             }
+            ("dispatch", _) if scope.is_leaf => self.expand("$direct$"),
+            ("lasting", _) if !self.makes_lasting_changes => self.expand("$change$"),
             ("end", _) => self.close(),
             ("block", _) => self.block(),
             ("body", _) => {
-                self.write(grammar::CHARGE_CALL);
+                self.write(self.grammar.charge_call);
                 self.block();
             }
             ("loop", _) => self.loop_body(),
@@ -156,7 +176,7 @@ impl Writer {
                 Some(label) => self.write(format_args!("goto next{label}")),
                 None => self.write("log('no loop')"),
             },
-            (name, _) => match grammar::phrase(name) {
+            (name, _) => match (self.grammar.phrase)(name) {
                 Some(rules) => self.choose(rules),
                 None => self.expression(Kind::named(name)),
             },
@@ -180,9 +200,9 @@ impl Writer {
     }
 
     fn expression(&mut self, kind: Kind) {
-        let (leaves, compounds) = kind.rules();
-        let nests =
-            !compounds.is_empty() && self.rng.u32(..=MAX_EXPRESSION_DEPTH) > self.expression_depth;
+        let (leaves, compounds) = (self.grammar.expressions)(kind);
+        let nests = !compounds.is_empty()
+            && self.rng.u32(..=self.grammar.max_expression_depth) > self.expression_depth;
         self.expression_depth += 1;
         self.choose(if nests { compounds } else { leaves });
         self.expression_depth -= 1;
@@ -190,17 +210,17 @@ impl Writer {
 
     fn block(&mut self) {
         self.statement_depth += 1;
-        for index in 0..self.rng.u32(1..=MAX_BLOCK_STATEMENTS) {
+        for index in 0..self.rng.u32(1..=self.grammar.max_block_statements) {
             if index > 0 {
                 self.text.push('\n');
             }
             self.statements += 1;
             let nests = self.statements < STATEMENT_BUDGET
-                && self.rng.u32(..=MAX_STATEMENT_DEPTH) > self.statement_depth;
+                && self.rng.u32(..=self.grammar.max_statement_depth) > self.statement_depth;
             self.choose(if nests {
-                grammar::COMPOUND_STATEMENTS
+                self.grammar.compound_statements
             } else {
-                grammar::SIMPLE_STATEMENTS
+                self.grammar.simple_statements
             });
         }
         self.statement_depth -= 1;
@@ -210,7 +230,7 @@ impl Writer {
     fn loop_body(&mut self) {
         let label = self.fresh_number();
         self.open(Scope { loop_label: Some(label), ..self.scope() });
-        self.write(grammar::CHARGE_PASS);
+        self.write(self.grammar.charge_pass);
         self.write("do\n");
         self.block();
         self.write(format_args!("\nend ::next{label}::"));
