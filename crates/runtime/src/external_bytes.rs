@@ -18,6 +18,7 @@ impl ExternalBytes {
 }
 
 /// Bytes that count toward a VM's memory limit until this is dropped.
+#[derive(Default)]
 pub(crate) struct Charge {
     total: ExternalBytes,
     bytes: usize,

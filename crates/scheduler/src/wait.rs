@@ -114,6 +114,11 @@ impl PendingWaits {
         self.external[source as usize]
     }
 
+    /// That count, for a wait for `source` that is not an [`External`] operation.
+    pub fn of_mut(&mut self, source: Source) -> &mut usize {
+        &mut self.external[source as usize]
+    }
+
     /// Whether any task waits for something that no jump of a virtual clock would bring closer.
     pub fn takes_real_time(&self) -> bool {
         self.external != [0; 3]

@@ -16,6 +16,7 @@ use editor::Terminal;
 use entry::Entry;
 
 use crate::console::write_output;
+use crate::report::Failure;
 use crate::session::Session;
 
 const CHUNK_NAME: &[u8] = b"=stdin";
@@ -95,7 +96,21 @@ impl Repl<'_, '_> {
         self.session.reporter.remember(CHUNK_NAME, entry.text());
         let results = self.scope.run(&mut self.session.lua, CHUNK_NAME, &entry.source());
         let outcome = results.and_then(|results| self.show(results));
-        outcome.map_err(|error| self.session.report("", &error)).is_ok()
+        outcome.map_err(|error| self.report(&error)).is_ok()
+    }
+
+    /// On a terminal, a table that does not describe itself is shown by content.
+    fn report(&mut self, error: &Error) {
+        let mut failure = self.session.explain(error);
+        if let (Some(table @ Value::Table(_)), Failure::Runtime { message, .. }) =
+            (error.value(), &mut failure)
+            && io::stdout().is_terminal()
+            && message == b"(error object is a table value)"
+            && let Ok(content) = inspect::describe(self.session, table)
+        {
+            *message = content.into();
+        }
+        self.session.reporter.report("", &failure);
     }
 
     /// Passes an entry's values to the global `print`.

@@ -116,6 +116,13 @@ fn tables_and_coroutines_are_shown_by_content() {
 }
 
 #[test]
+fn an_error_that_is_a_table_is_shown_by_content() {
+    let (_folder, mut terminal) = Terminal::repl();
+    let report = terminal.enter("error { code = 6 * 7 }");
+    assert!(report.contains("code = 42") && report.contains("stack traceback"), "{report}");
+}
+
+#[test]
 fn ctrl_c_stops_any_code_and_keeps_the_state() {
     let (_folder, mut terminal) = Terminal::repl();
     terminal.enter("local kept = 42; function spin() print(('go'):upper()) while true do end end");

@@ -2,7 +2,7 @@
 
 ---@alias ciranda.Format "l"|"L"|"n"|"a"|integer
 
----A TCP connection, a pipe or standard input.
+---A connection, a pipe, a file or standard input.
 ---@class ciranda.Stream
 local Stream = {}
 
@@ -10,6 +10,11 @@ local Stream = {}
 ---@param ... ciranda.Format
 ---@return any ...
 function Stream:read(...) end
+
+---What has arrived, or nil at the end.
+---@return string? bytes
+---@return string? message
+function Stream:read_some() end
 
 ---Iterates over `read(format)`, and raises failures.
 ---@param format ciranda.Format?
@@ -96,5 +101,16 @@ function net.connect(host, port) end
 ---@return ciranda.UdpSocket?
 ---@return string? message
 function net.udp(host, port) end
+
+---The listener has no `address`.
+---@param path string
+---@return ciranda.Listener?
+---@return string? message
+function net.listen_unix(path) end
+
+---@param path string
+---@return ciranda.Stream?
+---@return string? message
+function net.connect_unix(path) end
 
 return net

@@ -1,13 +1,14 @@
 ---@meta ciranda.process
 
----@alias ciranda.Stdio "pipe"|"inherit"|"null"
+---@alias ciranda.Stdio "pipe"|"inherit"|"null"|ciranda.Stream
 
 ---@class ciranda.SpawnOptions
 ---@field cwd string?
 ---@field env table<string, string|false>? Variables to set, or with `false` to remove.
 ---@field stdin ciranda.Stdio? A pipe by default.
 ---@field stdout ciranda.Stdio? A pipe by default.
----@field stderr ciranda.Stdio? Inherited by default.
+---@field stderr ciranda.Stdio|"stdout"|nil Inherited by default.
+---@field group boolean? Whether the child leads a process group, which is killed with it.
 
 ---@class ciranda.Child
 ---@field pid integer
@@ -37,5 +38,11 @@ local process = {}
 ---@return ciranda.Child?
 ---@return string? message
 function process.spawn(arguments, options) end
+
+---A channel that receives `name` when this process gets that signal.
+---@param name "TERM"|"HUP"|"QUIT"|"USR1"|"USR2"|"WINCH"
+---@return ciranda.Channel?
+---@return string? message
+function process.signal(name) end
 
 return process

@@ -4,6 +4,8 @@
 //! has an object of its own for it.
 
 mod cycles;
+#[cfg(all(feature = "io", unix))]
+mod feed;
 mod local;
 pub(crate) mod message;
 mod queue;
@@ -18,6 +20,8 @@ use std::sync::Arc;
 use ciranda_scheduler::wait::{self, Side, Wait};
 use ciranda_scheduler::{Task, Ticket, is_turn_over};
 use ciranda_vm::{Call, Error, Native, Result, Step, Then, Userdata, Value, Vm};
+#[cfg(all(feature = "io", unix))]
+pub(crate) use feed::{Feed, new_fed};
 use local::Local;
 use message::Message;
 use queue::Queues;

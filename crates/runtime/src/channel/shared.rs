@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use ciranda_scheduler::wait::{self, Side};
+use ciranda_scheduler::wait::{self, Side, Source};
 use ciranda_scheduler::{Task, Ticket, scheduler};
 use ciranda_vm::{Result, Value, Vm};
 use parking_lot::Mutex;
@@ -20,6 +20,8 @@ pub(super) struct Shared(pub Arc<Mutex<Contents>>);
 pub(super) struct Contents {
     pub queues: Queues<Waker>,
     pub messages: VecDeque<Message>,
+    /// Whether the operating system sends to it.
+    pub is_fed: bool,
 }
 
 impl Contents {
@@ -30,10 +32,18 @@ impl Contents {
         });
     }
 
+    /// Counts the tickets that this VM's tasks have taken or, if negative, given up.
+    fn count_tickets(&self, vm: &mut Vm, change: isize) {
+        let pending = &mut scheduler(vm).pending;
+        let count =
+            if self.is_fed { pending.of_mut(Source::Io) } else { &mut pending.shared_channels };
+        *count = count.wrapping_add_signed(change);
+    }
+
     fn admits(&mut self, vm: &mut Vm, side: Side, ticket: &mut Option<Ticket>) -> bool {
         let had_ticket = ticket.is_some();
         let is_admitted = self.queues.admits(side, self.messages.len(), ticket);
-        scheduler(vm).pending.shared_channels -= usize::from(had_ticket && ticket.is_none());
+        self.count_tickets(vm, -isize::from(had_ticket && ticket.is_none()));
         is_admitted
     }
 }
@@ -41,13 +51,16 @@ impl Contents {
 impl Shared {
     /// A channel that has not been [opened](Shared::open) yet.
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Contents { queues: Queues::new(0), messages: VecDeque::new() })))
+        let contents =
+            Contents { queues: Queues::new(0), messages: VecDeque::new(), is_fed: false };
+        Self(Arc::new(Mutex::new(contents)))
     }
 
     /// Takes over from a local channel. `messages` are copies of its values.
     pub fn open(&self, vm: &mut Vm, queues: Queues<Task>, messages: VecDeque<Message>) {
         scheduler(vm).pending.shared_channels += queues.tickets();
-        *self.0.lock() = Contents { queues: queues.map(|task| wait::waker(vm, task)), messages };
+        let queues = queues.map(|task| wait::waker(vm, task));
+        *self.0.lock() = Contents { queues, messages, is_fed: false };
         cycles::register(&self.0);
     }
 
@@ -57,16 +70,16 @@ impl Shared {
     }
 
     pub fn join(&self, vm: &mut Vm, side: Side, task: Task) -> Ticket {
-        scheduler(vm).pending.shared_channels += 1;
         let mut contents = self.0.lock();
+        contents.count_tickets(vm, 1);
         let ticket = contents.queues.side(side).join(wait::waker(vm, task));
         contents.call_waiters(vm);
         ticket
     }
 
     pub fn leave(&self, vm: &mut Vm, side: Side, ticket: Ticket) {
-        scheduler(vm).pending.shared_channels -= 1;
         let mut contents = self.0.lock();
+        contents.count_tickets(vm, -1);
         contents.queues.side(side).leave(ticket);
         contents.call_waiters(vm);
     }

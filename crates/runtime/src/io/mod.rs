@@ -118,6 +118,20 @@ fn perform<T: 'static, F: Future<Output = io::Result<T>> + 'static>(
     start: impl FnOnce(&mut Call, &Arc<Interest>) -> Result<F>,
     finish: impl FnOnce(&mut Call, T) -> Result<Step>,
 ) -> Result<Step> {
+    let subject = |call: &mut Call| call.arg(1).as_str().map(|text| text.as_bytes().to_vec());
+    perform_on(call, (description, subject), start, finish)
+}
+
+/// Says what a failure is about.
+type Subject = fn(&mut Call) -> Option<Vec<u8>>;
+
+/// As [`perform`], but a failure names what `subject` gives.
+fn perform_on<T: 'static, F: Future<Output = io::Result<T>> + 'static>(
+    call: &mut Call,
+    (description, subject): (&'static str, Subject),
+    start: impl FnOnce(&mut Call, &Arc<Interest>) -> Result<F>,
+    finish: impl FnOnce(&mut Call, T) -> Result<Step>,
+) -> Result<Step> {
     let task = wait::current(call)?;
     let mut operation = match wait::take_external::<Operation<T>>(call, task) {
         Some(operation) => operation,
@@ -133,8 +147,8 @@ fn perform<T: 'static, F: Future<Output = io::Result<T>> + 'static>(
         Poll::Pending => wait::for_external(call, task, Source::Io, operation),
         Poll::Ready(Ok(value)) => finish(call, value),
         Poll::Ready(Err(error)) => {
-            let subject = call.arg(1).as_str();
-            return_failure(call, &error, subject.as_ref().map(|subject| subject.as_bytes()))
+            let subject = subject(call);
+            return_failure(call, &error, subject.as_deref())
         }
     }
 }

@@ -69,6 +69,18 @@ pub(crate) struct Message {
 }
 
 impl Message {
+    /// A short string, which no VM is charged for.
+    #[cfg(all(feature = "io", unix))]
+    pub(super) fn text(text: &str) -> Self {
+        let objects = vec![Object::Str(text.as_bytes().into())];
+        Self {
+            values: [Item::Object(0)].into(),
+            objects,
+            chunks: Vec::new(),
+            charge: Charge::default(),
+        }
+    }
+
     /// How many values it has.
     pub fn len(&self) -> usize {
         self.values.len()

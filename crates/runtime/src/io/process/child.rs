@@ -1,6 +1,6 @@
 //! The object of a child process.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::pin::{Pin, pin};
 use std::process::ExitStatus;
@@ -30,7 +30,16 @@ static CHILD: Class = Class {
 
 struct Child {
     process: RefCell<Process>,
+    /// The process group that it leads, until that is killed.
+    group: Cell<Option<u32>>,
     readiness: Readiness,
+}
+
+impl Child {
+    /// Must be called before or right after the wait for the leader, which frees the group's number.
+    fn kill_group(&self) {
+        self.group.take().into_iter().for_each(signal::kill_group);
+    }
 }
 
 enum Process {
@@ -56,15 +65,20 @@ impl Process {
     }
 }
 
-pub(super) fn new(vm: &mut Vm, mut process: tokio::process::Child) -> Result<Userdata> {
+pub(super) fn new(
+    vm: &mut Vm,
+    mut process: tokio::process::Child,
+    has_group: bool,
+) -> Result<Userdata> {
     let pid = process.id().map(i64::from);
+    let group = Cell::new(process.id().filter(|_| has_group));
     let pipes = [
-        process.stdin.take().map(|pipe| Device::Sink(Box::pin(pipe))),
-        process.stdout.take().map(|pipe| Device::Source(Box::pin(pipe))),
-        process.stderr.take().map(|pipe| Device::Source(Box::pin(pipe))),
+        process.stdin.take().map(Device::ChildInput),
+        process.stdout.take().map(Device::ChildOutput),
+        process.stderr.take().map(Device::ChildErrors),
     ];
     let child =
-        Child { process: Process::Running(process).into(), readiness: Readiness::default() };
+        Child { process: Process::Running(process).into(), group, readiness: Readiness::default() };
     let child = CHILD.instance(vm, child, FIELDS.len())?;
     vm.set_userdata_slot(child, pipes.len(), pid.into());
     for (slot, pipe) in pipes.into_iter().enumerate() {
@@ -89,7 +103,10 @@ fn wait(call: &mut Call) -> Result<Step> {
     readiness::begin(call)?;
     let poll = |context: &mut Context| child.process.borrow_mut().poll_end(context);
     match child.readiness.attempt(call, "for a process", poll)? {
-        Attempt::Done(status) => return_exit_status(call, status),
+        Attempt::Done(status) => {
+            child.kill_group();
+            return_exit_status(call, status)
+        }
         Attempt::Suspended(step) => Ok(step),
     }
 }
@@ -97,8 +114,9 @@ fn wait(call: &mut Call) -> Result<Step> {
 /// `child:kill(signal)`
 fn kill(call: &mut Call) -> Result<Step> {
     let (object, signal) = (CHILD.this::<Child>(call)?, signal::from_arg(call, 2)?);
-    let outcome = match &mut *data::<Child>(&object).process.borrow_mut() {
-        Process::Running(child) => signal::send(child, signal),
+    let child = data::<Child>(&object);
+    let outcome = match &mut *child.process.borrow_mut() {
+        Process::Running(process) => signal::send(process, child.group.get().is_some(), signal),
         // Its number may be another process's by now.
         _ => Ok(()),
     };
@@ -111,6 +129,7 @@ fn close(call: &mut Call) -> Result<Step> {
     let pipes = (0..FIELDS.len()).filter_map(|slot| object.slot(slot)?.as_userdata());
     pipes.for_each(|pipe| stream::close_object(call, pipe));
     let child = data::<Child>(&object);
+    child.kill_group();
     let mut is_killed = true;
     let closed = match (child.process.replace(Process::Ended(None)), reactor()) {
         (Process::Running(mut process), Ok(reactor)) => {
@@ -132,7 +151,7 @@ mod signal {
     use std::io;
 
     use ciranda_vm::{Call, Result};
-    use nix::sys::signal::{Signal, kill};
+    use nix::sys::signal::{Signal, kill, killpg};
     use nix::unistd::Pid;
 
     /// A signal's number, or its name with or without `SIG`. By default it is `KILL`.
@@ -148,8 +167,20 @@ mod signal {
         signal.map_err(|_| call.arg_error(n, &format!("unknown signal '{name}'")))
     }
 
-    pub fn send(child: &mut tokio::process::Child, signal: Signal) -> io::Result<()> {
-        Ok(child.id().map_or(Ok(()), |pid| kill(Pid::from_raw(pid.cast_signed()), signal))?)
+    pub fn send(
+        child: &mut tokio::process::Child,
+        to_group: bool,
+        signal: Signal,
+    ) -> io::Result<()> {
+        let Some(pid) = child.id().map(|pid| Pid::from_raw(pid.cast_signed())) else {
+            return Ok(());
+        };
+        Ok(if to_group { killpg(pid, signal) } else { kill(pid, signal) }?)
+    }
+
+    pub fn kill_group(leader: u32) {
+        // It may have no members left.
+        let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
     }
 }
 
@@ -163,7 +194,9 @@ mod signal {
         ciranda_stdlib::support::arg_choice(call, n, Some(()), &[("KILL", ())]).map(|()| Kill)
     }
 
-    pub fn send(child: &mut tokio::process::Child, _: Kill) -> std::io::Result<()> {
+    pub fn send(child: &mut tokio::process::Child, _: bool, _: Kill) -> std::io::Result<()> {
         child.start_kill()
     }
+
+    pub fn kill_group(_: u32) {}
 }

@@ -1,15 +1,16 @@
 //! `ciranda.process`: child processes, started from a list of arguments, and standard input.
 
 mod child;
+mod signals;
+mod stdio;
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::Stdio;
 
 use ciranda_stdlib::os_string;
 use ciranda_vm::{Call, Kind, Native, Result, Step, Table, Value, Vm};
+use stdio::{Target, Targets};
 use tokio::process::Command;
-use tokio::runtime::Handle;
 
 use super::return_failure;
 use super::stream::{self, Device};
@@ -18,25 +19,31 @@ use crate::external_bytes::Charge;
 static SPAWN: Native = Native::new("spawn", spawn);
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let module = ciranda_stdlib::library(vm, &[&SPAWN])?;
+    let module = ciranda_stdlib::library(vm, &[&SPAWN, &signals::SIGNAL])?;
     let stdin = stream::new(vm, Device::StandardInput)?;
     vm.raw_set_field(module, "stdin", stdin)?;
     Ok(module)
+}
+
+/// The options that a [`Command`] does not hold.
+#[derive(Default)]
+struct Options {
+    targets: Targets,
+    has_group: bool,
 }
 
 /// `process.spawn(arguments, options)`
 fn spawn(call: &mut Call) -> Result<Step> {
     let mut charge = Charge::new(call);
     let mut command = arg_command(call, &mut charge)?;
-    if !call.arg(2).is_nil() {
-        apply_options(call, &mut command, &mut charge)?;
-    }
+    let Options { targets, has_group } = match call.arg(2).is_nil() {
+        true => Options::default(),
+        false => apply_options(call, &mut command, &mut charge)?,
+    };
     call.commit();
     // The child may write to the same place.
     ciranda_stdlib::flush_output();
-    let process = match call
-        .unlocked(|| super::reactor().map(Handle::enter).and_then(|_tokio| command.spawn()))
-    {
+    let process = match targets.spawn(call, &mut command) {
         Ok(process) => process,
         Err(error) => {
             // The system gives the same error for a missing folder as for a missing program.
@@ -45,7 +52,7 @@ fn spawn(call: &mut Call) -> Result<Step> {
             return return_failure(call, &error, Some(subject.as_encoded_bytes()));
         }
     };
-    let child = child::new(call, process)?;
+    let child = child::new(call, process, has_group)?;
     call.ret1(child)
 }
 
@@ -72,29 +79,43 @@ fn arg_command(call: &mut Call, charge: &mut Charge) -> Result<Command> {
     for index in 2..=length {
         command.arg(item(index)?);
     }
-    command.stdin(Stdio::piped()).stdout(Stdio::piped());
     Ok(command)
 }
 
-fn apply_options(call: &mut Call, command: &mut Command, charge: &mut Charge) -> Result<()> {
+fn apply_options(call: &mut Call, command: &mut Command, charge: &mut Charge) -> Result<Options> {
+    let mut chosen = Options::default();
     let (options, mut key) = (call.arg_table(2)?, Value::NIL);
     while let Some((next, value)) = call.next(options, key)? {
         key = next;
         let name = word(key, charge)?.unwrap_or_else(|| key.type_name().into());
-        let invalid = |expected| {
+        let invalid = |expected: &str| {
             call.arg_error(2, &format!("option '{}' must be {expected}", name.display()))
         };
-        let stdio = || match value.as_str().as_ref().map(|mode| mode.as_bytes()) {
-            Some(b"pipe") => Ok(Stdio::piped()),
-            Some(b"inherit") => Ok(Stdio::inherit()),
-            Some(b"null") => Ok(Stdio::null()),
-            _ => Err(invalid("'pipe', 'inherit' or 'null'")),
+        let target = |is_input| {
+            let stream =
+                if is_input { "a file or pipe to read" } else { "a file or pipe to write" };
+            Target::from_value(value, is_input)
+                .ok_or_else(|| invalid(&format!("'pipe', 'inherit', 'null' or {stream}")))
         };
         match name.as_encoded_bytes() {
-            b"stdin" => command.stdin(stdio()?),
-            b"stdout" => command.stdout(stdio()?),
-            b"stderr" => command.stderr(stdio()?),
-            b"cwd" => command.current_dir(word(value, charge)?.ok_or_else(|| invalid("a string"))?),
+            b"stdin" => chosen.targets.stdin = target(true)?,
+            b"stdout" => chosen.targets.stdout = target(false)?,
+            b"stderr" if value.as_str().is_some_and(|mode| mode.as_bytes() == b"stdout") => {
+                chosen.targets.stderr = Target::Output;
+            }
+            b"stderr" => chosen.targets.stderr = target(false)?,
+            #[cfg(unix)]
+            b"group" => match value.kind() {
+                Kind::Bool(true) => {
+                    chosen.has_group = true;
+                    command.process_group(0);
+                }
+                Kind::Bool(false) => {}
+                _ => return Err(invalid("a boolean")),
+            },
+            b"cwd" => {
+                command.current_dir(word(value, charge)?.ok_or_else(|| invalid("a string"))?);
+            }
             b"env" => {
                 let applied = value
                     .as_table()
@@ -102,12 +123,12 @@ fn apply_options(call: &mut Call, command: &mut Command, charge: &mut Charge) ->
                 applied
                     .transpose()?
                     .flatten()
-                    .ok_or_else(|| invalid("a table of names and strings"))?
+                    .ok_or_else(|| invalid("a table of names and strings"))?;
             }
             _ => return Err(call.arg_error(2, &format!("unknown option '{}'", name.display()))),
-        };
+        }
     }
-    Ok(())
+    Ok(chosen)
 }
 
 /// Gives `None` if an entry is neither a variable to set nor one to remove.

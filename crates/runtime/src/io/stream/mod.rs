@@ -1,6 +1,7 @@
-//! Streams: TCP connections, pipes and standard input.
+//! Streams: connections, pipes, files and standard input.
 
 mod buffer;
+mod file;
 mod read;
 mod stdin;
 mod write;
@@ -13,15 +14,17 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use buffer::{Buffer, Scanner};
-use ciranda_vm::{Call, Native, Result, Step, Userdata, Vm};
-use read::{LINES, READ};
+use ciranda_vm::{Call, Native, Result, Step, Userdata, Value, Vm};
+pub(super) use file::File;
+use read::{LINES, READ, READ_SOME};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use write::{Output, SHUTDOWN, WRITE};
 
 use super::readiness::Readiness;
 use super::{closed, return_address};
-use crate::class::{Class, data};
+use crate::class::{Class, data, holding};
 
 /// What a stream holds outside the heap, besides its buffers.
 const STREAM_BYTES: usize = 768;
@@ -31,14 +34,18 @@ static ADDRESS: Native = Native::new("address", |call| address(call, TcpStream::
 static PEER: Native = Native::new("peer", |call| address(call, TcpStream::peer_addr));
 static STREAM: Class = Class {
     name: "stream",
-    methods: &[&READ, &LINES, &WRITE, &SHUTDOWN, &CLOSE, &ADDRESS, &PEER],
+    methods: &[&READ, &READ_SOME, &LINES, &WRITE, &SHUTDOWN, &CLOSE, &ADDRESS, &PEER],
     metamethods: &[("__close", &CLOSE)],
 };
 
 pub(super) enum Device {
     Tcp(TcpStream),
-    Source(Pin<Box<dyn AsyncRead + Send>>),
-    Sink(Pin<Box<dyn AsyncWrite + Send>>),
+    #[cfg(unix)]
+    Unix(tokio::net::UnixStream),
+    ChildInput(ChildStdin),
+    ChildOutput(ChildStdout),
+    ChildErrors(ChildStderr),
+    File(File),
     /// Its bytes are in the buffer of `io.stdin`.
     StandardInput,
     Closed,
@@ -48,8 +55,12 @@ impl Device {
     fn poll_read(&mut self, context: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
         match self {
             Device::Tcp(socket) => Pin::new(socket).poll_read(context, into),
-            Device::Source(source) => source.as_mut().poll_read(context, into),
-            Device::Sink(_) | Device::StandardInput => {
+            #[cfg(unix)]
+            Device::Unix(socket) => Pin::new(socket).poll_read(context, into),
+            Device::ChildOutput(pipe) => Pin::new(pipe).poll_read(context, into),
+            Device::ChildErrors(pipe) => Pin::new(pipe).poll_read(context, into),
+            Device::File(file) if !file.is_writable => file.poll_read(context, into),
+            Device::ChildInput(_) | Device::File(_) | Device::StandardInput => {
                 Poll::Ready(Err(io::Error::other("the stream is not readable")))
             }
             Device::Closed => Poll::Ready(Err(closed())),
@@ -59,11 +70,12 @@ impl Device {
     fn writer(&mut self) -> io::Result<Pin<&mut (dyn AsyncWrite + Send)>> {
         match self {
             Device::Tcp(socket) => Ok(Pin::<&mut TcpStream>::new(socket)),
-            Device::Sink(sink) => Ok(sink.as_mut()),
-            Device::Source(_) | Device::StandardInput => {
-                Err(io::Error::other("the stream is not writable"))
-            }
+            #[cfg(unix)]
+            Device::Unix(socket) => Ok(Pin::<&mut tokio::net::UnixStream>::new(socket)),
+            Device::ChildInput(pipe) => Ok(Pin::<&mut ChildStdin>::new(pipe)),
+            Device::File(file) if file.is_writable => Ok(Pin::<&mut File>::new(file)),
             Device::Closed => Err(closed()),
+            _ => Err(io::Error::other("the stream is not writable")),
         }
     }
 }
@@ -119,7 +131,53 @@ fn address(call: &mut Call, ask: fn(&TcpStream) -> io::Result<SocketAddr>) -> Re
     let address = match &*data::<Stream>(&object).device.borrow() {
         Device::Tcp(socket) => ask(socket),
         Device::Closed => Err(closed()),
+        #[cfg(unix)]
+        Device::Unix(_) => Err(io::Error::other("a Unix socket has no host or port")),
         _ => Err(io::Error::other("the stream is not a socket")),
     };
     return_address(call, address)
+}
+
+#[cfg(unix)]
+pub(super) type Descriptor = std::os::fd::OwnedFd;
+#[cfg(windows)]
+pub(super) type Descriptor = std::os::windows::io::OwnedHandle;
+
+/// `value`, if it is an open file or pipe that a child could read, or else write.
+pub(super) fn for_child(value: Value, is_input: bool) -> Option<Userdata> {
+    holding::<Stream>(value).filter(|object| match &*data::<Stream>(object).device.borrow() {
+        Device::File(file) => file.is_writable != is_input,
+        Device::ChildInput(_) => !is_input,
+        Device::ChildOutput(_) | Device::ChildErrors(_) => is_input,
+        _ => false,
+    })
+}
+
+/// A descriptor for a child. A file stays open. A pipe is closed, so that its other end sees the
+/// child's end.
+pub(super) fn hand_over(vm: &mut Vm, object: Userdata) -> io::Result<Descriptor> {
+    let stream = data::<Stream>(&object);
+    let is_busy = matches!(&*stream.device.borrow(), Device::File(file) if file.is_busy());
+    if is_busy || !stream.input.borrow().bytes().is_empty() || stream.output.borrow().bytes > 0 {
+        return Err(io::Error::other("a stream for the child has bytes in its buffer"));
+    }
+    if let Device::File(file) = &*stream.device.borrow() {
+        return file.duplicate().map(Descriptor::from);
+    }
+    let device = stream.device.replace(Device::Closed);
+    close_object(vm, object);
+    macro_rules! descriptor {
+        ($pipe:expr) => {{
+            #[cfg(unix)]
+            return $pipe.into_owned_fd();
+            #[cfg(windows)]
+            return $pipe.into_owned_handle();
+        }};
+    }
+    match device {
+        Device::ChildInput(pipe) => descriptor!(pipe),
+        Device::ChildOutput(pipe) => descriptor!(pipe),
+        Device::ChildErrors(pipe) => descriptor!(pipe),
+        _ => Err(closed()),
+    }
 }

@@ -24,6 +24,7 @@ const READ_SIZE: usize = 16 << 10;
 const MAX_FORMATS: usize = 250;
 
 pub(super) static READ: Native = Native::new("read", read);
+pub(super) static READ_SOME: Native = Native::new("read_some", read_some);
 pub(super) static LINES: Native = Native::new("lines", lines);
 
 /// The bytes that a stream has received and not yet handed out.
@@ -88,6 +89,30 @@ fn read(call: &mut Call) -> Result<Step> {
                 Attempt::Done(Err(error)) => return return_failure(call, &error, None),
                 Attempt::Suspended(step) => return Ok(step),
             },
+        }
+    }
+}
+
+/// `s:read_some()`
+fn read_some(call: &mut Call) -> Result<Step> {
+    let object = STREAM.this::<Stream>(call)?;
+    let stream = data::<Stream>(&object);
+    readiness::begin(call)?;
+    loop {
+        let mut received = stream.received(call);
+        let count = received.bytes().len();
+        if count > 0 || stream.scanner.borrow().has_ended {
+            call.charge(count / BYTES_PER_FUEL);
+            call.make_room(count)?;
+            let text = (count > 0).then(|| call.string(received.bytes())).transpose()?;
+            received.consume(count);
+            stream.scanner.take();
+            return call.ret1(text);
+        }
+        match fill(call, object, received)? {
+            Attempt::Done(Ok(_)) => {}
+            Attempt::Done(Err(error)) => return return_failure(call, &error, None),
+            Attempt::Suspended(step) => return Ok(step),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
+use std::task::Context;
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Native, Result, Step, Userdata};
@@ -153,7 +154,12 @@ fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attemp
         // The queue has not grown.
         let _ = account(call, object);
     }
-    Ok(Attempt::Done(Ok(())))
+    if !matches!(*stream.device.borrow(), Device::File(_)) {
+        return Ok(Attempt::Done(Ok(())));
+    }
+    // The last bytes are still on their way.
+    let flush = |context: &mut Context| stream.device.borrow_mut().writer()?.poll_flush(context);
+    stream.readiness.attempt(call, "to write", flush)
 }
 
 /// `s:shutdown()`
@@ -169,7 +175,9 @@ fn shutdown(call: &mut Call) -> Result<Step> {
     };
     match attempt {
         // Only closing ends a pipe.
-        Attempt::Done(Ok(())) if matches!(*stream.device.borrow(), Device::Sink(_)) => close(call),
+        Attempt::Done(Ok(())) if matches!(*stream.device.borrow(), Device::ChildInput(_)) => {
+            close(call)
+        }
         Attempt::Done(Ok(())) => call.ret1(true),
         Attempt::Done(Err(error)) => return_failure(call, &error, None),
         Attempt::Suspended(step) => Ok(step),

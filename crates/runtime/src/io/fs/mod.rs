@@ -1,4 +1,7 @@
-//! `ciranda.fs`: whole files and directories, handled on a pool of threads.
+//! `ciranda.fs`: files and directories, handled on a pool of threads.
+
+mod change;
+mod temporary;
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
@@ -11,7 +14,8 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, MAX_STRING_LENGTH, Native, Result, Step, Table, Vm};
 
 use super::interest::Interest;
-use super::{blocking, perform};
+use super::stream::{self, Device};
+use super::{blocking, perform, return_failure};
 use crate::external_bytes::Charge;
 
 /// How much of a file is read between two looks at the memory limit.
@@ -23,10 +27,17 @@ const DEVICE_WRITE_SIZE: usize = 4 << 10;
 static READ: Native = Native::new("read", read);
 static WRITE: Native = Native::new("write", write);
 static LIST: Native = Native::new("list", list);
-static STAT: Native = Native::new("stat", stat);
+static STAT: Native = Native::new("stat", |call| stat(call, |path| fs::metadata(path)));
+static LSTAT: Native = Native::new("lstat", |call| stat(call, |path| fs::symlink_metadata(path)));
+static OPEN: Native = Native::new("open", open_stream);
+static READLINK: Native = Native::new("readlink", readlink);
+static CWD: Native = Native::new("cwd", cwd);
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    ciranda_stdlib::library(vm, &[&READ, &WRITE, &LIST, &STAT])
+    use change::{CHDIR, COPY, LINK, MKDIR, REMOVE, RENAME, REPLACE, SYMLINK};
+    let looks = [&READ, &LIST, &STAT, &LSTAT, &READLINK, &CWD];
+    let changes = [&WRITE, &REPLACE, &MKDIR, &RENAME, &REMOVE, &COPY, &LINK, &SYMLINK, &CHDIR];
+    ciranda_stdlib::library(vm, &[&looks[..], &changes, &[&OPEN, &temporary::TEMPDIR]].concat())
 }
 
 /// What work on the pool has from its task.
@@ -143,25 +154,69 @@ fn list(call: &mut Call) -> Result<Step> {
     )
 }
 
-/// `fs.stat(path)`
-fn stat(call: &mut Call) -> Result<Step> {
+/// `fs.open(path, mode)`
+fn open_stream(call: &mut Call) -> Result<Step> {
     let start = |call: &mut Call, interest: &Arc<Interest>| {
-        Ok(Request::new(call, interest)?.run(|_, path| fs::metadata(path)))
+        let request = Request::new(call, interest)?;
+        let modes = [("r", (false, false)), ("w", (true, false)), ("a", (true, true))];
+        let (writes, appends) = arg_choice(call, 2, Some((false, false)), &modes)?;
+        Ok(request.run(move |request, path| {
+            let mut options = File::options();
+            options.read(!writes).write(writes).create(writes).append(appends);
+            let open = || options.clone().truncate(writes && !appends).open(path);
+            let may_block = fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
+            let file = if may_block { open() } else { request.interest.commit(open) }?;
+            Ok(stream::File::new(file, writes))
+        }))
+    };
+    perform(call, "for a file", start, |call, (file, _)| {
+        let stream = stream::new(call, Device::File(file))?;
+        call.ret1(stream)
+    })
+}
+
+fn return_path(call: &mut Call, path: &Path) -> Result<Step> {
+    let path = call.string(path.as_os_str().as_encoded_bytes())?;
+    call.ret1(path)
+}
+
+/// `fs.readlink(path)`
+fn readlink(call: &mut Call) -> Result<Step> {
+    let start = |call: &mut Call, interest: &Arc<Interest>| {
+        Ok(Request::new(call, interest)?.run(|_, path| fs::read_link(path)))
+    };
+    perform(call, "for a file", start, |call, (target, _)| return_path(call, &target))
+}
+
+/// `fs.cwd()`
+fn cwd(call: &mut Call) -> Result<Step> {
+    match std::env::current_dir() {
+        Ok(path) => return_path(call, &path),
+        Err(error) => return_failure(call, &error, None),
+    }
+}
+
+/// `fs.stat(path)` and `fs.lstat(path)`
+fn stat(call: &mut Call, ask: fn(&Path) -> io::Result<Metadata>) -> Result<Step> {
+    let start = |call: &mut Call, interest: &Arc<Interest>| {
+        Ok(Request::new(call, interest)?.run(move |_, path| ask(path)))
     };
     perform(call, "for a file", start, |call, (metadata, _): (Metadata, _)| {
         let kind = match metadata.file_type() {
             kind if kind.is_file() => "file",
             kind if kind.is_dir() => "directory",
+            kind if kind.is_symlink() => "link",
             _ => "other",
         };
         let modified = metadata.modified().ok().map(|time| match time.duration_since(UNIX_EPOCH) {
-            Ok(after) => after.as_secs().cast_signed(),
-            Err(before) => -before.duration().as_secs_f64().ceil() as i64,
+            Ok(after) => after.as_secs_f64(),
+            Err(before) => -before.duration().as_secs_f64(),
         });
-        let stat = call.table(0, 4)?;
+        let stat = call.table(0, 5)?;
         set_text_field(call, stat, "kind", kind.as_bytes())?;
         call.raw_set_field(stat, "size", metadata.len().cast_signed())?;
-        call.raw_set_field(stat, "modified", modified)?;
+        call.raw_set_field(stat, "modified", modified.map(|time| time.floor() as i64))?;
+        call.raw_set_field(stat, "mtime", modified)?;
         call.raw_set_field(stat, "readonly", metadata.permissions().readonly())?;
         call.ret1(stat)
     })

@@ -1,4 +1,6 @@
-//! `ciranda.net`: TCP listeners and connections, and UDP sockets.
+//! `ciranda.net`: listeners and connections, and UDP sockets.
+
+mod unix;
 
 use std::cell::RefCell;
 use std::io;
@@ -12,7 +14,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 
 use super::readiness::{self, Attempt, Readiness};
 use super::stream::{self, Device};
-use super::{blocking, closed, perform, return_address, return_failure};
+use super::{blocking, closed, perform_on, return_address, return_failure};
 use crate::class::{Class, data, text};
 use crate::external_bytes::Charge;
 
@@ -51,7 +53,7 @@ static UDP_SOCKET: Class = Class {
 };
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    ciranda_stdlib::library(vm, &[&LISTEN, &CONNECT, &UDP])
+    ciranda_stdlib::library(vm, &[&LISTEN, &CONNECT, &UDP, &unix::LISTEN, &unix::CONNECT])
 }
 
 /// A listener or a UDP socket.
@@ -89,6 +91,15 @@ fn arg_endpoint(call: &mut Call, n: usize) -> Result<(String, u16)> {
     Ok((host.to_owned(), port.try_into().map_err(|_| call.arg_error(n + 1, "port out of range"))?))
 }
 
+/// Arguments `N` and `N + 1`, as `host:port`.
+fn endpoint_name<const N: usize>(call: &mut Call) -> Option<Vec<u8>> {
+    let (host, port) = arg_endpoint(call, N).ok()?;
+    Some(
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+            .into(),
+    )
+}
+
 fn no_address() -> io::Error {
     io::Error::other("the name has no suitable address")
 }
@@ -120,7 +131,9 @@ fn listen(call: &mut Call) -> Result<Step> {
         Err(failure)
     }
     let start = |call: &mut Call, _: &_| arg_endpoint(call, 1).map(bind);
-    perform(call, "for a name", start, |call, listener| return_socket(call, &LISTENER, listener))
+    perform_on(call, ("for a name", endpoint_name::<1>), start, |call, listener| {
+        return_socket(call, &LISTENER, listener)
+    })
 }
 
 /// `net.connect(host, port)`
@@ -129,7 +142,7 @@ fn connect(call: &mut Call) -> Result<Step> {
         TcpStream::connect(&resolve(endpoint).await?[..]).await
     }
     let start = |call: &mut Call, _: &_| arg_endpoint(call, 1).map(connect_to);
-    perform(call, "to connect", start, return_connection)
+    perform_on(call, ("to connect", endpoint_name::<1>), start, return_connection)
 }
 
 /// `net.udp(host, port)`
@@ -138,7 +151,9 @@ fn udp(call: &mut Call) -> Result<Step> {
         UdpSocket::bind(&resolve(endpoint).await?[..]).await
     }
     let start = |call: &mut Call, _: &_| arg_endpoint(call, 1).map(bind);
-    perform(call, "for a name", start, |call, socket| return_socket(call, &UDP_SOCKET, socket))
+    perform_on(call, ("for a name", endpoint_name::<1>), start, |call, socket| {
+        return_socket(call, &UDP_SOCKET, socket)
+    })
 }
 
 /// The whole of a method that waits until `poll` is ready.
@@ -201,7 +216,7 @@ fn send(call: &mut Call) -> Result<Step> {
             socket.send_to(&datagram, target.ok_or_else(no_address)?).await
         })
     };
-    perform(call, "to send a datagram", start, |call, _| call.ret1(true))
+    perform_on(call, ("to send a datagram", endpoint_name::<3>), start, |call, _| call.ret1(true))
 }
 
 /// `socket:address()`

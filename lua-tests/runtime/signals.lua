@@ -1,0 +1,23 @@
+-- Signals as channels.
+
+local command, process = require "command", require "ciranda.process"
+
+local child <close> = assert(process.spawn { command.path, "-e", [[
+  local process, task = require "ciranda.process", require "ciranda.task"
+  io.stdout:setvbuf "no"
+  local stop, reload = process.signal "TERM", process.signal "HUP"
+  print "ready"
+  print(stop:recv())
+  print(task.select { stop, reload })
+  stop:close()
+  print "closed"
+  task.sleep(1000)
+]] })
+for _, step in ipairs { { "ready", "TERM" }, { "TERM", "HUP" }, { "2\tHUP" }, { "closed", "TERM" } } do
+  assert(child.stdout:read() == step[1])
+  assert(not step[2] or child:kill(step[2]))
+end
+local _, how, number = child:wait()
+assert(how == "signal" and number == 15)
+assert(not pcall(process.signal, "KILL") and not pcall(process.signal))
+print "ok"
