@@ -1,33 +1,44 @@
--- Keeps 5 million objects alive and makes garbage for three whole collections, reading the clock as it goes.
--- A pause is the CPU time of one batch of allocations, of which the batch's own work is a few microseconds.
+-- Keeps a large heap alive and replaces parts of it, reading the clock as it goes: `pauses.lua MODE HEAP`.
+-- The heap is 5 million `tables`, or a million suspended `coroutines`. The run lasts until as much garbage has been made
+-- as three major cycles take. A pause is the CPU time of one batch, of which its own work is a few microseconds.
 
-local ROWS, COLUMNS = 5000, 1000
-local CYCLES, BATCH = 3, 50
+local mode, kind = arg[1], arg[2]
+local COLUMNS, BATCH, TURNOVERS = 1000, 50, 3
 
-collectgarbage("incremental")
+local function wait(value)
+  while true do value = coroutine.yield(value) end
+end
+
+local heaps = {
+  tables = { rows = 5000, make = function(i) return { i } end },
+  coroutines = {
+    rows = 1000,
+    make = function(i)
+      local co = coroutine.create(wait)
+      coroutine.resume(co, i)
+      return co
+    end,
+  },
+}
+local rows, make = heaps[kind].rows, heaps[kind].make
+
+collectgarbage(mode)
 local live = {}
-for row = 1, ROWS do
+for row = 1, rows do
   local cells = {}
-  for column = 1, COLUMNS do cells[column] = { column } end
+  for column = 1, COLUMNS do cells[column] = make(column) end
   live[row] = cells
 end
 collectgarbage()
 
-local cycles = 0
-local function count_cycles()
-  setmetatable({}, { __gc = function() cycles = cycles + 1; count_cycles() end })
-end
-count_cycles()
-
 -- Batches are counted by their length in microseconds, so that recording them makes little garbage.
-local counts, batches, clock = {}, 0, os.clock
-while cycles < CYCLES do
-  local cells = live[batches % ROWS + 1]
+local counts, batches, clock = {}, TURNOVERS * rows * COLUMNS // BATCH * 5 // 4, os.clock
+for batch = 1, batches do
+  local cells, first = live[batch % rows + 1], batch // rows * BATCH % COLUMNS
   local start = clock()
-  for i = 1, BATCH do cells[i] = { i } end
+  for i = first + 1, first + BATCH do cells[i] = make(i) end
   local micros = math.floor((clock() - start) * 1e6)
   counts[micros] = (counts[micros] or 0) + 1
-  batches = batches + 1
 end
 
 local lengths = {}

@@ -37,12 +37,18 @@ const fn measure(
     Measure { name, title, take, summarise: std::convert::identity }
 }
 
-static MEASURES: [Measure; 6] = [
+static MEASURES: [Measure; 8] = [
     measure("startup", "Start-up", startup),
     measure("compile", "Compilation", |lua| figures(&probe(lua, "compile", &[])?)),
     measure("memory", "Bytes per object, of a million held in an array", memory),
     measure("pauses", "Collector pauses with 5 million live objects", |lua| {
-        figures(&probe(lua, "pauses", &[])?)
+        figures(&probe(lua, "pauses", &["generational", "tables"])?)
+    }),
+    measure("pauses_incremental", "The same in incremental mode", |lua| {
+        figures(&probe(lua, "pauses", &["incremental", "tables"])?)
+    }),
+    measure("pauses_coroutines", "Collector pauses with a million suspended coroutines", |lua| {
+        figures(&probe(lua, "pauses", &["generational", "coroutines"])?)
     }),
     Measure { summarise: with_ratios, ..measure("growth", "Cost at ten times the size", growth) },
     measure("stress", "Scripts that check their own growth, in seconds", stress),

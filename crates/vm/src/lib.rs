@@ -7,6 +7,7 @@
 //! lasts until that VM's next safe point unless the collector can reach it**: from a stack slot, an
 //! [`Anchor`] or another reachable object. The heap never moves. The methods that are safe points
 //! say so; nothing else collects, so a native function holds values with no rooting.
+//! Debug builds check this: see `collector/rooting.rs`.
 
 mod api;
 pub mod builtins;

@@ -33,6 +33,7 @@ impl Call {
     /// The top frame must be a native function's.
     #[inline(always)]
     pub(crate) fn of(vm: &mut Vm) -> &mut Call {
+        vm.heap.collector.forget_held();
         // SAFETY: `Call` is a transparent wrapper.
         unsafe { &mut *std::ptr::from_mut(vm).cast() }
     }
@@ -166,6 +167,7 @@ impl Call {
             return Value::NIL;
         }
         self.thread.top.set(first);
+        self.heap.collector.note_held(first.get().as_object());
         first.get()
     }
 

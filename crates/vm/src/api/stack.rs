@@ -117,6 +117,7 @@ impl Vm {
     pub fn pop(&mut self) -> Value {
         self.place(self.top()).map_or(Value::NIL, |last| {
             self.thread.top.set(last);
+            self.heap.collector.note_held(last.get().as_object());
             last.get()
         })
     }

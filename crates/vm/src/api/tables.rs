@@ -14,7 +14,7 @@ impl Vm {
     /// An empty table for so many fields that no other table will have, so it makes no shapes.
     pub fn map(&mut self, fields: usize) -> Result<Table> {
         let table = self.table(0, 0)?;
-        table.rebuild_dictionary(&mut self.heap, fields).map(|_| table)
+        table.start_dictionary(&mut self.heap, fields).map(|_| table)
     }
 
     /// `rawget(table, key)`.

@@ -93,6 +93,7 @@ impl Vm {
     /// Makes `anchor` keep another value.
     #[inline]
     pub fn set_anchored(&mut self, anchor: Anchor, value: Value) {
+        value.assert_rooted();
         let collector = &mut self.heap.collector;
         collector.anchors.values[anchor.0 as usize] = value;
         if value.as_object().is_some_and(|object| !collector.is_marked(object))

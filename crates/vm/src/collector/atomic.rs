@@ -47,6 +47,7 @@ impl Vm {
             collector.touched.shrink_to(KEPT_LIST_CAPACITY);
             collector.rescanning.shrink_to(KEPT_LIST_CAPACITY);
         }
+        collector.forget_held();
         collector.cycles += 1;
         collector.tracks_young = collector.settings.generational;
         collector.phase = Phase::Sweeping;

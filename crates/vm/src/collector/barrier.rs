@@ -23,6 +23,7 @@ impl Collector {
     /// Must follow every store of `value` into `holder`.
     #[inline(always)]
     pub(crate) fn barrier(&mut self, holder: Object, value: Value) {
+        value.assert_rooted();
         if let Some(stored) = value.as_object()
             && holder.is_watched()
         {
@@ -39,6 +40,8 @@ impl Collector {
     /// As [`Collector::barrier`], for the value in one of `holder`'s slots. Better for a large table.
     #[inline(always)]
     pub(crate) fn barrier_at(&mut self, holder: Object, slot: Slot) {
+        holder.assert_rooted();
+        slot.get().assert_rooted();
         if let Some(stored) = slot.get().as_object()
             && holder.is_watched()
         {

@@ -18,11 +18,21 @@ impl Vm {
     /// Lets the collector take a step, if one is due. [SAFE POINT]
     #[inline(always)]
     pub fn safe_point(&mut self) -> Result<()> {
+        self.check_rooting();
         #[cfg(feature = "stress")]
         if let Some(outcome) = self.stress_safe_point() {
             return outcome;
         }
         if self.heap.is_collection_due() { self.pay_debt() } else { Ok(()) }
+    }
+
+    /// In a debug build, makes sure that using a value which is not rooted now will fail.
+    #[inline(always)]
+    pub(crate) fn check_rooting(&mut self) {
+        #[cfg(debug_assertions)]
+        if self.heap.collector.rooting.has_held() {
+            self.condemn_unrooted();
+        }
     }
 
     #[cold]
@@ -87,6 +97,7 @@ impl Vm {
     /// will not fit. It runs no Lua code. [SAFE POINT]
     #[inline]
     pub fn make_room(&mut self, bytes: usize) -> Result<()> {
+        self.check_rooting();
         #[cfg(feature = "stress")]
         self.stress_without_finalizers();
         if self.heap.check_room(bytes).is_ok() {

@@ -10,6 +10,7 @@ use crate::{Event, Table, Thread, Value, Vm};
 
 /// A table with more slots than this is scanned in slices of this many.
 const SLICE: usize = 1024;
+const REMEMBERED_BATCH: usize = 16;
 /// The attempt to finish marking that does so however long it takes.
 const MOST_ATTEMPTS: u32 = 16;
 
@@ -127,6 +128,8 @@ impl Vm {
     /// Starts a cycle. `imagined` is what a script that asks for a step says it stands for.
     pub(super) fn begin_marking(&mut self, is_major: bool, imagined: usize) {
         let collector = &mut self.heap.collector;
+        #[cfg(debug_assertions)]
+        collector.rooting.stand_aside();
         (collector.phase, collector.is_major, collector.attempts) = (Phase::Marking, is_major, 0);
         if is_major {
             collector.forget_marks();
@@ -197,10 +200,14 @@ impl Vm {
     #[inline(never)]
     fn find_grey_objects(&mut self) -> Option<usize> {
         let collector = &mut self.heap.collector;
-        if let Some(object) = collector.remembered.pop() {
-            object.colour.update(|colour| colour | Colour::WATCHED);
-            collector.grey.push(object);
-            return Some(1);
+        if !collector.remembered.is_empty() {
+            // Taking several at once lets the processor fetch them together.
+            let rest = collector.remembered.len().saturating_sub(REMEMBERED_BATCH);
+            for object in collector.remembered.drain(rest..) {
+                object.colour.update(|colour| colour | Colour::WATCHED);
+                collector.grey.push(object);
+            }
+            return Some(REMEMBERED_BATCH);
         }
         if let Some(thread) = collector.rescanning.pop() {
             let work = self.scan_thread(thread);
@@ -235,8 +242,17 @@ impl Vm {
         if object.has(Flags::AWAITED) {
             collector.mark_waiting_on(object);
         }
+        if let Typed::Table(table) = object.typed() {
+            return self.scan_table(table);
+        }
+        self.scan_other(object)
+    }
+
+    /// Kept apart, so that the loop over tables stays small.
+    #[inline(never)]
+    fn scan_other(&mut self, object: Object) -> usize {
+        let collector = &mut self.heap.collector;
         match object.typed() {
-            Typed::Table(table) => return self.scan_table(table),
             Typed::Thread(thread) => return self.scan_thread(thread),
             Typed::Proto(proto) => return self.scan_proto(proto),
             Typed::Upvalue(upvalue) => collector.mark(upvalue.get()),
@@ -257,7 +273,7 @@ impl Vm {
                     .for_each(|value| collector.mark(value));
                 return 2 + userdata.slot_count();
             }
-            Typed::Str(_) | Typed::Free => {}
+            Typed::Table(_) | Typed::Str(_) | Typed::Free => {}
         }
         2
     }
@@ -278,8 +294,9 @@ impl Vm {
             }
         }
         let fields = self.heap.shapes.keys(table.shape.get()).len();
-        (0..fields)
-            .for_each(|position| self.heap.collector.mark(table.fields.get().add(position).get()));
+        // The last is marked first, so that a tree is scanned in the order in which it was made.
+        let slots = (0..fields).rev().map(|position| table.fields.get().add(position));
+        slots.for_each(|slot| self.heap.collector.mark(slot.get()));
         let parts = match table.longer_part() {
             0 => 0,
             1..=SLICE => self.heap.scan_slice(table, 0..SLICE),

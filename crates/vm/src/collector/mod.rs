@@ -20,6 +20,8 @@ mod invariants;
 mod mark;
 mod pacing;
 mod registry;
+#[cfg(debug_assertions)]
+mod rooting;
 #[cfg(feature = "stress")]
 pub(crate) mod stress;
 mod sweep;
@@ -107,6 +109,8 @@ pub(crate) struct Collector {
     pub(crate) identities: HashMap<u64, u64>,
     pub(crate) settings: CollectorSettings,
     pacer: Pacer,
+    #[cfg(debug_assertions)]
+    rooting: rooting::RootingCheck,
 }
 
 impl Collector {
@@ -144,6 +148,8 @@ impl Collector {
             identities: HashMap::new(),
             settings: CollectorSettings::default(),
             pacer: Pacer::default(),
+            #[cfg(debug_assertions)]
+            rooting: rooting::RootingCheck::new(),
         }
     }
 
@@ -165,6 +171,22 @@ impl Collector {
         if self.phase == Phase::Sweeping {
             string.colour.set(self.marked);
         }
+        #[cfg(debug_assertions)]
+        string.colour.update(|colour| colour & !Colour::CONDEMNED);
+    }
+
+    /// Tells a debug build that Rust code has `object`, which nothing else may keep.
+    #[inline(always)]
+    pub(crate) fn note_held(&mut self, _object: Option<Object>) {
+        #[cfg(debug_assertions)]
+        _object.inspect(|&object| self.rooting.note(object));
+    }
+
+    /// Tells a debug build that the Rust code which has run so far holds nothing any more.
+    #[inline(always)]
+    pub(crate) fn forget_held(&mut self) {
+        #[cfg(debug_assertions)]
+        self.rooting.forget();
     }
 
     #[inline(always)]

@@ -113,6 +113,12 @@ impl Vm {
     pub fn collector(&mut self) -> &mut CollectorSettings {
         &mut self.heap.collector.settings
     }
+
+    /// The bytes that the heap has from the system: those in use, the gaps between them, and the
+    /// free pages that it keeps at hand.
+    pub fn memory_held(&self) -> usize {
+        self.heap.held()
+    }
 }
 
 impl Heap {

@@ -61,7 +61,6 @@ impl<T> Registry<T> {
     }
 
     #[cfg(any(debug_assertions, feature = "stress"))]
-    #[cfg_attr(not(feature = "stress"), expect(dead_code))]
     pub(super) fn all(&self) -> impl Iterator<Item = Object> {
         self.marked.iter().map(|entry| entry.0).chain(self.doubtful())
     }

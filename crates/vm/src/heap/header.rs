@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
+use crate::Value;
 use crate::value::Tag;
 
 /// The first four bytes of an object.
@@ -11,7 +12,7 @@ use crate::value::Tag;
 pub struct Header {
     /// `Tag::Nil` marks a hole.
     tag: Tag,
-    /// The [`Colour`] bits. They are zero in a new object and in a hole.
+    /// The [`Colour`] bits. They are zero in a new object.
     pub(crate) colour: Cell<u8>,
     pub(crate) flags: Cell<u8>,
     /// A byte for the object's own use.
@@ -25,6 +26,8 @@ impl Colour {
     /// Major cycles take turns to mean "marked" by this bit and by the next.
     pub(crate) const FIRST_MARK: u8 = 1;
     pub(crate) const SECOND_MARK: u8 = 1 << 2;
+    /// In a debug build, it was not rooted at a safe point, or its memory has been freed.
+    pub(crate) const CONDEMNED: u8 = 1 << 1;
     /// Storing an object in this one takes the barrier.
     pub(crate) const WATCHED: u8 = 1 << 7;
 }
@@ -57,6 +60,15 @@ impl Header {
         self.colour.get() & Colour::WATCHED != 0
     }
 
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn assert_rooted(&self) {
+        debug_assert!(
+            self.colour.get() & Colour::CONDEMNED == 0,
+            "a value was held across a safe point without being rooted"
+        );
+    }
+
     /// Whether any of `flags` is set.
     #[inline(always)]
     pub(crate) fn has(&self, flags: u8) -> bool {
@@ -71,6 +83,18 @@ impl Header {
     #[inline(always)]
     pub(crate) fn clear(&self, flags: u8) {
         self.flags.set(self.flags.get() & !flags);
+    }
+}
+
+impl Value {
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn assert_rooted(self) {
+        if cfg!(debug_assertions)
+            && let Some(object) = self.as_object()
+        {
+            object.assert_rooted();
+        }
     }
 }
 

@@ -221,10 +221,14 @@ impl Heap {
     /// A block of `size` bytes. The caller must write an object of that size there at once.
     #[inline]
     pub(crate) fn object_block(&mut self, size: usize) -> Result<NonNull<u8>> {
-        let Some(class) = SizeClass::of(size) else {
-            return self.allocate_large(size, |heap| heap.objects.allocate_large(size));
+        let block = match SizeClass::of(size).map(|class| (class, self.try_object_block(class))) {
+            Some((_, Some(block))) => block,
+            Some((class, None)) => self.reserve_and_bump(class)?,
+            None => self.allocate_large(size, |heap| heap.objects.allocate_large(size))?,
         };
-        self.try_object_block(class).map_or_else(|| self.reserve_and_bump(class), Ok)
+        // SAFETY: the caller writes an object there before the next safe point reads it.
+        self.collector.note_held(Some(unsafe { Gc::new(block.as_ptr().cast()) }));
+        Ok(block)
     }
 
     #[inline(never)]

@@ -11,7 +11,7 @@ use std::ptr::{self, NonNull};
 
 use super::pool::{PAGE_BYTES, Page, Pool};
 use super::system::{self, ALIGNMENT};
-use super::{Gc, Header, Object};
+use super::{Colour, Gc, Header, Object};
 use crate::value::Tag;
 
 /// Larger objects are not in pages.
@@ -113,6 +113,7 @@ impl Span {
     #[inline(always)]
     unsafe fn write_hole(self) {
         let hole = Hole { header: Header::new(Tag::Nil, 0), bytes: self.bytes() as u32 };
+        hole.header.colour.set(Colour::CONDEMNED);
         // SAFETY: blocks are aligned, and a `Hole` is no larger than the alignment.
         unsafe { self.start.cast::<Hole>().write(hole) }
     }

@@ -12,6 +12,8 @@ use super::system;
 pub(crate) const PAGE_BYTES: usize = 16 << 10;
 /// A chunk has a bit for each page.
 const MOST_CHUNK_PAGES: usize = u64::BITS as usize;
+/// Up to so many pages may well stay half empty, so the system backs them only as they are used.
+const PAGES_OF_A_SMALL_HEAP: usize = 64;
 
 pub(super) type Page = NonNull<u8>;
 
@@ -62,7 +64,11 @@ impl Pool {
         }
         self.in_use += 1;
         // SAFETY: a chunk has bits only for its own pages.
-        Some(unsafe { start.add(index * PAGE_BYTES) })
+        let page = unsafe { start.add(index * PAGE_BYTES) };
+        if self.in_use > PAGES_OF_A_SMALL_HEAP {
+            system::populate(page, PAGE_BYTES);
+        }
+        Some(page)
     }
 
     /// Chunks grow with the heap, so that a VM which does little stays small.

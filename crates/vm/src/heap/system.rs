@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
+use super::Colour;
 use crate::value::Tag;
 
 /// Every block is aligned to this, and every size in a page is a multiple of it.
@@ -47,7 +48,17 @@ pub(super) unsafe fn discard(start: *mut u8, bytes: usize) {
     }
 }
 
-/// In a stress build, fills freed memory with junk, so that using it does not go unnoticed.
+/// Has the system back a range with memory now, which is quicker than a fault for each of its pages.
+#[cfg_attr(not(all(target_os = "linux", not(miri))), expect(unused_variables))]
+pub(super) fn populate(start: NonNull<u8>, bytes: usize) {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    // SAFETY: it changes the contents of no memory. If it fails, the pages come when they are used.
+    unsafe {
+        libc::madvise(start.as_ptr().cast(), bytes, libc::MADV_POPULATE_WRITE);
+    }
+}
+
+/// In a debug or stress build, fills freed memory with junk, so that using it does not go unnoticed.
 ///
 /// # Safety
 /// `block` must have `bytes` bytes, and be unused.
@@ -55,7 +66,8 @@ pub(super) unsafe fn discard(start: *mut u8, bytes: usize) {
 pub(super) unsafe fn poison(block: *mut u8, bytes: usize) {
     /// A stale slot then holds a table, at an address that no process has.
     const JUNK: u8 = Tag::Table as u8;
-    if cfg!(feature = "stress") {
+    const { assert!(JUNK & Colour::CONDEMNED != 0) };
+    if cfg!(any(debug_assertions, feature = "stress")) {
         // SAFETY: passed on from the caller.
         unsafe { block.write_bytes(JUNK, bytes) }
     }

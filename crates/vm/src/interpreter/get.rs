@@ -14,7 +14,7 @@ use super::operand::{A, B, ConstantB, IntK, NameK, Source, UpvalueA};
 use super::out_of_line::{Done, OutOfLineHandler};
 use crate::operations::ChainEnd;
 use crate::table::ShapeId;
-use crate::value::Tag;
+use crate::value::{Slot, Tag};
 use crate::{Event, Table, Value, Vm};
 
 /// Where the object that is indexed is.
@@ -241,7 +241,7 @@ impl<T: Source> Handler for AnyField<T> {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let (object, name) = (T::get(&cpu), cpu.name());
         let Some(table) = object.as_table().filter(|table| !table.is_dictionary()) else {
-            return cpu.defer_to::<AnyKey<T, NameK>>();
+            return cpu.defer_to::<DictionaryField<T, NameK>>();
         };
         let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
         let value = position.map_or(Value::NIL, |position| table.fields.get().add(position).get());
@@ -283,7 +283,43 @@ impl<K: Source> Handler for Item<K> {
         {
             return cpu.produce::<N>(slot.get());
         }
-        cpu.defer_to::<AnyKey<A, K>>()
+        cpu.defer_to::<OutlyingItem<K>>()
+    }
+}
+
+/// A [`Table::outlying_item`], or a hole in the array.
+struct OutlyingItem<K>(PhantomData<K>);
+
+impl<K: Source> Handler for OutlyingItem<K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if let Some(table) = A::get(&cpu).as_table()
+            && let Some(index) = K::get(&cpu).as_int()
+            && let Some(value) = table.outlying_item(index)
+            && (!value.is_nil() || table.is_plain_for(Event::Index))
+        {
+            return cpu.produce::<N>(value);
+        }
+        cpu.continue_as::<AnyKey<A, K>>()
+    }
+}
+
+/// A short string key of a dictionary.
+struct DictionaryField<T, K>(PhantomData<(T, K)>);
+
+impl<T: Source, K: Source> Handler for DictionaryField<T, K> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let (Some(table), Some(name)) = (T::get(&cpu).as_table(), K::get(&cpu).as_short_str())
+        else {
+            return cpu.defer_to::<AnyKey<T, K>>();
+        };
+        let Some(dictionary) = table.dictionary() else { return cpu.defer_to::<AnyKey<T, K>>() };
+        let value = dictionary.slot_of_name(name).map_or(Value::NIL, Slot::get);
+        if value.is_nil() && !table.is_plain_for(Event::Index) {
+            return cpu.defer_to::<AbsentField<T, K>>();
+        }
+        cpu.produce::<N>(value)
     }
 }
 
@@ -299,7 +335,7 @@ impl<T: Source, K: Source> Handler for AnyKey<T, K> {
         let value = match (table.dictionary(), key.as_short_str()) {
             (Some(dictionary), Some(name)) => match dictionary.slot_at_last_position(name) {
                 Some(slot) => slot.get(),
-                None => return cpu.continue_as::<HashedKey<T, K>>(),
+                None => return cpu.continue_as::<DictionaryField<T, K>>(),
             },
             (None, Some(name)) => {
                 let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
@@ -327,9 +363,8 @@ impl<T: Source, K: Source> OutOfLineHandler for HashedKey<T, K> {
     #[inline(always)]
     fn run(mut cpu: Cpu) -> Option<Done> {
         let (table, key) = (T::get(&cpu).as_table()?, K::get(&cpu));
-        let value = match (key.as_short_str(), key.as_int()) {
-            (Some(name), _) => table.get_field(&cpu.vm.heap, name),
-            (_, Some(index)) => table.get_int(&cpu.vm.heap, index),
+        let value = match key.as_int() {
+            Some(index) => table.get_int(&cpu.vm.heap, index),
             _ => cpu.pay_for_key(key).map(|()| table.get(&cpu.vm.heap, key))?,
         };
         if value.is_nil() && !table.is_plain_for(Event::Index) {

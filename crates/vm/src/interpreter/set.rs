@@ -178,7 +178,24 @@ impl<T: Source, V: Source> Handler for SetAnyField<T, V> {
             let value = V::get(&cpu);
             return cpu.store::<N>(table.0.erase(), slot, value);
         }
-        cpu.defer_to::<SetAnyKey<T, NameK, V>>()
+        cpu.defer_to::<SetDictionaryField<T, NameK, V>>()
+    }
+}
+
+/// A short string key that a dictionary has an entry for.
+struct SetDictionaryField<T, K, V>(PhantomData<(T, K, V)>);
+
+impl<T: Source, K: Source, V: Source> Handler for SetDictionaryField<T, K, V> {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if let Some(table) = T::get(&cpu).as_table().filter(|table| !table.is_guarded())
+            && let Some(slot) = K::get(&cpu).as_short_str().and_then(|it| table.entry_to_set(it))
+            && (!slot.get().is_nil() || table.is_plain_for(Event::NewIndex))
+        {
+            let value = V::get(&cpu);
+            return cpu.store::<N>(table.0.erase(), slot, value);
+        }
+        cpu.continue_as::<SetAnyKey<T, K, V>>()
     }
 }
 
@@ -201,7 +218,7 @@ impl<K: Source, V: Source> Handler for SetItem<K, V> {
             None if V::get(&cpu).is_nil() => None,
             None => table.extend_to(index),
         };
-        let Some(slot) = slot else { return cpu.defer_to::<SetNearbyItem<K, V>>() };
+        let Some(slot) = slot else { return cpu.defer_to::<SetOutlyingItem<K, V>>() };
         let value = V::get(&cpu);
         cpu.store::<N>(table.0.erase(), slot, value)
     }
@@ -219,24 +236,28 @@ impl<K: Source, V: Source> Handler for SetNearbyItem<K, V> {
             let value = V::get(&cpu);
             return cpu.store::<N>(table.0.erase(), slot, value);
         }
-        cpu.continue_as::<AddNearbyItem<K, V>>()
+        cpu.continue_as::<SetAnyKey<A, K, V>>()
     }
 }
 
-/// A new item that [`Table::add_nearby_item`] has room for.
-struct AddNearbyItem<K, V>(PhantomData<(K, V)>);
+/// A [`Table::slot_in_run`], or a new item that [`Table::add_nearby_item`] has room for.
+struct SetOutlyingItem<K, V>(PhantomData<(K, V)>);
 
-impl<K: Source, V: Source> Handler for AddNearbyItem<K, V> {
+impl<K: Source, V: Source> Handler for SetOutlyingItem<K, V> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
-        if let Some(table) = A::get(&cpu).as_table().filter(|it| it.is_plain_for(Event::NewIndex))
-            && !V::get(&cpu).is_nil()
-            && let Some(slot) = K::get(&cpu).as_int().and_then(|it| table.add_nearby_item(it))
-        {
-            let value = V::get(&cpu);
-            return cpu.store::<N>(table.0.erase(), slot, value);
-        }
-        cpu.continue_as::<SetAnyKey<A, K, V>>()
+        let (Some(table), Some(index)) = (A::get(&cpu).as_table(), K::get(&cpu).as_int()) else {
+            return cpu.defer_to::<SetNearbyItem<K, V>>();
+        };
+        let slot = match table.slot_in_run(index) {
+            None if !V::get(&cpu).is_nil() && table.is_plain_for(Event::NewIndex) => {
+                table.add_nearby_item(index)
+            }
+            found => found,
+        };
+        let Some(slot) = slot else { return cpu.continue_as::<SetNearbyItem<K, V>>() };
+        let value = V::get(&cpu);
+        cpu.store::<N>(table.0.erase(), slot, value)
     }
 }
 
@@ -260,7 +281,7 @@ impl<V: Source> Handler for SetKnownKey<V> {
             let value = V::get(&cpu);
             return cpu.store::<N>(table.0.erase(), slot, value);
         }
-        cpu.continue_as::<SetAnyKey<A, B, V>>()
+        cpu.continue_as::<SetDictionaryField<A, B, V>>()
     }
 }
 

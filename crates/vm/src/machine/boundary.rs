@@ -155,6 +155,7 @@ impl Vm {
     ) -> Result<usize> {
         let thread = self.thread;
         let base = self.open_boundary(reason, thread.top.get().sub(arguments + 1))?;
+        self.check_rooting();
         if !try_start(self, base) {
             self.drive_after(move |vm| start(vm, base));
         } else if interpreter::run(self) == Exit::SlowPath {
@@ -163,6 +164,7 @@ impl Vm {
             self.drive_after(|_| Ok(()));
         }
         debug_assert!(self.thread == thread);
+        self.heap.collector.forget_held();
 
         let frame = thread.frame.get();
         self.entry.nesting -= 1;

@@ -50,7 +50,7 @@ impl Vm {
             self.sample_running_code();
         }
         let frame = self.thread.frame.get();
-        Ok(Some(if !frame.is_lua() {
+        let exit = if !frame.is_lua() {
             let outcome = self.enter_native(frame);
             self.conclude_native(outcome)?
         } else if self.thread.is_hooked() && !self.can_interpret_hooked(frame) {
@@ -58,7 +58,9 @@ impl Vm {
             Exit::SlowPath
         } else {
             interpreter::run(self)
-        }))
+        };
+        self.heap.collector.forget_held();
+        Ok(Some(exit))
     }
 
     /// Runs the next step of the native function whose frame is the top one.

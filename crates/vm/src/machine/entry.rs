@@ -161,6 +161,7 @@ impl Vm {
     pub fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
         // Blocking takes no fuel, so a loop of it would be slow to notice a deadline.
         self.poll_soon();
+        self.check_rooting();
         let Some(lock) = self.lock.clone() else { return work() };
         let away = self.step_away(lock, |lock| lock.acquire());
         away.lock.release();

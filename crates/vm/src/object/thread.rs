@@ -240,6 +240,7 @@ impl Thread {
     /// Pushes onto room that is reserved.
     #[inline(always)]
     pub(crate) fn push(self, value: Value) {
+        value.assert_rooted();
         let top = self.top.get();
         debug_assert!(top < self.stack_end.get());
         top.set(value);

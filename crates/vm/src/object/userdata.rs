@@ -119,7 +119,7 @@ impl Userdata {
 
     /// The size of its block.
     pub(crate) fn size(self) -> usize {
-        let trailing = self.get().map_or(0, |&RawLength(length)| length + RAW_PADDING);
+        let trailing = self.value().map_or(0, |&RawLength(length)| length + RAW_PADDING);
         Userdata::size_for(self.class, self.slot_count()) + trailing
     }
 
@@ -140,6 +140,12 @@ impl Userdata {
     /// The Rust value, if it is a `T`.
     #[inline(always)]
     pub fn get<T: 'static>(&self) -> Option<&T> {
+        self.header.assert_rooted();
+        self.value()
+    }
+
+    #[inline(always)]
+    fn value<T: 'static>(&self) -> Option<&T> {
         // SAFETY: the class says that `new` wrote a `T` there, and nobody has it mutably.
         (self.class.id == TypeId::of::<T>())
             .then(|| unsafe { &*self.place(align_of::<T>()).cast::<T>() })

@@ -8,6 +8,7 @@
 //! which they were added. So a queue, or a table of rising ids, never builds its index.
 
 use std::cell::Cell;
+use std::cmp::Ordering;
 use std::ops::Deref;
 use std::slice;
 
@@ -73,6 +74,7 @@ impl Entry {
 }
 
 /// What lies just before the entries. The index follows them.
+#[derive(Clone)]
 #[repr(C, align(8))]
 pub(crate) struct Prefix {
     /// No integer key is below the first or above the second.
@@ -85,8 +87,11 @@ pub(crate) struct Prefix {
     /// No entry before this one is live, so draining with `next` does not search them again.
     pub(super) first_live: Cell<u32>,
     last_found: Cell<u32>,
-    /// How many entries the run has after its first. It is negative if their keys go down.
-    run: Cell<i32>,
+    /// How many entries the run has. With none, the last key is not an integer.
+    run_length: Cell<u32>,
+    /// The key of the run's last entry, and what was added to each key of it to give the next.
+    run_end: Cell<i64>,
+    run_step: Cell<i64>,
 }
 
 /// A dictionary, by the address of its first entry. Adding a key to its table may replace it.
@@ -139,7 +144,9 @@ impl Dictionary {
             indexed: 0.into(),
             first_live: 0.into(),
             last_found: 0.into(),
-            run: 0.into(),
+            run_length: 0.into(),
+            run_end: 0.into(),
+            run_step: 1.into(),
         };
         // SAFETY: the buffer has room for the prefix, and the entries follow it.
         unsafe {
@@ -152,40 +159,70 @@ impl Dictionary {
         self.0.cast::<Prefix>().wrapping_sub(1).cast()
     }
 
-    /// Its live entries, in a dictionary with room for `entries`, which is at least their number.
+    /// Its `live` entries, in a dictionary with room for `entries`, which is no fewer.
     ///
     /// # Safety
     /// After success, `self` must not be used again.
-    pub(super) unsafe fn compacted(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
+    pub(super) unsafe fn compacted(
+        self,
+        heap: &mut Heap,
+        live: usize,
+        entries: usize,
+    ) -> Result<Dictionary> {
         let (capacity, old_capacity) = (Dictionary::capacity_for(entries)?, self.capacity());
-        let (first, length) = (self.first_live.get() as usize, self.len());
         let [bytes, old_bytes] = [capacity, old_capacity].map(Dictionary::buffer_bytes);
+        let live_part = self.live_part();
+        let deleted_first = live_part.iter().take_while(|entry| !entry.is_live()).count();
+        let (first, length) = (self.first_live.get() as usize + deleted_first, self.len());
+        let has_no_gaps = length - first == live;
+        let old = Prefix::clone(&self);
         // SAFETY: each buffer has the size for its capacity. In place, an entry is read before its
         // place is written to, since entries move only down.
         unsafe {
             let buffer = match capacity.cmp(&old_capacity) {
-                std::cmp::Ordering::Less => heap.buffer(bytes)?.as_ptr(),
-                std::cmp::Ordering::Equal => self.buffer(),
-                _ => heap.grow_buffer(self.buffer(), old_bytes, bytes)?.as_ptr(),
+                Ordering::Less => heap.buffer(bytes)?.as_ptr(),
+                Ordering::Equal => self.buffer(),
+                Ordering::Greater => heap.grow_buffer(self.buffer(), old_bytes, bytes)?.as_ptr(),
             };
             let new = Dictionary::write(buffer, capacity);
             let source = if capacity < old_capacity { self.0 } else { new.0 };
-            let mut must_index = false;
-            for position in first..length {
-                let entry = source.add(position).read();
-                if entry.is_live() {
-                    must_index |= entry.key_tag.get() != Tag::Int;
-                    new.push(entry);
-                }
+            if has_no_gaps && (first == 0 || live <= old.run_length.get() as usize) {
+                new.0.copy_from(source.add(first), live);
+                new.take_over(&old, live);
+            } else {
+                let entries = (first..length).map(|position| source.add(position).read());
+                entries.filter(Entry::is_live).for_each(|entry| _ = new.push(entry));
             }
             if capacity < old_capacity {
                 self.free(heap);
             }
-            if must_index {
+            let before_run = &new.entries()[..new.len() - new.run_length.get() as usize];
+            if before_run.iter().any(|entry| entry.key_tag.get() != Tag::Int) {
                 new.update_index(heap);
             }
             Ok(new)
         }
+    }
+
+    /// Sets what is known of the keys, when the entries are the last `count` of `old`'s.
+    fn take_over(self, old: &Prefix, count: usize) {
+        if count == 0 {
+            return;
+        }
+        let (end, step) = (old.run_end.get(), old.run_step.get());
+        let start = end.wrapping_sub(step.wrapping_mul(count as i64 - 1));
+        // A run may wrap round from the largest integer to the smallest.
+        let is_plain_run = count <= old.run_length.get() as usize && (start <= end) == (step > 0);
+        let (lowest, highest) = match is_plain_run {
+            true => (start.min(end), start.max(end)),
+            false => (old.bounds.0.get(), old.bounds.1.get()),
+        };
+        self.bounds.0.set(lowest);
+        self.bounds.1.set(highest);
+        self.length.set(count as u32);
+        self.run_length.set(old.run_length.get().min(count as u32));
+        self.run_end.set(end);
+        self.run_step.set(step);
     }
 
     /// # Safety
@@ -246,6 +283,10 @@ impl Dictionary {
         unsafe { slice::from_raw_parts(self.0, self.len()) }
     }
 
+    pub(super) fn count_live(self) -> usize {
+        self.live_part().iter().filter(|entry| entry.is_live()).count()
+    }
+
     /// The entries from the first that may be live.
     pub(super) fn live_part(&self) -> &[Entry] {
         &self.entries()[self.first_live.get() as usize..]
@@ -266,28 +307,25 @@ impl Dictionary {
         if let Some(name) = key.value.as_short_str() {
             return self.position_of_name(name);
         }
-        let Some(index) = key.value.as_int() else {
-            return self.position_near_last(key).or_else(|| self.search_and_note(key));
+        let nearby = match key.value.as_int() {
+            Some(index) if self.is_outside(index) => return None,
+            Some(index) => self.nearby_position(index),
+            None => self.position_near_last(key),
         };
-        if self.is_outside(index) {
-            return None;
+        if nearby.is_some() {
+            return nearby;
         }
-        self.nearby_position(index).or_else(|| {
+        if key.value.tag() == Tag::Int {
             self.update_index(heap);
-            self.search_and_note(Key { hash: key.full_hash(heap), ..key })
-        })
+        }
+        let position = self.search(key.full_hash(heap), |entry| entry.has_key(key))?;
+        self.last_found.set(position as u32);
+        Some(position)
     }
 
     #[inline(always)]
     pub(super) fn find_slot(self, heap: &Heap, key: Key) -> Option<Slot> {
         self.position(heap, key).map(|position| self.slot(position))
-    }
-
-    #[inline(always)]
-    fn search_and_note(self, key: Key) -> Option<usize> {
-        let position = self.search(key.hash, |entry| entry.has_key(key))?;
-        self.last_found.set(position as u32);
-        Some(position)
     }
 
     #[inline(always)]
@@ -300,21 +338,25 @@ impl Dictionary {
         Some(position)
     }
 
-    /// How far the last key is above `index`, if it is an integer.
     #[inline(always)]
-    fn distance_to_last(self, index: i64) -> Option<i64> {
-        Some(self.entries().last()?.key().as_int()?.wrapping_sub(index))
+    pub(crate) fn slot_of_name(self, name: Str) -> Option<Slot> {
+        Some(self.slot(self.position_of_name(name)?))
+    }
+
+    /// The position of `index`, if it is in the run.
+    #[inline(always)]
+    pub(super) fn position_in_run(self, index: i64) -> Option<usize> {
+        let back = self.run_end.get().wrapping_sub(index).wrapping_mul(self.run_step.get()) as u64;
+        (back < self.run_length.get().into()).then(|| self.len() - 1 - back as usize)
     }
 
     /// The position of `index`, if finding it takes no hashing.
     #[inline(always)]
     pub(super) fn nearby_position(self, index: i64) -> Option<usize> {
-        let in_run = self.distance_to_last(index).and_then(|distance| {
-            let run = self.run.get();
-            let back = if run > 0 { distance } else { distance.wrapping_neg() } as u64;
-            (back <= run.unsigned_abs().into()).then(|| self.len() - 1 - back as usize)
-        });
-        in_run.or_else(|| self.position_near_last(Key::int(index)))
+        if let Some(position) = self.position_in_run(index) {
+            return Some(position);
+        }
+        self.position_near_last(Key::int(index))
     }
 
     /// A key is often the one that was last looked up, or the one inserted after that.
@@ -387,18 +429,24 @@ impl Dictionary {
 
     #[inline(always)]
     fn push(self, entry: Entry) -> Slot {
-        let (position, mut run) = (self.len(), 0);
+        let position = self.len();
         assert!(position < self.capacity());
         if let Some(index) = entry.key().as_int() {
-            run = match self.distance_to_last(index) {
-                Some(-1) => self.run.get().max(0) + 1,
-                Some(1) => self.run.get().min(0) - 1,
-                _ => 0,
+            let step = index.wrapping_sub(self.run_end.replace(index));
+            let run_length = match self.run_length.get() {
+                length if step == self.run_step.get() => length + 1,
+                1.. if matches!(step, -1 | 1) => {
+                    self.run_step.set(step);
+                    2
+                }
+                _ => 1,
             };
+            self.run_length.set(run_length);
             self.bounds.0.update(|lowest| lowest.min(index));
             self.bounds.1.update(|highest| highest.max(index));
+        } else {
+            self.run_length.set(0);
         }
-        self.run.set(run);
         // SAFETY: the position is within the capacity.
         unsafe { self.0.add(position).write(entry) };
         self.length.set(position as u32 + 1);

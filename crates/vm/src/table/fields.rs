@@ -48,7 +48,7 @@ impl Table {
     #[inline(always)]
     pub(crate) fn find_field(self, heap: &Heap, name: Str) -> Option<Slot> {
         match self.dictionary() {
-            Some(dictionary) => Some(dictionary.slot(dictionary.position_of_name(name)?)),
+            Some(dictionary) => dictionary.slot_of_name(name),
             None => Some(self.fields.get().add(heap.shapes.position(self.shape.get(), name)?)),
         }
     }
@@ -56,6 +56,16 @@ impl Table {
     #[inline(always)]
     pub(crate) fn get_field(self, heap: &Heap, name: Str) -> Value {
         self.find_field(heap, name).map_or(Value::NIL, Slot::get)
+    }
+
+    /// The slot that a dictionary has for `name`, made ready to be given any value. The table must
+    /// not be guarded.
+    #[inline(always)]
+    pub(crate) fn entry_to_set(self, name: Str) -> Option<Slot> {
+        let dictionary = self.dictionary()?;
+        let position = dictionary.position_of_name(name)?;
+        dictionary.first_live.update(|first| first.min(position as u32));
+        Some(dictionary.slot(position))
     }
 
     /// The value for the long string with these bytes.

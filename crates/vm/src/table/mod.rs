@@ -145,7 +145,7 @@ impl Table {
             table.reserve_fields(heap, fields)?;
             table.fields.get().clear(shaped);
         } else if fields > inline_fields {
-            table.rebuild_dictionary(heap, fields)?;
+            table.start_dictionary(heap, fields)?;
         }
         if !table.is_dictionary() {
             table.shape.set(shape);
@@ -188,6 +188,7 @@ impl Table {
     /// The slot of `key`, which may hold nil.
     #[inline]
     pub(crate) fn find(self, heap: &Heap, key: Value) -> Option<Slot> {
+        self.header.assert_rooted();
         if let Some(name) = key.as_short_str() {
             return self.find_field(heap, name);
         }
@@ -199,6 +200,7 @@ impl Table {
 
     #[inline(always)]
     pub(crate) fn find_int(self, heap: &Heap, index: i64) -> Option<Slot> {
+        self.header.assert_rooted();
         self.item(index).or_else(|| self.dictionary()?.find_slot(heap, Key::int(index)))
     }
 
@@ -211,6 +213,25 @@ impl Table {
             None => self.dictionary().and_then(|it| Some(it.slot(it.nearby_position(index)?)))?,
         };
         (!slot.get().is_nil()).then_some(slot)
+    }
+
+    /// The value of an `index` that has none in the array, if it is plainly absent or needs no hashing.
+    #[inline(always)]
+    pub(crate) fn outlying_item(self, index: i64) -> Option<Value> {
+        let Some(dictionary) = self.dictionary().filter(|_| !self.array_covers(index)) else {
+            return Some(Value::NIL);
+        };
+        match dictionary.position_in_run(index) {
+            Some(position) => Some(dictionary.slot(position).get()),
+            None => dictionary.is_outside(index).then_some(Value::NIL),
+        }
+    }
+
+    /// The slot of an `index` that is in the dictionary's run, and has a value.
+    #[inline(always)]
+    pub(crate) fn slot_in_run(self, index: i64) -> Option<Slot> {
+        let dictionary = self.dictionary()?;
+        Some(dictionary.slot(dictionary.position_in_run(index)?)).filter(|it| !it.get().is_nil())
     }
 
     #[inline]

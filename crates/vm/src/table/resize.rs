@@ -73,7 +73,7 @@ impl Table {
     pub(super) fn make_room_for(self, heap: &mut Heap, key: Key) -> Result<Option<Dictionary>> {
         let (index, old_capacity) = (key.as_array_index(), self.array_capacity());
         let (keys, mut live) = match self.dictionary() {
-            Some(it) => (it.len(), it.live_part().iter().filter(|it| it.is_live()).count()),
+            Some(it) => (it.len(), it.count_live()),
             None => (heap.shapes.keys(self.shape.get()).len(), self.live_shaped_fields(heap)),
         };
         let deleted = keys - live;
@@ -102,7 +102,7 @@ impl Table {
         if is_counted && capacity == old_capacity && capacity > LARGE_ARRAY {
             entries = entries.max(capacity / ARRAY_SLOTS_PER_ENTRY);
         }
-        let dictionary = self.rebuild_dictionary(heap, entries)?;
+        let dictionary = self.rebuild_dictionary(heap, live, entries)?;
         if capacity < old_capacity {
             self.move_array(heap, capacity)?;
         }
@@ -162,13 +162,24 @@ impl Table {
         }
     }
 
-    /// Leaves the live fields in a dictionary with room for `entries`.
-    pub(crate) fn rebuild_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
+    /// Gives a new table a dictionary with room for `entries`.
+    pub(crate) fn start_dictionary(self, heap: &mut Heap, entries: usize) -> Result<Dictionary> {
+        debug_assert!(self.shape.get() == ShapeId::EMPTY);
+        self.rebuild_dictionary(heap, 0, entries)
+    }
+
+    /// Leaves its `live` fields in a dictionary with room for `entries`.
+    fn rebuild_dictionary(
+        self,
+        heap: &mut Heap,
+        live: usize,
+        entries: usize,
+    ) -> Result<Dictionary> {
         self.unguard(heap);
         heap.before_moving(self);
         let new = match self.dictionary() {
             // SAFETY: the new one replaces it below.
-            Some(old) => unsafe { old.compacted(heap, entries)? },
+            Some(old) => unsafe { old.compacted(heap, live, entries)? },
             None => self.dictionary_of_fields(heap, entries)?,
         };
         self.header.set(TableFlags::HAS_BUFFERS);

@@ -1,3 +1,7 @@
-//! The VM through its own interface. These tests are small enough to run under Miri.
+//! The VM through its own interface, with no compiler and no library.
 
+mod heap;
 mod layout;
+#[cfg(all(debug_assertions, not(feature = "stress")))]
+mod rooting;
+mod sharing;

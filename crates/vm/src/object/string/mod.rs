@@ -48,6 +48,13 @@ impl Str {
     /// Its contents.
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
+        self.header.assert_rooted();
+        self.contents()
+    }
+
+    /// As [`Str::as_bytes`], of a string that may be garbage.
+    #[inline(always)]
+    fn contents(&self) -> &[u8] {
         // SAFETY: `length` bytes lie there for as long as it lives, and are never written again.
         unsafe { slice::from_raw_parts(self.start(), self.len()) }
     }
@@ -170,7 +177,7 @@ impl Heap {
 
     #[inline(always)]
     fn find_hashed(&self, bytes: &[u8], hash: u32) -> Option<Str> {
-        let is_it = |string: &Str| string.short_hash() == hash && string.as_bytes() == bytes;
+        let is_it = |string: &Str| string.short_hash() == hash && string.contents() == bytes;
         self.strings.interned.find(widen(hash), is_it).copied()
     }
 
