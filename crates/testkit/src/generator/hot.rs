@@ -197,6 +197,17 @@ fn phrase(name: &str) -> Option<Rules> {
             (4, "1, 3"), (2, "1, turn % 4"), (1, "3, 1, -1"), (1, "turn % 3, 2.5"), (1, "1, 2 * Steps[turn], Steps[turn]"),
             (1, "math.maxinteger - 2, math.maxinteger"), (1, "math.mininteger + turn % 3, math.mininteger, -2"),
         ],
+        // More live values than a processor has registers, which change places and meet in operations that need certain ones.
+        "crowd" => &[(1, "$ints$\n$ints$\n$ints$\n$floats$\n$floats$\n$floats$\n$floats$")],
+        "ints" => &[(1, "local $new int$, $new int$, $new int$, $new int$ = turn, $var int$ * 3, $var int$ + turn, $small$")],
+        "floats" => &[(1, "local $new num$, $new num$, $new num$, $new num$ = turn / 3, turn * $float$, turn + $float$, $var num$ / 7")],
+        "shuffle" => &[
+            (3, "$set int$ = $var int$ $bitwise$ $var int$ - $var int$ * $var int$"), (2, "$set int$ = $var int$ // ($var int$ & 15 | 1) + $var int$ % $nonzero$"),
+            (2, "$set int$ = $var int$ << ($var int$ & 7) | $var int$ >> turn"), (4, "$set num$ = $var num$ * $float$ - $var num$ / ($var int$ | 1)"),
+            (1, "$set num$ = $var num$ % 7.5 + math.max($var num$, $var num$)"), (2, "if $var num$ < $var num$ then $shuffle$ end"),
+            (2, "if $var int$ & 1 == 0 then $shuffle$ else $set num$ = $var num$ end"), (1, "$set int$ = sparse[$var int$ % 16] or $var int$"),
+        ],
+        "shuffles" => &[(1, "$shuffle$\n$shuffle$\n$shuffle$\n$shuffle$")],
         "each_turn" => &[(1, "$probe$\n$block$\n$trigger$\n$probe$ note($direct$)\n$block$\nnote($var num$) note($var int$)")],
         // These rely on much of what a change can break.
         "probe" => &[
@@ -375,6 +386,18 @@ const SIMPLE_STATEMENTS: Rules = &[
 ];
 
 const COMPOUND_STATEMENTS: Rules = &[
+    (
+        6,
+        "do$scope$ $crowd$\nlocal a, b, c, x, y = $var int$, $var int$, turn, $var num$, $var num$\n\
+         for _ = $range$ do\n$shuffles$\na, b, c, x, y = b, c, a + $var int$, y, x\n$loop$\n$shuffles$\nend\n\
+         note(a - 2 * b + 3 * c) note(x) note($var int$ ~ $var int$ ~ $var int$) note($var num$ + $var num$) note($var num$)$end$ end",
+    ),
+    (
+        2,
+        "do local fixed$#$ = $any$ for at = turn % 2, 4, turn % 3 + 1 do\n\
+         if at % 2 == 0 then if fixed$#$ then goto far$#$ end end\n\
+         if fixed$#$ then note($num$) end goto near$#$\n::far$#$:: note(type(fixed$#$)) note(fixed$#$ == $any$) ::near$#$:: end end",
+    ),
     (4, "if $bool$ then$scope$\n$block$\n$end$end"),
     (4, "if $bool$ then$scope$\n$block$\n$end$else$scope$\n$block$\n$end$end"),
     (5, "for $scope$$new int$ = $range$ do\n$loop$\n$end$end"),
