@@ -11,7 +11,7 @@ use crate::options::Options;
 static HAS_LOST_ERROR: AtomicBool = AtomicBool::new(false);
 
 pub fn new_state(program: &str, options: &Options) -> Result<Lua> {
-    let mut lua = Lua::builder()
+    let mut lua = (options.jit.builder())
         .standalone()
         .libs(if options.sandbox { Libs::Safe } else { Libs::All })
         .ignore_environment(options.ignore_environment)

@@ -4,6 +4,7 @@
 
 mod console;
 mod engine;
+mod jit;
 mod options;
 mod repl;
 mod report;

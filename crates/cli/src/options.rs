@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use crate::jit::JitOptions;
+
 pub const HELP: &str = "\
 Available options are:
   -e stat            execute string 'stat'
@@ -22,6 +24,10 @@ Available options are:
   --timeout SECONDS  stop the script after this long
   --virtual-time     when every task is asleep, jump the clock to the next timer
   --yield-anywhere   let coroutines yield where Lua 5.4 refuses, such as in table.sort
+  --jit MODE         compile hot code to machine code: on, off or eager
+  --jit-log          report what is compiled, and why the rest is not
+  --jit-log=ir       the same, with the compiler's IR
+  --jit-perf-map     name compiled code for perf
   --help             show this help
   --version          show the version of Ciranda
 ";
@@ -62,6 +68,7 @@ pub struct Options<'a> {
     pub timeout: Option<Duration>,
     pub virtual_time: bool,
     pub yield_anywhere: bool,
+    pub jit: JitOptions,
 }
 
 impl<'a> Options<'a> {
@@ -87,6 +94,12 @@ impl<'a> Options<'a> {
                 (b"-E", _) => options.ignore_environment = true,
                 (b"--max-memory", _) => options.max_memory = Some(parse_size(value()?)?),
                 (b"--timeout", _) => options.timeout = Some(parse_seconds(value()?)?),
+                (b"--jit", _) => options.jit.choose("'--jit'", value()?)?,
+                (b"--jit-log", None) => options.jit.logs = true,
+                (b"--jit-log", Some(b"ir")) => {
+                    (options.jit.logs, options.jit.lists_ir) = (true, true)
+                }
+                (b"--jit-perf-map", None) => options.jit.perf_map = true,
                 (b"--list", None) => options.list = true,
                 (b"--sandbox", None) => {
                     (options.sandbox, options.ignore_environment) = (true, true)
@@ -109,6 +122,9 @@ impl<'a> Options<'a> {
                     break;
                 }
             }
+        }
+        if !options.ignore_environment {
+            options.jit.read_environment()?;
         }
         Ok(Request::Run(options))
     }

@@ -3,28 +3,42 @@
 //! Internal to Ciranda: its interface may change in any release.
 //!
 //! [`translate`] turns bytecode and its profile into the [`ir`], with the machinery of [`build`].
-//! [`lower`] hands that to Cranelift. The VM's side, and the rules that compiled code keeps, are in
+//! [`lower`] turns that into instructions of a [`machine`]. The VM's side, and the rules that compiled code keeps, are in
 //! [`ciranda_vm::tier`].
 
 #![deny(unsafe_code)]
 #![allow(rustdoc::private_intra_doc_links)]
 
-mod backend;
 mod build;
+mod executable;
 mod ir;
 mod lower;
+mod machine;
 mod report;
 mod translate;
 
 use std::cell::Cell;
 use std::rc::Rc;
 
-use backend::Executable;
 use ciranda_bytecode::Pc;
-use ciranda_vm::tier::{Compiled, Compiler, Exit, Inspector, MachineCode, Refusal, Request, Stubs};
-use cranelift_codegen::ir::Function;
-use lower::{StubAddresses, StubKind, Surroundings};
+use ciranda_vm::tier::{
+    Compiled, Compiler, Exit, Inspector, Location, MachineCode, Refusal, Request, Stubs,
+};
+use executable::Executable;
+use lower::{ExitPoints, Lowered, StubAddresses, StubKind, Surroundings};
+use machine::{A64, X64};
 use report::Reporter;
+
+const IS_A64: bool = cfg!(target_arch = "aarch64");
+
+/// Whether code is made for this system and its processor.
+fn is_supported() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    let is_known = std::arch::is_x86_feature_detected!("sse4.1");
+    #[cfg(not(target_arch = "x86_64"))]
+    let is_known = IS_A64;
+    is_known && cfg!(all(unix, target_endian = "little", target_pointer_width = "64"))
+}
 
 /// Hears each line of a report.
 pub type Log = Box<dyn FnMut(&str)>;
@@ -59,6 +73,22 @@ impl Jit {
         }
     }
 
+    fn make_stubs(&self, vm: u64) -> Result<(Executable, StubAddresses), Refusal> {
+        is_supported().then_some(()).ok_or(Refusal::Unavailable)?;
+        let (lower, mut code) =
+            (if IS_A64 { StubKind::lower::<A64> } else { StubKind::lower::<X64> }, Vec::new());
+        let starts = StubKind::ALL.map(|stub| {
+            let start = code.len();
+            code.extend(lower(stub, vm));
+            code.resize(code.len().next_multiple_of(executable::ALIGNMENT), 0);
+            start as u64
+        });
+        let executable = Executable::new(&code, 0)?;
+        self.reporter.name_code(executable.address(), code.len(), "stubs");
+        let addresses = StubAddresses(starts.map(|start| executable.address() + start));
+        Ok((executable, addresses))
+    }
+
     fn try_compile(
         &self,
         vm: &mut Inspector,
@@ -67,36 +97,30 @@ impl Jit {
     ) -> Result<Compiled, (Refusal, &'static str)> {
         let translate::Translation { graph, size, repays_entry, open, allows_closables } =
             translate::translate(vm, request)?;
-        let failed = |refusal| (refusal, "there is no machine code or no memory for it");
-        let saved: Box<[Cell<u64>]> = vec![Cell::new(0); graph.saved_words.into()].into();
         let surroundings = Surroundings {
             vm: vm.address(),
             stubs: self.stubs.as_ref().expect("the VM asks for them first").1,
-            saved: saved.as_ptr().expose_provenance() as u64,
-            first_exit: request.first_exit,
+            unit: request.unit,
             random: self.random.as_ref().map(|state| state.as_ptr().expose_provenance() as u64),
         };
-        let mut function = Function::new();
-        let used = lower::lower(
-            &graph,
-            surroundings,
-            backend::system_convention().map_err(failed)?,
-            &mut function,
-        );
-        let executable = Executable::new(vec![function]).map_err(failed)?;
+        let lower = if IS_A64 { lower::lower::<A64> } else { lower::lower::<X64> };
+        let Lowered { code, exits: used, points } =
+            lower(&graph, surroundings).ok_or((Refusal::Unsuitable, "it is too large"))?;
+        let executable = Executable::new(&code, request.unit)
+            .map_err(|refusal| (refusal, "there is no memory for its code"))?;
 
-        let bytes = executable.code_bytes();
+        let bytes = code.len();
         self.reporter.say(|| format!("compiled {name}: {size} instructions, {bytes} bytes"));
         if self.reporter.lists_ir {
             self.reporter.say(|| graph.to_string());
         }
-        self.reporter.name_code(executable.address(0), bytes, &name);
+        self.reporter.name_code(executable.address(), bytes, &name);
         let exit = |exit: ir::ExitId| Exit {
             kind: graph[exit].kind,
             sites: graph[exit].sites.clone(),
             ..graph[exit].snapshot.state.clone()
         };
-        let code = Box::new(Unit { executable, saved, name, reporter: Rc::clone(&self.reporter) });
+        let code = Box::new(Unit { executable, points, name, reporter: Rc::clone(&self.reporter) });
         Ok(Compiled {
             code,
             exits: used.into_iter().map(exit).collect(),
@@ -115,19 +139,9 @@ unsafe impl Compiler for Jit {
         let addresses = match self.stubs {
             Some((_, addresses)) => addresses,
             None => {
-                let system = backend::system_convention()?;
-                let lower = |stub: StubKind| {
-                    let mut function = Function::new();
-                    stub.lower(vm, system, &mut function);
-                    function
-                };
-                let executable = Executable::new(StubKind::ALL.map(lower).into());
-                let executable = executable.inspect_err(|_| {
+                let (executable, addresses) = self.make_stubs(vm).inspect_err(|_| {
                     self.reporter.say(|| "the system allows no machine code".into())
                 })?;
-                self.reporter.name_code(executable.address(0), executable.code_bytes(), "stubs");
-                let addresses =
-                    StubAddresses(std::array::from_fn(|index| executable.address(index)));
                 self.stubs.insert((executable, addresses)).1
             }
         };
@@ -153,23 +167,26 @@ unsafe impl Compiler for Jit {
 /// The code of one entry point.
 struct Unit {
     executable: Executable,
-    /// Where its exits save words.
-    saved: Box<[Cell<u64>]>,
+    points: ExitPoints,
     name: String,
     reporter: Rc<Reporter>,
 }
 
 impl MachineCode for Unit {
     fn address(&self) -> usize {
-        self.executable.address(0) as usize
+        self.executable.address() as usize
     }
 
     fn bytes(&self) -> usize {
-        self.executable.bytes() + size_of_val(&*self.saved)
+        self.executable.bytes() + self.points.bytes()
     }
 
-    fn saved(&self, index: u16) -> u64 {
-        self.saved[usize::from(index)].get()
+    fn exit(&self, point: u16) -> usize {
+        self.points.exit(point)
+    }
+
+    fn location(&self, point: u16, index: u16) -> Location {
+        self.points.location(point, index)
     }
 
     fn discarded(&self, reason: &str) {

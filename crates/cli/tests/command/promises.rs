@@ -24,7 +24,13 @@ fn the_flags_stay() {
     let options = options();
     check_listing("flags", &options.join("\n"));
     for option in options {
-        let values = [("stat", "x=1"), ("mod", "math"), ("SIZE", "64M"), ("SECONDS", "600")];
+        let values = [
+            ("stat", "x=1"),
+            ("mod", "math"),
+            ("SIZE", "64M"),
+            ("MODE", "off"),
+            ("SECONDS", "600"),
+        ];
         let words = values.iter().fold(option, |words, (name, value)| words.replace(name, value));
         let outcome = Folder::new().run(&format!("ciranda {words}"));
         assert_eq!(outcome.status, 0, "{words}: {outcome:?}");

@@ -10,6 +10,7 @@ use crate::ir::{Block, Effect, Ending, Graph, Kind, Node, Op};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Chance {
     Rare,
+    Unlikely,
     Even,
     Usual,
 }
@@ -268,6 +269,7 @@ impl Builder<'_, '_> {
         let (from, floor, pc) = (self.state.block, self.floor, self.pc());
         let yes = self.add_block(from, chance == Chance::Rare);
         let no = self.add_block(from, chance == Chance::Usual);
+        self.graph[yes].is_unlikely = chance == Chance::Unlikely;
         self.graph[from].ending = Ending::Branch(condition, yes, no);
         // What follows a test that a loop does not change is likely to be valid on one side only.
         if self.loops.last().is_some_and(|open| self.graph[condition].block < open.header) {

@@ -111,7 +111,6 @@ pub struct Builder<'a, 'vm> {
     object_sites: Vec<Site>,
     unmade_nodes: HashMap<u32, Node>,
     snapshots: Vec<Rc<crate::ir::Snapshot>>,
-    saved_indices: HashMap<Node, u16>,
     exits: HashMap<(usize, u8), ExitId>,
 }
 
@@ -155,7 +154,6 @@ impl<'a, 'vm> Builder<'a, 'vm> {
             object_sites: Vec::new(),
             unmade_nodes: HashMap::new(),
             snapshots: Vec::new(),
-            saved_indices: HashMap::new(),
             exits: HashMap::new(),
         }
     }

@@ -11,9 +11,17 @@ use crate::ir::{ExitData, ExitId, Node, Snapshot};
 
 /// A snapshot that is being taken.
 struct Draft {
-    saved: Vec<(u16, Node)>,
+    saved: Vec<Node>,
     /// The numbers of the unmade objects that it has met.
     objects: Vec<u32>,
+}
+
+impl Draft {
+    fn save(&mut self, node: Node) -> u16 {
+        let index = self.saved.iter().take_while(|&&it| it != node).count();
+        self.saved.extend((index == self.saved.len()).then_some(node));
+        index as u16
+    }
 }
 
 impl Builder<'_, '_> {
@@ -59,7 +67,6 @@ impl Builder<'_, '_> {
             objects.push(object.map(|value| self.source(&mut draft, value)));
         }
         let (fuel, kind) = (self.state.fuel.unpaid, ExitKind::Planned);
-        draft.saved.sort_unstable();
         let state = tier::Exit { kind, frames, slots, objects, top, fuel, sites: Vec::new() };
         self.snapshots.push(Rc::new(Snapshot { state, saved: draft.saved }));
         *self.state.snapshot.insert(self.snapshots.len() - 1)
@@ -78,19 +85,9 @@ impl Builder<'_, '_> {
             return Source::Constant(known);
         }
         match self.peek_types(value).only() {
-            Some(tag) => Source::Typed(tag, self.save(draft, value.bits)),
-            None => Source::Saved(self.save(draft, value.tag), self.save(draft, value.bits)),
+            Some(tag) => Source::Typed(tag, draft.save(value.bits)),
+            None => Source::Saved(draft.save(value.tag), draft.save(value.bits)),
         }
-    }
-
-    fn save(&mut self, draft: &mut Draft, node: Node) -> u16 {
-        let next = self.graph.saved_words;
-        let index = *self.saved_indices.entry(node).or_insert(next);
-        self.graph.saved_words = next.max(index.saturating_add(1));
-        if !draft.saved.contains(&(index, node)) {
-            draft.saved.push((index, node));
-        }
-        index
     }
 
     /// An exit to the last snapshot.

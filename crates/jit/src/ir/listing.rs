@@ -23,8 +23,7 @@ impl Graph {
         let data = &self[exit];
         let position = data.snapshot.state.frames.last().and_then(|frame| frame.position);
         let place = position.map(|(proto, pc)| proto.place(pc)).unwrap_or_default();
-        let saved: Vec<_> = data.snapshot.saved.iter().map(|it| it.1).collect();
-        format!("exit to {place} [{}]", self.names(&saved))
+        format!("exit to {place} [{}]", self.names(&data.snapshot.saved))
     }
 }
 

@@ -25,6 +25,18 @@ pub struct Node(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(pub u32);
 
+impl Node {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Block {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// A way out to the interpreter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ExitId(pub u32);
@@ -60,14 +72,16 @@ pub struct BlockData {
     /// The nearest other block that every path to it goes through. The first block names itself.
     pub dominator: Block,
     pub is_cold: bool,
+    /// Whether it is the side of a branch that is taken less often.
+    pub is_unlikely: bool,
 }
 
 /// The thread as the interpreter would have it at one instruction.
 pub struct Snapshot {
     /// The state, with no kind or sites of its own.
     pub state: tier::Exit,
-    /// The nodes that the state names, each with the index under which it is saved.
-    pub saved: Vec<(u16, Node)>,
+    /// The nodes that the state names by index.
+    pub saved: Vec<Node>,
 }
 
 pub struct ExitData {
@@ -82,8 +96,6 @@ pub struct Graph {
     pub nodes: Vec<NodeData>,
     pub blocks: Vec<BlockData>,
     pub exits: Vec<ExitData>,
-    /// How many words the exits save between them.
-    pub saved_words: u16,
     /// Whether it calls anything that may call compiled code in turn.
     pub nests: bool,
     /// For each node, the one that has taken its place, or itself.
@@ -100,6 +112,7 @@ impl Graph {
             ending: Ending::Open,
             dominator,
             is_cold,
+            is_unlikely: false,
         });
         Block(self.blocks.len() as u32 - 1)
     }
@@ -148,6 +161,28 @@ impl Graph {
 
     pub fn block_ids(&self) -> impl Iterator<Item = Block> + use<> {
         (0..self.blocks.len() as u32).map(Block)
+    }
+
+    /// For each block, those that jump to it.
+    pub fn jumps_to(&self) -> Vec<SmallVec<[Block; 4]>> {
+        let mut sources = vec![SmallVec::new(); self.blocks.len()];
+        for block in self.block_ids() {
+            if let Ending::Jump(target, _) = self[block].ending {
+                sources[target.index()].push(block);
+            }
+        }
+        sources
+    }
+
+    /// What the end of `block` passes for `value`, which is itself unless it is a parameter there.
+    pub fn passed_for(&self, block: Block, value: Node) -> Node {
+        match &self[block].ending {
+            Ending::Jump(target, values) if self[value].block == *target => {
+                let position = self[*target].phis.iter().position(|&phi| phi == value);
+                position.map_or(value, |position| values[position])
+            }
+            _ => value,
+        }
     }
 
     /// The nodes that are in blocks.

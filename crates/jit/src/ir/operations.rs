@@ -163,6 +163,11 @@ impl Op {
         inputs.get(position).or(inputs.last()).copied().unwrap_or(Kind::Any)
     }
 
+    /// Whether it always calls something.
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::FloatHelper(_) | Op::Query(_) | Op::Change(_) | Op::Run(_) | Op::Call)
+    }
+
     /// The exit that it may take.
     pub fn exit(self) -> Option<ExitId> {
         match self {

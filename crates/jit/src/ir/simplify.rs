@@ -3,17 +3,6 @@
 use super::{Block, Effect, Ending, Graph, Node, Op};
 
 impl Graph {
-    /// For each block, those that jump to it.
-    fn jumps_to(&self) -> Vec<Vec<Block>> {
-        let mut sources = vec![Vec::new(); self.blocks.len()];
-        for block in self.block_ids() {
-            if let Ending::Jump(target, _) = self[block].ending {
-                sources[target.0 as usize].push(block);
-            }
-        }
-        sources
-    }
-
     fn passed(&self, source: Block, position: usize) -> Node {
         self.resolve(self[source].ending.inputs()[position])
     }
@@ -66,7 +55,7 @@ impl Graph {
         let jumps = self.jumps_to();
         let mut is_live = vec![false; self.nodes.len()];
         let mut pending = Vec::new();
-        let saved = |exit: super::ExitId| self[exit].snapshot.saved.iter().map(|it| it.1);
+        let saved = |exit: super::ExitId| self[exit].snapshot.saved.iter().copied();
         for block in &self.blocks {
             pending
                 .extend(block.nodes.iter().filter(|&&node| self[node].op.effect() == Effect::Acts));

@@ -58,7 +58,7 @@ impl Graph {
         exit: Option<ExitId>,
         is_defined: &[bool],
     ) -> Result<(), String> {
-        let saved = exit.into_iter().flat_map(|exit| &self[exit].snapshot.saved).map(|it| it.1);
+        let saved = exit.into_iter().flat_map(|exit| &self[exit].snapshot.saved).copied();
         for node in inputs.iter().copied().chain(saved).map(|node| self.resolve(node)) {
             let is_available =
                 is_defined[node.0 as usize] && self.dominates(self[node].block, block);

@@ -1,289 +1,243 @@
-//! From the IR to Cranelift's, which selects the instructions and allocates the registers.
+//! From the IR to machine code, in one pass that also chooses the registers.
 //!
-//! A unit takes its frame and its first register. The fuel is in Cranelift's pinned register, and is
-//! in the VM only while a helper that uses it runs.
+//! A unit finds the VM, its frame, its first register and the fuel in fixed registers. It keeps the
+//! first three and no others. The fuel is in the VM only while a helper that uses it runs.
 
 mod actions;
+mod cold;
+mod conditions;
+mod exits;
+mod flow;
+mod jumps;
+mod liveness;
+mod registers;
 mod stubs;
 mod values;
 
-use ciranda_vm::tier::{Helper, layout};
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{
-    self as clif, AbiParam, BlockArg, InstBuilder, MemFlagsData, Signature, types,
-};
-use cranelift_codegen::isa::CallConv;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use cold::ColdPath;
+pub use exits::ExitPoints;
+use exits::Exits;
+use flow::Flow;
+use jumps::Entry;
+use liveness::{DEAD, Liveness};
+use registers::Registers;
 pub use stubs::{StubAddresses, StubKind};
+use values::Form;
 
-use crate::ir::{Ending, ExitId, Graph, Kind, Node};
+use crate::ir::{Block, Effect, Ending, ExitId, Graph, Node};
+use crate::machine::{LINK_WORD, Label, Machine, Operand};
 
-const WORD: clif::Type = types::I64;
-const TRUSTED: MemFlagsData = MemFlagsData::trusted();
-/// The convention of units, in which one can give its native frame to another.
-const UNIT: CallConv = CallConv::Tail;
+/// The first word of a native frame that can hold a value. Two are for the arguments of stubs.
+const FIRST_SLOT: u16 = LINK_WORD + 1;
+/// A unit that needs more native stack is refused, so that checking for a fixed reserve is enough.
+const MOST_FRAME_WORDS: usize = 500;
+/// Longer code is refused, since not every jump could reach across it.
+const MOST_BYTES: usize = 512 << 10;
+const LOOP_ALIGNMENT: usize = 16;
 
-/// The addresses that a unit's code has in it, beyond those in its IR.
+/// What a unit's code has in it, beyond its IR.
 #[derive(Clone, Copy)]
 pub struct Surroundings {
     pub vm: u64,
     pub stubs: StubAddresses,
-    /// Where exits save words.
-    pub saved: u64,
-    /// What the VM knows the unit's first exit as.
-    pub first_exit: u64,
+    /// The number that the VM knows the unit by.
+    pub unit: u32,
     /// The state of a generator of random numbers, if guards are to fail at random.
     pub random: Option<u64>,
 }
 
-/// Writes instructions for one VM.
-struct Writer<'a> {
-    cursor: FuncCursor<'a>,
-    vm: u64,
-    /// The convention of C functions.
-    system: CallConv,
-    signatures: Vec<(Signature, clif::SigRef)>,
-}
-
-fn signature(convention: CallConv, inputs: &[clif::Type], results: &[clif::Type]) -> Signature {
-    let list = |types: &[clif::Type]| types.iter().copied().map(AbiParam::new).collect();
-    Signature { params: list(inputs), returns: list(results), call_conv: convention }
-}
-
-impl<'a> Writer<'a> {
-    /// Starts `function`, and returns its parameters.
-    fn start(
-        function: &'a mut clif::Function,
-        signature: Signature,
-        vm: u64,
-        system: CallConv,
-    ) -> (Self, Vec<clif::Value>) {
-        let count = signature.params.len();
-        function.signature = signature;
-        let mut writer =
-            Writer { cursor: FuncCursor::new(function), vm, system, signatures: Vec::new() };
-        let entry = writer.block(false);
-        writer.cursor.goto_bottom(entry);
-        let parameters =
-            (0..count).map(|_| writer.cursor.func.dfg.append_block_param(entry, WORD)).collect();
-        (writer, parameters)
-    }
-
-    fn block(&mut self, is_cold: bool) -> clif::Block {
-        let block = self.cursor.func.dfg.make_block();
-        self.cursor.func.layout.append_block(block);
-        if is_cold {
-            self.cursor.func.layout.set_cold(block);
-        }
-        block
-    }
-
-    fn word(&mut self, word: u64) -> clif::Value {
-        self.cursor.ins().iconst(WORD, word as i64)
-    }
-
-    fn import(&mut self, wanted: Signature) -> clif::SigRef {
-        self.signatures.iter().find(|it| it.0 == wanted).map(|it| it.1).unwrap_or_else(|| {
-            let imported = self.cursor.func.import_signature(wanted.clone());
-            self.signatures.push((wanted, imported));
-            imported
-        })
-    }
-
-    fn call(
-        &mut self,
-        convention: CallConv,
-        address: clif::Value,
-        inputs: &[clif::Value],
-        results: &[clif::Type],
-    ) -> clif::Inst {
-        let types: Vec<_> = inputs.iter().map(|&it| self.cursor.func.dfg.value_type(it)).collect();
-        let imported = self.import(signature(convention, &types, results));
-        self.cursor.ins().call_indirect(imported, address, inputs)
-    }
-
-    fn tail_call(&mut self, address: clif::Value, inputs: [clif::Value; 2]) {
-        let imported = self.import(signature(UNIT, &[WORD; 2], &[WORD]));
-        self.cursor.ins().return_call_indirect(imported, address, &inputs);
-    }
-
-    /// Calls a helper that takes the VM, and returns its first result.
-    fn call_helper(&mut self, helper: Helper, inputs: &[clif::Value]) -> clif::Value {
-        let (address, vm) =
-            (self.word(helper.address().expect("the builder has asked")), self.word(self.vm));
-        let results = &[WORD; 2][..1 + usize::from(helper.returns_value())];
-        let call = self.call(self.system, address, &[&[vm], inputs].concat(), results);
-        self.cursor.func.dfg.first_result(call)
-    }
-
-    fn load_from_vm(&mut self, offset: i32) -> clif::Value {
-        let vm = self.word(self.vm);
-        self.cursor.ins().load(WORD, TRUSTED, vm, offset)
-    }
-
-    fn store_in_vm(&mut self, offset: i32, value: clif::Value) {
-        let vm = self.word(self.vm);
-        self.cursor.ins().store(TRUSTED, value, vm, offset);
-    }
-
-    /// Does `work` with the fuel in the VM.
-    fn lending_fuel<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let fuel = self.cursor.ins().get_pinned_reg(WORD);
-        self.store_in_vm(layout::FUEL, fuel);
-        let result = work(self);
-        let fuel = self.load_from_vm(layout::FUEL);
-        self.cursor.ins().set_pinned_reg(fuel);
-        result
-    }
-
-    fn branch(&mut self, condition: clif::Value, yes: clif::Block, no: clif::Block) {
-        self.cursor.ins().brif(condition, yes, &[], no, &[]);
-    }
-
-    fn jump(&mut self, target: clif::Block, values: &[clif::Value]) {
-        let arguments: Vec<_> = values.iter().copied().map(BlockArg::Value).collect();
-        self.cursor.ins().jump(target, &arguments);
-    }
+/// The machine code of a unit, which can be put at any address.
+pub struct Lowered {
+    pub code: Vec<u8>,
+    /// In the order of their numbers.
+    pub exits: Vec<ExitId>,
+    pub points: ExitPoints,
 }
 
 /// The lowering of one unit.
-struct Lowering<'a> {
-    writer: Writer<'a>,
+struct Lowering<'a, M> {
+    machine: M,
     graph: &'a Graph,
     surroundings: Surroundings,
-    frame: clif::Value,
-    base: clif::Value,
-    values: Vec<Option<clif::Value>>,
-    /// The block of each exit that has been used.
-    exits: Vec<Option<clif::Block>>,
-    /// The block that returns [`ciranda_vm::tier::UNWIND`], once it has been used.
-    unwinding: Option<clif::Block>,
-    is_cold: bool,
+    flow: Flow,
+    liveness: Liveness,
+    registers: Registers,
+    /// The node that is being lowered, as a block and a position in that.
+    block: Block,
+    position: usize,
+    /// By block.
+    labels: Vec<Label>,
+    entries: Vec<Option<Entry>>,
+    /// The blocks that have been jumped to and not yet lowered. Hot ones in inner loops come first.
+    waiting: BinaryHeap<(bool, u8, Reverse<Block>)>,
+    /// A jump that ends the code so far, and is not needed if its target comes next.
+    pending_jump: Option<Label>,
+    cold_paths: Vec<(Label, ColdPath, Label)>,
+    exits: Exits,
 }
 
-/// Writes the code of `graph` into `function`, and returns its exits in the order of their numbers.
-pub fn lower(
-    graph: &Graph,
-    surroundings: Surroundings,
-    system: CallConv,
-    function: &mut clif::Function,
-) -> Vec<ExitId> {
-    let (writer, parameters) =
-        Writer::start(function, signature(UNIT, &[WORD; 2], &[WORD]), surroundings.vm, system);
+/// Returns `None` if the code or its native frame would be too large.
+pub fn lower<M: Machine>(graph: &Graph, surroundings: Surroundings) -> Option<Lowered> {
+    let (mut machine, flow) = (M::default(), Flow::of(graph));
+    let liveness = Liveness::of(graph, &flow);
     let mut lowering = Lowering {
-        writer,
+        labels: graph.block_ids().map(|_| machine.code().label()).collect(),
+        entries: vec![None; graph.blocks.len()],
+        registers: Registers::new(graph, &liveness),
+        machine,
         graph,
         surroundings,
-        frame: parameters[0],
-        base: parameters[1],
-        values: vec![None; graph.nodes.len()],
-        exits: vec![None; graph.exits.len()],
-        unwinding: None,
-        is_cold: false,
+        flow,
+        liveness,
+        block: Graph::ENTRY,
+        position: 0,
+        waiting: BinaryHeap::new(),
+        pending_jump: None,
+        cold_paths: Vec::new(),
+        exits: Exits::default(),
     };
-    lowering.lower_blocks();
-    lowering.lower_exits()
+    lowering.machine.open_frame();
+    let mut next = Some(Graph::ENTRY);
+    while let Some(block) = next.or_else(|| lowering.waiting.pop().map(|it| it.2.0)) {
+        next = lowering.lower_block(block);
+    }
+    lowering.pending_jump.take().into_iter().for_each(|target| lowering.machine.jump(target));
+    lowering.lower_cold_paths();
+    lowering.lower_exits();
+
+    let Lowering { mut machine, registers, exits, .. } = lowering;
+    let words = registers.frame_words();
+    (words <= MOST_FRAME_WORDS && machine.code().position() <= MOST_BYTES).then(|| Lowered {
+        code: machine.finish(words as u16),
+        exits: exits.used,
+        points: exits.table,
+    })
 }
 
-impl Lowering<'_> {
-    fn lower_blocks(&mut self) {
-        let graph = self.graph;
-        let mut blocks =
-            vec![self.writer.cursor.current_block().expect("the entry has been started")];
-        for data in &graph.blocks[1..] {
-            // A side of a branch that only exits needs no block of its own.
-            let block = match data.ending {
-                Ending::Exit(exit) if data.nodes.is_empty() && data.phis.is_empty() => {
-                    self.exit(exit)
-                }
-                _ => self.writer.block(data.is_cold),
-            };
-            for &phi in &data.phis {
-                let kind = if graph[phi].kind == Kind::Float { types::F64 } else { WORD };
-                self.values[phi.0 as usize] =
-                    Some(self.writer.cursor.func.dfg.append_block_param(block, kind));
-            }
-            blocks.push(block);
-        }
-        for (index, (data, &block)) in graph.blocks.iter().zip(&blocks).enumerate() {
-            if index > 0
-                && data.nodes.is_empty()
-                && data.phis.is_empty()
-                && matches!(data.ending, Ending::Exit(_))
-            {
-                continue;
-            }
-            self.writer.cursor.goto_bottom(block);
-            self.is_cold = data.is_cold;
-            data.nodes.iter().for_each(|&node| self.lower_node(node));
-            match data.ending {
-                Ending::Open => unreachable!("every block has been ended"),
-                Ending::Jump(target, ref nodes) => {
-                    let values = nodes
-                        .iter()
-                        .zip(&graph[target].phis)
-                        .map(|(&node, &phi)| self.input(node, graph[phi].kind));
-                    let values: Vec<_> = values.collect();
-                    self.writer.jump(blocks[target.0 as usize], &values);
-                }
-                Ending::Branch(condition, yes, no) => {
-                    self.branch_on(condition, blocks[yes.0 as usize], blocks[no.0 as usize])
-                }
-                Ending::Exit(exit) => {
-                    let exit = self.exit(exit);
-                    self.writer.jump(exit, &[]);
-                }
-                Ending::Return(count) => {
-                    let count = self.input(count, Kind::Word);
-                    self.writer.cursor.ins().return_(&[count]);
-                }
-                Ending::TailCall(address) => {
-                    let address = self.input(address, Kind::Word);
-                    self.writer.tail_call(address, [self.frame, self.base]);
-                }
-            }
-        }
+impl<M: Machine> Lowering<'_, M> {
+    fn label(&mut self) -> Label {
+        self.machine.code().label()
     }
 
-    fn exit(&mut self, exit: ExitId) -> clif::Block {
-        *self.exits[exit.0 as usize].get_or_insert_with(|| self.writer.block(true))
+    fn bind(&mut self, label: Label) {
+        self.machine.code().bind(label);
     }
 
-    /// Has `branch` end the current block with a way to a new one, and goes on there.
-    fn then(&mut self, branch: impl FnOnce(&mut Self, clif::Block)) {
-        let next = self.writer.block(self.is_cold);
-        branch(self, next);
-        self.writer.cursor.goto_bottom(next);
+    /// Says which values a block starts with in registers, and has it lowered in its turn.
+    fn arrive(&mut self, block: Block, entry: Entry) {
+        self.entries[block.index()] = Some(entry);
+        self.waiting.push((!self.graph[block].is_cold, self.flow.depth(block), Reverse(block)));
     }
 
-    fn lower_exits(&mut self) -> Vec<ExitId> {
-        if let Some(block) = self.unwinding {
-            self.writer.cursor.goto_bottom(block);
-            let status = self.writer.word(ciranda_vm::tier::UNWIND as u64);
-            self.writer.cursor.ins().return_(&[status]);
-        }
-        let used: Vec<_> = (0..)
-            .zip(&self.exits)
-            .filter_map(|(index, block)| Some((ExitId(index), (*block)?)))
-            .collect();
-        if used.is_empty() {
-            return Vec::new();
-        }
-        let leave = self.writer.block(true);
-        for (number, &(exit, block)) in used.iter().enumerate() {
-            self.writer.cursor.goto_bottom(block);
-            let saved: &[(u16, Node)] = &self.graph[exit].snapshot.saved;
-            let area = (!saved.is_empty()).then(|| self.writer.word(self.surroundings.saved));
-            for (&(index, node), area) in saved.iter().zip(area.into_iter().cycle()) {
-                let value = self.input(self.graph.resolve(node), Kind::Any);
-                self.writer.cursor.ins().store(TRUSTED, value, area, 8 * i32::from(index));
+    /// Returns the block that had better come next.
+    fn lower_block(&mut self, block: Block) -> Option<Block> {
+        let data = &self.graph[block];
+        self.block = block;
+        self.liveness.walk(self.graph, &self.flow, block);
+        self.registers.release_all();
+        for &(register, value) in self.entries[block.index()].iter().flatten() {
+            if self.liveness.time(value) != DEAD {
+                self.registers.assign(value, register);
             }
-            let number = self.writer.word(self.surroundings.first_exit + number as u64);
-            self.writer.jump(leave, &[number]);
         }
-        self.writer.cursor.goto_bottom(leave);
-        let number = self.writer.cursor.func.dfg.append_block_param(leave, WORD);
-        let stub = self.writer.word(self.surroundings.stubs.of(StubKind::Exit));
-        self.writer.tail_call(stub, [self.frame, number]);
-        used.into_iter().map(|it| it.0).collect()
+        if self.skips_block() {
+            return None;
+        }
+        self.start_code();
+        for (position, &node) in data.nodes.iter().enumerate() {
+            self.position = position;
+            match self.graph[node].op.effect() {
+                Effect::Acts => self.act(node),
+                _ if Form::of(self.graph, node) == Form::Value => self.compute(node),
+                _ => {}
+            }
+            self.finish_inputs();
+            self.registers.unpin();
+        }
+        match data.ending {
+            Ending::Open => unreachable!("every block has been ended"),
+            Ending::Jump(target, _) => {
+                let moves = self.moves_to(target);
+                self.make_moves(moves);
+                self.pending_jump = Some(self.labels[target.index()]);
+            }
+            Ending::Branch(condition, yes, no) => return self.branch(condition, yes, no),
+            Ending::Exit(exit) => self.pending_jump = Some(self.exit(exit)),
+            Ending::Return(count) => {
+                let count = self.source(count);
+                self.make_move(Operand::Reg(M::RESULTS[0]), count);
+                self.return_result();
+            }
+            Ending::TailCall(address) => {
+                let address = self.word(address);
+                self.machine.close_frame();
+                self.machine.jump_to(address);
+            }
+        }
+        None
+    }
+
+    fn is_empty(&self, block: Block) -> bool {
+        self.graph[block].nodes.iter().all(|&node| Form::of(self.graph, node) != Form::Value)
+    }
+
+    /// If the block would be no more than a jump forward, has its label stand for the target.
+    fn skips_block(&mut self) -> bool {
+        let Ending::Jump(target, _) = self.graph[self.block].ending else { return false };
+        let is_first_entry = self.flow.is_header(target) && self.entries[target.index()].is_none();
+        let is_skipped = self.is_empty(self.block)
+            && !is_first_entry
+            && !self.flow.is_header(self.block)
+            && self.moves_to(target).is_empty();
+        if is_skipped {
+            let [own, other] = [self.block, target].map(|it| self.labels[it.index()]);
+            self.machine.code().bind_to(own, other);
+            self.pending_jump = self.pending_jump.map(|it| if it == own { other } else { it });
+        }
+        self.registers.unpin();
+        is_skipped
+    }
+
+    fn start_code(&mut self) {
+        let label = self.labels[self.block.index()];
+        if let Some(target) = self.pending_jump.take().filter(|&target| target != label) {
+            self.machine.jump(target);
+        }
+        if self.flow.is_header(self.block) {
+            self.machine.align(LOOP_ALIGNMENT);
+        }
+        self.bind(label);
+    }
+
+    /// Jumps to one side, and returns the other.
+    fn branch(&mut self, condition: Node, yes: Block, no: Block) -> Option<Block> {
+        let test = self.test(condition);
+        let rank = |side: Block| {
+            let is_jump =
+                self.is_empty(side) && matches!(self.graph[side].ending, Ending::Jump(..));
+            let is_departure = self.flow.is_departure(self.graph, self.block, side);
+            (is_departure, self.graph[side].is_cold, is_jump, self.graph[side].is_unlikely)
+        };
+        let (near, far) = if rank(no) < rank(yes) { (no, yes) } else { (yes, no) };
+        let entry: Entry = self.registers.contents().collect();
+        let target = match self.graph[far].ending {
+            Ending::Exit(exit) if self.is_empty(far) => self.exit(exit),
+            _ => {
+                self.arrive(far, entry.clone());
+                self.labels[far.index()]
+            }
+        };
+        self.jump_if(&test, far == yes, target);
+        self.entries[near.index()] = Some(entry);
+        self.pending_jump = Some(self.labels[near.index()]);
+        Some(near)
+    }
+
+    fn return_result(&mut self) {
+        self.machine.close_frame();
+        self.machine.return_to_caller();
     }
 }

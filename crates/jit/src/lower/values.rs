@@ -1,205 +1,118 @@
 //! Lowering the nodes that only compute a value.
 
-use ciranda_vm::tier::{Tag, Types, layout};
-use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
+use ciranda_vm::tier::layout;
 
-use super::{Lowering, TRUSTED, WORD};
-use crate::ir::{Kind, Node, Op, Width};
+use super::Lowering;
+use crate::ir::{Graph, Kind, Node, Op, Width};
+use crate::machine::{Address, Machine, Operand};
 
-impl Lowering<'_> {
-    /// Whether a node is cheaper to compute at each use than to keep in a register.
-    pub(super) fn is_recomputed(&self, node: Node) -> bool {
-        let data = &self.graph[node];
-        match data.op {
-            Op::Constant(_) | Op::Frame | Op::Base => true,
-            Op::Add => data
-                .inputs
-                .iter()
-                .all(|&it| matches!(self.graph[it].op, Op::Constant(_) | Op::Frame | Op::Base)),
-            _ => data.kind == Kind::Flag,
-        }
-    }
+/// How a use gets a node.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Constant(i64),
+    /// So many bytes from the unit's frame, or else from its first register.
+    Fixed {
+        is_frame: bool,
+        offset: i32,
+    },
+    /// It is computed there, from its inputs.
+    Flag,
+    /// It has been computed once, and kept.
+    Value,
+}
 
-    /// The value of `node`, converted to `wanted`.
-    pub(super) fn input(&mut self, node: Node, wanted: Kind) -> clif::Value {
-        let value = match self.graph.constant(node) {
-            Some(bits) if wanted == Kind::Float => {
-                return self.writer.cursor.ins().f64const(f64::from_bits(bits as u64));
-            }
-            _ if self.is_recomputed(node) => self.compute(node),
-            _ => self.values[node.0 as usize].expect("a node is lowered before its uses"),
+impl Form {
+    #[inline]
+    pub(super) fn of(graph: &Graph, node: Node) -> Form {
+        let data = &graph[node];
+        let (start, offset) = match data.op {
+            Op::Constant(word) => return Form::Constant(word),
+            Op::Add => (graph[data.inputs[0]].op, graph.constant(data.inputs[1])),
+            _ if data.kind == Kind::Flag => return Form::Flag,
+            op => (op, Some(0)),
         };
-        let (actual, ins) =
-            (self.writer.cursor.func.dfg.value_type(value), self.writer.cursor.ins());
-        match (actual, wanted) {
-            (types::I8, Kind::Word | Kind::Any) => ins.uextend(WORD, value),
-            (types::I8, Kind::Float) => {
-                let word = ins.uextend(WORD, value);
-                self.writer.cursor.ins().bitcast(types::F64, MemFlagsData::new(), word)
+        match (start, offset) {
+            (Op::Frame | Op::Base, Some(offset)) => {
+                Form::Fixed { is_frame: start == Op::Frame, offset: offset as i32 }
             }
-            (WORD, Kind::Flag) => ins.icmp_imm_s(IntCC::NotEqual, value, 0),
-            (WORD, Kind::Float) => ins.bitcast(types::F64, MemFlagsData::new(), value),
-            (types::F64, Kind::Word) => ins.bitcast(WORD, MemFlagsData::new(), value),
-            _ => value,
+            _ => Form::Value,
+        }
+    }
+}
+
+/// The address that a [`Form::Fixed`] stands for.
+pub(super) fn fixed<M: Machine>(is_frame: bool, offset: i32) -> Address {
+    Address { base: if is_frame { M::FRAME } else { M::BASE }, offset }
+}
+
+/// A word of the VM.
+pub(super) fn in_vm<M: Machine>(offset: i32) -> Address {
+    Address { base: M::VM, offset }
+}
+
+impl<M: Machine> Lowering<'_, M> {
+    /// The place so many bytes from the address in `node`.
+    pub(super) fn address(&mut self, node: Node, offset: i32) -> Address {
+        match Form::of(self.graph, node) {
+            Form::Fixed { is_frame, offset: start } => fixed::<M>(is_frame, start + offset),
+            Form::Constant(word) if word as u64 == self.surroundings.vm => in_vm::<M>(offset),
+            _ => Address { base: self.word(node), offset },
         }
     }
 
-    pub(super) fn inputs(&mut self, node: Node) -> Vec<clif::Value> {
-        let data = &self.graph[node];
-        let kind = |position| match (data.op, position) {
-            (Op::Select, 1..) => data.kind,
-            _ => data.op.input_kind(position),
-        };
-        data.inputs
-            .iter()
-            .enumerate()
-            .map(|(position, &it)| self.input(it, kind(position)))
-            .collect()
-    }
-
-    /// Ends the current block, with no flag computed that a branch can stand for.
-    pub(super) fn branch_on(&mut self, condition: Node, yes: clif::Block, no: clif::Block) {
-        let data = &self.graph[condition];
-        match (data.op, &data.inputs[..]) {
-            (Op::Not, &[inner]) => self.branch_on(inner, no, yes),
-            (Op::Both | Op::Either, &[first, second]) => {
-                self.then(|this, next| {
-                    if data.op == Op::Both {
-                        this.branch_on(first, next, no)
-                    } else {
-                        this.branch_on(first, yes, next)
-                    }
-                });
-                self.branch_on(second, yes, no);
+    pub(super) fn compute(&mut self, node: Node) {
+        let (op, inputs) = (self.graph[node].op, &self.graph[node].inputs[..]);
+        match (op, inputs) {
+            (Op::Load(width, offset), &[address]) => {
+                let from = self.address(address, offset);
+                let dst = self.result(node, None);
+                self.machine.load(width, dst, from);
             }
-            (Op::Select, &[choice, first, second]) if data.kind == Kind::Flag => {
-                let other = self.writer.block(self.is_cold);
-                self.then(|this, next| this.branch_on(choice, next, other));
-                self.branch_on(first, yes, no);
-                self.writer.cursor.goto_bottom(other);
-                self.branch_on(second, yes, no);
-            }
-            _ => {
-                let flag = self.input(condition, Kind::Flag);
-                self.writer.branch(flag, yes, no);
-            }
-        }
-    }
-
-    pub(super) fn compute(&mut self, node: Node) -> clif::Value {
-        let data = &self.graph[node];
-        let inputs = if data.op == Op::Payload { Vec::new() } else { self.inputs(node) };
-        let ins = self.writer.cursor.ins();
-        match (data.op, &inputs[..]) {
-            (Op::Constant(word), _) => ins.iconst(WORD, word),
-            (Op::Frame, _) => self.frame,
-            (Op::Base, _) => self.base,
-            (Op::Add, &[a, b]) => ins.iadd(a, b),
-            (Op::Subtract, &[a, b]) => ins.isub(a, b),
-            (Op::Multiply, &[a, b]) => ins.imul(a, b),
-            (Op::MultiplyHigh, &[a, b]) => ins.umulhi(a, b),
-            (Op::Divide, &[a, b]) => ins.udiv(a, b),
-            (Op::And | Op::Both, &[a, b]) => ins.band(a, b),
-            (Op::Or | Op::Either, &[a, b]) => ins.bor(a, b),
-            (Op::Xor, &[a, b]) => ins.bxor(a, b),
-            (Op::ShiftLeft, &[a, b]) => ins.ishl(a, b),
-            (Op::ShiftRight, &[a, b]) => ins.ushr(a, b),
-            (Op::ShiftRightSigned, &[a, b]) => ins.sshr(a, b),
-            (Op::FloatAdd, &[a, b]) => ins.fadd(a, b),
-            (Op::FloatSubtract, &[a, b]) => ins.fsub(a, b),
-            (Op::FloatMultiply, &[a, b]) => ins.fmul(a, b),
-            (Op::FloatDivide, &[a, b]) => ins.fdiv(a, b),
-            (Op::FloatNegate, &[a]) => ins.fneg(a),
-            (Op::FloatAbs, &[a]) => ins.fabs(a),
-            (Op::SquareRoot, &[a]) => ins.sqrt(a),
-            (Op::Floor, &[a]) => ins.floor(a),
-            (Op::Ceil, &[a]) => ins.ceil(a),
-            (Op::ToFloat, &[a]) => ins.fcvt_from_sint(types::F64, a),
-            (Op::ToInt, &[a]) => ins.fcvt_to_sint_sat(WORD, a),
-            (Op::Equal, &[a, b]) => ins.icmp(IntCC::Equal, a, b),
-            (Op::Less, &[a, b]) if self.graph.constant(data.inputs[0]).is_some() => {
-                ins.icmp(IntCC::SignedGreaterThan, b, a)
-            }
-            (Op::Less, &[a, b]) => ins.icmp(IntCC::SignedLessThan, a, b),
-            (Op::Below, &[a, b]) if self.graph.constant(data.inputs[0]).is_some() => {
-                ins.icmp(IntCC::UnsignedGreaterThan, b, a)
-            }
-            (Op::Below, &[a, b]) => ins.icmp(IntCC::UnsignedLessThan, a, b),
-            (Op::FloatEqual, &[a, b]) => ins.fcmp(FloatCC::Equal, a, b),
-            (Op::FloatLess, &[a, b]) => ins.fcmp(FloatCC::LessThan, a, b),
-            (Op::FloatLessEqual, &[a, b]) => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
-            (Op::Not, &[a]) => ins.bxor_imm_u(a, 1),
-            (Op::Select, &[choice, a, b]) => ins.select(choice, a, b),
-            (Op::HasBits(mask), &[word]) => {
-                let bits = ins.band_imm_u(word, i64::from(mask));
-                self.writer.cursor.ins().icmp_imm_s(IntCC::NotEqual, bits, 0)
-            }
-            (Op::HasType(types), &[tag]) => self.has_type(tag, types),
             (Op::TypeName, &[tag]) => {
-                let offset = ins.ishl_imm_u(tag, 3);
-                let address =
-                    self.writer.cursor.ins().iadd_imm_s(offset, self.surroundings.vm as i64);
-                self.writer.cursor.ins().load(WORD, TRUSTED, address, layout::TYPE_NAMES)
+                let tag = self.word(tag);
+                let dst = self.result(node, Some(tag));
+                self.machine.word_op(Op::ShiftLeft, dst, tag, Operand::Constant(3));
+                self.machine.word_op(Op::Add, dst, dst, Operand::Reg(M::VM));
+                let name = Address { base: dst, offset: layout::TYPE_NAMES };
+                self.machine.load(Width::Word, dst, name);
             }
-            (Op::Load(width, offset), &[address]) => match width {
-                Width::Byte => ins.uload8(WORD, TRUSTED, address, offset),
-                Width::Half => ins.uload16(WORD, TRUSTED, address, offset),
-                Width::Single => ins.uload32(TRUSTED, address, offset),
-                Width::Word => ins.load(
-                    if data.kind == Kind::Float { types::F64 } else { WORD },
-                    TRUSTED,
-                    address,
-                    offset,
-                ),
-            },
-            (Op::FloatHelper(helper), _) => {
-                let address = self.writer.word(helper.address().expect("it is no shortcut"));
-                let call = self.writer.call(self.writer.system, address, &inputs, &[types::F64]);
-                self.writer.cursor.func.dfg.first_result(call)
+            (Op::Select, &[condition, yes, no]) => {
+                let (test, is_float) = (self.test(condition), self.is_float(node));
+                let (yes, no) = (self.input(yes, is_float), self.input(no, is_float));
+                let dst = self.result(node, Some(no));
+                self.select(&test, dst, Operand::Reg(yes), Operand::Reg(no));
             }
-            (Op::Query(helper), _) => self.writer.call_helper(helper, &inputs),
-            (Op::Payload, _) => {
-                let (tag, dfg) =
-                    (self.input(data.inputs[0], Kind::Any), &self.writer.cursor.func.dfg);
-                dfg.inst_results(dfg.value_def(tag).unwrap_inst())[1]
+            (Op::Query(helper) | Op::FloatHelper(helper), _) => self.call_helper(node, helper),
+            (Op::Payload, _) => self.define(node, M::RESULTS[1]),
+            (_, &[a]) => {
+                let a = self.input(a, op.input_kind(0) == Kind::Float);
+                let dst = self.result(node, Some(a));
+                self.machine.unary_op(op, dst, a);
             }
-            (op, _) => unreachable!("{op:?} computes nothing from these inputs"),
+            (_, &[a, b]) if op.input_kind(0) == Kind::Float => {
+                let (a, b) = (self.input(a, true), self.operand(b, true));
+                let dst = self.result(node, Some(a));
+                self.machine.float_op(op, dst, a, b);
+            }
+            (_, &[a, b]) => self.compute_word(node, a, b),
+            _ => unreachable!("{op:?} computes nothing from these inputs"),
         }
     }
 
-    fn has_type(&mut self, tag: clif::Value, types: Types) -> clif::Value {
-        let ins = self.writer.cursor.ins();
-        if let Some(only) = types.only() {
-            return ins.icmp_imm_s(IntCC::Equal, tag, only as i64);
+    fn compute_word(&mut self, node: Node, a: Node, b: Node) {
+        let op = self.graph[node].op;
+        let (mut a, mut b) = (self.word(a), self.operand(b, false));
+        if let Op::MultiplyHigh | Op::Divide = op {
+            self.vacate(M::WIDE_RESULT);
         }
-        if let Some(missing) = (Types::ANY - types).only() {
-            return ins.icmp_imm_s(IntCC::NotEqual, tag, missing as i64);
-        }
-        match types
-            .tags()
-            .next()
-            .zip(types.tags().next_back())
-            .filter(|&(first, last)| Types::range(first, last) == types)
+        self.finish_inputs();
+        // The result can take the place of whichever input is not needed again.
+        if let (Op::Add | Op::Multiply | Op::And | Op::Or | Op::Xor, Operand::Reg(other)) = (op, b)
+            && !self.free().has(a)
         {
-            Some((Tag::Nil, last)) => {
-                ins.icmp_imm_s(IntCC::UnsignedLessThanOrEqual, tag, last as i64)
-            }
-            Some((first, last)) => {
-                let distance = ins.iadd_imm_s(tag, -(first as i64));
-                self.writer.cursor.ins().icmp_imm_s(
-                    IntCC::UnsignedLessThanOrEqual,
-                    distance,
-                    last as i64 - first as i64,
-                )
-            }
-            None => {
-                let mask = ins.iconst(WORD, i64::from(types.bits()));
-                let shifted = self.writer.cursor.ins().ushr(mask, tag);
-                let bit = self.writer.cursor.ins().band_imm_u(shifted, 1);
-                self.writer.cursor.ins().icmp_imm_s(IntCC::NotEqual, bit, 0)
-            }
+            (a, b) = (other, Operand::Reg(a));
         }
+        let dst = self.result(node, Some(a));
+        self.machine.word_op(op, dst, a, b);
     }
 }

@@ -347,6 +347,8 @@ impl Builder<'_, '_> {
             Chance::Rare
         } else if is_rare(other) {
             Chance::Usual
+        } else if function.rate(target) < function.rate(other) {
+            Chance::Unlikely
         } else {
             Chance::Even
         };

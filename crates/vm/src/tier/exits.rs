@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use ciranda_bytecode::Pc;
 
-use super::heat::MOST_EXITS;
 use super::units::{ExitRecord, Unit};
 use super::{Known, Met, ProtoRef, TableLayout, Tag};
 use crate::builtins::PCALL;
@@ -30,6 +29,24 @@ pub enum Source {
     Saved(u16, u16),
     /// It is the exit's [`Unmade`] object with this index.
     Unmade(u16),
+}
+
+/// Where a word is, as an exit is taken.
+#[derive(Clone, Copy, Debug)]
+pub enum Location {
+    /// So many words from [`ExitCall::words`].
+    Saved(u16),
+    /// It is always this one.
+    Constant(u64),
+}
+
+/// What compiled code says as it takes an exit.
+#[derive(Clone, Copy)]
+pub(super) struct ExitCall {
+    pub(super) unit: u32,
+    pub(super) point: u16,
+    /// Its registers and its native frame.
+    pub(super) words: *const u64,
 }
 
 /// An object that compiled code has not needed to allocate.
@@ -163,13 +180,18 @@ impl Exit {
 /// An exit that is being taken.
 struct Departure<'a> {
     unit: &'a Unit,
+    call: ExitCall,
     base: Slot,
     objects: Vec<Value>,
 }
 
 impl Departure<'_> {
     fn value(&self, source: Source) -> Value {
-        let saved = |index| self.unit.code.saved(index);
+        let saved = |index| match self.unit.code.location(self.call.point, index) {
+            // SAFETY: the compiler names a word that the code has saved, on the native stack.
+            Location::Saved(word) => unsafe { self.call.words.add(word.into()).read() },
+            Location::Constant(word) => word,
+        };
         match source {
             Source::Constant(known) => known.value(),
             Source::Unmade(index) => self.objects[usize::from(index)],
@@ -261,13 +283,14 @@ impl Departure<'_> {
 }
 
 impl Vm {
-    /// Makes the running thread what the interpreter would have made it, for the exit with this
-    /// number. The unit was entered with `root`. The driver can go on afterwards.
-    pub(super) fn take_exit(&mut self, root: Frame, number: u64) {
-        let unit = Rc::clone(&self.heap.units.live[&((number / MOST_EXITS) as u32)]);
-        let (record, thread) = (&unit.exits[(number % MOST_EXITS) as usize], self.thread);
+    /// Makes the running thread what the interpreter would have made it, for an exit of the unit
+    /// that was entered with `root`. The driver can go on afterwards.
+    pub(super) fn take_exit(&mut self, root: Frame, call: ExitCall) {
+        let unit = Rc::clone(&self.heap.units.live[&call.unit]);
+        let (record, thread) = (&unit.exits[unit.code.exit(call.point)], self.thread);
         let exit = &record.exit;
-        let mut departure = Departure { unit: &unit, base: root.base.get(), objects: Vec::new() };
+        let mut departure =
+            Departure { unit: &unit, call, base: root.base.get(), objects: Vec::new() };
         let mut outcome = Ok(());
         if !exit.objects.is_empty() {
             // The interpreter would have made them earlier, when there may have been room.

@@ -39,8 +39,6 @@ const FUNCTION_DELAY: u32 = 3;
 const LONGEST_INNER_LOOP: u32 = 64;
 /// An entry point is compiled at most so often.
 const MOST_ATTEMPTS: u8 = 10;
-/// The exits of one unit have numbers below this.
-pub(super) const MOST_EXITS: u64 = 1 << 16;
 
 impl Vm {
     /// Must come before a function first runs.
@@ -217,7 +215,7 @@ impl Vm {
             proto: ProtoRef(proto),
             pc,
             closure: (!proto.has_many_closures()).then(|| Known::of(closure)),
-            first_exit: u64::from(self.heap.units.next_id) * MOST_EXITS,
+            unit: self.heap.units.next_id,
             caution: entry.caution.get(),
             is_wanted: self.tier.is_eager || entry.is_called_natively.get(),
         };
@@ -251,7 +249,7 @@ impl Vm {
         self.tier.compiled_size += size;
         let bytes = code.bytes() + exits.iter().map(super::Exit::bytes).sum::<usize>();
         let has_room = self.heap.check_room(2 * bytes + self.heap.used() / 8).is_ok();
-        if exits.len() as u64 > MOST_EXITS || !has_room || self.heap.charge(bytes).is_err() {
+        if !has_room || self.heap.charge(bytes).is_err() {
             return code.discarded("there is no room for it");
         }
         dependencies.objects.push(Known::of_object(proto.0));

@@ -8,6 +8,7 @@ use std::ptr;
 
 use ciranda_number::ArithOp;
 
+use super::exits::ExitCall;
 use super::running::Continuity;
 use super::{LONGEST_FREE_COMPARISON, Tag};
 use crate::heap::{Gc, Object};
@@ -131,9 +132,10 @@ extern "C" fn float_modulo(a: f64, b: f64) -> f64 {
 }
 
 helpers! {
-    /// `(frame, number)`: takes an exit. Returns what the unit must.
-    Exit(vm, frame: Frame, number: u64) -> i64 {
-        vm.catching_panics(|vm| vm.leave_unit(frame, number))
+    /// `(point, unit, frame, words)`: takes an exit. Returns what the unit must.
+    Exit(vm, point: u64, unit: u64, frame: Frame, words: usize) -> i64 {
+        let call = ExitCall { unit: unit as u32, point: point as u16, words: ptr::with_exposed_provenance(words) };
+        vm.catching_panics(|vm| vm.leave_unit(frame, call))
     }
     /// `(frame)`: does the call in a frame that is written but for its position, as a unit would.
     Interpret(vm, frame: Frame) -> i64 {

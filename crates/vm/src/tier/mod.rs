@@ -25,7 +25,7 @@ use std::any::Any;
 
 pub use captures::Captures;
 use ciranda_bytecode::Pc;
-pub use exits::{Exit, ExitKind, FrameState, Source, Unmade};
+pub use exits::{Exit, ExitKind, FrameState, Location, Source, Unmade};
 pub use helpers::{DECLINED, Helper, OPERATORS};
 pub use inspector::{Inspector, ProtoRef, TableLayout};
 pub use known::{Known, Types};
@@ -73,8 +73,8 @@ pub struct Request {
     pub pc: Pc,
     /// The function's closure, if it has only ever had one.
     pub closure: Option<Known>,
-    /// What [`Helper::Exit`] is to be given, with the number of an exit added to it.
-    pub first_exit: u64,
+    /// The number by which [`Helper::Exit`] is to know the unit.
+    pub unit: u32,
     /// What to avoid.
     pub caution: Caution,
     /// Whether it is to be compiled even if it would gain little.
@@ -88,8 +88,10 @@ pub trait MachineCode {
     fn address(&self) -> usize;
     /// The memory that it takes.
     fn bytes(&self) -> usize;
-    /// A word that an exit has saved.
-    fn saved(&self, index: u16) -> u64;
+    /// The number of the exit that it takes from one of its points.
+    fn exit(&self, point: u16) -> usize;
+    /// Where it then has the word that a [`Source`] names.
+    fn location(&self, point: u16, index: u16) -> Location;
     /// Hears why it will not be entered again.
     fn discarded(&self, reason: &str);
 }

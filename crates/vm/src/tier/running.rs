@@ -8,6 +8,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use ciranda_bytecode::Pc;
 
+use super::exits::ExitCall;
 use super::{UNWIND, successors, takes_open_results};
 use crate::interpreter::{self, Exit, Ip, Reasons};
 use crate::object::{Frame, FrameFlags, Results};
@@ -165,7 +166,7 @@ impl Vm {
 
     /// Takes an exit of the unit that was entered with `root`. If compiled code has called that, it
     /// waits while the interpreter does the rest of the call.
-    pub(super) fn leave_unit(&mut self, root: Frame, exit: u64) -> i64 {
+    pub(super) fn leave_unit(&mut self, root: Frame, exit: ExitCall) -> i64 {
         let (continuity, origin, results) = (Continuity::of(self), root.origin(), root.results());
         self.take_exit(root, exit);
         if self.entry.running.entered == Some(root)
