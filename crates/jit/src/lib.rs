@@ -95,8 +95,7 @@ impl Jit {
         request: Request,
         name: String,
     ) -> Result<Compiled, (Refusal, &'static str)> {
-        let translate::Translation { graph, size, repays_entry, open, allows_closables } =
-            translate::translate(vm, request)?;
+        let translate::Translation { graph, summary } = translate::translate(vm, request)?;
         let surroundings = Surroundings {
             vm: vm.address(),
             stubs: self.stubs.as_ref().expect("the VM asks for them first").1,
@@ -109,7 +108,7 @@ impl Jit {
         let executable = Executable::new(&code, request.unit)
             .map_err(|refusal| (refusal, "there is no memory for its code"))?;
 
-        let bytes = code.len();
+        let (size, bytes) = (summary.size, code.len());
         self.reporter.say(|| format!("compiled {name}: {size} instructions, {bytes} bytes"));
         if self.reporter.lists_ir {
             self.reporter.say(|| graph.to_string());
@@ -121,14 +120,7 @@ impl Jit {
             ..graph[exit].snapshot.state.clone()
         };
         let code = Box::new(Unit { executable, points, name, reporter: Rc::clone(&self.reporter) });
-        Ok(Compiled {
-            code,
-            exits: used.into_iter().map(exit).collect(),
-            size,
-            repays_entry,
-            open,
-            allows_closables,
-        })
+        Ok(Compiled { code, exits: used.into_iter().map(exit).collect(), summary })
     }
 }
 

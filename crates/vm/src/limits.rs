@@ -44,7 +44,7 @@ pub const fn most_held_bytes(limit: usize) -> usize {
     limit + limit / 4 * 3 + (1 << 20)
 }
 
-/// Bytes of compiled code and its tables in one VM. With so many, nothing more is compiled.
+/// Bytes of compiled code and of profiles in one VM. With so many, nothing more is compiled.
 pub const MAX_COMPILED_BYTES: usize = 64 << 20;
 
 /// Fuel between two looks at the deadline, the interrupt and the threads waiting for the lock.

@@ -5,6 +5,7 @@
 mod arguments;
 mod c_modules;
 mod errors;
+mod jit;
 mod library;
 mod limits;
 mod manual;

@@ -43,3 +43,8 @@ pub fn trials(ciranda: Interpreter, reference: Option<Interpreter>) -> Vec<Trial
         trial(name, move || matches_reference(&ciranda, &reference)),
     ]
 }
+
+/// The same check of the hashes, for one mode of the compiler.
+pub fn in_mode((mode, ciranda): (&str, Interpreter)) -> Trial {
+    trial(format!("{mode}/generated"), move || matches_digest(&ciranda))
+}

@@ -94,6 +94,8 @@ pub struct Builder<'a, 'vm> {
     /// The frames above the unit's own, and the slots from its base, that it may write.
     pub frames_needed: u32,
     pub slots_needed: u32,
+    /// Whether some object is never made.
+    pub omits_objects: bool,
 
     loops: Vec<OpenLoop>,
     /// No load or guard of this instruction may go above this block (rule 3).
@@ -143,6 +145,7 @@ impl<'a, 'vm> Builder<'a, 'vm> {
             gain: 0.0,
             frames_needed: 0,
             slots_needed: 0,
+            omits_objects: false,
             loops: Vec::new(),
             floor: Graph::ENTRY,
             ceilings: vec![Graph::ENTRY],

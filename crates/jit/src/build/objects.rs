@@ -159,6 +159,7 @@ impl Builder<'_, '_> {
             .filter_map(dirty)
             .chain(self.state.frames.iter().filter_map(|it| it.closure));
         let kept = self.reachable(held.filter_map(|value| self.unmade(value)).collect());
+        self.omits_objects |= kept.len() < self.state.objects.len();
         self.state.objects.retain(|it| kept.contains(&it.0));
         self.state
             .slots

@@ -1,9 +1,10 @@
 //! Snapshots of the state, and the exits that lead to them.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use ciranda_bytecode::Pc;
-use ciranda_vm::tier::{self, ExitKind, FrameState, Source, Tag};
+use ciranda_vm::tier::{self, ExitKind, FrameState, Source, Tag, takes_open_results};
 
 use super::state::Content;
 use super::{Builder, Open, Value};
@@ -67,9 +68,20 @@ impl Builder<'_, '_> {
             objects.push(object.map(|value| self.source(&mut draft, value)));
         }
         let (fuel, kind) = (self.state.fuel.unpaid, ExitKind::Planned);
-        let state = tier::Exit { kind, frames, slots, objects, top, fuel, sites: Vec::new() };
+        let dead = self.dead_slots(pc);
+        let state = tier::Exit { kind, frames, slots, dead, objects, top, fuel, sites: Vec::new() };
         self.snapshots.push(Rc::new(Snapshot { state, saved: draft.saved }));
         *self.state.snapshot.insert(self.snapshots.len() - 1)
+    }
+
+    /// The slots of the innermost frame after its last live one.
+    fn dead_slots(&self, pc: Pc) -> Range<u32> {
+        let (function, base) = (&self.activation().function, self.state.frame().base);
+        let size = u32::from(function.portable.frame_size);
+        let is_live = |&register: &u32| function.live_at(pc).has(register as usize);
+        let keeps_all = function.has_closables || takes_open_results(function.instruction(pc));
+        let end = if keeps_all { size } else { (0..size).rfind(is_live).map_or(0, |it| it + 1) };
+        base + end..base + size
     }
 
     fn source(&mut self, draft: &mut Draft, value: Value) -> Source {

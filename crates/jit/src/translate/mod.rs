@@ -20,7 +20,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use ciranda_bytecode::{Instruction, Pc, Reg};
-use ciranda_vm::tier::{ExitKind, Inspector, Met, Refusal, Registers, Request, Types};
+use ciranda_vm::tier::{ExitKind, Inspector, Met, Refusal, Request, Summary, Types};
 
 use crate::build::{Activation, Builder, Chance, Ended, Frame, Function, Hints, Site, Value};
 use crate::ir::{Graph, Node, Op};
@@ -40,10 +40,7 @@ const ENTRY_COST: f32 = 10.0;
 /// A unit in the IR.
 pub struct Translation {
     pub graph: Graph,
-    pub size: usize,
-    pub repays_entry: bool,
-    pub open: Registers,
-    pub allows_closables: bool,
+    pub summary: Summary,
 }
 
 /// Translates one entry point, or says why not.
@@ -59,7 +56,7 @@ pub fn translate(
             continue;
         }
         translation.graph.optimise();
-        if translation.size <= MOST_INSTRUCTIONS && translation.graph.size() <= MOST_NODES {
+        if translation.summary.size <= MOST_INSTRUCTIONS && translation.graph.size() <= MOST_NODES {
             return Ok(translation);
         }
         if inlining_limit == 0 {
@@ -132,13 +129,14 @@ impl Builder<'_, '_> {
         if !repays_entry && !self.request.is_wanted && !self.hints.has_changed {
             return Err((Refusal::TooLittleGain, "it would gain too little"));
         }
-        Ok(Translation {
-            graph: std::mem::take(&mut self.graph),
+        let summary = Summary {
             size: self.size,
             repays_entry,
             open: function.captures.open_at(pc),
             allows_closables: function.has_closables,
-        })
+            omits_objects: self.omits_objects,
+        };
+        Ok(Translation { graph: std::mem::take(&mut self.graph), summary })
     }
 
     fn activate(&mut self, function: &Rc<Function>, site: Site, scale: f32, region: Range<usize>) {

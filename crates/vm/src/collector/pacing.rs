@@ -132,6 +132,12 @@ impl Heap {
         settings.work_for(settings.step_bytes().saturating_add(paid))
     }
 
+    /// Brings the next cycles nearer, as if so many bytes of garbage had been allocated.
+    pub(crate) fn imagine_garbage(&mut self, bytes: usize) {
+        self.collector.hasten(bytes);
+        self.collector.pacer.allocated = self.collector.pacer.allocated.saturating_add(bytes);
+    }
+
     /// How much the heap may grow from `live` bytes before a major cycle.
     fn major_growth(&self, live: usize) -> usize {
         let percent = self.collector.settings.major_percent();

@@ -1,5 +1,6 @@
 //! Exits: how the values of compiled code become a thread's frames again.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use ciranda_bytecode::Pc;
@@ -153,6 +154,9 @@ pub struct Exit {
     pub frames: Vec<FrameState>,
     /// The slots that are out of date, counted from the unit's first register.
     pub slots: Vec<(u32, Source)>,
+    /// The last frame's slots that nothing reads. They are cleared, since a value that the
+    /// interpreter would have overwritten must not be kept alive.
+    pub dead: Range<u32>,
     /// The objects that are to be made.
     pub objects: Vec<Unmade>,
     /// Where the open results of the last instruction end: a slot, and a number to add to it.
@@ -303,6 +307,7 @@ impl Vm {
             thread.top.set(root.registers_end());
             return self.throw(error);
         }
+        departure.base.add(exit.dead.start as usize).clear(exit.dead.len());
         for &(slot, source) in &exit.slots {
             departure.base.add(slot as usize).set(departure.value(source));
         }

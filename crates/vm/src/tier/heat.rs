@@ -10,7 +10,7 @@ use super::inspector::{Inspector, ProtoRef};
 use super::observe::Observer;
 use super::profile::EntryPoint;
 use super::units::{ExitRecord, Unit};
-use super::{Compiled, Known, Profile, Refusal, Request, Types};
+use super::{Compiled, Known, Profile, Refusal, Request, Summary, Types};
 use crate::Vm;
 use crate::interpreter::Reasons;
 use crate::limits::{FUEL_SLICE, MAX_COMPILED_BYTES};
@@ -37,6 +37,11 @@ const MOST_PASSES: usize = 40_000;
 const FUNCTION_DELAY: u32 = 3;
 /// A loop or function is compiled in place of a loop inside it that makes at most so many turns.
 const LONGEST_INNER_LOOP: u32 = 64;
+/// A loop may make garbage until a finaliser runs. While code omits objects, each slice of fuel
+/// therefore counts as so many bytes of them.
+const GARBAGE_PER_SLICE: usize = FUEL_SLICE as usize / 4;
+/// Profiles and code take at most one part in so many of a memory limit.
+const SHARE_OF_LIMIT: usize = 8;
 /// An entry point is compiled at most so often.
 const MOST_ATTEMPTS: u8 = 10;
 
@@ -60,10 +65,25 @@ impl Vm {
         {
             self.tier.sampled_at = self.fuel_used();
             self.heap.free_retired_code();
+            self.count_omitted_garbage();
             for frame in self.thread.frames().take(SAMPLED_FRAMES).filter(|frame| frame.is_lua()) {
                 self.warm(frame.closure().proto);
             }
         }
+    }
+
+    /// Must come after each slice of fuel.
+    pub(super) fn count_omitted_garbage(&mut self) {
+        if self.heap.units.omitting > 0 {
+            self.heap.imagine_garbage(GARBAGE_PER_SLICE);
+        }
+    }
+
+    /// Whether profiles and code may take so many more bytes. A script's own data comes first.
+    fn has_room_for_compiling(&self, bytes: usize) -> bool {
+        let share = self.heap.limit().map_or(usize::MAX, |limit| limit / SHARE_OF_LIMIT);
+        self.memory_for_compiling() + bytes <= share.min(MAX_COMPILED_BYTES)
+            && self.heap.check_room(2 * bytes + self.heap.used() / SHARE_OF_LIMIT).is_ok()
     }
 
     /// Starts to profile a function, if it is linked and there is room.
@@ -72,9 +92,8 @@ impl Vm {
         if proto.portable.code.len() > LONGEST_WARM_FUNCTION {
             return None;
         }
-        // A script's own data comes first.
         let bytes = Profile::bytes_for(&proto.portable);
-        self.heap.check_room(2 * bytes + self.heap.used() / 8).ok()?;
+        self.has_room_for_compiling(bytes).then_some(())?;
         // The intercepts are among those bytes, even if a hook has paid for them already.
         proto.charge(&mut self.heap, bytes).ok()?;
         code.allow_intercepts();
@@ -207,7 +226,7 @@ impl Vm {
         entry.heat.set(0);
         code.remove_intercept(pc, Reasons::HEAT);
         self.heap.free_retired_code();
-        if entry.attempts.get() >= MOST_ATTEMPTS || self.heap.units.bytes >= MAX_COMPILED_BYTES {
+        if entry.attempts.get() >= MOST_ATTEMPTS || !self.has_room_for_compiling(0) {
             return;
         }
         let Some(mut compiler) = self.tier.compiler.take() else { return };
@@ -244,12 +263,12 @@ impl Vm {
         compiled: Compiled,
         mut dependencies: super::units::Dependencies,
     ) {
-        let Compiled { code, exits, size, repays_entry, open, allows_closables } = compiled;
+        let Compiled { code, exits, summary } = compiled;
+        let Summary { size, repays_entry, open, allows_closables, omits_objects } = summary;
         let attempts = entry.attempts.replace(entry.attempts.get() + 1);
         self.tier.compiled_size += size;
         let bytes = code.bytes() + exits.iter().map(super::Exit::bytes).sum::<usize>();
-        let has_room = self.heap.check_room(2 * bytes + self.heap.used() / 8).is_ok();
-        if !has_room || self.heap.charge(bytes).is_err() {
+        if !self.has_room_for_compiling(bytes) || self.heap.charge(bytes).is_err() {
             return code.discarded("there is no room for it");
         }
         dependencies.objects.push(Known::of_object(proto.0));
@@ -278,6 +297,7 @@ impl Vm {
             exits: exits.into_iter().map(record).collect(),
             dependencies,
             most_failures,
+            omits_objects,
             bytes,
             has_new_objects: true.into(),
         });

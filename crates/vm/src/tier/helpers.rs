@@ -153,6 +153,7 @@ helpers! {
     /// Starts a new slice of fuel, unless the driver has something to do.
     Refuel(vm) -> i64 {
         vm.catching_panics(|vm| {
+            vm.count_omitted_garbage();
             if vm.heap.is_collection_due() || vm.thread.is_hooked() {
                 vm.poll_soon();
             } else {

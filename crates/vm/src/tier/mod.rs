@@ -102,6 +102,13 @@ pub struct Compiled {
     pub code: Box<dyn MachineCode>,
     /// Its exits, by number.
     pub exits: Vec<Exit>,
+    /// What else the VM needs to know of it.
+    pub summary: Summary,
+}
+
+/// What is known of a unit, apart from its code and its exits.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary {
     /// How many instructions it stands for.
     pub size: usize,
     /// Whether one run of it gains more than it costs to enter it from the interpreter.
@@ -110,6 +117,8 @@ pub struct Compiled {
     pub open: Registers,
     /// Whether it may start with `<close>` variables pending.
     pub allows_closables: bool,
+    /// Whether it leaves out objects that the interpreter would allocate.
+    pub omits_objects: bool,
 }
 
 /// Why there is no code.

@@ -202,8 +202,11 @@ impl Vm {
         results: Results,
         start: impl FnOnce(&mut Vm) -> Exit,
     ) -> i64 {
-        let proto = caller.closure().proto;
-        await_at(proto, proto.pc_of(caller.ip()));
+        // Otherwise the frame may have moved, and nothing will wait for it.
+        if continuity.is_unchanged(self) {
+            let proto = caller.closure().proto;
+            await_at(proto, proto.pc_of(caller.ip()));
+        }
         let awaited = Awaited { thread: continuity.thread, frame: caller, from: Ip::NOWHERE };
         if !self.drive_until(continuity, awaited, start) {
             return UNWIND;

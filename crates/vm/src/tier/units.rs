@@ -47,6 +47,7 @@ pub(super) struct Unit {
     pub(super) dependencies: Dependencies,
     /// How often one exit may be taken before the unit is compiled again.
     pub(super) most_failures: u32,
+    pub(super) omits_objects: bool,
     pub(super) bytes: usize,
     /// Whether it may name objects that have not yet survived a collection.
     pub(super) has_new_objects: Cell<bool>,
@@ -71,6 +72,8 @@ pub(crate) struct Units {
     /// How many calls into compiled code are on the native stacks of all OS threads.
     pub(super) entered: usize,
     pub(super) next_id: u32,
+    /// How many live units omit objects.
+    pub(super) omitting: usize,
     pub(super) bytes: usize,
     /// For each object, what is assumed of it. It may list more than live units assume.
     assumed: HashMap<usize, Vec<usize>>,
@@ -95,6 +98,7 @@ impl Units {
 
     pub(super) fn add(&mut self, unit: Unit) {
         self.bytes += unit.bytes;
+        self.omitting += usize::from(unit.omits_objects);
         self.list_assumptions(&unit);
         self.live.insert(self.next_id, Rc::new(unit));
         self.next_id += 1;
@@ -194,6 +198,7 @@ impl Units {
             }
             code.add_intercept(unit.pc, Reasons::HEAT);
             code.remove_intercept(unit.pc, Reasons::ENTER);
+            self.omitting -= usize::from(unit.omits_objects);
             unit.code.discarded(reason);
         }
         self.drop_native_frames();
