@@ -52,6 +52,14 @@ pub(crate) struct JitSettings {
 impl Builder {
     /// Chooses whether hot code is compiled. The default is [`Jit::On`] with [`Libs::All`]. With
     /// fewer libraries it is [`Jit::Off`], since a compiler is more surface for an attacker.
+    ///
+    /// ```
+    /// # use ciranda::{Jit, Libs, Lua};
+    /// let mut lua = Lua::builder().libs(Libs::Safe).jit(Jit::On).build()?;
+    /// let sum: i64 = lua.eval("local n = 0 for i = 1, 30000 do n = n + i % 3 end return n")?;
+    /// assert_eq!(sum, 30_000);
+    /// # Ok::<(), ciranda::Error>(())
+    /// ```
     pub fn jit(mut self, choice: Jit) -> Self {
         self.jit.choice = Some(choice);
         self

@@ -89,7 +89,10 @@ impl Builder<'_, '_> {
             if let Fact::Within(types) = fact
                 && !found.0.is_within(types)
             {
-                found = (found.0 & types, found.1.max(block));
+                // A guard that has left its loop may contradict a branch inside it. That path is never
+                // taken, so any types will do for it, as long as there are some.
+                let both = if found.0.meets(types & Types::ANY) { found.0 & types } else { types };
+                found = (both, found.1.max(block));
             }
         }
         found

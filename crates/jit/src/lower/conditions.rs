@@ -98,7 +98,7 @@ impl<M: Machine> Lowering<'_, M> {
                 self.machine.word_op(Op::Add, M::SCRATCH, tag, Operand::Constant(-(first as i64)));
                 (M::SCRATCH, last as i64 - first as i64, Condition::NotAbove)
             }
-            (None, None) => return self.machine.test_bit(types.bits().into(), tag),
+            (None, None) => return self.machine.test_bit(types.bits(), tag),
         };
         self.machine.compare(register, Operand::Constant(limit));
         condition

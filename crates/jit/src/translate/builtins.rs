@@ -125,8 +125,8 @@ impl Builder<'_, '_> {
             })?;
         }
         match builtin {
-            Builtin::TableInsert | Builtin::TableRemove => {
-                self.changes(&[Area::Lengths, Area::Items])
+            Builtin::TableInsert | Builtin::TableRemove | Builtin::TableUnpack => {
+                self.changes(&[Area::Arrays, Area::Lengths, Area::Items])
             }
             Builtin::SetMetatable => self.changes(&[Area::Metatables]),
             _ => {}
