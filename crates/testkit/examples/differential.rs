@@ -46,6 +46,8 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let (ciranda, reference) =
         (Interpreter::new(options.ciranda), Interpreter::new(options.reference));
+    // glibc then overwrites what is freed, so that a stale pointer shows.
+    let ciranda = ciranda.variable("MALLOC_PERTURB_", "165");
     let folder = ciranda_testkit::repository().join(options.save);
     let first = u64::from(options.first);
     let end = first + u64::from(options.count);

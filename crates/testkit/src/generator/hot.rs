@@ -55,6 +55,8 @@ local Strs, Keys = feed($when$, { 'abc' }, { $text$ }), feed($when$, { $literal_
 local Objs = feed($when$, { $specimen$, $specimen$ }, { $specimen$, $specimen$ })
 local Lists = feed($when$, { $var list$ }, { $odd_list$ })
 local Classes, Holders = feed($when$, { $class$ }, { $class$, Other }), feed($when$, { Spare }, { $holder$ })
+local Options, Sizes = feed($turn$, 2, { 'isrunning' }, { 'collect' }), feed($turn$, 1, { 1 }, { 400 })
+local function deep(n) return n > 0 and 1 + deep(n - 1) or 0 end
 local Names, Acts = feed($when$, { 'spare' }, { 'get', 'run' }), feed($when$, { nothing }, { nothing, first })
 local function $defined fun$($leaf$$new obj$, $new num$, ...)
 $body$
@@ -181,7 +183,7 @@ fn phrase(name: &str) -> Option<Rules> {
             (1, "setmetatable($var list$, { __index = { 1, 2, 3, 4 } })"), (1, "table.move({ 1, 2, 3, 4, 5, 6, 7, 8, 9 }, 1, 9, 1, $var list$)"),
             (4, "set_locals($kind_and_value$)"), (4, "set_upvalue($fun$, $kind_and_value$)"), (5, "inspect()"), (1, "hook_calls()"),
             (3, "collectgarbage()"), (1, "collectgarbage('step')"), (2, "pause()"), (1, "error('surprise', 2)"),
-            (1, "local function deep(n) return n > 0 and 1 + deep(n - 1) or 0 end note(deep(300))"),
+            (1, "note(deep(300))"),
         ],
         "lasting" => &[
             (3, "join_upvalues($fun$, $fun$, 'num')"), (2, "join_upvalues($fun$, $fun$, 'int')"), (1, "join_upvalues($fun$, $fun$, 'obj')"),
@@ -380,6 +382,9 @@ const SIMPLE_STATEMENTS: Rules = &[
     (1, "pcall(Acts[turn])"),
     (2, "if turn == $turn$ then $surprise$ end"),
     (1, "note(pause($any$))"),
+    (3, "note(deep(Sizes[turn])) collectgarbage(Options[turn])"),
+    (1, "note(select('#', table.unpack(sparse, 1, Sizes[turn])))"),
+    (1, "note(#string.gsub('ab', '.', function() Acts[turn]() return deep(Sizes[turn]) end))"),
     (1, "if $bool$ then $break$ end"),
     (1, "if $bool$ then $continue$ end"),
     (1, "if turn == $turn$ then $fault$ end"),
