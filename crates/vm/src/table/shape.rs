@@ -19,6 +19,8 @@ const MAX_COMPUTED_FIRST_KEYS: u16 = 256;
 /// no instruction has asked for. Computed keys may use only a part of it. It grows with the heap.
 const IMPROVISED_SHAPES: usize = 3072;
 const IMPROVISED_COMPUTED_SHAPES: usize = 1024;
+/// Records with a few optional fields use their shapes again and again, so they may have more.
+const IMPROVISED_RECORD_SHAPES: usize = 12 << 10;
 const HEAP_BYTES_PER_IMPROVISED_SHAPE: usize = 8 << 10;
 /// Once that budget has refused a shape, shapes are swept after so many major cycles.
 const CYCLES_AFTER_REFUSAL: u8 = 8;
@@ -136,6 +138,17 @@ impl Shapes {
         self.shapes[usize::from(id.0)].holds -= 1;
     }
 
+    /// Whether a shape extends one that an instruction asked for, by keys from a small choice.
+    fn is_of_record(&self, mut id: ShapeId) -> bool {
+        while id != ShapeId::EMPTY && self.get(id).children < MAX_COMPUTED_CHILDREN {
+            if !self.get(id).is_improvised {
+                return true;
+            }
+            id = self.get(id).parent;
+        }
+        false
+    }
+
     /// The keys that the collector must keep.
     pub(crate) fn all_keys(&self) -> impl Iterator<Item = Str> {
         self.shapes.iter().filter_map(|shape| shape.keys.last().copied())
@@ -215,7 +228,9 @@ impl Heap {
             KeyOrigin::Literal => IMPROVISED_SHAPES,
             KeyOrigin::Computed => IMPROVISED_COMPUTED_SHAPES,
         };
-        if self.shapes.improvised >= budget + self.used() / HEAP_BYTES_PER_IMPROVISED_SHAPE {
+        let spent =
+            self.shapes.improvised.saturating_sub(self.used() / HEAP_BYTES_PER_IMPROVISED_SHAPE);
+        if spent >= budget && (spent >= IMPROVISED_RECORD_SHAPES || !self.shapes.is_of_record(id)) {
             self.shapes.cycles_since_refusal.get_or_insert(0);
             return None;
         }

@@ -70,3 +70,23 @@ fn the_limit_bounds_what_survivors_pin() -> Result<()> {
     assert!(most_held_bytes(LIMIT) <= 2 * LIMIT);
     Ok(())
 }
+
+#[test]
+fn keys_in_ever_new_combinations_do_not_make_shapes_without_end() -> Result<()> {
+    let mut vm = Vm::new()?;
+    let kept = rooted_table(&mut vm)?;
+    for number in 0..4096_i64 {
+        let record = vm.table(0, 0)?;
+        for digit in 0..8 {
+            let key =
+                vm.string(format!("key{digit}_{}", (number >> (digit % 3 * 4)) & 15).as_bytes())?;
+            vm.raw_set(record, key.into(), number.into())?;
+        }
+        assert_eq!(vm.pairs(record).count(), 8);
+        vm.raw_set_int(kept, number + 1, record.into())?;
+    }
+    vm.collect()?;
+    // A shape for each of their 25,000 prefixes would take over 4 MB.
+    assert!(vm.memory_used() < 2 * MEGABYTE, "{} bytes are in use", vm.memory_used());
+    Ok(())
+}
