@@ -5,7 +5,7 @@
 //! since it may well be overwritten before the next one, and the place is remembered instead:
 //! a small holder as a whole, which needs no more watching, and a large table by its slot.
 
-use super::Collector;
+use super::{Collector, Phase};
 use crate::heap::{Colour, Heap, Object};
 use crate::object::{ThreadFlags, Typed};
 use crate::value::Slot;
@@ -15,6 +15,8 @@ use crate::{Table, Thread, Value};
 const MOST_RESCANNED_SLOTS: usize = 32;
 /// When so many slots are remembered, their values are marked at once.
 const MOST_REMEMBERED_SLOTS: usize = 8 << 10;
+/// When so many objects wait for the next cycle, it falls due. Growing a longer list is a pause.
+const MOST_WAITING: usize = 48 << 10;
 /// While marking, touching a thread counts as allocating this much for each slot of its stack, so
 /// that scanning outruns a script that resumes coroutines and allocates nothing.
 const TOUCH_BYTES_PER_SLOT: usize = 16;
@@ -61,6 +63,9 @@ impl Collector {
         }
         if self.is_marking() {
             return self.mark(value);
+        }
+        if self.phase == Phase::Idle && self.grey.len() + self.remembered.len() > MOST_WAITING {
+            self.hasten((self.allowance + 1).max(0) as usize);
         }
         match (holder.typed(), slot) {
             (Typed::Table(table), Some(slot)) if table.slot_capacity() > MOST_RESCANNED_SLOTS => {
