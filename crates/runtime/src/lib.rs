@@ -108,6 +108,9 @@ impl Runtime {
         }
         let vm = cx.vm();
         state::install(vm, modules::MODULES, LostErrors::new(self.reporter));
+        if cfg!(feature = "io") && !sandboxed {
+            vm.set_data(ciranda_stdlib::ModuleObserver(channel::message::modules::record));
+        }
         ciranda_scheduler::start_clock(vm, self.virtual_time);
         scheduler(vm).hooks = hooks::HOOKS;
         Ok(())

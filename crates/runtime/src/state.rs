@@ -20,6 +20,8 @@ pub(crate) struct State {
     pub external_bytes: ExternalBytes,
     /// The metatable of each class that has an instance, by the class's address.
     pub metatables: Vec<(usize, Anchor)>,
+    /// A table of the names by which the values of required modules go to another VM.
+    pub module_paths: Option<Anchor>,
     /// Whether a channel has woken a task that may be in another VM, since the last deadlock probe.
     pub has_woken_other_vm: bool,
     /// The traceback in a worker of the error that the running task is ending with.
@@ -32,6 +34,7 @@ pub(crate) fn install(vm: &mut Vm, modules: &'static [Module], lost: LostErrors)
         lost,
         external_bytes: ExternalBytes::default(),
         metatables: Vec::new(),
+        module_paths: None,
         has_woken_other_vm: false,
         worker_traceback: None,
     });

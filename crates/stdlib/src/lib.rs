@@ -46,7 +46,7 @@ pub use io::{
 };
 pub use key_text::{is_name, key_text};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
-pub use package::find_modules_by_file_name;
+pub use package::{ModuleObserver, find_modules_by_file_name};
 pub use platform::{close as close_file, describe_error, os_string};
 pub use selection::Selection;
 pub use tostring::plain_text;

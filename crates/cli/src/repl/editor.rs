@@ -1,8 +1,8 @@
 //! Line editing on a terminal: history, unfinished entries, completion and colours.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::{env, io};
 
 use ciranda::syntax::{TokenKind, tokens};
@@ -13,10 +13,12 @@ use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use rustyline::{CompletionType, Config, Context, Editor, Helper};
+use rustyline::{Behavior, CompletionType, Config, Context, Editor, Helper};
 
+#[cfg(unix)]
+use super::background::{Background, pause};
 use super::entry::{self, Entry};
-use super::{Repl, complete};
+use super::{Repl, complete, lock};
 use crate::console::{write_error, write_output};
 use crate::style::{Palette, Style};
 
@@ -30,11 +32,16 @@ const INDENT: &str = "  ";
 pub(super) struct Terminal<'r, 'a, 'options> {
     editor: Editor<Assistant<'r, 'a, 'options>, FileHistory>,
     history: Option<PathBuf>,
+    /// Absent until a prompt has found tasks.
+    #[cfg(unix)]
+    background: Option<Background>,
 }
 
 impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
-    pub fn new(repl: &'r RefCell<Repl<'a, 'options>>) -> Result<Self, Error> {
+    pub fn new(repl: &'r Mutex<Repl<'a, 'options>>) -> Result<Self, Error> {
         let config = Config::builder()
+            // Standard output leads elsewhere while tasks run.
+            .behavior(if is_controlling() { Behavior::PreferTerm } else { Behavior::Stdio })
             .completion_type(CompletionType::List)
             .max_history_size(MAX_HISTORY_ENTRIES);
         let mut editor = config
@@ -45,7 +52,12 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
             Some(path) => (!path.is_empty()).then(|| path.into()),
             None => env::home_dir().map(|home| home.join(DEFAULT_HISTORY_FILE)),
         };
-        let mut terminal = Self { editor, history };
+        let mut terminal = Self {
+            editor,
+            history,
+            #[cfg(unix)]
+            background: None,
+        };
         if let Some(path) = terminal.history.as_ref().filter(|path| path.exists()) {
             let outcome = terminal.editor.load_history(path);
             terminal.check_history(outcome);
@@ -59,7 +71,7 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
             // The editor would erase it.
             write_output(b"\n");
         }
-        let text = match self.editor.readline(prompt) {
+        let text = match self.edit(prompt) {
             Ok(text) => text,
             Err(ReadlineError::Interrupted) => String::new(),
             Err(ReadlineError::Eof) => return Ok(None),
@@ -79,6 +91,25 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
         Ok(Some(text))
     }
 
+    #[cfg(not(unix))]
+    fn edit(&mut self, prompt: &str) -> rustyline::Result<String> {
+        self.editor.readline(prompt)
+    }
+
+    #[cfg(unix)]
+    fn edit(&mut self, prompt: &str) -> rustyline::Result<String> {
+        let repl = self.editor.helper().expect("`new` has set it").repl;
+        let has_tasks = lock(repl).session.lua.task_count() > 0;
+        if has_tasks && self.background.is_none() && is_controlling() {
+            let printer = self.editor.create_external_printer().ok();
+            self.background = printer.and_then(|printer| Background::start(printer).ok());
+        }
+        match self.background.as_ref().filter(|_| has_tasks) {
+            Some(background) => background.during(repl, || self.editor.readline(prompt))?,
+            None => self.editor.readline(prompt),
+        }
+    }
+
     /// Gives up on the history file after a failure, and says so once.
     fn check_history(&mut self, outcome: rustyline::Result<()>) {
         if let Err(error) = outcome
@@ -89,12 +120,27 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
     }
 }
 
+/// Whether standard input and output are the terminal that `/dev/tty` names.
+fn is_controlling() -> bool {
+    #[cfg(unix)]
+    return nix::sys::termios::tcgetsid(io::stdin())
+        .and(nix::sys::termios::tcgetsid(io::stdout()))
+        .is_ok();
+    #[cfg(not(unix))]
+    false
+}
+
+#[cfg(not(unix))]
+fn pause<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 fn terminal_error(error: ReadlineError) -> Error {
     Error::runtime(format!("cannot use the terminal: {error}"))
 }
 
 struct Assistant<'r, 'a, 'options> {
-    repl: &'r RefCell<Repl<'a, 'options>>,
+    repl: &'r Mutex<Repl<'a, 'options>>,
     palette: Palette,
 }
 
@@ -117,8 +163,10 @@ impl Completer for Assistant<'_, '_, '_> {
         if typed.rsplit('\n').next().is_some_and(|current| current.trim().is_empty()) {
             return Ok((cursor, vec![INDENT.to_owned()]));
         }
-        let repl = &mut *self.repl.borrow_mut();
-        Ok(complete::candidates(&mut repl.session.lua, &repl.scope, typed))
+        Ok(pause(|| {
+            let repl = &mut *lock(self.repl);
+            complete::candidates(&mut repl.session.lua, &repl.scope, typed)
+        }))
     }
 }
 

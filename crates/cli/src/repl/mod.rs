@@ -2,13 +2,15 @@
 //!
 //! On a terminal an entry is edited as a whole. Elsewhere the dialogue is that of `lua -i`.
 
+#[cfg(unix)]
+mod background;
 mod complete;
 mod editor;
 mod entry;
 mod inspect;
 
-use std::cell::RefCell;
 use std::io::{self, IsTerminal};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ciranda::standalone::{self, ReplScope};
 use ciranda::{Bytes, Error, ErrorKind, Result, Value, Variadic};
@@ -26,28 +28,32 @@ struct Repl<'a, 'options> {
     scope: ReplScope,
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Runs until the input ends.
 pub fn run(session: &mut Session) -> Result<()> {
-    let repl = RefCell::new(Repl { session, scope: ReplScope::default() });
+    let repl = Mutex::new(Repl { session, scope: ReplScope::default() });
     if io::stdin().is_terminal() && io::stdout().is_terminal() {
         let mut terminal = Terminal::new(&repl)?;
         loop {
-            let prompt = repl.borrow_mut().prompt("_PROMPT", "> ");
+            let prompt = lock(&repl).prompt("_PROMPT", "> ");
             let Some(text) = terminal.read(&prompt)? else { break };
             for entry in entry::split(text.as_bytes()) {
-                if !repl.borrow_mut().evaluate(&entry) {
+                if !lock(&repl).evaluate(&entry) {
                     break;
                 }
             }
         }
     } else {
-        let mut repl = repl.borrow_mut();
+        let mut repl = lock(&repl);
         while let Some(entry) = repl.read_plainly()? {
             repl.evaluate(&entry);
         }
         write_output(b"\n");
     }
-    repl.borrow_mut().session.start_clock();
+    lock(&repl).session.start_clock();
     Ok(())
 }
 

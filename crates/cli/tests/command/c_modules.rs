@@ -59,9 +59,10 @@ fn a_file_that_is_no_library_is_named() {
 fn each_worker_loads_a_module_for_itself() {
     let script = "local worker = require 'ciranda.worker'
         print(#worker.spawn(function() return require 'utter' 'worker ' end):await())
-        print(pcall(worker.spawn, require 'utter', 'copied'))";
+        print(#worker.spawn(require 'utter', 'by name '):await())
+        print(pcall(worker.spawn, package.loadlib('./utter.so', 'luaopen_utter')))";
     let outcome = folder().with("s.lua", script).run("ciranda s.lua");
-    assert!(outcome.stdout.starts_with("worker 7\nfalse\t"), "{outcome:?}");
+    assert!(outcome.stdout.starts_with("worker 7\nby name 8\nfalse\t"), "{outcome:?}");
 }
 
 /// `.ci/c-api` runs this.

@@ -123,6 +123,29 @@ fn an_error_that_is_a_table_is_shown_by_content() {
 }
 
 #[test]
+fn tasks_run_while_the_prompt_waits() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::open(&folder, "exec env NO_COLOR=1 ciranda");
+    terminal.enter("task, fs = require 'ciranda.task', require 'ciranda.fs'");
+    terminal.enter(
+        "task.spawn(function() repeat task.sleep(0.01) until fs.stat 'go' \
+           print(6 * 7 .. '!') task.sleep(1000) end)",
+    );
+    terminal.press("math.maxint");
+    terminal.until("maxint");
+    let _folder = folder.with("go", "");
+    assert!(terminal.until("42!").ends_with("\x1b[K"), "the entry is erased first");
+    terminal.until("> math.maxint");
+    assert_eq!(terminal.enter("\t"), i64::MAX.to_string());
+
+    terminal.enter("t = task.spawn(function() while true do print 'flood' task.yield() end end)");
+    terminal.until("flood");
+    terminal.enter("t:cancel()");
+    terminal.press("task.spawn(function() task.sleep(0.2) print(6 * 9 .. '!') os.exit() end)\r");
+    terminal.until("54!");
+}
+
+#[test]
 fn ctrl_c_stops_any_code_and_keeps_the_state() {
     let (_folder, mut terminal) = Terminal::repl();
     terminal.enter("local kept = 42; function spin() print(('go'):upper()) while true do end end");

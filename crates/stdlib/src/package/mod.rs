@@ -17,6 +17,8 @@ use crate::{Selection, host, platform, register};
 
 const PRELOAD_KEY: &str = "_PRELOAD";
 
+pub use require::ModuleObserver;
+
 static REQUIRE: Native =
     Native::new("require", require::require).opaque().with_form(&require::FORM);
 static PRELOAD_SEARCHER: Native =

@@ -5,9 +5,9 @@
 
 use ciranda_scheduler::mutex;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Then, Value};
+use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Then, Value, Vm};
 
-use super::package_field;
+use super::{FILE_SEARCHERS, package_field};
 use crate::support::{is_text, keep_first_result, push_index};
 use crate::tostring::plain_text;
 
@@ -36,6 +36,10 @@ pub(super) const FORM: FrameForm = FrameForm::of(&[
     Resumption::new(Then::step(RAN).no_yield(), GUARD),
     Resumption::new(Then::step(STORED).no_yield(), GUARD + 1),
 ]);
+
+/// As a VM's data, hears of the name and value of each module that `require` loads from a file.
+/// It must not be a safe point.
+pub struct ModuleObserver(pub fn(&mut Vm, &[u8], Value) -> Result<()>);
 
 /// `require(name)`
 pub(super) fn require(call: &mut Call) -> Result<Step> {
@@ -110,7 +114,17 @@ fn release(call: &mut Call) {
 
 fn finish(call: &mut Call, module: Value) -> Result<Step> {
     release(call);
+    if let Some(&ModuleObserver(observe)) = call.data().filter(|_| was_found_in_file(call)) {
+        let name = call.arg_str(NAME)?;
+        observe(call, name.as_bytes(), module)?;
+    }
     call.ret([module, call.slot(NOTES)])
+}
+
+fn was_found_in_file(call: &Call) -> bool {
+    let asked = call.slot(SEARCHERS).as_table().zip(call.slot(POSITION).as_int());
+    let searcher = asked.and_then(|(list, at)| call.raw_get_int(list, at).as_function()?.native());
+    searcher.is_some_and(|searcher| FILE_SEARCHERS.iter().any(|&it| std::ptr::eq(it, searcher)))
 }
 
 fn ask_next_searcher(call: &mut Call) -> Result<Step> {

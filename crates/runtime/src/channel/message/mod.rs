@@ -3,6 +3,7 @@
 //! A [`Message`] is a flat list of objects that refer to each other by number. So shared and cyclic
 //! parts stay so, and neither packing, unpacking nor dropping it recurses.
 
+pub(crate) mod modules;
 mod pack;
 mod unpack;
 
@@ -47,6 +48,8 @@ enum Object {
         name: &'static str,
         field: Option<Box<[u8]>>,
     },
+    /// A value of a required module, by its [path](modules).
+    Module(Box<[u8]>),
     Channel(Shared),
 }
 

@@ -11,7 +11,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Function, Kind, Result, Table, Value, Vm};
 use foldhash::HashMap;
 
-use super::{Item, Message, Object, STANDARD_LIBRARIES, Upvalue};
+use super::{Item, Message, Object, STANDARD_LIBRARIES, Upvalue, modules};
 use crate::channel::shared::Shared;
 use crate::channel::{self, cycles};
 use crate::external_bytes::Charge;
@@ -164,6 +164,10 @@ impl<'a> Packer<'a> {
 
     fn object(&mut self, number: usize) -> Result<Object> {
         let value = self.met[number].0;
+        if let Some(path) = modules::path_of(self.vm, value).filter(|_| !self.is_library(value)) {
+            self.spend(path.len())?;
+            return Ok(Object::Module(path));
+        }
         match value.kind() {
             Kind::Str(string) => {
                 self.spend(string.len())?;
@@ -249,6 +253,10 @@ impl<'a> Packer<'a> {
                 .filter_map(|name| Some((name, vm.raw_get_field(vm.loaded(), name).as_table()?)))
                 .collect()
         })
+    }
+
+    fn is_library(&mut self, value: Value) -> bool {
+        self.libraries().iter().any(|&(_, library)| Some(library) == value.as_table())
     }
 
     /// Finds a function that has state of its own in the library that it came from.

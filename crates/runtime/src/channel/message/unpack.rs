@@ -4,7 +4,7 @@ use ciranda_bytecode::chunk;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Result, Value, Vm};
 
-use super::{Item, Message, Object, Upvalue};
+use super::{Item, Message, Object, Upvalue, modules};
 use crate::{channel, state};
 
 /// About how many times larger values are in a heap than in a message, at most.
@@ -14,8 +14,10 @@ impl Message {
     /// Pushes the values and returns how many they are. A safe point, before it makes any.
     pub fn unpack(&self, vm: &mut Vm) -> Result<usize> {
         for object in &self.objects {
-            if let Object::Library { name, .. } = object {
-                state::require(vm, name)?;
+            match object {
+                Object::Library { name, .. } => drop(state::require(vm, name)?),
+                Object::Module(path) => modules::load(vm, path)?,
+                _ => {}
             }
         }
         vm.charge(self.objects.len() + self.charge.bytes() / BYTES_PER_FUEL);
@@ -33,7 +35,10 @@ impl Message {
                 Object::Str(bytes) => vm.string(bytes)?.into(),
                 Object::Table { items, pairs, .. } => vm.table(items.len(), pairs.len())?.into(),
                 Object::Function { code, .. } => vm.load(&chunks[*code], Value::NIL)?.into(),
-                Object::Library { name, field } => library_value(vm, name, field.as_deref())?,
+                Object::Library { name, field } => {
+                    library_value(vm, name.as_bytes(), field.as_deref())?
+                }
+                Object::Module(path) => modules::value_at(vm, path)?,
                 Object::Channel(channel) => {
                     channel::Object::new(vm, 0, channel.clone().into())?.0.into()
                 }
@@ -96,16 +101,19 @@ fn fill(vm: &mut Vm, object: &Object, value: Value, made: &[Value]) -> Result<()
     Ok(())
 }
 
-fn library_value(vm: &mut Vm, name: &str, field: Option<&[u8]>) -> Result<Value> {
-    let library = vm.raw_get_field(vm.loaded(), name);
+pub(super) fn library_value(vm: &mut Vm, name: &[u8], field: Option<&[u8]>) -> Result<Value> {
+    let key = vm.string(name)?;
+    let library = vm.raw_get(vm.loaded(), key.into());
     let value = match (field, library.as_table()) {
         (Some(field), Some(table)) => {
             let key = vm.string(field)?;
             vm.raw_get(table, key.into())
         }
-        _ => library,
+        (Some(_), None) => Value::NIL,
+        (None, _) => library,
     };
     if value.is_nil() {
+        let name = String::from_utf8_lossy(name);
         let field =
             field.map_or(String::new(), |field| format!(".{}", String::from_utf8_lossy(field)));
         return Err(Error::message(format!(
