@@ -4,6 +4,8 @@
 //! 2. `Cx` is unsized, so safe code cannot swap two of them.
 //! 3. A loan lives in the record of its [`Lent`] guard, and host functions can find it only while
 //!    that guard is running Lua. Forgetting the guard therefore leaves nothing dangling.
+//! 4. The `Cx` of a direct call makes the call's frame before it first reaches the VM. Its slice has
+//!    a length of 1, which is in a register, so that other entries pay next to nothing to tell.
 
 #![allow(unsafe_code)]
 
@@ -14,7 +16,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
-use ciranda_vm::Vm;
+use ciranda_vm::{DirectCall, Vm};
 
 use crate::state::State;
 use crate::{Error, Result};
@@ -55,6 +57,8 @@ pub(crate) struct Record {
     loan: Option<Loan>,
     /// Whether Lua code, or a library function, is below this entry on the native stack.
     nested: bool,
+    /// The direct call whose frame has yet to be made (rule 4).
+    frameless: Cell<Option<DirectCall>>,
 }
 
 struct Loan {
@@ -71,7 +75,13 @@ impl Record {
     /// `state` must belong to `vm`. Whenever the record is used, both must be alive and the user
     /// must have the only access to the VM.
     pub(crate) unsafe fn outermost(vm: NonNull<Vm>, state: NonNull<State>) -> Self {
-        Self { vm, state, loan: None, nested: false }
+        Self { vm, state, loan: None, nested: false, frameless: None.into() }
+    }
+
+    #[inline(always)]
+    fn nested(vm: &mut Vm, state: &State, frameless: Option<DirectCall>) -> Self {
+        let (vm, state, frameless) = (vm.into(), state.into(), frameless.into());
+        Self { vm, state, loan: None, nested: true, frameless }
     }
 
     #[inline]
@@ -119,7 +129,40 @@ impl Cx {
     /// Runs `body` with a `Cx` for the native function that `vm` is running.
     #[inline(always)]
     pub(crate) fn nested<R>(vm: &mut Vm, state: &State, body: impl FnOnce(&mut Cx) -> R) -> R {
-        body(Record { vm: vm.into(), state: state.into(), loan: None, nested: true }.cx_mut())
+        body(Record::nested(vm, state, None).cx_mut())
+    }
+
+    /// Runs `body` with a `Cx` for `call`. Also returns whether that has made the call's frame.
+    #[inline(always)]
+    pub(crate) fn direct<R>(
+        vm: &mut Vm,
+        state: &State,
+        call: DirectCall,
+        body: impl FnOnce(&mut Cx) -> R,
+    ) -> (R, bool) {
+        let mut record = Record::nested(vm, state, Some(call));
+        // SAFETY: as in `Record::cx`. A slice of `()` has no bytes, whatever its length.
+        let result =
+            body(unsafe { &mut *(ptr::slice_from_raw_parts_mut(&raw mut record, 1) as *mut Cx) });
+        (result, record.frameless.get().is_none())
+    }
+
+    /// The way to the VM (rule 4).
+    #[inline(always)]
+    fn vm_pointer(&self) -> NonNull<Vm> {
+        let mut vm = self.record.vm;
+        if !self._unsized.is_empty()
+            && let Some(call) = self.record.frameless.take()
+        {
+            // SAFETY: this is the first use of the VM through this entry, so nothing borrows it.
+            call.open_frame(unsafe { vm.as_mut() });
+        }
+        vm
+    }
+
+    /// Another record of this entry.
+    fn with_loan(&self, loan: Option<Loan>) -> Record {
+        Record { vm: self.vm_pointer(), loan, frameless: None.into(), ..self.record }
     }
 
     #[inline]
@@ -130,7 +173,7 @@ impl Cx {
     #[inline]
     pub(crate) fn vm_ref(&self) -> &Vm {
         // SAFETY: the VM outlives the record, and changing it takes `&mut self` (rule 1).
-        unsafe { self.record.vm.as_ref() }
+        unsafe { self.vm_pointer().as_ref() }
     }
 
     #[inline]
@@ -142,7 +185,7 @@ impl Cx {
     #[inline]
     pub(crate) fn parts(&mut self) -> (&mut Vm, &State) {
         // SAFETY: both outlive the record, they do not overlap, and access is exclusive (rule 1).
-        unsafe { (self.record.vm.as_mut(), self.record.state.as_ref()) }
+        unsafe { (self.vm_pointer().as_mut(), self.record.state.as_ref()) }
     }
 
     #[inline]
@@ -159,10 +202,10 @@ impl Cx {
                 LENDER.set(self.0);
             }
         }
-        let record = &self.record;
+        let (vm, record) = (self.vm_pointer(), &self.record);
         let _restore = record.loan.is_some().then(|| Restore(LENDER.replace(record)));
         // SAFETY: as in `parts`. The record itself is only read until `run` returns.
-        run(unsafe { &mut *record.vm.as_ptr() })
+        run(unsafe { &mut *vm.as_ptr() })
     }
 
     fn innermost_lender(&self) -> *const Record {
@@ -194,7 +237,7 @@ impl Cx {
     pub fn lend<'a, T: 'static>(&'a mut self, value: &'a mut T) -> Lent<'a> {
         let outer = self.innermost_lender();
         let loan = Loan { value: NonNull::from(value).cast(), of_type: TypeId::of::<T>(), outer };
-        Lent { record: Record { loan: Some(loan), ..self.record }, _borrows: PhantomData }
+        Lent { record: self.with_loan(Some(loan)), _borrows: PhantomData }
     }
 
     /// The innermost value of type `T` that this entry has lent. An error if there is none.
@@ -281,7 +324,7 @@ impl Cx {
         body: impl FnOnce() -> R,
     ) -> R {
         debug_assert!(self.record.nested && self.record.loan.is_none());
-        ambient.offer(&mut Offered { record: Record { loan: None, ..self.record }, extra }, body)
+        ambient.offer(&mut Offered { record: self.with_loan(None), extra }, body)
     }
 }
 

@@ -58,9 +58,10 @@ pub use collector::CollectorMode;
 pub use cx::{Cx, Lent};
 pub use either::Either;
 pub use error::{Error, ErrorContext, ErrorKind, Frame, Result, Traceback};
-pub use host::argument::{HostFn, HostFnMut, HostReturn, Yield};
+pub use host::argument::{HostReturn, Yield};
 pub use host::async_function::AsyncCx;
 pub use host::class::Class;
+pub use host::closure::{HostFn, HostFnMut};
 pub use host::declared::{ClassType, Methods};
 pub use host::scope::Scope;
 #[cfg(feature = "jit")]

@@ -34,6 +34,7 @@ pub use collector::{Anchor, CollectorSettings, FindAnchors, HeldAnchors};
 pub use debug::{FrameInfo, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
+pub use interpreter::DirectCall;
 pub use limits::MAX_STRING_LENGTH;
 pub use machine::foreign;
 pub use machine::{

@@ -1,4 +1,4 @@
-//! The parameters and results that a host function may have, and the closures made of them.
+//! The parameters and results that a host function may have.
 //!
 //! A borrowed parameter points into the heap. Its value stays in the argument slot for the whole
 //! call, where `debug` cannot reach it because host functions are opaque.
@@ -24,6 +24,15 @@ pub trait Argument<Kind> {
     fn hold(cx: &mut Cx, slots: Slots) -> Result<Self::Held>;
     fn pass(held: &mut Self::Held, slots: Slots) -> Result<Self::Passed<'_>>;
     fn lua_types(cx: &Cx, types: &mut Types);
+
+    /// Whether [`Argument::hold_directly`] takes the usual values of this type.
+    const IS_DIRECT: bool = false;
+
+    /// As [`Argument::hold`], for a value that needs nothing of the VM and that `pass` will take.
+    #[inline(always)]
+    fn hold_directly(_: &Cx, _: Raw) -> Option<Self::Held> {
+        None
+    }
 }
 
 pub struct Owned;
@@ -31,11 +40,13 @@ pub struct Text;
 pub struct Object;
 
 macro_rules! owned {
-    ($type:ty) => {
+    ($type:ty $(, $item:item)*) => {
         #[diagnostic::do_not_recommend]
         impl<T: FromLua> Argument<Owned> for $type {
             type Held = Option<Self>;
             type Passed<'a> = Self;
+
+            $($item)*
 
             #[inline(always)]
             fn hold(cx: &mut Cx, slots: Slots) -> Result<Self::Held> {
@@ -53,7 +64,14 @@ macro_rules! owned {
         }
     };
 }
-owned!(T);
+owned!(
+    T,
+    const IS_DIRECT: bool = T::IS_SCALAR;,
+    #[inline(always)]
+    fn hold_directly(_: &Cx, raw: Raw) -> Option<Option<T>> {
+        T::from_scalar(raw, Token).map(Some)
+    }
+);
 owned!(Variadic<T>);
 
 impl Argument<Text> for &[u8] {
@@ -106,6 +124,13 @@ macro_rules! object {
         impl<T: 'static> Argument<Object> for $type {
             type Held = Borrow<T, $exclusive>;
             type Passed<'a> = $passed;
+
+            const IS_DIRECT: bool = true;
+
+            #[inline(always)]
+            fn hold_directly(cx: &Cx, raw: Raw) -> Option<Self::Held> {
+                Borrow::of_unborrowed(cx.state(), raw)
+            }
 
             #[inline(always)]
             fn hold(cx: &mut Cx, slots: Slots) -> Result<Self::Held> {
@@ -194,10 +219,27 @@ pub trait HostReturn {
 
     #[doc(hidden)]
     fn result_types(cx: &Cx, types: &mut Types);
+
+    #[doc(hidden)]
+    const IS_DIRECT: bool = false;
+
+    /// What a caller that wants one result gets, if that needs no `Cx`.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_direct_result(&self, _: Token) -> Option<Raw> {
+        None
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: IntoLuaMulti> HostReturn for T {
+    const IS_DIRECT: bool = T::HAS_SCALAR_RESULT;
+
+    #[inline(always)]
+    fn as_direct_result(&self, _: Token) -> Option<Raw> {
+        self.as_result(Token)
+    }
+
     #[inline(always)]
     fn exit(self, cx: &mut Cx, _: Token) -> Result<Exit> {
         if let Some(value) = self.as_one_scalar(Token) {
@@ -229,119 +271,3 @@ pub struct Signature {
     pub(crate) parameters: Types,
     pub(crate) results: Types,
 }
-
-/// A Rust function that Lua can call: `Fn(&mut Cx, A, B, ..) -> Result<R>`.
-///
-/// It has up to eight parameters after the `Cx`, and a closure must spell out their types:
-///
-/// - any [`FromLua`] type;
-/// - `&str` or `&[u8]`, borrowed from the Lua string;
-/// - `&T` or `&mut T`, borrowed from a userdata of a [class](Cx::class);
-/// - an `Option` of one of those;
-/// - a [`Variadic`], last.
-///
-/// `R` is a [`HostReturn`]. `Parameters` is always inferred.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a host function",
-    note = "write `|cx: &mut Cx, a: A, b: B| Ok(results)`, with the type of every parameter",
-    note = "a parameter is `FromLua`, `&str`, `&[u8]` or a reference to a class; the results are `IntoLuaMulti`"
-)]
-pub trait HostFn<Parameters>: 'static {
-    #[doc(hidden)]
-    fn invoke(&self, cx: &mut Cx, _: Token) -> Result<Exit>;
-
-    #[doc(hidden)]
-    fn signature(cx: &Cx, signature: &mut Signature);
-}
-
-/// As [`HostFn`], for an `FnMut`, which may also borrow.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a host function",
-    note = "write `|cx: &mut Cx, a: A, b: B| Ok(results)`, with the type of every parameter"
-)]
-pub trait HostFnMut<Parameters> {
-    #[doc(hidden)]
-    fn invoke(&mut self, cx: &mut Cx, _: Token) -> Result<Exit>;
-
-    #[doc(hidden)]
-    fn signature() -> fn(&Cx, &mut Signature);
-}
-
-/// Converts the arguments, calls `$function` with them, and pushes its results.
-macro_rules! invoke {
-    ($function:ident, $cx:ident, $(($argument:ident $kind:ident))*) => {{
-        #[inline(always)]
-        #[allow(clippy::too_many_arguments)]
-        fn apply<R, $($argument),*>(
-            mut function: impl FnMut(&mut Cx, $($argument),*) -> R,
-            cx: &mut Cx,
-            $($argument: $argument),*
-        ) -> R {
-            function(cx, $($argument),*)
-        }
-        let results = {
-            let mut slots = Slots::arguments($cx.vm());
-            $(
-                let $kind = slots.advance();
-                let mut $argument = $argument::hold($cx, $kind)?;
-            )*
-            apply::<_, $($argument::Passed<'_>),*>(
-                $function,
-                $cx,
-                $($argument::pass(&mut $argument, $kind)?),*
-            )?
-        };
-        results.exit($cx, Token)
-    }};
-}
-
-macro_rules! host_fns {
-    (@one $(($argument:ident $kind:ident))*) => {
-        // The first bound lets the compiler infer the parameters. The second is the one that is
-        // used: it holds for every lifetime, so the function cannot keep what it borrows.
-        #[allow(non_snake_case, unused_mut, unused_variables)]
-        impl<Func, R, $($argument, $kind),*> HostFn<(R, $(($argument, $kind),)*)> for Func
-        where
-            Func: Fn(&mut Cx, $($argument),*) -> Result<R> + 'static,
-            Func: for<'a> Fn(&mut Cx, $($argument::Passed<'a>),*) -> Result<R>,
-            R: HostReturn,
-            $($argument: Argument<$kind>,)*
-        {
-            #[inline(always)]
-            fn invoke(&self, cx: &mut Cx, _: Token) -> Result<Exit> {
-                invoke!(self, cx, $(($argument $kind))*)
-            }
-
-            fn signature(cx: &Cx, signature: &mut Signature) {
-                $($argument::lua_types(cx, &mut signature.parameters);)*
-                R::result_types(cx, &mut signature.results);
-            }
-        }
-
-        #[allow(non_snake_case, unused_mut, unused_variables)]
-        impl<Func, R, $($argument, $kind),*> HostFnMut<(R, $(($argument, $kind),)*)> for Func
-        where
-            Func: FnMut(&mut Cx, $($argument),*) -> Result<R>,
-            Func: for<'a> FnMut(&mut Cx, $($argument::Passed<'a>),*) -> Result<R>,
-            R: HostReturn,
-            $($argument: Argument<$kind>,)*
-        {
-            fn invoke(&mut self, cx: &mut Cx, _: Token) -> Result<Exit> {
-                invoke!(self, cx, $(($argument $kind))*)
-            }
-
-            fn signature() -> fn(&Cx, &mut Signature) {
-                |cx, signature| {
-                    $($argument::lua_types(cx, &mut signature.parameters);)*
-                    R::result_types(cx, &mut signature.results);
-                }
-            }
-        }
-    };
-    () => { host_fns!(@one); };
-    ($first:tt $($rest:tt)*) => {
-        host_fns!(@one $first $($rest)*);
-        host_fns!($($rest)*);
-    };
-}
-host_fns!((A KA) (B KB) (C KC) (D KD) (E KE) (F KF) (G KG) (H KH));

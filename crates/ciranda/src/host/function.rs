@@ -1,12 +1,13 @@
 //! Host functions: Rust closures behind the VM's protocol for native functions.
 //!
 //! Each is an opaque native closure, whose upvalues hold its [`Body`] and its [`Label`]. Each type
-//! of Rust closure has a `Native` of its own, so the interpreter calls straight into its code.
+//! of Rust closure has a `Native` of its own, so the interpreter calls straight into its code. One
+//! that takes and returns only scalars and objects gets a frame only if it uses its `Cx`.
 
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use ciranda_vm::{self as vm, Call, Kill, Native, Step, Then};
+use ciranda_vm::{self as vm, Call, DirectCall, Kill, Native, Step, Then, Vm};
 
 use crate::host::argument::{Exit, Signature};
 use crate::state::State;
@@ -71,28 +72,73 @@ impl Label {
 struct NativeOf<P, F>(PhantomData<(P, F)>);
 
 impl<P, F: HostFn<P>> NativeOf<P, F> {
-    const NATIVE: &'static Native = &Native::new("?", Self::run).opaque();
+    const PLAIN: Native = Native::new("?", |call| Self::invoke(call, Upvalues::Own)).opaque();
+    const NATIVE: &'static Native = match F::IS_DIRECT {
+        true => &Self::PLAIN.with_direct_call(Self::run_directly),
+        false => &Self::PLAIN,
+    };
 
+    /// For a closure that ignores its `Cx`, nothing is left of this but the closure and its checks.
     #[allow(unsafe_code)]
-    fn run(call: &mut Call) -> vm::Result<Step> {
+    fn run_directly(vm: &mut Vm, call: DirectCall) -> vm::Result<Step> {
         // SAFETY: only `Cx::closure` makes a function of this native, and as that is opaque no
         // script can change its upvalues.
-        let holder = unsafe { call.first_upvalue_unchecked() };
-        Self::invoke(call, holder, Upvalues::Own)
+        let holder = unsafe { call.first_upvalue() };
+        let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
+        let (outcome, has_frame) = Cx::direct(
+            vm,
+            &body.state,
+            call,
+            #[inline(always)]
+            |cx| {
+                panics::contain(
+                    #[inline(always)]
+                    || body.closure.invoke_directly(cx, call, Token),
+                )
+            },
+        );
+        match outcome {
+            Some(Some(Ok(Exit::Scalar(result)))) if !has_frame && !vm.has_ticked() => {
+                call.finish(result)
+            }
+            Some(None) => Self::run_with_frame(vm, call),
+            outcome => finish_with_frame(vm, call, has_frame, &body.state, outcome.flatten()),
+        }
     }
 
-    fn run_for(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
-        Self::invoke(call, upvalues.body(call), upvalues)
-    }
-
-    /// Runs the closure whose [`Body`] is in `holder`, in the frame of `call`. With only this copy
-    /// of it, the optimiser merges in the code that catches panics.
+    #[cold]
     #[inline(never)]
-    fn invoke(call: &mut Call, holder: vm::Userdata, upvalues: Upvalues) -> vm::Result<Step> {
+    fn run_with_frame(vm: &mut Vm, call: DirectCall) -> vm::Result<Step> {
+        call.open_frame(vm);
+        Self::invoke(call.with_frame(vm), Upvalues::Own)
+    }
+
+    /// With only this copy of it, the optimiser merges in the code that catches panics.
+    #[inline(never)]
+    fn invoke(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
+        let holder = upvalues.body(call);
         let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
         let exit = body.run(call, upvalues, |cx| body.closure.invoke(cx, Token))?;
         finish(call, exit)
     }
+}
+
+/// Ends a direct call as any other ends. `outcome` is `None` after a panic.
+#[inline(never)]
+fn finish_with_frame(
+    vm: &mut Vm,
+    direct: DirectCall,
+    has_frame: bool,
+    state: &State,
+    outcome: Option<Result<Exit>>,
+) -> vm::Result<Step> {
+    if !has_frame {
+        direct.open_frame(vm);
+    }
+    let call = direct.with_frame(vm);
+    Cx::nested(call, state, Cx::release_roots);
+    let exit = conclude(call, Upvalues::Own, state, outcome)?;
+    finish(call, exit)
 }
 
 #[inline(always)]
@@ -123,12 +169,22 @@ impl<F> Body<F> {
                 result
             })
         });
-        call.after_host_call();
-        match outcome {
-            Some(Ok(value)) => Ok(value),
-            Some(Err(error)) => Err(fail(call, upvalues, &self.state, error)),
-            None => Err(vm::Error::kill(Kill::Host)),
-        }
+        conclude(call, upvalues, &self.state, outcome)
+    }
+}
+
+#[inline(always)]
+fn conclude<T>(
+    call: &mut Call,
+    upvalues: Upvalues,
+    state: &State,
+    outcome: Option<Result<T>>,
+) -> vm::Result<T> {
+    call.after_host_call();
+    match outcome {
+        Some(Ok(value)) => Ok(value),
+        Some(Err(error)) => Err(fail(call, upvalues, state, error)),
+        None => Err(vm::Error::kill(Kill::Host)),
     }
 }
 
@@ -187,7 +243,7 @@ impl Cx {
         function: F,
         signature: fn(&Cx, &mut Signature),
     ) -> Result<Function> {
-        let invoke = Some(NativeOf::<P, F>::run_for as _);
+        let invoke = Some(NativeOf::<P, F>::invoke as _);
         let label = Label { name: name.into(), signature, invoke };
         self.closure(NativeOf::<P, F>::NATIVE, label, function)
     }

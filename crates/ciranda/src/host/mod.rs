@@ -3,6 +3,7 @@
 pub(crate) mod argument;
 pub(crate) mod async_function;
 pub(crate) mod class;
+pub(crate) mod closure;
 mod data;
 pub(crate) mod declared;
 pub(crate) mod definitions;

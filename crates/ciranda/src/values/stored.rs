@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 
 use ciranda_vm::{self as vm, HeldAnchors, Value as Raw, Vm};
 
-use crate::state::EntryId;
+use crate::state::{EntryId, State};
 use crate::values::convert::multi::Slots;
 use crate::{Cx, Error, Result, Trace, Tracer, panics};
 
@@ -181,10 +181,27 @@ impl<T: 'static, const MUTABLE: bool> Borrow<T, MUTABLE> {
     #[inline(always)]
     pub(crate) fn of_argument(cx: &Cx, slots: Slots) -> Result<Self> {
         let stored = Stored::<T>::of(cx, slots.first(cx))?;
-        let value = stored.locate(cx, MUTABLE)?;
+        Ok(Self::counted(stored, stored.locate(cx, MUTABLE)?, cx.state()))
+    }
+
+    /// The same for an argument that owns its value and is not borrowed, where there is no `Cx`.
+    #[inline(always)]
+    pub(crate) fn of_unborrowed(state: &State, argument: Raw) -> Option<Self> {
+        let userdata = argument.as_userdata()?;
+        let stored = userdata.get::<Stored<T>>().filter(|stored| stored.borrows.get() == 0)?;
+        // SAFETY: there is no counted borrow, and no Lua code runs during another (rule 2).
+        let contents = unsafe { &mut *stored.contents.get() };
+        let Contents::Owned(value) = contents else { return None };
+        // A second shared borrow must not be cut off by a pointer that could write.
+        let value = if MUTABLE { value.into() } else { (&*value).into() };
+        Some(Self::counted(stored, value, state))
+    }
+
+    #[inline(always)]
+    fn counted(stored: &Stored<T>, value: NonNull<T>, state: &State) -> Self {
         stored.borrows.set(if MUTABLE { EXCLUSIVE } else { stored.borrows.get() + 1 });
-        stored.borrower.set(cx.state().entry_id.get());
-        Ok(Self { count: NonNull::from(&stored.borrows), value })
+        stored.borrower.set(state.entry_id.get());
+        Self { count: NonNull::from(&stored.borrows), value }
     }
 
     #[inline]

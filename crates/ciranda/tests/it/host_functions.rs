@@ -223,3 +223,43 @@ fn definitions_describe_what_the_host_has_defined() {
     run(&mut Lua::new().unwrap(), &globals);
     run(&mut Lua::new().unwrap(), &module);
 }
+
+#[test]
+fn a_function_of_scalars_behaves_the_same_in_a_hot_loop() -> ciranda::Result<()> {
+    let mut lua = lua();
+    lua.define("half", |_: &mut Cx, n: u8| match n {
+        13 => panic!("unlucky"),
+        7 => Err(ciranda::Error::runtime("odd")),
+        9 => Ok(u64::MAX),
+        _ => Ok(u64::from(n / 2)),
+    })?;
+    lua.define("line", |cx: &mut Cx, collects: bool| {
+        if collects {
+            cx.eval::<()>("local function deep(n) return n > 0 and deep(n - 1) and 1 end deep(500) collectgarbage()")?;
+        }
+        Ok(cx.traceback().frames()[0].line.unwrap())
+    })?;
+    lua.define("nothing", |_: &mut Cx| Ok(()))?;
+    run(
+        &mut lua,
+        "function last(...)
+            local result
+            for _, n in ipairs { 2, 4, ... } do
+                local kept, none = { n }, nothing()
+                result = half(n) + line(n == 4)
+                assert(kept[1] == n and none == nil)
+            end
+            return result
+        end",
+    );
+    assert_eq!(lua.eval::<(u8, u8, u8)>("last(10), last(10.0), last('10')")?, (10, 10, 10));
+    for (argument, message) in [
+        ("7", "eval:5: odd"),
+        ("9", "eval:5: 18446744073709551615 is out of range for a Lua integer"),
+        ("256", "eval:5: bad argument #1 to 'half' (256 is out of range for u8)"),
+    ] {
+        assert_eq!(failure::<()>(&mut lua, &format!("last({argument})")).message(), message);
+    }
+    assert_eq!(crate::support::panic_message(|| lua.eval::<()>("pcall(last, 13)")), "unlucky");
+    Ok(())
+}

@@ -32,6 +32,7 @@ fn depth_variation(statement: &str) -> ciranda::Result<usize> {
         .field("number", |byte| *byte)
         .field("text", u8::to_string)
         .method("touch", |_: &mut Cx, _: &u8| Ok(()))
+        .method("look", |cx: &mut Cx, _: &u8| Ok(cx.memory_used()))
         .finish()?;
     lua.set("host_object", ciranda::Instance(7_u8))?;
     let source = format!(

@@ -17,7 +17,7 @@ r = -overloaded; r = overloaded <= i; r = overloaded == twin; r = overloaded .. 
 
 -- Tables
 r = object.field; r = object.inherited; r = object.absent; r = map.field; r = map.absent; r = math.pi; r = absent
-r = host_object.number; r = host_object.text; r = host_object.absent; host_object:touch()
+r = host_object.number; r = host_object.text; r = host_object.absent; host_object:touch(); r = host_object:look()
 r = Class.inherited; r = Class.absent; r = overloaded.field; r = native.field; r = overloaded[i]
 object:method(); object:inherited(); map:method(); ("text"):len()
 local it = shapes[turn % 8 + 1]; r = it.field; r = it.inherited; it:method(); it:inherited(); it.field = i

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod call;
-mod host_calls;
 mod lists;
 mod objects;
 mod open_request;

@@ -9,6 +9,7 @@ use super::builtins;
 use super::closing::{Closing, closing_first};
 use super::code::Operands;
 use super::coroutines::{Resume, ResumeYielded, Wrapped, Yield};
+use super::direct::CallDirect;
 use super::dispatch::{BurningFuel, Cpu, Dispatch, Exit, Form, Handler, Next, form};
 use super::feedback::Target;
 use super::learn::{Choice, Site, offset};
@@ -38,6 +39,11 @@ pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Coun
         (Target::Lua, Count::Fixed(_)) => form::<CallLua<Fixed>>(),
         (Target::Lua, Count::Open) => form::<CallLua<Open>>(),
         (Target::Object, _) => form::<CallObject>(),
+        (Target::NativeClosure(Builtin::Direct), Count::Fixed(_))
+            if matches!(results, Count::Fixed(0 | 1)) =>
+        {
+            form::<CallDirect>()
+        }
         (other, _) => native_form(other).unwrap_or(form::<CallAny>()),
     };
     let k = site.register(function).bits();

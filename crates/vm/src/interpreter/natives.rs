@@ -172,3 +172,15 @@ fn conclude(vm: &mut Vm, outcome: Result<Step>) -> Exit {
         Exit::Reload
     })
 }
+
+/// Goes on after a direct call that has made its frame.
+#[inline(never)]
+pub(super) fn after_step(vm: &mut Vm, step: Step) -> Exit {
+    go_on(vm, step)
+}
+
+/// The same, if it has failed.
+#[inline(always)]
+pub(super) fn after_error(vm: &mut Vm, error: Error) -> Exit {
+    conclude(vm, Err(error))
+}

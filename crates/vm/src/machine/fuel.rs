@@ -152,10 +152,16 @@ impl Vm {
         std::mem::replace(&mut self.meter.preempts_on_tick, preempts)
     }
 
+    /// Whether [`Vm::after_host_call`] has anything to do.
+    #[inline(always)]
+    pub fn has_ticked(&self) -> bool {
+        self.meter.seen_tick != ticker::ticks()
+    }
+
     /// Must follow a host's code, which may have taken any length of time.
     #[inline(always)]
     pub fn after_host_call(&mut self) {
-        if self.meter.seen_tick != ticker::ticks() {
+        if self.has_ticked() {
             self.end_slice_on_tick();
         }
     }

@@ -17,7 +17,7 @@ pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
 use crate::machine::foreign::CCode;
 use crate::object::FrameFlags;
-use crate::{Call, Function, OpenRequest, Result, Str, Userdata, Value, Vm};
+use crate::{Call, DirectCall, Function, OpenRequest, Result, Str, Userdata, Value, Vm};
 
 /// Gives what the function, as an `__index`, would return for a userdata and a name, or declines.
 /// It has no frame, so it must not allocate, touch the slots or run Lua code.
@@ -30,6 +30,9 @@ pub type Frameless = fn(&Vm, Value, Value) -> Option<Value>;
 /// Does a function's next step, given the one result of its request.
 pub type OnResult = fn(OpenRequest, Value) -> Result<Step>;
 
+/// Does what the function's first step does, and makes its frame only if it needs one.
+pub type RunDirectly = fn(&mut Vm, DirectCall) -> Result<Step>;
+
 /// A function written in Rust.
 pub struct Native {
     pub(crate) run: fn(&mut Call) -> Result<Step>,
@@ -40,6 +43,7 @@ pub struct Native {
     pub(crate) read_field: Option<ReadField>,
     pub(crate) frameless: Frameless,
     pub(crate) on_result: Option<OnResult>,
+    pub(crate) run_directly: Option<RunDirectly>,
     name: &'static str,
     form: &'static FrameForm,
     /// The C function that `run` calls, if it stands for one.
@@ -57,6 +61,7 @@ impl Native {
             read_field: None,
             frameless: |_, _, _| None,
             on_result: None,
+            run_directly: None,
             form: &FrameForm::NONE,
             c_function: None,
             name,
@@ -87,6 +92,11 @@ impl Native {
     /// Lets the interpreter read a userdata's fields without calling this, its `__index`.
     pub const fn with_read_field(self, read_field: ReadField) -> Native {
         Native { read_field: Some(read_field), ..self }
+    }
+
+    /// Lets the interpreter call a closure of this with no frame, where it wants at most one result.
+    pub const fn with_direct_call(self, run: RunDirectly) -> Native {
+        Native { run_directly: Some(run), builtin: Builtin::Direct, ..self }
     }
 
     /// States where its frames can be suspended and what they hold, so that they can be saved.
@@ -149,6 +159,8 @@ pub enum Builtin {
     Resume,
     Yield,
     Wrapped,
+    /// Any function that can take a [`DirectCall`].
+    Direct,
     CoroutineStatus,
     /// Any function that has a [`Native::frameless`] shortcut.
     Frameless,
@@ -164,6 +176,8 @@ impl Step {
     pub(crate) const CONTINUE: Step = Step(usize::MAX);
     /// The task waits.
     pub(crate) const SUSPEND: Step = Step(usize::MAX - 1);
+    /// A [`DirectCall`] has put its result in place. Only its own handler sees this.
+    pub(crate) const FINISHED: Step = Step(usize::MAX - 2);
 
     /// Returns the top `count` slots.
     #[inline(always)]

@@ -121,6 +121,10 @@ pub trait FromLua: Sized {
         Self::from_lua(Value::from_raw(raw, cx, Token)?, cx)
     }
 
+    /// Whether `from_scalar` takes the usual values of this type.
+    #[doc(hidden)]
+    const IS_SCALAR: bool = false;
+
     /// The result of `from_raw`, in the common cases that need no `Cx` and cannot fail.
     #[doc(hidden)]
     #[inline(always)]
@@ -203,6 +207,8 @@ from_lua!(<> bool, |_| "boolean".into(), |raw, cx| {
         return Err(cx.mismatch("boolean", raw));
     }
     Ok(raw.is_truthy())
+}, const IS_SCALAR: bool = true;, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
+    (!raw.is_truthy() || raw.raw_equals(Raw::TRUE)).then(|| raw.is_truthy())
 });
 
 #[cold]
@@ -229,7 +235,7 @@ macro_rules! integers {
                 None => coerced_integer(raw, cx)?,
             };
             <$type>::try_from(value).map_err(|_| out_of_range(value, stringify!($type)))
-        }, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
+        }, const IS_SCALAR: bool = true;, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
             <$type>::try_from(raw.as_int()?).ok()
         });
     )*};
@@ -262,7 +268,7 @@ macro_rules! floats {
                 }
             }
             Self::from_scalar(raw, Token).map_or_else(|| convert(raw, cx), Ok)
-        }, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
+        }, const IS_SCALAR: bool = true;, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
             const EXACT: i64 = 1 << <$type>::MANTISSA_DIGITS;
             match raw.as_float() {
                 Some(float) => ((float as $type).is_finite() == float.is_finite()).then_some(float as $type),
@@ -369,4 +375,6 @@ into_lua!(<[T: IntoLua]> Option<T>, |cx| suffixed(T::lua_type(cx, Token), "?"), 
 });
 from_lua!(<[T: FromLua]> Option<T>, |cx| suffixed(T::lua_type(cx, Token), "?"), |raw, cx| {
     if raw.is_nil() { Ok(None) } else { T::from_raw(raw, cx, Token).map(Some) }
+}, const IS_SCALAR: bool = T::IS_SCALAR;, #[inline(always)] fn from_scalar(raw: Raw, _: Token) -> Option<Self> {
+    if raw.is_nil() { Some(None) } else { T::from_scalar(raw, Token).map(Some) }
 });

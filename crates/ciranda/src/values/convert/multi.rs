@@ -22,6 +22,17 @@ pub trait IntoLuaMulti {
         vm.try_push_all(&[function, self.as_one_scalar(Token)?]).then_some(1)
     }
 
+    /// Whether `as_result` gives nearly every value of this type.
+    #[doc(hidden)]
+    const HAS_SCALAR_RESULT: bool = false;
+
+    /// What a caller that wants one result gets, if that is a scalar and nothing else is converted.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_result(&self, _: Token) -> Option<Raw> {
+        self.as_one_scalar(Token)
+    }
+
     #[doc(hidden)]
     #[inline]
     fn as_one_scalar(&self, _: Token) -> Option<Raw> {
@@ -63,6 +74,9 @@ pub struct Slots {
 }
 
 impl Slots {
+    /// For where a conversion cannot fail, and so needs no place to blame.
+    pub(crate) const NONE: Self = Self { base: 0, next: 1, last: 0, are_arguments: true };
+
     /// The arguments of the running native function.
     #[inline]
     pub(crate) fn arguments(vm: &Vm) -> Self {
@@ -172,6 +186,8 @@ impl<T> IntoIterator for Variadic<T> {
 }
 
 impl<T: IntoLua> IntoLuaMulti for T {
+    const HAS_SCALAR_RESULT: bool = T::IS_SCALAR;
+
     #[inline]
     fn push_all(self, cx: &mut Cx, _: Token) -> Result<()> {
         let raw = self.into_raw(cx, Token)?;
@@ -247,6 +263,13 @@ impl<T: IntoLuaMulti, E: IntoLua> IntoLuaMulti for Result<T, E> {
 }
 
 impl IntoLuaMulti for () {
+    const HAS_SCALAR_RESULT: bool = true;
+
+    #[inline(always)]
+    fn as_result(&self, _: Token) -> Option<Raw> {
+        Some(Raw::NIL)
+    }
+
     #[inline]
     fn push_all(self, _: &mut Cx, _: Token) -> Result<()> {
         Ok(())

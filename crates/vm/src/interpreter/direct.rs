@@ -1,0 +1,103 @@
+//! Calls of a host's function that get a frame only if they turn out to need one.
+//!
+//! Until then the caller's frame is the top one and the thread's top is stale, so the function must
+//! not use the VM.
+
+use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::natives::{self, CallNative};
+use crate::object::{FrameInfoWord, NativeClosure, Results};
+use crate::value::Slot;
+use crate::{Call, Result, Step, Userdata, Value, Vm};
+
+/// A call of a native closure that has no frame yet. It is two words, and so stays in registers.
+#[derive(Clone, Copy)]
+pub struct DirectCall {
+    function: Slot,
+    /// The number of arguments, and above it the number of results that the caller wants.
+    counts: u32,
+}
+
+impl DirectCall {
+    #[inline(always)]
+    fn closure(self) -> NativeClosure {
+        // SAFETY: `CallDirect` has found a native closure in that slot.
+        unsafe { self.function.get().as_native_closure().unwrap_unchecked() }
+    }
+
+    #[inline(always)]
+    fn arguments(self) -> usize {
+        usize::from(self.counts as u16)
+    }
+
+    /// Argument `n`, counting from 1, or nil.
+    #[inline(always)]
+    pub fn arg(self, n: usize) -> Value {
+        if n <= self.arguments() { self.function.add(n).get() } else { Value::NIL }
+    }
+
+    /// The closure's first upvalue.
+    ///
+    /// # Safety
+    /// It must have one, which is a userdata.
+    #[inline(always)]
+    pub unsafe fn first_upvalue(self) -> Userdata {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.closure().upvalue(0).unwrap_unchecked().get().as_userdata().unwrap_unchecked()
+        }
+    }
+
+    /// Gives the call its frame, which makes it like any other. It must not have one.
+    #[inline(never)]
+    pub fn open_frame(self, vm: &mut Vm) {
+        let (thread, base) = (vm.thread, self.function.add(1));
+        let (frame, results) = (thread.frame.get().callee(), Results((self.counts >> 16) as u16));
+        frame.start_closure(self.closure(), base, FrameInfoWord::new(results));
+        thread.frame.set(frame);
+        thread.top.set(base.add(self.arguments()));
+    }
+
+    /// The VM as the function sees it, once it has its frame.
+    #[inline(always)]
+    pub fn with_frame(self, vm: &mut Vm) -> &mut Call {
+        debug_assert!(vm.thread.frame.get().native_closure().is_some());
+        Call::of(vm)
+    }
+
+    /// Ends a call that has needed no frame.
+    #[inline(always)]
+    pub fn finish(self, result: Value) -> Result<Step> {
+        self.function.set(result);
+        Ok(Step::FINISHED)
+    }
+}
+
+/// A closure whose function takes a [`DirectCall`], with a fixed number of arguments and at most
+/// one result.
+pub(super) struct CallDirect;
+
+impl Handler for CallDirect {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        let operands = cpu.operands();
+        let function = cpu.register(operands.a);
+        let Some(run) = function.get().as_native_closure().and_then(|it| it.native.run_directly)
+        else {
+            return cpu.miss();
+        };
+        // The end of a slice is left to the call that has a frame.
+        if cpu.vm.fuel <= 0 || !cpu.has_frame_room() {
+            return cpu.defer_to::<CallNative>();
+        }
+        let (frame, vm) = (cpu.frame, cpu.vm);
+        frame.set_ip(cpu.ip.add(1));
+        vm.thread.frame.set(frame);
+        vm.fuel -= 1;
+        let counts = u32::from(operands.b) | u32::from(operands.c) << 16;
+        match run(vm, DirectCall { function, counts }) {
+            Ok(Step::FINISHED) => Cpu::resume(vm, frame),
+            Ok(step) => natives::after_step(vm, step),
+            Err(error) => natives::after_error(vm, error),
+        }
+    }
+}
