@@ -134,7 +134,7 @@ impl Cx {
             self.state().has_entry_checks.set(self.state().watches_time.get());
         }
         // The VM then asks the watchdog before it runs anything.
-        if self.state().due_kill().is_some() {
+        if self.vm().call_context().is_some() || self.state().due_kill().is_some() {
             self.vm().poll_soon();
         }
     }

@@ -76,6 +76,7 @@ pub use observers::{Place, Switch};
 pub use parking_lot::lock_api;
 pub use sandbox::limits::Interrupt;
 pub use tasks::join::{Join, Remote};
+pub use tasks::options::CallOptions;
 pub use tasks::task::{Budget, Step, Task};
 pub use threads::lock::{FairLock, LockEvent, LockHooks, Observed, RawLock};
 pub use threads::shared::{Locked, Shared};

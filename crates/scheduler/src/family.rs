@@ -1,6 +1,8 @@
 //! A family: its live tasks, and the queue of those that are ready.
 
-use ciranda_vm::Anchor;
+use std::sync::Arc;
+
+use ciranda_vm::{Anchor, CallContext};
 use slab::Slab;
 
 use crate::task::NOBODY;
@@ -33,6 +35,8 @@ pub(crate) struct Family {
     first_ready: u32,
     last_ready: u32,
     pub turn: Turn,
+    /// The limits and data of the call that founded it.
+    pub context: Option<Arc<CallContext>>,
     pub is_stepped: bool,
     pub is_running: bool,
     /// Whether the scheduler counts it as having work. In the background, that may outlast its tasks.
@@ -46,6 +50,7 @@ impl Family {
             first_ready: NOBODY,
             last_ready: NOBODY,
             turn: Turn::default(),
+            context: None,
             is_stepped,
             is_running: false,
             is_listed: false,

@@ -18,6 +18,7 @@
 mod alarm;
 mod cancel;
 mod clock;
+mod context;
 mod driver;
 mod embedder;
 mod family;

@@ -44,15 +44,18 @@ pub fn create(vm: &mut Vm, arguments: usize) -> Result<Task> {
     new_task(vm, arguments, false, Line::of_caller(vm))
 }
 
-/// Queues a task, if it is lazy, in the family of the running one.
+/// Queues a task, if it is lazy, in the family of the running one. Inside a call that has limits
+/// or data of its own, it founds a family with those.
 #[inline]
 pub fn start(vm: &mut Vm, task: Task) {
     if task.state() != State::Lazy {
         return;
     }
     let (anchor, parent, kill) = (vm.anchor(task.into()), Task::current(vm), vm.current_kill());
+    let context = vm.call_context().cloned();
     let scheduler = scheduler(vm);
-    let family = parent.map_or_else(|| scheduler.strays(), |parent| parent.family.get());
+    let family = scheduler.family_with(parent, context.as_ref());
+    let family = family.unwrap_or_else(|| scheduler.new_family_in(context, false));
     scheduler.add(task, anchor, family);
     match kill {
         // It is part of the cleanup of a killed task, and has that grace.
@@ -68,8 +71,9 @@ pub fn start(vm: &mut Vm, task: Task) {
 pub fn start_family(vm: &mut Vm, arguments: usize, is_stepped: bool) -> Result<Task> {
     let task = new_task(vm, arguments, true, None)?;
     let anchor = vm.anchor(task.into());
+    let context = vm.call_context().cloned();
     let scheduler = scheduler(vm);
-    let family = scheduler.new_family(is_stepped);
+    let family = scheduler.new_family_in(context, is_stepped);
     scheduler.add(task, anchor, family);
     scheduler.cleanups.is_background_killed = false;
     Ok(task)

@@ -1,5 +1,7 @@
 //! One run of one task, and what the scheduler does with the way that it ends.
 
+use std::rc::Rc;
+
 use ciranda_vm::{self as vm, ErrorKind, Kill, Resume, TaskOutcome, Vm};
 
 use crate::cancel::{self, CleanupRun};
@@ -7,7 +9,7 @@ use crate::family::Turn;
 use crate::step::{Scope, Stepper, TURN_FUEL};
 use crate::task::{Flags, StopReason};
 use crate::wait::{self, Source, Wait};
-use crate::{Halt, Outcome, State, Task, is_turn_over, lifecycle, scheduler, shutdown};
+use crate::{Halt, Outcome, State, Task, TaskError, is_turn_over, lifecycle, scheduler, shutdown};
 
 impl Stepper {
     /// Gives a turn to a task that the scheduler has marked as running. A safe point.
@@ -48,6 +50,9 @@ impl Stepper {
         let saved = task.take(Flags::SAVED).then(|| task.extras(|extras| extras.saved.take()));
         let mut running = vm::Task::new(task.0, task.root(), saved.flatten());
 
+        let context = scheduler(vm).family(task.family.get()).context.clone();
+        let has_context = context.is_some() || vm.call_context().is_some();
+        let outer_context = has_context.then(|| vm.swap_call_context(context));
         let before = vm.fuel_used();
         let outer = vm.set_preempt_on_tick(self.until.is_some() && self.plan.preempts);
         let outcome = vm.run_task(
@@ -57,6 +62,9 @@ impl Stepper {
             lifecycle::end_and_switch,
         );
         vm.set_preempt_on_tick(outer);
+        if let Some(context) = outer_context {
+            vm.swap_call_context(context);
+        }
 
         // The task that was resumed may have switched to another of its family.
         let (task, used) = (Task(running.record), vm.fuel_used().wrapping_sub(before).max(1));
@@ -120,7 +128,8 @@ impl Stepper {
         }
     }
 
-    /// A limit that has stopped one task stops the rest of what the step runs.
+    /// A limit that has stopped one task stops the rest of what the step runs, or just its family if
+    /// the limit is that family's own.
     #[cold]
     fn spread_kill(&self, vm: &mut Vm, task: Task, kill: Kill) {
         task.stop.set(Some(StopReason::Kill(kill)));
@@ -129,7 +138,9 @@ impl Stepper {
         cancel::begin_kill(vm, kill);
         let stepped =
             if let Scope::Stepped(key) = self.plan.scope { Some(key.family) } else { None };
-        cancel::kill(vm, kill, stepped);
+        if !scheduler(vm).is_own_kill(task.family.get(), kill) {
+            cancel::kill(vm, kill, stepped);
+        }
         // In a host's step, it may have struck a family in the background.
         cancel::kill(vm, kill, Some(task.family.get()));
     }
@@ -145,7 +156,7 @@ impl Stepper {
             Some((extras.kill_error.insert(error).clone(), extras.on_end.take()))
         })?;
         scheduler(vm).set_cleanup_deadline(task);
-        scheduler(vm).last_kill = Some(error.clone());
+        note_kill(vm, task, &error);
         if let Some(callback) = callback {
             callback(vm, Outcome::Killed(error));
             return self.halt_for_host();
@@ -160,7 +171,7 @@ impl Stepper {
     fn end(&self, vm: &mut Vm, task: Task, outcome: Outcome) -> Option<Halt> {
         let (key, is_hosts) = (task.key(), task.number().is_none());
         if let Outcome::Killed(error) = &outcome {
-            scheduler(vm).last_kill = Some(error.clone());
+            note_kill(vm, task, error);
         }
         match lifecycle::end(vm, task, outcome) {
             Some(outcome) if self.plan.scope == Scope::Stepped(key) => {
@@ -176,5 +187,15 @@ impl Stepper {
     /// A driver that blocks has no budget to end its step when its caller's result has come.
     fn halt_for_host(&self) -> Option<Halt> {
         (!self.plan.preempts).then_some(Halt::Busy)
+    }
+}
+
+/// Keeps a kill for the host's driver, unless it concerns only the family of `task`.
+#[cold]
+fn note_kill(vm: &mut Vm, task: Task, error: &Rc<dyn TaskError>) {
+    let scheduler = scheduler(vm);
+    let id = task.family.get();
+    if !matches!(task.stop.get(), Some(StopReason::Kill(kill)) if scheduler.is_own_kill(id, kill)) {
+        scheduler.last_kill = Some(error.clone());
     }
 }

@@ -1,6 +1,6 @@
 //! The scheduler's state: which tasks exist, and which run next. Nothing here runs Lua code.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,6 +52,8 @@ pub struct Scheduler {
     /// How many tasks scripts have made, and how many the host has.
     pub(crate) made: [u32; 2],
     pub(crate) clock: Clock,
+    /// The real time at which each family that has a deadline of its own is killed.
+    pub(crate) family_deadlines: BTreeSet<(Duration, FamilyId)>,
     pub(crate) cleanups: Cleanups,
     pub(crate) mutexes: Mutexes,
     pub(crate) exit: Option<Exit>,
@@ -79,6 +81,7 @@ pub fn install(vm: &mut Vm, embedder: Rc<dyn Embedder>, inbox: Arc<Inbox>) {
         is_driven: false,
         made: [0; 2],
         clock: Clock::default(),
+        family_deadlines: BTreeSet::new(),
         cleanups: Cleanups::default(),
         mutexes: Mutexes::default(),
         exit: None,
@@ -236,8 +239,11 @@ impl Scheduler {
             return;
         }
         if !family.has_ready() {
-            if family.len() == 0 && self.strays != Some(id) {
-                self.families.remove(id.0 as usize);
+            if family.len() == 0
+                && self.strays != Some(id)
+                && let Some(context) = self.families.remove(id.0 as usize).context
+            {
+                self.drop_context(id, context);
             }
             return;
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ciranda_vm::Vm;
 
 use crate::family::{FamilyId, Turn};
-use crate::{Outcome, Task, TaskKey, cancel, mutex, read_inbox, scheduler, scheduler_ref};
+use crate::{Outcome, Task, TaskKey, cancel, context, mutex, read_inbox, scheduler, scheduler_ref};
 
 /// The fuel between two looks at the timers and the limits.
 pub(crate) const TURN_FUEL: u64 = 10_000;
@@ -184,6 +184,7 @@ impl Stepper {
         if let Some(kill) = scheduler(vm).embedder.due_kill() {
             cancel::kill(vm, kill, family);
         }
+        context::kill_overdue(vm);
         cancel::cut_off_overdue(vm);
         scheduler(vm).fire_timers();
     }
@@ -200,7 +201,11 @@ impl Stepper {
         let stepped = family.and_then(|id| scheduler.families.get(id.0 as usize));
         let has_work = scheduler.has_background_work()
             || stepped.is_some_and(|family| family.has_ready() && !family.is_running);
-        let delay = delay.into_iter().chain(scheduler.next_cleanup_deadline()).min();
+        let delay = delay
+            .into_iter()
+            .chain(scheduler.next_cleanup_deadline())
+            .chain(scheduler.next_family_deadline())
+            .min();
         (!has_work).then_some(Halt::Idle(delay))
     }
 }

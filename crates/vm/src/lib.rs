@@ -38,7 +38,8 @@ pub use interpreter::DirectCall;
 pub use limits::MAX_STRING_LENGTH;
 pub use machine::foreign;
 pub use machine::{
-    Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome, UniverseLock,
+    CallContext, Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome,
+    UniverseLock,
 };
 pub use native::{
     Builtin, CheckedFrame, FrameError, FrameForm, Frameless, Native, NativeRegistry, OnResult,

@@ -124,6 +124,10 @@ impl State {
             return Some(Kill::Interrupt);
         }
         drop(entry);
+        self.kill_after(deadline)
+    }
+
+    fn kill_after(&self, deadline: Option<Duration>) -> Option<Kill> {
         deadline.filter(|&deadline| self.time.real() >= deadline).map(|_| Kill::Deadline)
     }
 
@@ -142,13 +146,21 @@ impl State {
     /// Fails if a limit has been reached, even when no script is running.
     pub(crate) fn check_limits(&self, vm: &mut Vm) -> ciranda_vm::Result<()> {
         vm.check_kill()?;
-        let kill = if vm.fuel_left() == Some(0) { Some(Kill::Fuel) } else { self.due_kill() };
+        let context = vm.call_context();
+        let kill = match vm.fuel_left() == Some(0) || context.is_some_and(|it| it.is_out_of_fuel())
+        {
+            true => Some(Kill::Fuel),
+            false => self.due_kill().or_else(|| self.kill_after(context?.deadline())),
+        };
         kill.map_or(Ok(()), |kill| Err(ciranda_vm::Error::kill(kill)))
     }
 }
 
-pub(crate) fn watchdog(state: Rc<State>) -> Box<dyn FnMut() -> Option<Kill>> {
-    Box::new(move || if panics::is_pending() { Some(Kill::Host) } else { state.due_kill() })
+pub(crate) fn watchdog(state: Rc<State>) -> Box<dyn FnMut(Option<Duration>) -> Option<Kill>> {
+    Box::new(move |call_deadline| match panics::is_pending() {
+        true => Some(Kill::Host),
+        false => state.due_kill().or_else(|| state.kill_after(call_deadline)),
+    })
 }
 
 impl Cx {

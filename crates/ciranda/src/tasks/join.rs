@@ -10,7 +10,7 @@ use ciranda_vm::{Thread, Value as Raw, Vm};
 use parking_lot::Mutex;
 
 use super::embedder::{results_of, with_cx};
-use crate::{Cx, Error, ErrorKind, FromLuaMulti, Function, IntoLuaMulti, Result};
+use crate::{CallOptions, Cx, Error, ErrorKind, FromLuaMulti, Function, IntoLuaMulti, Result};
 
 /// The result of a task that a driver runs. Made by [`Cx::spawn`] and [`Remote::call`].
 ///
@@ -161,12 +161,36 @@ impl Remote {
         function: &Function,
         args: impl IntoLuaMulti + Send + 'static,
     ) -> Join<R> {
+        self.start(None, function, args)
+    }
+
+    /// As [`Remote::call`], [with options](Cx::with_options).
+    pub fn call_with<R: FromLuaMulti + Send + 'static>(
+        &self,
+        options: &CallOptions,
+        function: &Function,
+        args: impl IntoLuaMulti + Send + 'static,
+    ) -> Join<R> {
+        self.start(Some(options.clone()), function, args)
+    }
+
+    fn start<R: FromLuaMulti + Send + 'static>(
+        &self,
+        options: Option<CallOptions>,
+        function: &Function,
+        args: impl IntoLuaMulti + Send + 'static,
+    ) -> Join<R> {
         let (join, promise) = Join::new(&self.0);
         let function = function.clone();
         self.0.run(move |vm| {
             with_cx(vm, |cx| {
-                let callee = function.raw(cx).map(Raw::from);
-                match callee.and_then(|callee| cx.start_family(callee, args, false)) {
+                let start = |cx: &mut Cx| cx.start_family(function.raw(cx)?.into(), args, false);
+                // It is no part of whatever call happens to read the inbox.
+                let task = cx.in_context(None, |cx| match options {
+                    Some(options) => cx.with_options(&options, start),
+                    None => start(cx),
+                });
+                match task {
                     Ok(task) => promise.follow(cx, task),
                     Err(error) => promise.keep(Err(error)),
                 }

@@ -6,5 +6,6 @@
 mod driver;
 mod embedder;
 pub(crate) mod join;
+pub(crate) mod options;
 mod settings;
 pub(crate) mod task;

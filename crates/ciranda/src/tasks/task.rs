@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ciranda_scheduler::{self as scheduler, Halt, Inbox, Plan, TaskKey};
-use ciranda_vm::builtins;
+use ciranda_vm::{CallContext, builtins};
 
 use super::embedder::{results_of, with_cx};
 use crate::values::root::foreign;
@@ -80,6 +80,8 @@ pub struct Task {
     key: Option<TaskKey>,
     /// Until it is over, the coroutine that it resumes.
     coroutine: Option<Coroutine>,
+    /// The limits and data under which it resumes that coroutine.
+    context: Option<Arc<CallContext>>,
     inbox: Arc<Inbox>,
 }
 
@@ -92,7 +94,10 @@ impl Task {
         self.check_state(cx)?;
         let key = match (self.key, &self.coroutine) {
             (Some(key), _) => key,
-            (None, Some(coroutine)) => *self.key.insert(coroutine.start_task(cx, ())?),
+            (None, Some(coroutine)) => {
+                let key = cx.in_context(self.context.clone(), |cx| coroutine.start_task(cx, ()))?;
+                *self.key.insert(key)
+            }
             (None, None) => return Err(Error::new(ErrorKind::Misuse, "this task is over")),
         };
         cx.scoped(|cx| {
@@ -122,7 +127,8 @@ impl Task {
         let (None, Some(coroutine)) = (self.key, &self.coroutine) else {
             return Err(Error::new(ErrorKind::Misuse, "this task is not resting at a yield"));
         };
-        self.key = Some(coroutine.start_task(cx, values)?);
+        self.key =
+            Some(cx.in_context(self.context.clone(), |cx| coroutine.start_task(cx, values))?);
         Ok(())
     }
 
@@ -149,7 +155,10 @@ impl Drop for Task {
             self.inbox.cancel_family(key);
         }
         if let Some(coroutine) = self.coroutine.take() {
-            self.inbox.run(move |vm| _ = with_cx(vm, |cx| cx.close_resting(&coroutine)));
+            let context = self.context.take();
+            let close =
+                move |cx: &mut Cx| cx.in_context(context, |cx| cx.close_resting(&coroutine));
+            self.inbox.run(move |vm| _ = with_cx(vm, close));
         }
     }
 }
@@ -175,7 +184,8 @@ impl Coroutine {
     /// ```
     pub fn task(&self, cx: &mut Cx, args: impl IntoLuaMulti) -> Result<Task> {
         let key = Some(self.start_task(cx, args)?);
-        Ok(Task { key, coroutine: Some(self.clone()), inbox: cx.state().inbox.clone() })
+        let context = cx.vm().call_context().cloned();
+        Ok(Task { key, coroutine: Some(self.clone()), context, inbox: cx.state().inbox.clone() })
     }
 
     fn start_task(&self, cx: &mut Cx, args: impl IntoLuaMulti) -> Result<TaskKey> {
@@ -187,7 +197,7 @@ impl Cx {
     /// Makes a task that calls `function`. It starts at its first step.
     pub fn task(&mut self, function: &Function, args: impl IntoLuaMulti) -> Result<Task> {
         let key = Some(self.start_family(function.raw(self)?.into(), args, true)?.key());
-        Ok(Task { key, coroutine: None, inbox: self.state().inbox.clone() })
+        Ok(Task { key, coroutine: None, context: None, inbox: self.state().inbox.clone() })
     }
 
     /// Runs the background within a budget: the tasks of [`Cx::spawn`], and those that have

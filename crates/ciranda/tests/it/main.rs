@@ -3,6 +3,7 @@
 #![allow(clippy::unit_arg, reason = "`Ok(effect())` keeps a host function to one line")]
 
 mod async_tasks;
+mod call_options;
 mod classes;
 mod cleanup;
 mod conversions;

@@ -1,6 +1,7 @@
 //! The runtime as a host sees it. The scripts of `lua-tests/runtime/` test it as a script does.
 
 #[cfg(feature = "io")]
+mod call_options;
 mod definitions;
 mod host;
 #[expect(dead_code, reason = "its `main`")]

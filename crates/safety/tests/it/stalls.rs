@@ -16,7 +16,7 @@ fn an_error_that_may_have_taken_a_search_ends_the_slice() {
             lua.load("errors", format!("for _ = 1, {TURNS} do pcall({failure}) end")).unwrap();
         let looks = Rc::new(Cell::new(0));
         let counter = Rc::clone(&looks);
-        lua.vm().set_watchdog(Some(Box::new(move || {
+        lua.vm().set_watchdog(Some(Box::new(move |_| {
             counter.update(|count| count + 1);
             None
         })));

@@ -258,9 +258,10 @@ pub fn acquire(call: &mut Call, guard: Userdata, woken: u8) -> vm::Result<Option
         }
         call.unlocked(|| thread::park_timeout(LIMIT_CHECK_INTERVAL));
         release_abandoned_modules(call);
-        if let Some(kill) = scheduler(call).embedder.due_kill() {
+        let kill = scheduler(call).embedder.due_kill();
+        if let Err(error) = kill.map_or_else(|| call.check_kill(), |kill| Err(Error::kill(kill))) {
             release(call, guard);
-            return Err(Error::kill(kill));
+            return Err(error);
         }
     }
     task.inspect(|task| _ = task.wait.take());

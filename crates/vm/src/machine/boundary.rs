@@ -287,9 +287,7 @@ impl Vm {
 
     fn end_kill_if_outermost(&mut self) {
         if self.entry.levels == 0 && self.entry.kill.is_some() {
-            self.settle_fuel();
-            self.entry.kill = None;
-            self.entry.must_abort = false;
+            self.end_kill();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::host_thread;
+use super::{CallContext, host_thread};
 use crate::tier::Running;
 use crate::{Anchor, Kill, Result, Thread, Traceback, Userdata, Vm};
 
@@ -87,6 +87,7 @@ struct Away<'a, F: Fn(&dyn UniverseLock)> {
     entry: Option<Entry>,
     /// The fuel limit and the fuel used, which each OS thread has for itself.
     fuel: (Option<i64>, i64),
+    context: Option<Arc<CallContext>>,
     /// Those of an error that is on its way to this OS thread's host, and whether it is escaping.
     tracebacks: (Vec<Traceback>, bool),
     come_back: F,
@@ -99,6 +100,7 @@ impl<F: Fn(&dyn UniverseLock)> Drop for Away<'_, F> {
             self.vm.unpark(entry);
         }
         (self.vm.meter.limit, self.vm.meter.used) = self.fuel;
+        self.vm.meter.context = self.context.take();
         (self.vm.tracebacks, self.vm.is_error_escaping) = std::mem::take(&mut self.tracebacks);
     }
 }
@@ -185,6 +187,7 @@ impl Vm {
         self.heap.collector.touch(self.thread);
         let fuel = (self.meter.limit.take(), self.meter.used);
         let tracebacks = (self.take_tracebacks(), std::mem::take(&mut self.is_error_escaping));
-        Away { vm: self, lock, entry, fuel, tracebacks, come_back }
+        let context = self.meter.context.take();
+        Away { vm: self, lock, entry, fuel, context, tracebacks, come_back }
     }
 }

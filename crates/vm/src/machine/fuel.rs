@@ -4,16 +4,19 @@
 //! be checked is checked here when a slice ends. A host's function may take any time for its one unit,
 //! so [`Vm::after_host_call`] ends the slice early once the [`ticker`] has moved.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use ciranda_number::Number;
 
-use super::ticker;
+use super::{CallContext, ticker};
 use crate::limits::{BYTES_PER_FUEL, FUEL_SLICE};
 use crate::{Error, Kill, Result, Value, Vm};
 
 const NUMERAL_BYTES_PER_FUEL: usize = 8;
 
-/// Says whether the running script must be killed.
-pub(crate) type Watchdog = Box<dyn FnMut() -> Option<Kill>>;
+/// Says whether the running script must be killed, given the deadline of its [`CallContext`].
+pub(crate) type Watchdog = Box<dyn FnMut(Option<Duration>) -> Option<Kill>>;
 
 pub(crate) struct Meter {
     /// What the counter was when this slice started.
@@ -22,6 +25,7 @@ pub(crate) struct Meter {
     pub(super) limit: Option<i64>,
     /// Fuel used before this slice.
     pub(super) used: i64,
+    pub(super) context: Option<Arc<CallContext>>,
     watchdog: Option<Watchdog>,
     /// The ticker's count when a host call last looked at it.
     seen_tick: u32,
@@ -45,6 +49,7 @@ impl Meter {
             granted: -1,
             limit: None,
             used: 0,
+            context: None,
             watchdog: None,
             seen_tick: 0,
             timing: Timing::Off,
@@ -199,6 +204,7 @@ impl Vm {
         self.meter.used = self.meter.used.wrapping_add(used);
         let accounts = [&mut self.meter.limit, &mut self.entry.budget];
         accounts.into_iter().flatten().for_each(|account| *account = account.saturating_sub(used));
+        self.meter.context.as_ref().inspect(|context| context.charge(used));
         self.entry.grace = self.entry.grace.saturating_sub(used);
     }
 
@@ -208,18 +214,23 @@ impl Vm {
             Some(_) => (Some(self.entry.grace), None),
             None => (self.meter.limit, self.entry.budget.filter(|&budget| budget > 0)),
         };
-        let slice = limit.into_iter().chain(budget).fold(FUEL_SLICE, i64::min).max(0);
+        let context = self.meter.context.as_ref().filter(|_| self.entry.kill.is_none());
+        let own = context.and_then(|context| context.fuel_left());
+        let slice = limit.into_iter().chain(budget).chain(own).fold(FUEL_SLICE, i64::min).max(0);
         (self.meter.granted, self.fuel) = (slice - 1, slice - 1);
     }
 
     /// Ends this slice, and fails if the running script must be stopped.
     pub(crate) fn check_limits(&mut self) -> Result<()> {
         self.settle_fuel();
+        let context = self.meter.context.as_deref();
+        let deadline = context.and_then(CallContext::deadline);
         let reason = match self.entry.kill {
             Some(reason) => (self.entry.must_abort || self.entry.grace <= 0).then_some(reason),
             None if self.entry.nesting == 0 => None,
             None if self.meter.limit.is_some_and(|limit| limit <= 0) => Some(Kill::Fuel),
-            None => (self.meter.watchdog.as_mut().and_then(|watchdog| watchdog()))
+            None if context.is_some_and(CallContext::is_out_of_fuel) => Some(Kill::Fuel),
+            None => (self.meter.watchdog.as_mut().and_then(|watchdog| watchdog(deadline)))
                 .or_else(|| self.entry.task.and_then(|_| (self.supervisor)(self))),
         };
         reason.map_or(Ok(()), |reason| Err(Error::kill(reason)))

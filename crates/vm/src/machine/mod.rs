@@ -7,6 +7,7 @@
 //!    common cases, and give it the rest.
 
 mod boundary;
+mod call_context;
 mod calls;
 mod catchers;
 mod counting;
@@ -25,6 +26,7 @@ mod ticker;
 mod unwind;
 
 pub(crate) use boundary::{Reason, host_thread};
+pub use call_context::CallContext;
 pub(crate) use counting::BlockCounting;
 pub(crate) use entry::EntryState;
 pub use entry::{Entry, UniverseLock};
