@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ciranda::{Libs, Lua, Result};
+use ciranda::{CallOptions, Libs, Lua, Result};
 
 const SCRIPTS: &[(&str, &str)] = &[
     ("honest", "print(require('rules').bonus * 6, os.date('%Y-%m-%d'))"),
@@ -25,14 +25,13 @@ pub(crate) fn main() -> Result<()> {
         .module_source(|name| (name == "rules").then(|| "return { bonus = 7 }".into()))
         .build()?;
 
+    // Fuel stops a script at the same place in every run. The deadline is a backstop.
+    let limits = CallOptions::new().fuel(1_000_000).timeout(Duration::from_secs(60));
     for (name, source) in SCRIPTS {
         println!("-- {name}");
-        // Fuel stops a script at the same place in every run. The deadline is a backstop.
-        lua.set_fuel_limit(Some(1_000_000));
-        lua.set_timeout(Some(Duration::from_secs(60)));
         let environment = lua.isolated_environment()?;
         let script = lua.load_in(&environment, name, source)?;
-        if let Err(error) = script.call::<()>(&mut lua, ()) {
+        if let Err(error) = lua.with_options(&limits, |cx| script.call::<()>(cx, ())) {
             println!("{:?}: {error}", error.kind());
         }
     }

@@ -16,11 +16,12 @@
 //! | To | Use |
 //! |---|---|
 //! | run code | [`Cx::eval`], [`Cx::load`], [`Function::call`] |
-//! | call Rust from Lua | [`Cx::define`], [`Cx::define_async`], [`Cx::class`], [`Cx::lend`] |
+//! | call Rust from Lua | [`Cx::define`], [`Cx::define_async`], [`Cx::class`], [`Cx::register`] |
+//! | share the host's data | [`Cx::set_data`], [`CallOptions::data`], [`Cx::lend`], [`Cx::scope`] |
 //! | convert values | [`IntoLua`], [`FromLua`], and `Serde` with the `serde` feature |
 //! | run scripts a slice at a time | [`Cx::task`], [`Task::step`] |
 //! | run scripts on an async executor | [`Lua::call_async`], [`Cx::spawn`], [`Lua::run`] |
-//! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::set_timeout`], [`Interrupt`] |
+//! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::with_options`], [`Interrupt`] |
 //! | see which coroutine has control when | [`Cx::set_switch_observer`] |
 //! | write a command or a REPL | [`standalone`], [`syntax`] |
 //! | share one state among OS threads | [`Lua::share`] |

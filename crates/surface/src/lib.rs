@@ -6,6 +6,9 @@
 #[doc = include_str!("../../../docs/embedding.md")]
 mod embedding {}
 
+#[doc = include_str!("../../../docs/mlua.md")]
+mod mlua {}
+
 #[doc = include_str!("../../../docs/sandbox.md")]
 mod sandbox {}
 

@@ -1,6 +1,6 @@
 //! Lists the public API of the two libraries that hosts depend on.
 //!
-//! A line may be added to a listing. One that has been released is never changed or removed.
+//! Changing or removing a line that the manual shows needs a step to upgrade, in the changelog.
 
 use std::path::Path;
 use std::process::Command;
