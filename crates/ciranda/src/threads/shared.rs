@@ -34,7 +34,7 @@ thread_local! {
 }
 
 /// The host's lock, as the VM uses it. Its cells belong to the holder of the lock.
-struct Gate {
+struct HookedLock {
     hooks: Box<dyn LockHooks>,
     state: NonNull<State>,
     waiters: AtomicUsize,
@@ -48,9 +48,9 @@ struct Gate {
     threads: Cell<usize>,
 }
 
-impl Gate {
+impl HookedLock {
     fn state(&self) -> &State {
-        // SAFETY: the gate is used only while the universe is open.
+        // SAFETY: this lock is used only while the universe is open.
         unsafe { self.state.as_ref() }
     }
 
@@ -107,7 +107,7 @@ fn or_abort(hook: impl FnOnce()) {
     }
 }
 
-impl UniverseLock for Gate {
+impl UniverseLock for HookedLock {
     fn release(&self) {
         self.leave();
         self.unlock();
@@ -154,7 +154,7 @@ struct Universe {
     id: u64,
     lua: ManuallyDrop<Lua>,
     vm: NonNull<Vm>,
-    gate: Arc<Gate>,
+    hooked_lock: Arc<HookedLock>,
     /// The limits that each entry starts with.
     fuel: Option<u64>,
     timeout: Option<Duration>,
@@ -175,8 +175,8 @@ impl Drop for Universe {
         lua.vm().set_universe_lock(None);
         scheduler(lua.vm()).is_shared = false;
         panics::contain(|| drop(lua));
-        (0..self.gate.threads.get()).for_each(|_| self.gate.thread_freed());
-        self.gate.hooks.universe_closed();
+        (0..self.hooked_lock.threads.get()).for_each(|_| self.hooked_lock.thread_freed());
+        self.hooked_lock.hooks.universe_closed();
         panics::resume();
     }
 }
@@ -213,7 +213,7 @@ impl Lua {
         lock.universe_opened();
         let (vm, state) = self.pointers();
         #[expect(clippy::arc_with_non_send_sync, reason = "`Universe` says why it may be shared")]
-        let gate = Arc::new(Gate {
+        let hooked_lock = Arc::new(HookedLock {
             hooks: Box::new(lock),
             state,
             waiters: 0.into(),
@@ -223,14 +223,14 @@ impl Lua {
             last_id: 0.into(),
             threads: 0.into(),
         });
-        self.vm().set_universe_lock(Some(gate.clone()));
+        self.vm().set_universe_lock(Some(hooked_lock.clone()));
         // Hand-off goes by the clock, and so may the limits of each entry.
         self.watch_time();
         scheduler(self.vm()).is_shared = true;
         let (fuel, timeout) = (self.fuel_left(), self.time_left());
         let interrupt = self.state().entry.take().limits.interrupt;
         let (id, lua) = (UNIVERSES.fetch_add(1, Ordering::Relaxed), ManuallyDrop::new(self));
-        Shared(Arc::new(Universe { id, lua, vm, gate, fuel, timeout, interrupt }))
+        Shared(Arc::new(Universe { id, lua, vm, hooked_lock, fuel, timeout, interrupt }))
     }
 }
 
@@ -271,9 +271,9 @@ impl Shared {
                 "this thread has already locked this Lua universe",
             ));
         }
-        universe.gate.lock();
+        universe.hooked_lock.lock();
         // SAFETY: the guard borrows the universe, and holds the lock whenever its record is used.
-        let record = unsafe { Record::outermost(universe.vm, universe.gate.state) };
+        let record = unsafe { Record::outermost(universe.vm, universe.hooked_lock.state) };
         let mut locked = Locked { record, universe, entry: None };
         locked.start()?;
         panics::resume();
@@ -286,7 +286,7 @@ impl Shared {
     /// thread may run at any call or turn of a loop, so scripts need a [mutex](Cx::mutex).
     pub fn set_hand_off(&self, interval: Option<Duration>) {
         let nanos = interval.and_then(|interval| interval.as_nanos().try_into().ok());
-        self.0.gate.hand_off_nanos.store(nanos.unwrap_or(NEVER), Ordering::Relaxed);
+        self.0.hooked_lock.hand_off_nanos.store(nanos.unwrap_or(NEVER), Ordering::Relaxed);
     }
 }
 
@@ -314,7 +314,7 @@ impl Locked<'_> {
     fn start(&mut self) -> Result<()> {
         let universe = self.universe;
         let (vm, state) = self.parts();
-        state.entry_id.set(universe.gate.free_id());
+        state.entry_id.set(universe.hooked_lock.free_id());
         // A script that has filled the heap must not keep the host out.
         let limit = vm.memory_limit();
         vm.set_memory_limit(None);
@@ -341,7 +341,7 @@ impl Drop for Locked<'_> {
             vm.swap_entry(&mut entry);
             vm.drop_entry(entry);
         }
-        universe.gate.unlock();
+        universe.hooked_lock.unlock();
         // At the thread's exit the list may be gone, and then nothing needs removing.
         let _ = ENTERED.try_with(|entered| entered.borrow_mut().retain(|&id| id != universe.id));
         panics::resume();
