@@ -103,8 +103,7 @@ impl State {
     ) -> Ending {
         // SAFETY: passed on from the caller.
         let call = move || unsafe { self.call_locked(callee, code, arguments) };
-        let outcome =
-            if self.record().running_vm().is_some() { call() } else { self.unlocked(vm, call) };
+        let outcome = if self.record().needs_lock() { self.unlocked(vm, call) } else { call() };
         vm.after_host_call();
         outcome
     }
@@ -114,12 +113,7 @@ impl State {
     /// # Safety
     /// As for that.
     #[inline(always)]
-    pub(crate) unsafe fn call_locked(
-        self,
-        callee: Callee,
-        code: CCode,
-        [a, b, c, d]: [usize; 4],
-    ) -> Ending {
+    unsafe fn call_locked(self, callee: Callee, code: CCode, [a, b, c, d]: [usize; 4]) -> Ending {
         let landing = Landing { point: MaybeUninit::uninit().into(), callee };
         let outer = self.record().landing.replace(ptr::from_ref(&landing).cast());
         // SAFETY: passed on from the caller.
@@ -160,7 +154,8 @@ pub(crate) fn running_state(vm: &Vm, universe: &Universe) -> Option<State> {
     }
 }
 
-/// Jumps out of the C code of `running`, which is that which is running. With none, it calls the panic function for `state`.
+/// Jumps out of the C code that [`running_state`] has found. With none, it calls the panic function
+/// for `state`.
 ///
 /// # Safety
 /// Any lock must be held, and no Rust frame between here and C may hold anything to drop.

@@ -58,7 +58,7 @@ pub(crate) trait Slots {
 impl Slots for Vm {
     #[inline(always)]
     fn get(&self, index: c_int) -> Option<Value> {
-        self.signed_slot(index).or_else(|| match index {
+        self.current_thread().signed_slot(index).or_else(|| match index {
             REGISTRY_INDEX => Some(self.registry().into()),
             ..REGISTRY_INDEX => self.running_upvalue(zero_based(REGISTRY_INDEX - index)),
             _ => None,
@@ -80,7 +80,7 @@ impl Slots for Vm {
         if index < REGISTRY_INDEX {
             self.as_call().set_upvalue(zero_based(REGISTRY_INDEX - index), value);
         } else {
-            self.set_signed_slot(index, value);
+            self.current_thread().set_signed_slot(index, value);
         }
     }
 
@@ -100,7 +100,7 @@ impl Slots for Vm {
             vm.ignoring_memory_limit(|vm| vm.push(value))
         }
         let value = value.into();
-        if self.try_push(value) { Ok(()) } else { grow_and_push(self, value) }
+        if self.current_thread().try_push(value) { Ok(()) } else { grow_and_push(self, value) }
     }
 
     #[inline(always)]

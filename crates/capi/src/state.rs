@@ -4,13 +4,15 @@
 //! gives to [`State::enter`], which jumps only once that has returned, and holds nothing else that
 //! needs dropping. A panic cannot unwind out of an `extern "C"` function: it ends the process.
 
+use std::ffi::c_int;
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 
 use ciranda_vm::foreign::CThread;
-use ciranda_vm::{Error, ErrorKind, Result, Str, Thread, Vm};
+use ciranda_vm::{Error, ErrorKind, Result, Str, Thread, Value, Vm};
 
 use crate::landing::{self, Exit};
+use crate::slots::Slots;
 use crate::types::Text;
 use crate::universe::Universe;
 
@@ -79,22 +81,39 @@ impl State {
         }
     }
 
-    /// As [`State::enter`], for an operation that cannot fail and calls nothing.
+    /// As [`State::enter`], for an operation that cannot fail.
     #[inline(always)]
     pub(crate) fn read<R>(self, operation: impl FnOnce(&mut Vm) -> R + Copy) -> R {
-        self.enter_after(move |vm| Some(operation(vm)), move |vm| Ok(operation(vm)))
+        self.enter(move |vm| Ok(operation(vm)))
     }
 
-    /// As [`State::enter`], unless `shortcut` gives the result. That needs no native frame.
+    /// As [`State::enter`], unless this is the running thread and `shortcut` gives the result from
+    /// it alone. That needs no native frame.
     #[inline(always)]
     pub(crate) fn enter_after<R>(
         self,
-        shortcut: impl FnOnce(&mut Vm) -> Option<R>,
+        shortcut: impl FnOnce(Thread) -> Option<R>,
         operation: impl FnOnce(&mut Vm) -> Result<R> + Copy,
     ) -> R {
-        // SAFETY: as in `enter`.
-        let result = self.record().running_vm().and_then(|mut vm| shortcut(unsafe { vm.as_mut() }));
-        result.unwrap_or_else(move || enter_slowly(self, operation))
+        /// As [`enter_slowly`], it can be reached by a jump.
+        #[inline(never)]
+        extern "C" fn enter<R>(
+            state: State,
+            operation: impl FnOnce(&mut Vm) -> Result<R> + Copy,
+        ) -> R {
+            state.enter(operation)
+        }
+        let result = self.record().is_running().then(|| shortcut(self.thread())).flatten();
+        result.unwrap_or_else(move || enter(self, operation))
+    }
+
+    /// What `inspect` makes of the value at `index`, or of nil.
+    #[inline(always)]
+    pub(crate) fn inspect<R>(self, index: c_int, inspect: impl FnOnce(Value) -> R + Copy) -> R {
+        self.enter_after(
+            |thread| thread.signed_slot(index).map(inspect),
+            move |vm| Ok(inspect(vm.at(index))),
+        )
     }
 
     /// Runs `operation` on the VM, whichever thread is the running one.
@@ -114,7 +133,7 @@ impl State {
     /// Runs `operation` in this thread, which may not be the one whose C code is running.
     fn visit<R>(self, vm: &mut Vm, operation: &mut dyn FnMut(&mut Vm) -> Result<R>) -> Result<R> {
         if landing::running_state(vm, self.universe()) == Some(self) {
-            let is_running = self.record().running_vm().is_some();
+            let is_running = self.record().is_running();
             return if is_running { operation(vm) } else { vm.visit(self.thread(), operation) };
         }
         // Any C function of this thread waits for a call, and is no place for an error to land.

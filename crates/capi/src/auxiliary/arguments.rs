@@ -67,7 +67,7 @@ fn string(vm: &mut Vm, index: c_int) -> Result<Str> {
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn luaL_checknumber(state: State, index: c_int) -> f64 {
     state.enter_after(
-        |vm| vm.at(index).as_number().map(Number::to_float),
+        |thread| thread.signed_slot(index)?.as_number().map(Number::to_float),
         move |vm| number(vm, index).map(Number::to_float),
     )
 }
@@ -83,7 +83,7 @@ pub(crate) extern "C" fn luaL_optnumber(state: State, index: c_int, default: f64
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn luaL_checkinteger(state: State, index: c_int) -> i64 {
-    state.enter_after(|vm| vm.at(index).as_int(), move |vm| integer(vm, index))
+    state.enter_after(|thread| thread.signed_slot(index)?.as_int(), move |vm| integer(vm, index))
 }
 
 #[unsafe(no_mangle)]
@@ -94,7 +94,7 @@ pub(crate) extern "C" fn luaL_optinteger(state: State, index: c_int, default: i6
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn luaL_checklstring(state: State, index: c_int, length: Out<usize>) -> Text {
     state.enter_after(
-        |vm| Some(measured(vm.at(index).as_str()?, length)),
+        |thread| Some(measured(thread.signed_slot(index)?.as_str()?, length)),
         move |vm| Ok(measured(string(vm, index)?, length)),
     )
 }
@@ -137,11 +137,13 @@ pub(crate) extern "C" fn luaL_checkoption(
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn luaL_checktype(state: State, index: c_int, code: c_int) {
-    let check =
-        move |vm: &mut Vm| (vm.get(index).map_or(NO_TYPE, Value::type_code) == code).then_some(());
-    state.enter_after(check, move |vm| {
-        check(vm).ok_or_else(|| type_error(vm, index, type_name(code).to_bytes()))
-    });
+    state.enter_after(
+        |thread| (thread.signed_slot(index)?.type_code() == code).then_some(()),
+        move |vm| match vm.get(index).map_or(NO_TYPE, Value::type_code) == code {
+            true => Ok(()),
+            false => Err(type_error(vm, index, type_name(code).to_bytes())),
+        },
+    );
 }
 
 #[unsafe(no_mangle)]

@@ -16,7 +16,10 @@ use crate::{streams, thunks};
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_type(state: State, index: c_int) -> c_int {
-    state.read(move |vm| vm.get(index).map_or(NO_TYPE, Value::type_code))
+    state.enter_after(
+        |thread| thread.signed_slot(index).map(Value::type_code),
+        move |vm| Ok(vm.get(index).map_or(NO_TYPE, Value::type_code)),
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -31,28 +34,34 @@ pub(crate) extern "C" fn lua_isnumber(state: State, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_isinteger(state: State, index: c_int) -> c_int {
-    state.read(move |vm| vm.at(index).as_int().is_some().into())
+    state.inspect(index, |value| value.as_int().is_some().into())
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_isstring(state: State, index: c_int) -> c_int {
-    state.read(move |vm| is_text(vm.at(index)).into())
+    state.inspect(index, |value| is_text(value).into())
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_iscfunction(state: State, index: c_int) -> c_int {
-    state.read(move |vm| vm.at(index).as_function().and_then(|it| it.native()).is_some().into())
+    state.inspect(index, |value| value.as_function().and_then(|it| it.native()).is_some().into())
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_isuserdata(state: State, index: c_int) -> c_int {
-    state.read(move |vm| matches!(vm.at(index).kind(), Kind::Userdata(_) | Kind::Light(_)).into())
+    state.inspect(index, |value| matches!(value.kind(), Kind::Userdata(_) | Kind::Light(_)).into())
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_tonumberx(state: State, index: c_int, is_number: Out<c_int>) -> f64 {
     state.enter_after(
-        |vm| vm.at(index).as_number().map(Number::to_float).inspect(|_| is_number.set(1)),
+        |thread| {
+            thread
+                .signed_slot(index)?
+                .as_number()
+                .map(Number::to_float)
+                .inspect(|_| is_number.set(1))
+        },
         move |vm| {
             let number = vm.to_number(vm.at(index));
             is_number.set(number.is_some().into());
@@ -64,7 +73,7 @@ pub(crate) extern "C" fn lua_tonumberx(state: State, index: c_int, is_number: Ou
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_tointegerx(state: State, index: c_int, is_integer: Out<c_int>) -> i64 {
     state.enter_after(
-        |vm| vm.at(index).as_int().inspect(|_| is_integer.set(1)),
+        |thread| thread.signed_slot(index)?.as_int().inspect(|_| is_integer.set(1)),
         move |vm| {
             let integer = vm.to_int(vm.at(index));
             is_integer.set(integer.is_some().into());
@@ -75,13 +84,13 @@ pub(crate) extern "C" fn lua_tointegerx(state: State, index: c_int, is_integer: 
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_toboolean(state: State, index: c_int) -> c_int {
-    state.read(move |vm| vm.at(index).is_truthy().into())
+    state.inspect(index, |value| value.is_truthy().into())
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_tolstring(state: State, index: c_int, length: Out<usize>) -> Text {
     state.enter_after(
-        |vm| Some(measured(vm.at(index).as_str()?, length)),
+        |thread| Some(measured(thread.signed_slot(index)?.as_str()?, length)),
         move |vm| {
             length.set(0);
             Ok(to_string(vm, index)?.map_or(Text::NULL, |string| measured(string, length)))
@@ -129,9 +138,9 @@ pub(crate) extern "C" fn lua_tocfunction(state: State, index: c_int) -> Option<C
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_touserdata(state: State, index: c_int) -> Opaque {
     state.enter_after(
-        |vm| match vm.at(index).as_userdata() {
-            Some(userdata) => Some(userdata.raw_bytes()?.as_ptr().cast()),
-            None => Some(userdata_address(vm.at(index))),
+        |thread| match thread.signed_slot(index)? {
+            value if value.as_userdata().is_none() => Some(userdata_address(value)),
+            value => Some(value.as_userdata()?.raw_bytes()?.as_ptr().cast()),
         },
         move |vm| Ok(userdata_address(vm.at(index))),
     )

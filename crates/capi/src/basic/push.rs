@@ -11,7 +11,8 @@ use crate::universe::is_main;
 
 #[inline(always)]
 fn push(state: State, value: impl Into<Value> + Copy) {
-    state.enter_after(|vm| vm.try_push(value.into()).then_some(()), move |vm| vm.put(value));
+    state
+        .enter_after(|thread| thread.try_push(value.into()).then_some(()), move |vm| vm.put(value));
 }
 
 #[unsafe(no_mangle)]

@@ -15,13 +15,13 @@ pub(crate) extern "C" fn lua_absindex(state: State, index: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_gettop(state: State) -> c_int {
-    state.read(|vm| vm.top() as c_int)
+    state.enter_after(|thread| Some(thread.slot_count()), |vm| Ok(vm.top())) as c_int
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_settop(state: State, index: c_int) {
     state.enter_after(
-        |vm| vm.try_lower_top(index).then_some(()),
+        |thread| thread.try_lower_top(index).then_some(()),
         move |vm| {
             let top = vm.slot_number(index);
             close_slots_after(vm, top)?;
@@ -39,7 +39,10 @@ fn close_slots_after(vm: &mut Vm, count: usize) -> Result<()> {
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_pushvalue(state: State, index: c_int) {
-    state.enter_after(|vm| vm.try_push(vm.at(index)).then_some(()), move |vm| vm.put(vm.at(index)));
+    state.enter_after(
+        |thread| thread.try_push(thread.signed_slot(index)?).then_some(()),
+        move |vm| vm.put(vm.at(index)),
+    );
 }
 
 #[unsafe(no_mangle)]
@@ -50,7 +53,7 @@ pub(crate) extern "C" fn lua_rotate(state: State, index: c_int, steps: c_int) {
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_copy(state: State, from: c_int, to: c_int) {
     state.enter_after(
-        |vm| vm.set_signed_slot(to, vm.at(from)).then_some(()),
+        |thread| thread.set_signed_slot(to, thread.signed_slot(from)?).then_some(()),
         move |vm| {
             vm.set(to, vm.at(from));
             Ok(())

@@ -22,10 +22,24 @@ pub(crate) extern "C" fn lua_newstate(allocator: Allocator, data: Opaque) -> Opt
     let mut vm = Vm::new().ok()?;
     let vm = allocator::set(&mut vm, allocator, data).then(|| Box::leak(vm))?;
     ciranda_stdlib::install(vm, Selection::ALL, Host::default());
+    #[cfg(feature = "jit")]
+    install_compiler(vm);
     modules::enable(vm);
     streams::share_input(vm);
     streams::share_output(vm, true);
     Some(State::of(vm, vm.main_thread()))
+}
+
+/// The headers have no way to choose, so the command's variable does.
+#[cfg(feature = "jit")]
+fn install_compiler(vm: &mut Vm) {
+    use ciranda_vm::tier::Pace;
+    let pace = match std::env::var("CIRANDA_JIT").as_deref() {
+        Ok("off") => return,
+        Ok("eager") => Pace::Eager,
+        _ => Pace::WhenHot,
+    };
+    vm.set_compiler(Box::new(ciranda_jit::Jit::new(ciranda_jit::Options::default())), pace);
 }
 
 #[unsafe(no_mangle)]

@@ -76,7 +76,7 @@ pub(crate) extern "C" fn lua_getfield(state: State, at: c_int, name: Text) -> c_
 pub(crate) extern "C" fn lua_gettable(state: State, at: c_int) -> c_int {
     state.enter(move |vm| {
         let value = index(vm, vm.at(at), vm.at(-1))?;
-        vm.set_signed_slot(-1, value);
+        vm.current_thread().set_signed_slot(-1, value);
         Ok(value.type_code())
     })
 }
@@ -93,7 +93,7 @@ pub(crate) extern "C" fn lua_geti(state: State, at: c_int, key: i64) -> c_int {
 pub(crate) extern "C" fn lua_rawget(state: State, at: c_int) -> c_int {
     state.enter(move |vm| {
         let value = vm.raw_get(vm.table_at(at)?, vm.at(-1));
-        vm.set_signed_slot(-1, value);
+        vm.current_thread().set_signed_slot(-1, value);
         Ok(value.type_code())
     })
 }
@@ -160,7 +160,7 @@ pub(crate) extern "C" fn lua_rawsetp(state: State, at: c_int, key: Opaque) {
 pub(crate) extern "C" fn lua_next(state: State, at: c_int) -> c_int {
     state.enter(move |vm| match vm.next(vm.table_at(at)?, vm.at(-1))? {
         Some((key, value)) => {
-            vm.set_signed_slot(-1, key);
+            vm.current_thread().set_signed_slot(-1, key);
             vm.put(value).map(|()| 1)
         }
         None => {

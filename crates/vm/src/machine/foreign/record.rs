@@ -37,16 +37,22 @@ impl CThread {
     /// The VM, if this is its running thread and no lock has to be taken first.
     #[inline(always)]
     pub fn running_vm(&self) -> Option<NonNull<Vm>> {
-        let running = self.running.get();
+        let vm = self.running.get().wrapping_byte_sub(offset_of!(Vm, thread)).cast::<Vm>();
+        // SAFETY: only the VM's own field holds a thread, and the VM's address is not null.
+        self.is_running().then(|| unsafe { NonNull::new_unchecked(vm.cast_mut()) })
+    }
+
+    /// Whether [`CThread::running_vm`] gives the VM.
+    #[inline(always)]
+    pub fn is_running(&self) -> bool {
         // SAFETY: it points at a static, or at a field of the VM that owns this record.
-        unsafe {
-            (running.read() == self.thread.0.as_ptr().addr()).then(|| {
-                let vm = running.byte_sub(offset_of!(Vm, thread)).cast::<Vm>().cast_mut();
-                // It spares the callers a second load of the thread.
-                std::hint::assert_unchecked((*vm).thread == self.thread);
-                NonNull::new_unchecked(vm)
-            })
-        }
+        unsafe { self.running.get().read() == self.thread.0.as_ptr().addr() }
+    }
+
+    /// Whether [`CThread::require_lock`] has been called.
+    #[inline(always)]
+    pub fn needs_lock(&self) -> bool {
+        ptr::eq(self.running.get(), &NO_THREAD)
     }
 
     /// Makes [`CThread::running_vm`] give `None` from now on, without a look at the VM.

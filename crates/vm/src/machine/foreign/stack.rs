@@ -1,12 +1,24 @@
 //! The slots of the running frame as C code numbers them: from 1 at the base, and -1 at the top.
 
 use crate::value::{Slot, Tag};
-use crate::{Call, Error, Event, MetaCall, Native, Result, Value, Vm};
+use crate::{Call, Error, Event, MetaCall, Native, Result, Thread, Value, Vm};
 
-impl Vm {
+/// Each of these is for the running thread. They spare C code the way through the VM to it.
+impl Thread {
     #[inline(always)]
-    fn signed_place(&self, index: i32) -> Option<Slot> {
-        let (base, top) = (self.base(), self.thread.top.get());
+    fn native_base(self) -> Slot {
+        self.frame.get().base.get()
+    }
+
+    /// The number of slots.
+    #[inline(always)]
+    pub fn slot_count(self) -> usize {
+        self.top.get().since(self.native_base())
+    }
+
+    #[inline(always)]
+    fn signed_place(self, index: i32) -> Option<Slot> {
+        let (base, top) = (self.native_base(), self.top.get());
         if index > 0 {
             Some(base.add(index as usize - 1)).filter(|&slot| slot < top)
         } else {
@@ -18,23 +30,22 @@ impl Vm {
 
     /// The value in a slot, if there is such a slot.
     #[inline(always)]
-    pub fn signed_slot(&self, index: i32) -> Option<Value> {
+    pub fn signed_slot(self, index: i32) -> Option<Value> {
         self.signed_place(index).map(Slot::get)
     }
 
     /// Replaces the value in a slot, and returns whether there is such a slot.
     #[inline(always)]
-    pub fn set_signed_slot(&mut self, index: i32, value: Value) -> bool {
+    pub fn set_signed_slot(self, index: i32, value: Value) -> bool {
         self.signed_place(index).map(|slot| slot.set(value)).is_some()
     }
 
     /// Adds a slot if there is room without growing the stack, and returns whether it has.
     #[inline(always)]
-    pub fn try_push(&mut self, value: Value) -> bool {
-        let thread = self.thread;
-        let has_room = thread.top.get() < thread.stack_end.get();
+    pub fn try_push(self, value: Value) -> bool {
+        let has_room = self.top.get() < self.stack_end.get();
         if has_room {
-            thread.push(value);
+            self.push(value);
         }
         has_room
     }
@@ -42,18 +53,19 @@ impl Vm {
     /// Makes the slot `index` the last, or removes all for 0, if that only takes lowering the top.
     /// Returns whether it has.
     #[inline(always)]
-    pub fn try_lower_top(&mut self, index: i32) -> bool {
-        let (thread, base) = (self.thread, self.base());
-        let top = thread.top.get();
+    pub fn try_lower_top(self, index: i32) -> bool {
+        let (base, top) = (self.native_base(), self.top.get());
         let start = if index < 0 { top.add(1) } else { base };
         let new = start.add(index as isize as usize);
-        let is_plain = base <= new && new <= top && !thread.has_closable_from(new);
+        let is_plain = base <= new && new <= top && !self.has_closable_from(new);
         if is_plain {
-            thread.top.set(new);
+            self.top.set(new);
         }
         is_plain
     }
+}
 
+impl Vm {
     /// Moves the slots from `n` up `steps` places toward the top, round and round.
     #[inline]
     pub fn rotate_slots(&mut self, n: usize, steps: isize) {
