@@ -39,9 +39,9 @@ impl Cx {
     /// ```
     pub fn collect_for(&mut self, time: Duration) -> Result<bool> {
         self.release_roots();
-        let end = self.state().time.real().saturating_add(time);
+        let end = self.state().time.elapsed().saturating_add(time);
         while !self.run_lua(Vm::collect_briefly)? {
-            if self.state().time.real() >= end {
+            if self.state().time.elapsed() >= end {
                 return Ok(false);
             }
         }

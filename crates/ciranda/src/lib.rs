@@ -23,6 +23,7 @@
 //! | run scripts on an async executor | [`Lua::call_async`], [`Cx::spawn`], [`Lua::run`] |
 //! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::with_options`], [`Interrupt`] |
 //! | see which coroutine has control when | [`Cx::set_switch_observer`] |
+//! | read frames and locals, set hooks, or build a debugger | [`debug`] |
 //! | write a command or a REPL | [`standalone`], [`syntax`] |
 //! | share one state among OS threads | [`Lua::share`] |
 
@@ -33,6 +34,7 @@ mod builder;
 mod causes;
 mod collector;
 mod cx;
+pub mod debug;
 mod error;
 mod host;
 #[cfg(feature = "jit")]

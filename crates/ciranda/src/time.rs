@@ -2,6 +2,7 @@
 //!
 //! A host may fix the first, so deadlines and budgets use the system's wherever there is one.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -45,16 +46,39 @@ impl ciranda_stdlib::Clock for HostClock {
 pub(crate) struct Time {
     system_start: Option<Instant>,
     host: Option<HostClock>,
+    /// How many reasons the clock of deadlines has to stand still, and what it shows meanwhile.
+    stops: Cell<(usize, Duration)>,
+    /// How long it has stood still before.
+    lost: Cell<Duration>,
 }
 
 impl Time {
     pub(crate) fn new(host: Option<HostClock>) -> Self {
-        Self { system_start: HAS_SYSTEM.then(Instant::now), host }
+        Self { system_start: HAS_SYSTEM.then(Instant::now), host, ..Self::default() }
     }
 
-    /// The time for deadlines and budgets.
-    pub(crate) fn real(&self) -> Duration {
+    /// The time for budgets.
+    pub(crate) fn elapsed(&self) -> Duration {
         self.system().or_else(|| self.host()).unwrap_or_default()
+    }
+
+    /// The time for deadlines, which leaves out that in which a debugger has stopped a script.
+    pub(crate) fn real(&self) -> Duration {
+        match self.stops.get() {
+            (0, _) => self.elapsed().saturating_sub(self.lost.get()),
+            (_, shown) => shown,
+        }
+    }
+
+    /// Keeps [`Time::real`] still, until [`Time::start`] has been called as often.
+    pub(crate) fn stop(&self) {
+        self.stops.set((self.stops.get().0 + 1, self.real()));
+    }
+
+    pub(crate) fn start(&self) {
+        let (stops, shown) = self.stops.get();
+        self.stops.set((stops - 1, shown));
+        self.lost.set(self.elapsed().saturating_sub(shown));
     }
 
     /// The time for scripts' timers.

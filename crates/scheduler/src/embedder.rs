@@ -11,8 +11,11 @@ use crate::wait::Wait;
 
 /// The embedding API's side of a VM: its clocks, its limits and its form of errors.
 pub trait Embedder {
-    /// The time for deadlines and budgets.
+    /// The time for deadlines. It stands still while a debugger has stopped a task.
     fn real_time(&self) -> Duration;
+
+    /// The time for budgets.
+    fn budget_time(&self) -> Duration;
 
     /// The time for scripts' timers, which a host may replace.
     fn script_time(&self) -> Duration;

@@ -60,10 +60,9 @@ pub fn name(vm: &Vm, task: Task) -> String {
     }
 }
 
-/// What a live task is doing, and where.
-pub(crate) fn entry(vm: &Vm, task: Task) -> String {
-    let leaf = task.leaf(vm);
-    let is_in_library = lines(leaf).next().is_some_and(|line| line.is_hidden());
+/// What a live task is doing, such as "waits for a timer".
+pub fn activity(vm: &Vm, task: Task) -> String {
+    let is_in_library = lines(task.leaf(vm)).next().is_some_and(|line| line.is_hidden());
     let (verb, object) = match (task.state(), task.wait()) {
         (State::Running, _) => ("runs", ""),
         (State::Ready, _) | (_, Wait::None) => ("is ready", ""),
@@ -79,9 +78,14 @@ pub(crate) fn entry(vm: &Vm, task: Task) -> String {
             ("waits ", text.unwrap_or_default())
         }
     };
-    let line = lines(leaf).find(|line| !line.is_hidden());
+    format!("{verb}{object}")
+}
+
+/// What a live task is doing, and where.
+pub(crate) fn entry(vm: &Vm, task: Task) -> String {
+    let line = lines(task.leaf(vm)).find(|line| !line.is_hidden());
     let place = line.map_or(String::new(), |line| format!(" at {line}"));
-    format!("{} {verb}{object}{place}", name(vm, task))
+    format!("{} {}{place}", name(vm, task), activity(vm, task))
 }
 
 /// A line for each live task: those of the host, and then the others, oldest first.

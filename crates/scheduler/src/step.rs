@@ -117,7 +117,7 @@ pub fn step(vm: &mut Vm, plan: Plan) -> Halt {
 
 impl Stepper {
     pub fn new(vm: &Vm, plan: Plan) -> Self {
-        let now = || scheduler_ref(vm).embedder.real_time();
+        let now = || scheduler_ref(vm).embedder.budget_time();
         let until = plan.time.map(|time| now().saturating_add(time));
         Self { plan, until, runs: 0, switches_left: 0, fuel_at_tick: 0 }
     }
@@ -126,7 +126,9 @@ impl Stepper {
         self.runs > 0
             && (self.plan.fuel == Some(0)
                 || self.plan.host_waits == 0
-                || self.until.is_some_and(|until| scheduler_ref(vm).embedder.real_time() >= until))
+                || self
+                    .until
+                    .is_some_and(|until| scheduler_ref(vm).embedder.budget_time() >= until))
     }
 
     /// Runs one task, or finds that the step is over.

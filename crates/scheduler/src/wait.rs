@@ -205,6 +205,13 @@ pub fn take_external<T: External>(vm: &mut Vm, task: Task) -> Option<Box<T>> {
     (remove_external(vm, task)? as Box<dyn Any>).downcast().ok()
 }
 
+/// Whether the task waits for an [`External`] operation that is a `T`.
+pub fn is_external<T: External>(task: Task) -> bool {
+    let is_that = |operation: &dyn External| (operation as &dyn Any).is::<T>();
+    matches!(task.wait(), Wait::External(_))
+        && task.extras(|extras| extras.external.as_deref().is_some_and(is_that))
+}
+
 fn remove_external(vm: &mut Vm, task: Task) -> Option<Box<dyn External>> {
     let Wait::External(source) = task.wait() else { return None };
     task.wait.take();

@@ -31,12 +31,13 @@ pub use api::{Call, OpenRequest};
 #[cfg(feature = "stress")]
 pub use collector::stress::Stress;
 pub use collector::{Anchor, CollectorSettings, FindAnchors, HeldAnchors};
-pub use debug::{FrameInfo, TraceFrame, Traceback};
+pub use debug::{FrameInfo, HeapObject, Level, Reference, TraceFrame, Traceback};
 pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
 pub use interpreter::DirectCall;
 pub use limits::MAX_STRING_LENGTH;
 pub use machine::foreign;
+pub use machine::{Activity, Counters, Prober, Probes, SampleObserver, Trap, TrapHandler};
 pub use machine::{
     CallContext, Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome,
     UniverseLock,

@@ -30,6 +30,8 @@ pub struct Vm {
     pub(crate) entry: EntryState,
     pub(crate) meter: Meter,
     pub(crate) counting: machine::BlockCounting,
+    pub(crate) probing: machine::Probing,
+    pub(crate) sampling: machine::Sampling,
     pub(crate) tier: crate::tier::Tier,
     pub(crate) names: Names,
     /// By type, for those whose values have no metatable of their own.
@@ -112,6 +114,8 @@ impl Vm {
             entry: EntryState::idle(main_thread),
             meter: Meter::new(),
             counting: machine::BlockCounting::default(),
+            probing: machine::Probing::default(),
+            sampling: machine::Sampling::OFF,
             tier: crate::tier::Tier::default(),
             names: Names::new(&mut heap)?,
             type_metatables: [None; _],

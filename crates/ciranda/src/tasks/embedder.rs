@@ -44,6 +44,10 @@ impl Embedder for State {
         self.time.real()
     }
 
+    fn budget_time(&self) -> Duration {
+        self.time.elapsed()
+    }
+
     fn script_time(&self) -> Duration {
         self.time.scripted()
     }

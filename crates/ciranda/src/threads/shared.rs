@@ -123,7 +123,7 @@ impl UniverseLock for HookedLock {
         if interval == NEVER || self.waiters.load(Ordering::Relaxed) == 0 {
             return false;
         }
-        let now = self.state().time.real();
+        let now = self.state().time.elapsed();
         let since = self.contended_since.get().unwrap_or(now);
         self.contended_since.set(Some(since));
         now.saturating_sub(since) >= Duration::from_nanos(interval)

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use ciranda::Cx;
+use ciranda::debug::LineCounts;
 use ciranda_scheduler::scheduler;
 use ciranda_stdlib::support::set_text_field;
 use ciranda_vm::{HasVm, Result, Table, Vm};
@@ -12,6 +13,7 @@ pub(super) struct Settings {
     fuel: Option<u64>,
     deadline: Option<Instant>,
     module_path: Option<Vec<u8>>,
+    line_counts: Option<LineCounts>,
 }
 
 fn package(vm: &Vm) -> Option<Table> {
@@ -25,7 +27,14 @@ impl Settings {
         let module_path =
             package(vm).and_then(|package| vm.raw_get_field(package, "path").as_str());
         let module_path = module_path.map(|path| path.as_bytes().to_vec());
-        Self { memory_limit: vm.memory_limit(), fuel: vm.fuel_left(), deadline, module_path }
+        let line_counts = vm.data::<Option<LineCounts>>().cloned().flatten();
+        Self {
+            memory_limit: vm.memory_limit(),
+            fuel: vm.fuel_left(),
+            deadline,
+            module_path,
+            line_counts,
+        }
     }
 
     /// `fuel_owed` is what the workers have burnt and the parent has not yet paid for.
@@ -33,6 +42,7 @@ impl Settings {
         let fuel = self.fuel.map(|fuel| fuel.saturating_sub(fuel_owed));
         cx.set_memory_limit(self.memory_limit);
         cx.set_fuel_limit(fuel);
+        cx.count_lines(self.line_counts.as_ref());
         cx.set_timeout(
             self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
         );

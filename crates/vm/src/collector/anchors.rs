@@ -90,6 +90,11 @@ impl Vm {
         self.heap.collector.anchors.values[anchor.0 as usize]
     }
 
+    /// The values of all the anchors, and some nils.
+    pub(crate) fn anchored_values(&self) -> impl Iterator<Item = Value> {
+        self.heap.collector.anchors.values.iter().copied()
+    }
+
     /// Makes `anchor` keep another value.
     #[inline]
     pub fn set_anchored(&mut self, anchor: Anchor, value: Value) {

@@ -38,6 +38,7 @@ impl Vm {
     #[cold]
     fn pay_debt(&mut self) -> Result<()> {
         self.heap.return_reserve();
+        self.sample_allocations();
         if !self.heap.is_collection_due() {
             return Ok(());
         }
@@ -140,7 +141,11 @@ impl Vm {
 
     /// Returns what is left of `budget` once the sweep has ended. A thorough cycle also frees
     /// shapes and pages that might be of use again soon.
-    pub(super) fn mark_and_sweep(&mut self, mut budget: usize, is_thorough: bool) -> Option<usize> {
+    pub(super) fn mark_and_sweep(&mut self, budget: usize, is_thorough: bool) -> Option<usize> {
+        self.as_collector(|vm| vm.advance_cycle(budget, is_thorough))
+    }
+
+    fn advance_cycle(&mut self, mut budget: usize, is_thorough: bool) -> Option<usize> {
         self.begin_if_idle(0);
         if self.heap.collector.phase == Phase::Marking {
             budget = self.propagate(budget)?;

@@ -1,8 +1,12 @@
-//! What the debug library and error messages ask of frames and functions.
+//! What the debug library, error messages and tools ask of frames, functions and the heap.
 
 mod frames;
+mod heap_walk;
+mod levels;
 mod traceback;
 mod variables;
 
 pub use frames::FrameInfo;
+pub use heap_walk::{HeapObject, Reference};
+pub use levels::Level;
 pub use traceback::{TraceFrame, Traceback};

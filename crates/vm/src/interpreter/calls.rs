@@ -40,7 +40,7 @@ pub(super) fn choose(site: &Site, function: Reg, arguments: Count, results: Coun
         (Target::Lua, Count::Open) => form::<CallLua<Open>>(),
         (Target::Object, _) => form::<CallObject>(),
         (Target::NativeClosure(Builtin::Direct), Count::Fixed(_))
-            if matches!(results, Count::Fixed(0 | 1)) =>
+            if matches!(results, Count::Fixed(0 | 1)) && !site.vm.is_sampled() =>
         {
             form::<CallDirect>()
         }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::ops::Deref;
 use std::ptr;
+use std::sync::Arc;
 
 use ciranda_bytecode::{Pc, Prototype};
 
@@ -12,6 +13,7 @@ use super::feedback::{Feedback, Target};
 use super::fusion::Part;
 use super::intercept::Intercept;
 use super::learn;
+use crate::Counters;
 use crate::object::Proto;
 use crate::table::Layout;
 use crate::tier::Profile;
@@ -114,6 +116,7 @@ pub(crate) struct Code {
     pub(super) checkpoints: FuelCheckpoints,
     pub(super) intercepts: OnceCell<Box<[Intercept]>>,
     pub(crate) profile: OnceCell<Box<Profile>>,
+    pub(crate) counters: Cell<Option<Arc<Counters>>>,
 }
 
 impl Code {
@@ -129,6 +132,7 @@ impl Code {
             checkpoints: FuelCheckpoints::of(portable),
             intercepts: OnceCell::new(),
             profile: OnceCell::new(),
+            counters: Cell::new(None),
         };
         for checkpoint in &code.checkpoints.0 {
             code.instructions[checkpoint.pc.0 as usize].handler.set(charge_and_run);

@@ -30,6 +30,11 @@ impl Reasons {
     pub(crate) const AWAIT: u8 = 1 << 4;
     /// The same, for an instruction that takes open results.
     pub(crate) const AWAIT_OPEN: u8 = 1 << 5;
+    /// Its runs are counted, for coverage.
+    pub(crate) const COUNT_RUN: u8 = 1 << 6;
+    /// A debugger is to hear of it.
+    pub(crate) const TRAP: u8 = 1 << 7;
+    pub(crate) const PROBES: u8 = Self::COUNT_RUN | Self::TRAP;
 }
 
 /// The state of one instruction of a function that has, or has had, intercepts.
@@ -39,6 +44,8 @@ pub(crate) struct Intercept {
     pub(super) reasons: Cell<u8>,
     /// For [`Reasons::COUNT_BLOCK`], the number of instructions in the block.
     pub(crate) block_length: Cell<u8>,
+    /// For [`Reasons::TRAP`], what the handler of traps is told.
+    pub(crate) trap_tag: Cell<u8>,
 }
 
 impl Intercept {
@@ -55,6 +62,7 @@ impl Code {
             handler: Cell::new(learn::first_run),
             reasons: 0.into(),
             block_length: 0.into(),
+            trap_tag: 0.into(),
         };
         self.intercepts.get_or_init(|| (0..self.len()).map(unused).collect());
     }
@@ -62,6 +70,10 @@ impl Code {
     #[inline(always)]
     pub(crate) fn intercept_at(&self, pc: Pc) -> Option<&Intercept> {
         self.intercepts.get()?.get(pc.0 as usize)
+    }
+
+    pub(crate) fn is_probed(&self, pc: Pc) -> bool {
+        self.intercept_at(pc).is_some_and(|intercept| intercept.has(Reasons::PROBES))
     }
 
     /// Adds reasons to intercept an instruction, after [`Code::allow_intercepts`].
@@ -114,12 +126,31 @@ fn act_on_reasons(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
         frame.set_ip(ip);
         vm.watch_instruction(frame, pc);
     }
+    if state.has(Reasons::PROBES) {
+        // Compiled code would only come straight back.
+        return if vm.meet_probe(proto, pc) { trap } else { own_handler(state, ip) };
+    }
     if state.has(Reasons::HEAT) {
         vm.add_heat(frame, pc);
     }
-    if state.has(Reasons::ENTER) && awaited.is_none() && vm.entry.running.passed.take() != Some(ip)
+    if state.has(Reasons::ENTER)
+        && awaited.is_none()
+        && vm.entry.running.passed.take() != Some(ip)
+        && !vm.samples_allocations()
     {
         return compiled::enter;
     }
+    own_handler(state, ip)
+}
+
+#[inline(always)]
+fn own_handler(state: &Intercept, ip: Ip) -> HandlerFn {
     if state.reasons.get() == 0 { ip.handler.get() } else { state.handler.get() }
+}
+
+#[cold]
+fn trap(vm: &mut Vm, ip: Ip, _: Slot, frame: Frame) -> Exit {
+    frame.set_ip(ip);
+    vm.thread.frame.set(frame);
+    vm.begin_instruction_trap()
 }

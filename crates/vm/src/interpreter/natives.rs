@@ -56,7 +56,7 @@ fn start(vm: &mut Vm, native: &Native, frame: Frame, function: Slot, count: usiz
     vm.thread.frame.set(frame);
     vm.thread.top.set(function.add(1 + count));
     vm.fuel -= 1;
-    (native.run)(Call::of(vm))
+    vm.code_of(native)(Call::of(vm))
 }
 
 /// Runs the first step of the function in a slot, in `frame`, if it is a native one.
@@ -112,7 +112,7 @@ pub(super) fn resume(vm: &mut Vm, frame: Frame) -> Exit {
     }
     thread.end_request(frame);
     vm.fuel -= 1;
-    match (native.run)(Call::of(vm)) {
+    match vm.code_of(native)(Call::of(vm)) {
         Ok(step) => go_on(vm, step),
         Err(error) => conclude(vm, Err(error)),
     }

@@ -3,6 +3,7 @@
 //! A boundary frame catches every error and kill, and the driver returns when it is on top again.
 //! Nothing can yield or suspend across one.
 
+use super::Activity;
 use super::driver::Stop;
 use crate::heap::Heap;
 use crate::interpreter::{self, Exit};
@@ -155,6 +156,7 @@ impl Vm {
     ) -> Result<usize> {
         let thread = self.thread;
         let base = self.open_boundary(reason, thread.top.get().sub(arguments + 1))?;
+        let activity = self.begin_activity(Activity::Lua);
         self.check_rooting();
         if !try_start(self, base) {
             self.drive_after(move |vm| start(vm, base));
@@ -164,6 +166,7 @@ impl Vm {
             self.drive_after(|_| Ok(()));
         }
         debug_assert!(self.thread == thread);
+        self.begin_activity(activity);
         self.heap.collector.forget_held();
 
         let frame = thread.frame.get();

@@ -165,6 +165,7 @@ impl Vm {
             closure.proto.link(&mut self.heap)?;
             self.linked.push(closure.proto);
             self.count_blocks_if_counting(closure.proto);
+            self.place_probes(closure.proto);
             self.note_linked(closure.proto);
         }
         Ok(thread.slot_at(position))

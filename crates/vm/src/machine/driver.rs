@@ -55,7 +55,7 @@ impl Vm {
             self.conclude_native(outcome)?
         } else if self.thread.is_hooked() && !self.can_interpret_hooked(frame) {
             self.report_instruction()?;
-            Exit::SlowPath
+            self.probe_hooked_instruction()
         } else {
             interpreter::run(self)
         };
@@ -71,7 +71,7 @@ impl Vm {
         let outcome = match frame.info.get().step() {
             0 => {
                 let arguments = top.since(frame.base.get());
-                let outcome = (frame.native().run)(Call::of(self));
+                let outcome = self.code_of(frame.native())(Call::of(self));
                 outcome.or_else(|error| self.retry_native(error, arguments))
             }
             step => {
@@ -79,7 +79,7 @@ impl Vm {
                 if step == Then::RETURN.step {
                     Ok(Step::returning(top.since(frame.request_slot())))
                 } else {
-                    (frame.native().run)(Call::of(self))
+                    self.code_of(frame.native())(Call::of(self))
                 }
             }
         };

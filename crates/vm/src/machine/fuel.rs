@@ -110,7 +110,11 @@ impl Vm {
     /// It starts the next slice only if nobody is owed a turn, which the driver alone can give.
     pub fn check_kill(&mut self) -> Result<()> {
         self.check_limits()?;
-        if !self.is_preempted() && !self.lock.as_ref().is_some_and(|lock| lock.hand_off_due()) {
+        let is_awaited = self.is_preempted()
+            || self.lock.as_ref().is_some_and(|lock| lock.hand_off_due())
+            || self.is_trap_requested()
+            || self.is_sample_due();
+        if !is_awaited {
             self.grant_fuel();
         }
         Ok(())
@@ -196,6 +200,12 @@ impl Vm {
         self.fuel = -1;
     }
 
+    /// Has this slice end after at most so much more fuel.
+    pub(super) fn end_slice_within(&mut self, fuel: u64) {
+        let cut = (self.fuel + 1 - signed(fuel).max(1)).max(0);
+        (self.meter.granted, self.fuel) = (self.meter.granted - cut, self.fuel - cut);
+    }
+
     /// Takes what has been used from every account, and ends this slice.
     #[inline]
     pub(super) fn settle_fuel(&mut self) {
@@ -249,10 +259,13 @@ impl Vm {
     pub(super) fn poll(&mut self) -> Result<bool> {
         self.check_limits()?;
         if self.is_preempted() {
+            self.sample_after_slice();
             return Ok(true);
         }
         self.hand_off_if_due();
+        self.trap_if_requested()?;
         self.grant_fuel();
+        self.sample_after_slice();
         Ok(false)
     }
 }

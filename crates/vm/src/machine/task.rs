@@ -7,7 +7,7 @@ use std::mem;
 
 use super::boundary::TASK_BOUNDARY;
 use super::driver::Stop;
-use super::{EntryState, Reason, fuel};
+use super::{Activity, EntryState, Reason, fuel};
 use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{
     Anchor, Call, Error, Kill, Result, Step, Then, Thread, Traceback, Userdata, Value, Vm,
@@ -151,6 +151,7 @@ impl Vm {
         fuel: Option<u64>,
         mut successor: impl FnMut(&mut Vm, Option<Value>) -> Option<(Userdata, Thread)>,
     ) -> TaskOutcome {
+        let activity = self.begin_activity(Activity::Host);
         let outer = self.park();
         self.entry = EntryState {
             task: Some(task.record),
@@ -171,6 +172,7 @@ impl Vm {
         if let Err(error) = started {
             self.throw(error);
         }
+        self.begin_activity(Activity::Lua);
         let stop = loop {
             let stop = self.drive();
             let result = (stop == Stop::Returned).then(|| self.plain_result()).flatten();
@@ -180,6 +182,7 @@ impl Vm {
             self.switch_task(record, root, true);
         };
 
+        self.begin_activity(activity);
         let root = self.entry.root;
         (task.record, task.root) = (self.entry.task.expect("a task is running"), root);
         let outcome = (stop == Stop::Returned).then(|| self.boundary_outcome(root.frame.get()));

@@ -57,8 +57,9 @@ impl Thread {
 impl Vm {
     /// Raises `error` in the running thread.
     #[cold]
-    pub(crate) fn throw(&mut self, mut error: Error) {
+    pub(crate) fn throw(&mut self, error: Error) {
         self.heap.units.drop_native_frames();
+        let Err(mut error) = self.begin_error_trap(error) else { return };
         // Each failure here has used up a variable to close, a level of depth or the handler.
         while let Err(next) = self.raise(error) {
             error = next;

@@ -39,7 +39,7 @@ pub(crate) struct ProtoObject {
     pub(crate) portable: Arc<Prototype>,
     pub(crate) code: OnceCell<Code>,
     /// What it owns outside its block.
-    owned_bytes: Cell<usize>,
+    pub(crate) owned_bytes: Cell<usize>,
 }
 
 handle!(pub(crate) Proto => ProtoObject);

@@ -81,9 +81,10 @@ impl ProtoRef {
         self.0.ip_of(pc).address().expose_provenance() as u64
     }
 
-    /// What an instruction of this warm function has met.
+    /// What an instruction of this warm function has met. One with a probe seems never to have run,
+    /// so that compiled code leaves it to the interpreter.
     pub fn observed(self, pc: Pc) -> Observed {
-        let profile = self.0.linked().profile.get();
+        let profile = self.0.linked().profile.get().filter(|_| !self.0.linked().is_probed(pc));
         profile.map(|it| it.samplers[pc.0 as usize].observed.borrow().clone()).unwrap_or_default()
     }
 

@@ -168,6 +168,18 @@ impl Units {
         }
     }
 
+    /// Must follow a change in which instructions of `proto` have probes.
+    pub(crate) fn discard_code_of(&mut self, proto: Proto) {
+        let known = Known::of_object(proto.0);
+        let includes = |unit: &Unit| unit.dependencies.objects.contains(&known);
+        // That is no fault of the code, so it may be compiled as often as before.
+        for unit in self.live.values().filter(|unit| includes(unit)) {
+            let entry = unit.proto.linked().profile.get().and_then(|it| it.entry_at(unit.pc));
+            entry.inspect(|entry| entry.attempts.update(|attempts| attempts.saturating_sub(1)));
+        }
+        self.discard_where(includes, "a breakpoint or a probe has changed");
+    }
+
     #[inline]
     fn withdraw(&mut self, assumption: Assumption, reason: &str) {
         if self.assumes(assumption) {

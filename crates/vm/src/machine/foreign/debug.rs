@@ -50,10 +50,12 @@ impl Thread {
 }
 
 impl Vm {
-    /// Gives a new thread the hook of the running one, if that is written in C.
+    /// Gives a new thread the hook of the running one, if that is written in C or is the host's.
     #[inline]
     pub(crate) fn inherit_c_hook(&mut self, thread: Thread) {
-        if let Some(hook) = self.hook(self.thread).filter(|hook| hook.c_function.is_some()) {
+        if let Some(hook) =
+            self.hook(self.thread).filter(|it| it.c_function.is_some() || it.is_for_host())
+        {
             self.set_hook(thread, Some(hook));
         }
     }
