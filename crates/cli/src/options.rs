@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use crate::jit::JitOptions;
+use crate::tools::{ToolOptions, output_path};
 
 pub const HELP: &str = "\
 Available options are:
@@ -28,6 +29,11 @@ Available options are:
   --jit-log          report what is compiled, and why the rest is not
   --jit-log=ir       the same, with the compiler's IR
   --jit-perf-map     name compiled code for perf
+  --dap              be a debug adapter, on stdin and stdout
+  --profile FILE     write where the time goes: .svg, .json or folded stacks
+  --profile-memory FILE  the same for allocations
+  --heap-summary FILE    write what holds the memory, when there is most
+  --coverage FILE    write which lines have run, in lcov's format
   --help             show this help
   --version          show the version of Ciranda
 ";
@@ -35,6 +41,10 @@ Available options are:
 /// What the command is asked to do.
 pub enum Request<'a> {
     Run(Options<'a>),
+    /// To be a debug adapter, or the process that one has started.
+    Debug {
+        is_debuggee: bool,
+    },
     Help,
     Version,
 }
@@ -69,12 +79,13 @@ pub struct Options<'a> {
     pub virtual_time: bool,
     pub yield_anywhere: bool,
     pub jit: JitOptions,
+    pub tools: ToolOptions,
 }
 
 impl<'a> Options<'a> {
     /// Reads the words of the command line, the first of which is the command's own name.
     pub fn parse(words: &'a [Vec<u8>]) -> Result<Request<'a>, String> {
-        let mut options = Self::default();
+        let (mut options, mut is_debuggee) = (Self::default(), None);
         let mut words = words.iter().map(Vec::as_slice).enumerate().skip(1);
         while let Some((position, word)) = words.next() {
             let (name, attached) = split_value(word);
@@ -106,6 +117,15 @@ impl<'a> Options<'a> {
                 }
                 (b"--virtual-time", None) => options.virtual_time = true,
                 (b"--yield-anywhere", None) => options.yield_anywhere = true,
+                (b"--profile", _) => options.tools.profile = Some(output_path(name, value()?)?),
+                (b"--profile-memory", _) => {
+                    options.tools.memory_profile = Some(output_path(name, value()?)?)
+                }
+                (b"--heap-summary", _) => {
+                    options.tools.heap_summary = Some(output_path(name, value()?)?)
+                }
+                (b"--coverage", _) => options.tools.coverage = Some(output_path(name, value()?)?),
+                (b"--dap", None | Some(b"debuggee")) => is_debuggee = Some(attached.is_some()),
                 (b"--help", None) => return Ok(Request::Help),
                 (b"--version", None) => return Ok(Request::Version),
                 (b"--", None) => {
@@ -126,7 +146,13 @@ impl<'a> Options<'a> {
         if !options.ignore_environment {
             options.jit.read_environment()?;
         }
-        Ok(Request::Run(options))
+        match is_debuggee {
+            None => Ok(Request::Run(options)),
+            Some(_) if options.script.is_some() || options.interactive => {
+                Err("with '--dap', the editor says what to run".into())
+            }
+            Some(is_debuggee) => Ok(Request::Debug { is_debuggee }),
+        }
     }
 
     /// Whether the command line leaves it to standard input to say what to run.

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use ciranda::syntax::{self, SyntaxError};
 use ciranda::{Bytes, Error, ErrorKind, Interrupt, Lua, Result, Value, Variadic, standalone};
+use ciranda_tools::{Launch, Profiler};
 
 use crate::console::{write_error, write_output};
 use crate::options::{Action, Options};
 use crate::report::{Failure, Reporter};
 use crate::stop::{self, Backstop};
-use crate::{BANNER, engine, repl};
+use crate::{BANNER, engine, repl, tools};
 
 /// How long `__close` handlers may wait once the script has been told to end.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
@@ -25,12 +26,18 @@ pub struct Session<'a> {
     options: &'a Options<'a>,
     interrupt: &'static Interrupt,
     backstop: Option<Backstop>,
+    memory_profiler: Option<Profiler>,
 }
 
 impl<'a> Session<'a> {
     /// Does all that the command line asks. `words` are the whole of it.
-    pub fn run(program: &str, options: &'a Options<'a>, words: &[Vec<u8>]) -> ExitCode {
-        let mut session = match Self::new(program, options) {
+    pub fn run(
+        program: &str,
+        options: &'a Options<'a>,
+        words: &[Vec<u8>],
+        launch: Option<Launch>,
+    ) -> ExitCode {
+        let mut session = match Self::new(program, options, launch) {
             Ok(session) => session,
             Err(problem) => {
                 write_error(format!("{program}: cannot start: {problem}\n").as_bytes());
@@ -41,7 +48,8 @@ impl<'a> Session<'a> {
         let has_failed =
             outcome.map_err(|error| session.report(&format!("{program}: "), &error)).is_err();
 
-        let Self { lua, interrupt, backstop, .. } = session;
+        let Self { mut lua, interrupt, backstop, memory_profiler, .. } = session;
+        memory_profiler.map(|profiler| profiler.stop(&mut lua));
         let (left, closing) = (lua.time_left(), Instant::now());
         if let Some((backstop, left)) = backstop.as_ref().zip(left) {
             backstop.expect_end_in(left.saturating_add(CLEANUP_TIMEOUT));
@@ -60,15 +68,19 @@ impl<'a> Session<'a> {
         ExitCode::FAILURE
     }
 
-    fn new(program: &str, options: &'a Options<'a>) -> io::Result<Self> {
+    fn new(program: &str, options: &'a Options<'a>, launch: Option<Launch>) -> io::Result<Self> {
         let mut lua =
             engine::new_state(program, options).map_err(|_| io::ErrorKind::OutOfMemory)?;
         lua.set_cleanup_timeout(CLEANUP_TIMEOUT);
         let interrupt = stop::catch_interrupts(&mut lua)?;
         let last_words = |_| format!("{program}: {}\n", describe_timeout(options));
-        let backstop = options.timeout.map(last_words).map(Backstop::start).transpose()?;
+        // The backstop would count the time that a debugger stops the script for.
+        let timeout = options.timeout.filter(|_| launch.is_none());
+        let backstop = timeout.map(last_words).map(Backstop::start).transpose()?;
+        let memory_profiler = tools::start(&mut lua, program, &options.tools)?;
+        launch.map(|launch| launch.attach(&mut lua, || std::process::exit(1))).transpose()?;
         let reporter = Reporter::new(!options.sandbox);
-        let mut session = Self { lua, reporter, options, interrupt, backstop };
+        let mut session = Self { lua, reporter, options, interrupt, backstop, memory_profiler };
         session.start_clock();
         Ok(session)
     }

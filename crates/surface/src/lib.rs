@@ -3,6 +3,9 @@
 #![cfg(doctest)]
 #![forbid(unsafe_code)]
 
+#[doc = include_str!("../../../docs/debugging.md")]
+mod debugging {}
+
 #[doc = include_str!("../../../docs/embedding.md")]
 mod embedding {}
 

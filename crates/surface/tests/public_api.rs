@@ -1,4 +1,4 @@
-//! Lists the public API of the two libraries that hosts depend on.
+//! Lists the public API of the libraries that hosts depend on.
 //!
 //! Changing or removing a line that the manual shows needs a step to upgrade, in the changelog.
 
@@ -47,7 +47,9 @@ fn without_private_paths(item: &str) -> String {
 #[test]
 #[ignore = "rustdoc's output differs between toolchains; .ci/public-api runs it"]
 fn the_public_api_is_as_listed() {
-    for (package, features) in [("ciranda", "macros,serde"), ("ciranda-runtime", "io")] {
+    for (package, features) in
+        [("ciranda", "macros,serde"), ("ciranda-runtime", "io"), ("ciranda-tools", "")]
+    {
         insta::assert_snapshot!(package, listing(package, features));
     }
 }

@@ -12,6 +12,7 @@ mod manual;
 mod output;
 mod promises;
 mod terminal;
+mod tools;
 
 use std::path::Path;
 use std::process::Command;

@@ -1,0 +1,60 @@
+//! Which of the client's files a chunk is, and which lines of a file have code.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use ciranda::debug::Code;
+use ciranda::{Libs, Lua};
+
+use crate::names::path_of_chunk;
+
+/// A file, as a chunk's name or the client has it.
+#[derive(Clone)]
+pub struct File {
+    pub path: PathBuf,
+    /// Its one true name, if it exists on this machine.
+    canonical: Option<PathBuf>,
+}
+
+impl File {
+    pub fn new(path: PathBuf) -> Self {
+        let canonical = path.canonicalize().ok();
+        let path = canonical.as_ref().and_then(|_| path::absolute(&path).ok()).unwrap_or(path);
+        Self { path, canonical }
+    }
+
+    pub fn of_chunk(chunk_name: &[u8]) -> Option<Self> {
+        path_of_chunk(chunk_name).map(Self::new)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.canonical.is_some()
+    }
+
+    /// Whether this chunk is the client's file. A name that a host has made up, such as `ai/orc.lua`,
+    /// stands for any path that ends so.
+    pub fn is(&self, clients: &File) -> bool {
+        match &self.canonical {
+            Some(_) => self.canonical == clients.canonical,
+            None => self.path.file_name().is_some() && clients.path.ends_with(&self.path),
+        }
+    }
+}
+
+/// The lines that have code, in a function and in all those inside it.
+pub fn lines_of(code: Code) -> BTreeSet<u32> {
+    let (mut lines, mut pending) = (BTreeSet::new(), vec![code]);
+    while let Some(code) = pending.pop() {
+        lines.extend(code.points().iter().map(|point| point.line));
+        pending.extend(code.children());
+    }
+    lines
+}
+
+/// The same for a file, if it can be read and compiled.
+pub fn lines_of_file(path: &Path) -> Option<BTreeSet<u32>> {
+    let source = path.is_file().then(|| fs::read(path).ok())??;
+    let mut lua = Lua::builder().libs(Libs::None).build().ok()?;
+    lua.load("=?", source).ok()?.with_code(&lua, lines_of).ok()?
+}

@@ -1,0 +1,121 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use ciranda::debug::LineCounts;
+use ciranda_tools::{Coverage, FileCoverage};
+
+use crate::{run, state};
+
+fn cover(source: &str) -> FileCoverage {
+    let mut lua = state();
+    let coverage = Coverage::start(&mut lua);
+    run(&mut lua, source);
+    coverage.report().files.remove(Path::new("main.lua")).unwrap()
+}
+
+#[test]
+fn the_report_of_a_file_leaves_out_what_only_closes() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().canonicalize().unwrap().join("a.lua");
+    let source = "\u{feff}#!/usr/bin/env lua
+        local Account = {}
+        function Account:deposit(amount)
+          if amount < 0 then
+            error 'negative'
+          end -- of the check
+          return amount
+        end
+        local function unused()
+          return 1
+        end
+        Account['a,b'] = function(n) while n > 0 do n = n - 1 end end
+        for i = 1, 3 do
+          pcall(function() Account:deposit(i) Account['a,b'](5) end)
+        end";
+    fs::write(&path, source.replace('\n', "\r\n")).unwrap();
+    let mut lua = state();
+    let coverage = Coverage::start(&mut lua);
+    lua.set("path", path.to_str().unwrap()).unwrap();
+    lua.eval::<()>("dofile(path)").unwrap();
+
+    let (mut report, mut lcov) = (coverage.report(), Vec::new());
+    report.files.retain(|name, _| *name == path);
+    report.write_lcov(&mut lcov).unwrap();
+    let expected = "FN:3,Account:deposit FN:9,unused FN:12,Account.a_b FN:14,function@14 \
+        FNDA:3,Account:deposit FNDA:0,unused FNDA:3,Account.a_b FNDA:3,function@14 FNF:4 FNH:3 \
+        DA:2,1 DA:3,1 DA:4,3 DA:5,0 DA:7,3 DA:10,0 DA:12,18 DA:13,3 DA:14,3 LF:9 LH:7 end_of_record ";
+    let expected = format!("TN:\nSF:{}\n{}", path.display(), expected.replace(' ', "\n"));
+    assert_eq!(String::from_utf8(lcov).unwrap(), expected);
+}
+
+#[test]
+fn tasks_and_workers_are_counted() {
+    let file = cover(
+        "local task, worker = require 'ciranda.task', require 'ciranda.worker'
+         task.spawn(function()
+           task.sleep(0) end)
+         worker.map(function(n)
+           if n > 2 then
+             return n end end, { 1, 2, 3, 4, 5 }):await()",
+    );
+    assert_eq!([3, 5].map(|line| file.lines[&line]), [1, 5]);
+    assert_eq!(Vec::from_iter(file.functions.iter().map(|function| function.calls)), [1, 5]);
+}
+
+#[test]
+fn a_rare_line_of_hot_code_is_counted_and_a_hot_one_stops_at_the_limit() {
+    let file = cover(
+        "local function step(i)
+           if i % 10000 == 0 then
+             i = 0
+           end
+           return i
+         end
+         for i = 1, 50000 do step(i) end",
+    );
+    assert_eq!([2, 3].map(|line| file.lines[&line]), [LineCounts::LIMIT, 5]);
+}
+
+/// That is how luacov finds its lines.
+#[test]
+fn the_lines_that_have_run_are_those_that_a_line_hook_hears_of() {
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../lua-tests/language");
+    let mut compared = 0;
+    for path in fs::read_dir(programs).unwrap().map(|entry| entry.unwrap().path()) {
+        let source = fs::read(&path).unwrap_or_default();
+        let is_plain = !["debug", "os.", "io."]
+            .iter()
+            .any(|word| String::from_utf8_lossy(&source).contains(word));
+        if path.extension().is_none_or(|extension| extension != "lua") || !is_plain {
+            continue;
+        }
+        let start = || {
+            let mut lua = ciranda::Lua::builder().output(|_| {}).build().unwrap();
+            let main = lua.load("main.lua", &source).unwrap();
+            (lua, main)
+        };
+        let (mut lua, main) = start();
+        let coverage = Coverage::start(&mut lua);
+        // A hook would take too long over the longer programs.
+        lua.set_fuel_limit(Some(5_000));
+        if main.call::<()>(&mut lua, ()).is_err() {
+            continue;
+        }
+        let counts: BTreeMap<_, _> = coverage.report().files[Path::new("main.lua")].lines.clone();
+        let covered = BTreeSet::from_iter(counts.keys().copied().filter(|line| counts[line] > 0));
+
+        let ((mut lua, main), (sender, heard)) = (start(), std::sync::mpsc::channel());
+        lua.set_hook(ciranda::debug::HookEvents::new().lines(), move |cx, _| {
+            let frame = cx.current_frame().unwrap();
+            if frame.function().source(cx)?.is_some_and(|source| source.chunk == "main.lua") {
+                frame.line(cx)?.into_iter().for_each(|line| sender.send(line).unwrap());
+            }
+            Ok(())
+        });
+        main.call::<()>(&mut lua, ()).unwrap();
+        assert_eq!(covered, BTreeSet::from_iter(heard.try_iter()), "{}", path.display());
+        compared += 1;
+    }
+    assert!(compared >= 10, "{compared}");
+}
