@@ -69,6 +69,7 @@ const LIBRARIES: [(Selection, &str, Opener); 10] = [
 /// Opens the selected libraries in a new VM. Call it once, before anything else of this crate.
 pub fn open(vm: &mut Vm, selection: Selection, host: Host) -> Result<()> {
     host::install(vm, selection, host);
+    report_warnings(vm, false);
     for (part, name, open) in LIBRARIES {
         if selection.contains(part) {
             let table = open(vm)?;

@@ -59,6 +59,8 @@ try("setextra 7; newthread; on 1; getextra; setextra 8; back; getextra")
 
 try("newstate; getglobal print; openlibs; loadstring 1; pcall 0 1 0; tolstring -1; close",
   "kept = setmetatable({}, { __gc = function() print 'finalised' end }) return _VERSION .. tostring(support)")
+try("newplainstate; requiref _G 0; getglobal _G; rawequal 1 2; close")
+try("newplainstate; setwarnf 1; openlibs; warning kept 0; close")
 for name in ("_G package coroutine table io os string math utf8 debug"):gmatch "%S+" do
   try("newplainstate; requiref " .. name .. " 1; getglobal " .. name .. "; rawequal 1 2; getglobal type; close")
 end

@@ -60,7 +60,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
         register(vm, globals, "base", FILE_FUNCTIONS)?;
     }
     set_text_field(vm, globals, "_VERSION", b"Lua 5.4")?;
-    report_warnings(vm, false);
+    vm.raw_set_field(globals, "_G", globals)?;
     Ok(globals)
 }
 
