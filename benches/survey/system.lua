@@ -15,7 +15,10 @@ simple("os.getenv", function() os.getenv("PATH") end)
 simple("os.setlocale", function() os.setlocale() end)
 simple("os.tmpname and os.remove", function() os.remove(os.tmpname()) end)
 simple("package.searchpath", function() package.searchpath("no.such", "./?.lua;./?/init.lua") end)
-simple("require of a missing module", function() pcall(require, "no.such") end)
+case("require of a missing module", function()
+  package.path, package.cpath = "./?.lua;./?/init.lua", "./?.so"
+  return function() pcall(require, "no.such") end
+end)
 simple("require of a preloaded module", function()
   package.loaded.surveyed, package.preload.surveyed = nil, type
   require("surveyed")

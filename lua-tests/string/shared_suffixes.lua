@@ -21,11 +21,11 @@ for first = 151, 901, 150 do
   end
   print(#suffix, sum, suffix == copy, ({ [copy] = "same key" })[suffix], suffix < copy .. "x", suffix .. "" == copy, suffix:sub(-5))
 end
-print(load((("-"):rep(600) .. "return" .. (" "):rep(600) .. "42"):sub(601))())
+print(load((("-"):rep(3000) .. "return" .. (" "):rep(3000) .. "42"):sub(3001))())
 
 -- A short rest does not keep a huge text alive.
 local before = collectgarbage("count")
 rest = ("x"):rep(1 << 21):sub(2)
-while #rest > 2000 do rest = rest:sub(#rest // 4) end
+while #rest > 4000 do rest = rest:sub(#rest // 4) end
 collectgarbage()
 print(collectgarbage("count") - before < 100)

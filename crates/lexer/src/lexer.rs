@@ -112,8 +112,31 @@ impl<'src> Lexer<'src> {
         })
     }
 
-    /// Takes whatever could belong to a numeral, and one letter more so that `3x` is an error.
+    #[inline]
     fn finish_number(&mut self) -> Result<(), Box<LexError>> {
+        /// So many more decimal digits always fit an integer.
+        const SAFE_DIGITS: usize = 17;
+        let (&[first], rest) = (self.raw.slice(), self.raw.remainder()) else {
+            return self.finish_any_number();
+        };
+        let mut value = i64::from(first - b'0');
+        for (length, &byte) in rest.iter().take(SAFE_DIGITS).enumerate() {
+            match byte {
+                b'0'..=b'9' => value = value * 10 + i64::from(byte - b'0'),
+                b'.' | b'_' | b'a'..=b'z' | b'A'..=b'Z' => break,
+                _ => {
+                    self.raw.bump(length);
+                    self.number = Number::Int(value);
+                    return Ok(());
+                }
+            }
+        }
+        self.finish_any_number()
+    }
+
+    /// Takes whatever could belong to a numeral, and one letter more so that `3x` is an error.
+    #[inline(never)]
+    fn finish_any_number(&mut self) -> Result<(), Box<LexError>> {
         let rest = self.raw.remainder();
         let is_hex = self.raw.slice().ends_with(b"0") && matches!(rest.first(), Some(b'x' | b'X'));
         let exponent = if is_hex { b'p' } else { b'e' };

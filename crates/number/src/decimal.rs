@@ -70,3 +70,30 @@ pub(crate) fn significant_digits(value: f64, count: usize) -> Option<(u64, i32)>
     // The guess was one too low, or rounding carried into a new digit. It cannot be both.
     Some((scale(value, places.checked_sub(1)?)?, guess + 1))
 }
+
+/// Appends all the digits of `value`, which is at least 2^64 and so is whole.
+pub(crate) fn write_huge(out: &mut Vec<u8>, value: f64) {
+    const LIMB_DIGITS: usize = 9;
+    const LIMB: u64 = 10u64.pow(LIMB_DIGITS as u32);
+    let (significand, mut exponent) = decompose(value);
+    // Lowest first. Each, doubled 32 times, still fits 64 bits.
+    let mut limbs = vec![significand % LIMB, significand / LIMB];
+    while exponent > 0 {
+        let (shift, mut carry) = (exponent.min(32), 0);
+        for limb in &mut limbs {
+            let product = (*limb << shift) + carry;
+            (*limb, carry) = (product % LIMB, product / LIMB);
+        }
+        while carry > 0 {
+            limbs.push(carry % LIMB);
+            carry /= LIMB;
+        }
+        exponent -= shift;
+    }
+    let mut buffer = itoa::Buffer::new();
+    for (index, &limb) in limbs.iter().rev().enumerate() {
+        let digits = buffer.format(limb).as_bytes();
+        out.resize(out.len() + if index == 0 { 0 } else { LIMB_DIGITS - digits.len() }, b'0');
+        out.extend_from_slice(digits);
+    }
+}

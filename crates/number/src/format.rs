@@ -187,6 +187,12 @@ fn write_scientific(out: &mut impl Output, digits: &[u8], exponent: i32, keep_po
 fn write_fixed(out: &mut Vec<u8>, value: f64, places: usize, keep_point: bool) {
     if let Some(digits) = decimal::scale(value, places) {
         write_with_point(out, itoa::Buffer::new().format(digits).as_bytes(), places, keep_point);
+    } else if value >= u64::MAX as f64 {
+        decimal::write_huge(out, value);
+        if places > 0 || keep_point {
+            out.put(b".");
+            out.put_zeros(places);
+        }
     } else {
         let digits = format!("{value:.places$}").replace('.', "");
         write_with_point(out, digits.as_bytes(), places, keep_point);

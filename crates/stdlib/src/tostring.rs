@@ -1,5 +1,7 @@
 //! The text of any value, for `tostring`, `print` and `%s`.
 
+use std::io::Write;
+
 use ciranda_number::NumberText;
 use ciranda_vm::{Call, Error, Event, Kind, Result, Str, Value, Vm};
 
@@ -39,8 +41,10 @@ pub fn plain_text(vm: &mut Vm, value: Value) -> Result<Str> {
         _ => {
             let name = vm.metamethod(value, Event::Name).and_then(|name| name.as_str());
             let name = name.as_ref().map_or(value.type_name().as_bytes(), Str::as_bytes);
-            let address = format!(": {}", address(vm, value)?);
-            vm.string(&[name, address.as_bytes()].concat())
+            let (identity, mut text) = (vm.identity(value)?.unwrap_or(0), vm.take_buffer());
+            text.extend_from_slice(name);
+            write!(text, ": {identity:#010x}").expect("a vector takes any bytes");
+            vm.string_from_buffer(text)
         }
     }
 }

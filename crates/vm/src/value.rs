@@ -378,6 +378,14 @@ impl Slot {
         unsafe { Value { bits: (*self.0).bits, tag: (*self.0).tag } }
     }
 
+    /// As [`Slot::get`], for a fresh value that is passed to a function which is not inlined. The
+    /// optimiser would load the tag as part of a wider word, and that waits for the store to finish.
+    #[inline(always)]
+    pub(crate) fn get_argument(self) -> Value {
+        // SAFETY: as in `get`.
+        unsafe { Value { bits: (*self.0).bits, tag: (&raw const (*self.0).tag).read_volatile() } }
+    }
+
     /// Writes the two fields only: a dictionary keeps part of the key in the padding.
     #[inline(always)]
     pub(crate) fn set(self, value: impl Into<Value>) {

@@ -147,13 +147,13 @@ pub(crate) trait ListReader: Job {
 
 /// The [`OnResult`](ciranda_vm::OnResult) of the job `J`.
 pub(crate) fn on_item<J: ListReader>(mut request: OpenRequest, item: Value) -> Result<Step> {
-    let Some(state) = request.state() else { return request.decline(item) };
+    let Some(state) = request.state() else { return resume::<J>(request.put_back(item)?) };
     let mut job = state.get::<RefCell<J>>().expect("only `store` sets the state").borrow_mut();
     let is_taken = job.take_item(&mut request, item);
     let next = job.next_position();
     drop(job);
     if !is_taken {
-        return request.decline(item);
+        return resume::<J>(request.put_back(item)?);
     }
     request.charge(1);
     let list = request.slot(1);

@@ -3,8 +3,7 @@
 //! jiff covers the years to 9999. The calendar repeats every 400 years, weekdays included, so a
 //! date further out is moved by whole cycles to where a time zone's first or last rule applies.
 
-use std::io::Write;
-
+use ciranda_number::{Number, NumberText};
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
@@ -18,6 +17,23 @@ const NEAR_CYCLES: i64 = 10;
 const TRANSITIONS_SEARCHED: usize = 4;
 /// What C counts years from.
 pub(super) const BASE_YEAR: i64 = 1900;
+
+const WEEKDAYS: [&str; 7] =
+    ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
 
 /// Splits Unix time into a near moment and the whole cycles that remain.
 fn split_cycles(seconds: i64) -> (Timestamp, i64) {
@@ -66,32 +82,70 @@ impl Moment {
 
     /// Appends one conversion of C's `strftime` in the C locale. False if there is no such one.
     pub fn write(&self, out: &mut Vec<u8>, conversion: u8, is_universal: bool) -> bool {
-        let week_year = || i64::from(self.near.date().iso_week_date().year()) + self.years_away;
-        let text = |format: &str| self.near.strftime(format).to_string();
-        let written = match conversion {
-            b'Y' => write!(out, "{}", self.year()),
-            b'y' => write!(out, "{:02}", self.year().rem_euclid(100)),
-            b'C' => write!(out, "{}", self.year().div_euclid(100)),
-            b'G' => write!(out, "{}", week_year()),
-            b'g' => write!(out, "{:02}", week_year().rem_euclid(100)),
-            b'F' => write!(out, "{}{}", self.year(), text("-%m-%d")),
-            b'D' | b'x' => write!(out, "{}{:02}", text("%m/%d/"), self.year().rem_euclid(100)),
-            b'c' => write!(out, "{}{}", text("%a %b %e %H:%M:%S "), self.year()),
-            b'X' => write!(out, "{}", text("%H:%M:%S")),
-            b'r' => write!(out, "{}", text("%I:%M:%S %p")),
-            b'Z' if is_universal => write!(out, "GMT"),
+        let near = &self.near;
+        let week_year = || i64::from(near.date().iso_week_date().year()) + self.years_away;
+        let weekday = || near.weekday().to_sunday_zero_offset();
+        let week_from = |weekday: i8| (near.day_of_year() + 6 - i16::from(weekday)) / 7;
+        let mut name =
+            |name: &str, is_short| out.extend(if is_short { &name[..3] } else { name }.bytes());
+        match conversion {
+            b'a' | b'A' => name(WEEKDAYS[weekday() as usize], conversion == b'a'),
+            b'b' | b'h' | b'B' => name(MONTHS[near.month() as usize - 1], conversion != b'B'),
+            b'p' => name(if near.hour() < 12 { "AM" } else { "PM" }, false),
+            b'Z' if is_universal => name("GMT", false),
+            b'Z' => name(near.time_zone().to_offset_info(near.timestamp()).abbreviation(), false),
+            b'n' => out.push(b'\n'),
+            b't' => out.push(b'\t'),
+            b'%' => out.push(b'%'),
+            b'Y' => write_number(out, self.year(), b""),
+            b'y' => write_number(out, self.year().rem_euclid(100), b"00"),
+            b'C' => write_number(out, self.year().div_euclid(100), b""),
+            b'G' => write_number(out, week_year(), b""),
+            b'g' => write_number(out, week_year().rem_euclid(100), b"00"),
+            b'm' => write_number(out, near.month(), b"00"),
+            b'd' => write_number(out, near.day(), b"00"),
+            b'e' => write_number(out, near.day(), b"  "),
+            b'j' => write_number(out, near.day_of_year(), b"000"),
+            b'H' => write_number(out, near.hour(), b"00"),
+            b'I' => write_number(out, (near.hour() + 11) % 12 + 1, b"00"),
+            b'M' => write_number(out, near.minute(), b"00"),
+            b'S' => write_number(out, near.second(), b"00"),
+            b'w' => write_number(out, weekday(), b""),
+            b'u' => write_number(out, near.weekday().to_monday_one_offset(), b""),
+            b'U' => write_number(out, week_from(weekday()), b"00"),
+            b'W' => write_number(out, week_from(near.weekday().to_monday_zero_offset()), b"00"),
+            b'V' => write_number(out, near.date().iso_week_date().week(), b"00"),
             b'z' => {
-                let offset = self.near.offset().seconds();
-                let (sign, minutes) = (if offset < 0 { '-' } else { '+' }, offset.abs() / 60);
-                write!(out, "{sign}{:02}{:02}", minutes / 60, minutes % 60)
+                let offset = near.offset().seconds();
+                out.push(if offset < 0 { b'-' } else { b'+' });
+                write_number(out, offset.abs() / 3600 * 100 + offset.abs() / 60 % 60, b"0000");
             }
-            _ if b"aAbBdehHIjmMnpRStTuUVwWZ%".contains(&conversion) => {
-                write!(out, "{}", text(&format!("%{}", char::from(conversion))))
+            _ => {
+                // In these, a letter is a conversion.
+                let parts: &[u8] = match conversion {
+                    b'c' => b"a b e T Y",
+                    b'D' | b'x' => b"m/d/y",
+                    b'F' => b"Y-m-d",
+                    b'R' => b"H:M",
+                    b'r' => b"I:M:S p",
+                    b'T' | b'X' => b"H:M:S",
+                    _ => return false,
+                };
+                for &part in parts {
+                    if !part.is_ascii_alphabetic() || !self.write(out, part, is_universal) {
+                        out.push(part);
+                    }
+                }
             }
-            _ => return false,
-        };
-        written.is_ok()
+        }
+        true
     }
+}
+
+/// Appends `number`, after as much of `padding` as it is shorter than that.
+fn write_number(out: &mut Vec<u8>, number: impl Into<i64>, padding: &[u8]) {
+    let text = NumberText::new(Number::Int(number.into()));
+    out.extend(padding.iter().skip(text.as_bytes().len()).chain(text.as_bytes()));
 }
 
 /// The Unix time of a local year, month, day, hour, minute and second, any of which may overflow

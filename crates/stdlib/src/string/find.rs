@@ -4,7 +4,7 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Native, Result, SavedState, Step, Str, Value, Vm};
 use memchr::{memchr, memmem};
 
-use super::matches::{Matches, push_captures};
+use super::matches::{Matches, look_up, push_captures};
 use super::pattern::{Captures, SPECIALS};
 use super::start_offset;
 use crate::job::{self, Answer, Job, JobResult, resume, run_new};
@@ -12,7 +12,7 @@ use crate::job::{self, Answer, Job, JobResult, resume, run_new};
 /// The false starts after which a search for plain text is worth preparing.
 const QUICK_TRIES: usize = 8;
 
-static NEXT_MATCH: Native = job::native::<NextMatch>("gmatch_next");
+static NEXT_MATCH: Native = job::native_with::<NextMatch>("gmatch_next", next_match);
 pub(super) static ITERATORS: &[&Native] = &[&NEXT_MATCH];
 
 /// The subject, the pattern and the offset at which to start.
@@ -140,6 +140,28 @@ pub(super) fn gmatch(call: &mut Call) -> Result<Step> {
     call.ret1(iterator)
 }
 
+/// The iterator of `string.gmatch`, with a shortcut for the commonest patterns, such as `%a+`.
+fn next_match(call: &mut Call) -> Result<Step> {
+    if call.step() != 0 {
+        return resume::<NextMatch>(call);
+    }
+    let (subject, pattern, cursor) = NextMatch::upvalues(call)?;
+    let compiled = look_up(call, pattern.as_bytes());
+    let from = cursor.max(!cursor) as usize;
+    if let Ok(compiled) = compiled
+        && let Some((found, fuel)) = compiled.pattern.find_simply(subject.as_bytes(), from)
+    {
+        call.charge(fuel);
+        let Some(found) = found else { return call.ret([]) };
+        let (end, text) = (found.end as i64, call.substring(subject, found)?);
+        call.push(text)?;
+        call.set_upvalue(NextMatch::CURSOR, end.into());
+        return call.ret_last(1);
+    }
+    let job = NextMatch::at(Matches::with(compiled, from), cursor);
+    run_new(call, job, &mut Answer::none())
+}
+
 /// One call of the iterator of `string.gmatch`.
 struct NextMatch(Matches);
 
@@ -149,10 +171,22 @@ impl NextMatch {
     /// The end of the last match, or before any the complement of the offset at which to start.
     const CURSOR: usize = 2;
 
-    /// The debug library can put anything in an upvalue.
+    /// The subject, the pattern and the cursor. The debug library can put anything in an upvalue.
     #[inline(always)]
-    fn upvalue<T>(call: &Call, index: usize, convert: impl Fn(Value) -> Option<T>) -> Result<T> {
-        convert(call.upvalue(index)).ok_or_else(|| Error::message("'gmatch' iterator was altered"))
+    fn upvalues(call: &Call) -> Result<(Str, Str, i64)> {
+        let (subject, pattern) = (call.upvalue(Self::SUBJECT), call.upvalue(Self::PATTERN));
+        match (subject.as_str(), pattern.as_str(), call.upvalue(Self::CURSOR).as_int()) {
+            (Some(subject), Some(pattern), Some(cursor)) => Ok((subject, pattern, cursor)),
+            _ => Err(Error::message("'gmatch' iterator was altered")),
+        }
+    }
+
+    #[inline(always)]
+    fn at(mut matches: Matches, cursor: i64) -> Self {
+        if let Ok(end) = usize::try_from(cursor) {
+            matches.continue_after(end, false);
+        }
+        Self(matches)
     }
 }
 
@@ -162,20 +196,14 @@ impl Job for NextMatch {
 
     #[inline(always)]
     fn start(call: &mut Call, _: &mut Answer) -> JobResult<Self> {
-        let pattern = Self::upvalue(call, Self::PATTERN, |value| value.as_str())?;
-        let cursor = Self::upvalue(call, Self::CURSOR, |value| value.as_int())?;
-        let mut matches = Matches::new(call, pattern.as_bytes(), !cursor as usize);
-        if let Ok(end) = usize::try_from(cursor) {
-            matches.continue_after(end, false);
-        }
-        Ok(Self(matches))
+        let (_, pattern, cursor) = Self::upvalues(call)?;
+        Ok(Self::at(Matches::new(call, pattern.as_bytes(), cursor.max(!cursor) as usize), cursor))
     }
 
     #[inline(always)]
     fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Step> {
-        let subject = Self::upvalue(call, Self::SUBJECT, |value| value.as_str())?;
+        let (subject, pattern, _) = Self::upvalues(call)?;
         let results = call.top() + 1;
-        let pattern = Self::upvalue(call, Self::PATTERN, |value| value.as_str())?;
         let captures = &mut Captures::new();
         if let Some(found) = self.0.next(call, pattern.as_bytes(), subject.as_bytes(), captures)? {
             push_captures(call, captures, subject, &found)?;

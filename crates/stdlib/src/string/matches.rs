@@ -56,8 +56,9 @@ impl Matches {
         }
     }
 
+    /// Starts at offset `from`, with what [`look_up`] has found.
     #[inline(always)]
-    fn with(found: std::result::Result<&Rc<Cached>, bool>, from: usize) -> Self {
+    pub(super) fn with(found: std::result::Result<&Rc<Cached>, bool>, from: usize) -> Self {
         let (compiled, uncompiled_work) = match found {
             Ok(compiled) => (Some(Rc::clone(compiled)), 0),
             Err(is_worth_compiling) => (None, if is_worth_compiling { 0 } else { UNCOMPILED_WORK }),
@@ -149,7 +150,10 @@ impl Matches {
 
 /// The compiled form of `pattern`, or else whether it is worth compiling.
 #[inline(always)]
-fn look_up<'a>(vm: &'a mut Vm, pattern: &[u8]) -> std::result::Result<&'a Rc<Cached>, bool> {
+pub(super) fn look_up<'a>(
+    vm: &'a mut Vm,
+    pattern: &[u8],
+) -> std::result::Result<&'a Rc<Cached>, bool> {
     vm.charge(pattern.len() / 8);
     host::services(vm).patterns.get(pattern)
 }

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use ciranda_vm::{Call, Error, OpenRequest, Result, SavedState, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Error, Event, OpenRequest, Result, SavedState, Step, Table, Value, Vm};
 
 use super::order::{Items, MAX_LENGTH, MAX_SWAPS, Need, Operand, Sorter, Temporary};
 use super::primitives::{MAX_DIRECT_ITEMS, sort_directly};
@@ -25,7 +25,7 @@ pub(super) fn sort(call: &mut Call) -> Result<Step> {
     if call.step() == 0 { begin(call) } else { drive::<Sort>(call) }
 }
 
-/// The shortcut for nearly every step: the comparator's answer about two items of an array.
+/// The shortcut for nearly every step: the answer of the comparator or of `__lt` about two items of an array.
 pub(super) fn on_comparison(mut request: OpenRequest, result: Value) -> Result<Step> {
     if let Some(state) = request.state()
         && let Some(sort) = state.get::<RefCell<Sort>>()
@@ -33,15 +33,26 @@ pub(super) fn on_comparison(mut request: OpenRequest, result: Value) -> Result<S
         && sort.stage == Stage::Comparing
         && let [list, comparator, ..] = *request.slots()
         && let Some(table) = list.as_table()
-        && !comparator.is_nil()
     {
-        sort.advance(&mut request, Some(table), result.is_truthy(), false);
+        let by_default = comparator.is_nil();
+        sort.advance(&mut request, Some(table), result.is_truthy(), by_default);
         request.charge(1);
-        let Some(pair) = sort.direct_pair(table) else { return sort.go_on(request.end()) };
-        sort.stage = Stage::Comparing;
-        return request.again(comparator, pair, job::REQUEST);
+        if let Some(pair) = sort.direct_pair(table)
+            && let Some(function) =
+                if by_default { less_than_handler(&request, pair[0]) } else { Some(comparator) }
+        {
+            sort.stage = Stage::Comparing;
+            return request.again(function, pair, job::REQUEST);
+        }
+        return sort.go_on(request.end());
     }
-    request.decline(result)
+    job::resume::<Sort>(request.put_back(result)?)
+}
+
+/// The `__lt` that decides `left < right` whatever `right` is, if `left` is a table that has one.
+#[inline(never)]
+fn less_than_handler(vm: &Vm, left: Value) -> Option<Value> {
+    vm.metamethod(left.as_table()?.into(), Event::Lt)
 }
 
 /// Starts a sort, with shortcuts for a table that has no metatable.
@@ -140,6 +151,7 @@ impl Job for Sort {
         Ok(sort)
     }
 
+    #[inline(always)]
     fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
         let (list, comparator) = (call.arg(LIST), call.arg(COMPARATOR));
         let (table, by_default) = (list.as_table(), comparator.is_nil());

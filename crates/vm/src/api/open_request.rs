@@ -79,11 +79,10 @@ impl<'a> OpenRequest<'a> {
         Call::of(self.vm)
     }
 
-    /// Puts `result` back, and leaves the step to the function itself. Nothing may have changed.
-    #[inline(never)]
-    pub fn decline(self, result: Value) -> Result<Step> {
+    /// Ends the request with `result` back in its place, as the function's next step expects it.
+    #[inline(always)]
+    pub fn put_back(self, result: Value) -> Result<&'a mut Call> {
         let call = self.end();
-        call.push(result)?;
-        (call.top_frame().native().run)(call)
+        call.push(result).map(|()| call)
     }
 }

@@ -38,7 +38,7 @@ fn ipairs_step(call: &mut Call) -> Result<Step> {
 fn on_item(request: OpenRequest, item: Value) -> Result<Step> {
     match request.slot(2).as_int() {
         Some(last) => return_item(request.end(), last.wrapping_add(1), item),
-        None => request.decline(item),
+        None => any_ipairs_step(request.put_back(item)?),
     }
 }
 

@@ -362,5 +362,8 @@ fn status(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
 #[inline(never)]
 fn frameless(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     let native = arguments.function.get().as_native().filter(|_| arguments.count <= 2)?;
-    arguments.give((native.frameless)(vm, arguments.get(1).into(), arguments.get(2).into())?)
+    let argument = |n| {
+        if n <= arguments.count { arguments.function.add(n).get_argument() } else { Value::NIL }
+    };
+    arguments.give((native.frameless)(vm, argument(1), argument(2))?)
 }

@@ -91,7 +91,7 @@ pub(super) fn resume_with_one(vm: &mut Vm, frame: Frame, result: Slot) -> Exit {
     thread.frame.set(frame);
     thread.top.set(result);
     vm.fuel -= 1;
-    match on_result(OpenRequest::new(vm), result.get()) {
+    match on_result(OpenRequest::new(vm), result.get_argument()) {
         Ok(Step::CONTINUE) if !vm.needs_driver() => run_top_frame(vm),
         Ok(step) => go_on(vm, step),
         Err(error) => conclude(vm, Err(error)),

@@ -164,6 +164,7 @@ fn extent(items: &[Item]) -> Extent {
     };
     match items {
         [Byte(_) | One(_), Accept] => Extent::OneByte,
+        [Repeat { least: 1, .. }, Accept] => Extent::OneRun,
         _ if items.iter().any(takes_a_byte) => Extent::NotEmpty,
         _ => Extent::Any,
     }

@@ -46,6 +46,36 @@ pub(crate) enum Outcome {
 }
 
 impl Pattern {
+    /// If it is one class of bytes, perhaps with a `+`: its first match from `from` on, and the fuel
+    /// that finding it took. Such a pattern has no captures, and never backtracks.
+    #[inline(always)]
+    pub(in crate::string) fn find_simply(
+        &self,
+        subject: &[u8],
+        from: usize,
+    ) -> Option<(Option<Range<usize>>, usize)> {
+        if !matches!(self.extent, Extent::OneByte | Extent::OneRun) {
+            return None;
+        }
+        let (start, fuel) = self.first_start(subject, from);
+        let Some(start) = start else { return Some((None, fuel)) };
+        let end = match &self.items[0] {
+            Item::Repeat { run, .. } => run.end(subject, start + 1),
+            _ => start + 1,
+        };
+        Some((Some(start..end), fuel + (end - start) / WORK_PER_FUEL))
+    }
+
+    /// The first offset from `from` on at which a match that is not empty can start, and the fuel
+    /// that finding it took.
+    #[inline(always)]
+    fn first_start(&self, subject: &[u8], from: usize) -> (Option<usize>, usize) {
+        let from = from.min(subject.len());
+        let start = self.skip.as_ref().map_or(from, |run| run.end(subject, from));
+        let can_start = subject.get(start).is_some_and(|&byte| !self.non_starters.contains(byte));
+        (can_start.then_some(start), (start - from) / WORK_PER_FUEL)
+    }
+
     /// Whether it is anchored, and a look at a few bytes shows that it does not match at `from`.
     #[inline(always)]
     pub(in crate::string) fn rules_out(&self, subject: &[u8], from: usize) -> bool {
@@ -81,18 +111,15 @@ impl Search {
         subject: &[u8],
         captures: &mut Captures,
     ) -> (Outcome, usize) {
+        if let Some((found, fuel)) = pattern.find_simply(subject, self.from) {
+            return (found.map_or(Outcome::NotFound, Outcome::Found), fuel);
+        }
         // Many searches are settled by finding where the first attempt would start.
         let mut fuel = 0;
-        if pattern.extent != Extent::Any && self.interrupted.is_none() {
-            let from = self.from.min(subject.len());
-            let start = pattern.skip.as_ref().map_or(from, |run| run.end(subject, from));
-            fuel = (start - from) / WORK_PER_FUEL;
-            if subject.get(start).is_none_or(|&byte| pattern.non_starters.contains(byte)) {
-                return (Outcome::NotFound, fuel);
-            }
-            if pattern.extent == Extent::OneByte {
-                return (Outcome::Found(start..start + 1), fuel);
-            }
+        if pattern.extent == Extent::NotEmpty && self.interrupted.is_none() {
+            let start;
+            (start, fuel) = pattern.first_start(subject, self.from);
+            let Some(start) = start else { return (Outcome::NotFound, fuel) };
             self.from = start;
         }
         let (outcome, more_fuel) = self.backtrack(pattern, subject, captures);

@@ -68,6 +68,8 @@ struct Prefix {
 enum Extent {
     /// The pattern is one class of bytes and nothing else.
     OneByte,
+    /// The pattern is one class of bytes with a `+`, and nothing else.
+    OneRun,
     NotEmpty,
     Any,
 }

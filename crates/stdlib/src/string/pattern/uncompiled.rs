@@ -56,6 +56,7 @@ impl Matcher<'_> {
     fn search(&mut self, from: &mut usize, pattern: &[u8]) -> Result<Outcome, GaveUp> {
         let unanchored = pattern.strip_prefix(b"^");
         let pattern = unanchored.unwrap_or(pattern);
+        let mut starters = None;
         while *from <= self.subject.len() {
             if let Some(end) = self.attempt(pattern, *from, CaptureKinds::default(), 0)? {
                 return Ok(Outcome::Found(*from..end));
@@ -63,24 +64,15 @@ impl Matcher<'_> {
             if unanchored.is_some() {
                 break;
             }
-            *from += 1 + self.count_non_starters(pattern, *from + 1)?;
+            *from += 1;
+            if let Some(class) = *starters.get_or_insert_with(|| first_class(pattern)) {
+                let rest = self.subject.iter().skip(*from).take(self.work_left as usize);
+                let count = rest.take_while(|&&byte| !class.contains(byte)).count();
+                self.spend(count)?;
+                *from += count;
+            }
         }
         Ok(Outcome::NotFound)
-    }
-
-    /// How many bytes from `at` on are none that the pattern's first element needs.
-    #[inline(always)]
-    fn count_non_starters(&mut self, mut pattern: &[u8], at: usize) -> Result<usize, GaveUp> {
-        let rest = self.subject.get(at..).unwrap_or_default();
-        let rest = &rest[..rest.len().min(self.work_left as usize)];
-        pattern = pattern.strip_prefix(b"(").unwrap_or(pattern);
-        let class = match next_element(&mut pattern) {
-            Ok(Element::Bytes(class, None | Some(b'+'))) => class,
-            Ok(Element::Frontier(set)) if !set.contains(0) => Class::Bracket(set),
-            _ => return Ok(0),
-        };
-        let count = rest.iter().take_while(|&&byte| !class.contains(byte)).count();
-        self.spend(count).map(|()| count)
     }
 
     /// Where a match of `pattern` that starts at `at` ends.
@@ -161,6 +153,20 @@ impl Matcher<'_> {
             if !has_matched {
                 return Ok(None);
             }
+        }
+    }
+}
+
+/// A class that the first byte of every match is in, if the start of `pattern` shows one.
+fn first_class(mut pattern: &[u8]) -> Option<Class<'_>> {
+    let mut kinds = CaptureKinds::default();
+    loop {
+        match next_element(&mut pattern).ok()? {
+            Element::Open { is_position } => _ = kinds.open(is_position).ok()?,
+            Element::Frontier(_) => {}
+            Element::Bytes(class, None | Some(b'+')) => return Some(class),
+            Element::Balanced { open, .. } => return Some(Class::Byte(open)),
+            _ => return None,
         }
     }
 }

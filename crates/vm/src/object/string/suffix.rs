@@ -15,7 +15,7 @@ use crate::value::Tag;
 use crate::{Error, Result};
 
 /// A shorter suffix is quicker to copy than to share.
-const LEAST_SHARED_LENGTH: usize = 512;
+const LEAST_SHARED_LENGTH: usize = 2048;
 
 /// What a buffer counts as, beyond its bytes.
 const BUFFER_OVERHEAD: usize = 64;
