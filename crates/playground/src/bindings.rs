@@ -15,8 +15,9 @@ export interface Listener {
   turn(coroutine: bigint, seconds: number): void;
   origin(line: number): void;
   reached(line: number | undefined): void;
-  idle(): void;
+  slept(seconds: number): void;
   timelineFull(): void;
+  closing(): void;
 }";
 
 #[wasm_bindgen]
@@ -37,9 +38,11 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn reached(this: &Listener, line: Option<u32>);
     #[wasm_bindgen(method)]
-    fn idle(this: &Listener);
+    fn slept(this: &Listener, seconds: f64);
     #[wasm_bindgen(method, js_name = timelineFull)]
     fn timeline_full(this: &Listener);
+    #[wasm_bindgen(method)]
+    fn closing(this: &Listener);
 
     #[wasm_bindgen(js_namespace = performance)]
     fn now() -> f64;
@@ -115,8 +118,9 @@ impl Script {
                 }
                 Event::Origin(line) => self.listener.origin(line),
                 Event::Reached(line) => self.listener.reached(line),
-                Event::Idle => self.listener.idle(),
+                Event::Slept(length) => self.listener.slept(length.as_secs_f64()),
                 Event::TimelineFull => self.listener.timeline_full(),
+                Event::Closing => self.listener.closing(),
             }
         }
     }

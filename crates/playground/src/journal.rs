@@ -2,6 +2,7 @@
 //!
 //! A script can do both without end, so only the start of each is kept.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -36,10 +37,12 @@ pub enum Event {
     Origin(u32),
     /// That coroutine has got to this line of the script, or else to its end.
     Reached(Option<u32>),
-    /// Every task waits for time to pass.
-    Idle,
+    /// Every task has slept for this long, and a turn follows.
+    Slept(Duration),
     /// No more turns are kept.
     TimelineFull,
+    /// The script has ended. What follows is cleaning up, and belongs to no turn.
+    Closing,
 }
 
 #[derive(Default)]
@@ -52,6 +55,8 @@ struct Pages {
     turns: usize,
     /// The coroutine of the latest turn, unless the VM has been idle since.
     in_control: Option<u64>,
+    /// The times between which every task has been asleep, since the latest turn.
+    sleep: Option<Range<Duration>>,
 }
 
 /// A handle to one journal.
@@ -103,15 +108,19 @@ impl Journal {
         self.pages().turns > MAX_TURNS
     }
 
-    pub fn idle(&self) {
+    /// Notes that every task sleeps from `now` until `end`.
+    pub fn sleep(&self, now: Duration, end: Duration) {
         let mut pages = self.pages();
-        if pages.in_control.take().is_some() {
-            pages.events.push(Event::Idle);
-        }
+        pages.in_control = None;
+        pages.sleep.get_or_insert(now..end).end = end;
+    }
+
+    pub fn close(&self) {
+        self.pages().events.push(Event::Closing);
     }
 
     /// Notes a switch. `host` has control between slices and between tasks, and gets no turns.
-    pub fn switch(&self, switch: &Switch, host: u64, time: impl Fn() -> Duration) {
+    pub fn switch(&self, switch: &Switch, host: u64, time: Duration) {
         let mut pages = self.pages();
         if pages.in_control == Some(switch.from()) {
             let places = in_script(switch.from_calls());
@@ -128,7 +137,9 @@ impl Journal {
             return pages.events.push(Event::TimelineFull);
         }
         pages.in_control = Some(coroutine);
-        pages.events.push(Event::Turn { coroutine, time: time() });
+        let sleep = pages.sleep.take();
+        pages.events.extend(sleep.map(|sleep| Event::Slept(sleep.end.saturating_sub(sleep.start))));
+        pages.events.push(Event::Turn { coroutine, time });
         let origin = in_script(switch.to_calls()).pop();
         pages.events.extend(origin.map(|place| Event::Origin(place.defined_at)));
     }

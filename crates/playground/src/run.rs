@@ -41,8 +41,26 @@ pub struct Run {
     lua: Option<Lua>,
     /// The task of the main chunk, or why there is none.
     main: Option<Result<Join<()>>>,
-    /// In virtual time, the nanoseconds that have been skipped.
-    skipped: Option<Arc<AtomicU64>>,
+    elapsed: Elapsed,
+    /// The real time since the script started, unless time is virtual.
+    real_time: Option<Box<dyn Fn() -> Duration>>,
+}
+
+/// The time since the script started, as its tasks see it.
+///
+/// It moves only between steps, so a sleep is exactly as long as the script asked. The runtime's
+/// own virtual time jumps in the middle of a step, where no journal can see it.
+#[derive(Clone, Default)]
+struct Elapsed(Arc<AtomicU64>);
+
+impl Elapsed {
+    fn get(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Relaxed))
+    }
+
+    fn set(&self, time: Duration) {
+        self.0.store(time.as_nanos().try_into().unwrap_or(u64::MAX), Relaxed);
+    }
 }
 
 impl Run {
@@ -56,27 +74,20 @@ impl Run {
         seed: u64,
         clock: fn() -> Duration,
     ) -> Result<Self> {
-        // The runtime's own virtual time jumps in the middle of a step, where no journal can see it.
-        let (start, skipped) = (clock(), virtual_time.then(Arc::<AtomicU64>::default));
-        let elapsed = {
-            let skipped = skipped.clone();
-            move || match &skipped {
-                Some(skipped) => Duration::from_nanos(skipped.load(Relaxed)),
-                None => clock().saturating_sub(start),
-            }
-        };
-
-        let journal = Journal::default();
+        let (start, elapsed, journal) = (clock(), Elapsed::default(), Journal::default());
+        let real_time = move || clock().saturating_sub(start);
         let mut lua = new_vm(&journal, seed, start, elapsed.clone())?;
-        let processor_time = lua
-            .function("clock", move |_: &mut Cx| Ok(clock().saturating_sub(start).as_secs_f64()))?;
+        let processor_time =
+            lua.function("clock", move |_: &mut Cx| Ok(real_time().as_secs_f64()))?;
         lua.load("prelude", "os.clock, io.stderr, arg = ..., io.stdout, { [0] = 'main.lua' }")?
             .call::<()>(&mut lua, processor_time)?;
 
-        let (host, observer) = (lua.current_coroutine().id(&mut lua)?, journal.clone());
-        lua.set_switch_observer(move |switch| observer.switch(switch, host, &elapsed));
+        let host = lua.current_coroutine().id(&mut lua)?;
+        let (observer, time) = (journal.clone(), elapsed.clone());
+        lua.set_switch_observer(move |switch| observer.switch(switch, host, time.get()));
         let main = lua.load(SCRIPT, source).and_then(|main| lua.spawn(&main, ()));
-        Ok(Self { journal, lua: Some(lua), main: Some(main), skipped })
+        let real_time = (!virtual_time).then(|| Box::new(real_time) as _);
+        Ok(Self { journal, lua: Some(lua), main: Some(main), elapsed, real_time })
     }
 
     /// Runs one slice.
@@ -96,7 +107,10 @@ impl Run {
 
     /// Closes the VM, which cancels its tasks and runs its finalisers on a small budget.
     pub fn stop(&mut self) {
-        self.lua = None;
+        if let Some(mut lua) = self.lua.take() {
+            lua.remove_switch_observer();
+            self.journal.close();
+        }
     }
 
     /// What has happened since this was last called.
@@ -109,6 +123,9 @@ impl Run {
         let mut main = self.main.take().transpose()?;
         if self.journal.is_timeline_full() {
             lua.remove_switch_observer();
+        }
+        if let Some(real_time) = &self.real_time {
+            self.elapsed.set(real_time());
         }
         lua.set_fuel_limit(Some(MAX_UNPAUSED_FUEL));
         let progress = ciranda_runtime::step(lua, Budget::fuel(SLICE_FUEL));
@@ -125,32 +142,46 @@ impl Run {
     }
 
     fn sleep(&mut self, delay: Duration) -> Status {
-        self.journal.idle();
-        let Some(skipped) = &self.skipped else { return Status::Asleep(delay) };
-        let delay = delay.as_nanos().try_into().unwrap_or(u64::MAX);
-        skipped.store(skipped.load(Relaxed).saturating_add(delay), Relaxed);
+        let now = self.elapsed.get();
+        let end = now.saturating_add(delay);
+        self.journal.sleep(now, end);
+        if self.real_time.is_some() {
+            return Status::Asleep(delay);
+        }
+        self.elapsed.set(end);
         Status::Busy
     }
 }
 
-fn new_vm(
-    journal: &Journal,
-    seed: u64,
-    start: Duration,
-    elapsed: impl Fn() -> Duration + Send + Sync + 'static,
-) -> Result<Lua> {
+fn new_vm(journal: &Journal, seed: u64, start: Duration, elapsed: Elapsed) -> Result<Lua> {
     let [output, errors] = [journal.clone(), journal.clone()];
     let mut lua = Lua::builder()
         .libs(Libs::Safe | Libs::Io | Libs::Debug)
         .memory_limit(MEMORY_LIMIT)
         .seed(seed)
-        .clock(move || start.saturating_add(elapsed()))
+        .clock(move || start.saturating_add(elapsed.get()))
         .output(move |bytes| output.output(bytes))
         .module_source(module)
         .build()?;
+    lua.set_warning_handler(warning_handler(journal.clone()));
     let runtime = Runtime::new().sandboxed(true);
     runtime.on_lost_error(move |report| errors.lost_error(report)).install(&mut lua)?;
     Ok(lua)
+}
+
+/// Writes warnings to the output, as the command does under `-W`.
+fn warning_handler(journal: Journal) -> impl FnMut(&[u8], bool) + Send {
+    let (mut is_on, mut is_midway) = (true, false);
+    move |piece, is_continued| {
+        let is_first = !std::mem::replace(&mut is_midway, is_continued);
+        if is_first && !is_continued && piece.starts_with(b"@") {
+            is_on = piece == b"@on" || is_on && piece != b"@off";
+        } else if is_on {
+            journal.output(if is_first { b"Lua warning: " } else { b"" });
+            journal.output(piece);
+            journal.output(if is_continued { b"" } else { b"\n" });
+        }
+    }
 }
 
 /// The first article writes `require("coro.lua")`.

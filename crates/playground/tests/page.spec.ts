@@ -1,59 +1,8 @@
-// The page, used as a reader would use it.
+// Running scripts, and what the output and the timeline show of it.
 
 import { readFileSync } from "node:fs";
-import { test as base, expect, type Page } from "@playwright/test";
-
-/** Opens the page, and fails a test in which it throws or asks another host for anything. */
-const test = base.extend({
-  page: async ({ page, baseURL }, use) => {
-    const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-    page.on(
-      "request",
-      (request) => request.url().startsWith(`${baseURL}/`) || faults.push(request.url()),
-    );
-    await page.goto("/");
-    await expect(page.getByRole("status")).toHaveText("Ready");
-    await use(page);
-    expect(faults).toEqual([]);
-  },
-});
-
-async function run(page: Page, status: string): Promise<void> {
-  await page.getByRole("button", { name: "Run" }).click();
-  await expect(page.getByRole("status")).toHaveText(status);
-}
-
-async function runExample(page: Page, label: string, status = "Finished"): Promise<void> {
-  await page.getByLabel("Example").selectOption({ label });
-  await run(page, status);
-}
-
-async function runSource(page: Page, source: string, status = "Finished"): Promise<void> {
-  await page.getByLabel("Script").press("ControlOrMeta+a");
-  await page.keyboard.insertText(source);
-  await run(page, status);
-}
-
-async function stop(page: Page): Promise<void> {
-  await page.getByRole("button", { name: "Stop" }).click();
-  await expect(page.getByRole("status")).toHaveText("Stopped");
-}
-
-async function output(page: Page): Promise<string> {
-  return (await page.getByLabel("Output").textContent()) ?? "";
-}
-
-/** The name of the lane in which each bar is drawn, from left to right. */
-function turns(page: Page): Promise<string> {
-  return page.locator("#timeline").evaluate((timeline) => {
-    const names = [...timeline.querySelectorAll(".names div")];
-    const laneOf = (bar: Element) =>
-      names.findLast((name) => name.getBoundingClientRect().top < bar.getBoundingClientRect().top);
-    return [...timeline.querySelectorAll(".bar")].map((bar) => laneOf(bar)?.textContent).join(" ");
-  });
-}
+import { expect } from "@playwright/test";
+import { choose, output, run, runExample, runSource, stop, test, turns } from "./reader";
 
 /** What the command prints for a script of `lua-tests/articles/`. */
 function snapshot(name: string): string {
@@ -103,7 +52,7 @@ test("choosing a turn marks its output and the line where it ended", async ({ pa
   await expect(page.locator("#caption")).toHaveText(/^Turn 3 of 9: foo2, up to line \d+$/);
 });
 
-test("tasks sleep in real time, and the timeline says when", async ({ page }) => {
+test("tasks sleep in real time, and the timeline says for how long", async ({ page }) => {
   await runSource(
     page,
     `local task = require "ciranda.task"
@@ -112,7 +61,7 @@ test("tasks sleep in real time, and the timeline says when", async ({ page }) =>
   );
   expect(await output(page)).toBe("true\n");
   expect(await turns(page)).toBe("main nap nap main");
-  await expect(page.locator(".sleep")).toHaveCount(1);
+  await expect(page.locator(".sleep")).toHaveText(["200 ms"]);
 });
 
 test("Stop ends an endless loop, and lets it clean up", async ({ page }) => {
@@ -174,4 +123,105 @@ test("a script's text stays text", async ({ page }) => {
   );
   expect(await output(page)).toContain(`${markup}\né\nmain.lua:1: ${markup}`);
   await expect(page.locator("#output").locator("img, b")).toHaveCount(0);
+});
+
+const MANY_LINES = `for i = 1, 3000 do
+  if i % 200 == 0 then coroutine.wrap(print)(i) require("ciranda.task").sleep(0.01) else print(i) end
+end
+`;
+
+test("the output follows while the timeline takes its room", async ({ page }) => {
+  await runSource(page, MANY_LINES);
+  await expect(page.locator("#output > span").last()).toBeInViewport();
+});
+
+test("the first line of an error is in view, however much came before or after", async ({
+  page,
+}) => {
+  await runSource(page, `${MANY_LINES} error("at last" .. ("\\nmore"):rep(100))`, "Failed");
+  await expect(page.locator(".error .place").first()).toBeInViewport();
+});
+
+test("the output stays where the reader has scrolled to", async ({ page }) => {
+  await runSource(
+    page,
+    `for i = 1, 4000 do print(i) if i > 200 then require("ciranda.task").sleep(0.05) end end`,
+    "Running",
+  );
+  const [pane, lines] = [page.getByLabel("Output"), page.locator("#output > span")];
+  await expect(lines.nth(200)).toBeAttached();
+  await pane.evaluate((pane) => pane.scrollTo(0, 0));
+  await expect(lines.nth((await lines.count()) + 3)).toBeAttached();
+  await expect(lines.first()).toBeInViewport();
+});
+
+test("a click on an error goes to its line, even after an edit", async ({ page }) => {
+  const filler = "-- filler\n".repeat(100);
+  await runSource(
+    page,
+    `local function f()\nerror("here")\nend\n${filler}f()\n${filler}`,
+    "Failed",
+  );
+  await page.locator(".error").click({ position: { x: 300, y: 8 } });
+  await expect(page.locator("#editor .marked")).toHaveText('error("here")');
+  await expect(page.locator("#editor .marked")).toBeInViewport();
+  await expect(page.getByLabel("Script")).toBeFocused();
+
+  await page.keyboard.insertText("-- two\n-- more\n");
+  await page.getByRole("button", { name: "main.lua:104" }).click();
+  await expect(page.locator("#editor .cm-activeLine")).toHaveText("f()");
+  await expect(page.locator("#editor .cm-activeLine")).toBeInViewport();
+});
+
+test("the timeline ends at a deadlock", async ({ page }) => {
+  await runSource(
+    page,
+    `local task = require "ciranda.task"
+     local function stuck()
+       local _ <close> = setmetatable({}, { __close = function() print "cleaned up" end })
+       task.channel():recv()
+     end
+     task.spawn(stuck):await()`,
+    "Failed",
+  );
+  expect(await output(page)).toMatch(/^deadlock.*cleaned up\n$/s);
+  expect(await turns(page)).toBe("main stuck");
+  await expect(page.locator("#timeline circle")).toHaveCount(0);
+});
+
+test("a sleep is as long as the script asked, in a unit that suits it", async ({ page }) => {
+  for (const isVirtual of [false, true]) {
+    await page.getByLabel("Virtual time").setChecked(isVirtual);
+    await runSource(
+      page,
+      `for _, s in ipairs { 0.005, 0.00025, 0.0125, 1.5 } do require("ciranda.task").sleep(s) end`,
+    );
+    await expect(page.locator(".sleep")).toHaveText(["5 ms", "250 µs", "12.5 ms", "1.5 s"]);
+  }
+});
+
+test("the arrow keys step on while the timeline scrolls under the pointer", async ({ page }) => {
+  await runSource(
+    page,
+    "local f = coroutine.wrap(function() while true do coroutine.yield() end end) for _ = 1, 100 do f() end",
+  );
+  await page.locator(".bar").nth(60).click();
+  for (let turn = 62; turn <= 85; turn++) {
+    await page.keyboard.press("ArrowRight");
+    // The browser tells what is now under the pointer once it has drawn.
+    await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
+    expect(await page.locator("#caption").textContent()).toContain(`Turn ${turn} of 201`);
+  }
+  expect(await page.locator("#timeline").evaluate((pane) => pane.scrollLeft)).toBeGreaterThan(0);
+});
+
+test("a module, a warning and a silent script each show something", async ({ page }) => {
+  await choose(page, "round_robin.lua");
+  await run(page, "Finished");
+  expect(await output(page)).toContain('require "round_robin"');
+  await choose(page, "A lazy task");
+  await runSource(page, 'warn("look ", "out")');
+  expect(await output(page)).toBe("Lua warning: look out\n");
+  await runSource(page, "local x = 1");
+  expect(await output(page)).toBe("The script printed nothing.\n");
 });

@@ -70,3 +70,24 @@ fn the_library_of_the_first_article_has_both_its_names() {
         assert_eq!(output(&run(&format!("print(require '{name}' == coro)")).1), "true\n");
     }
 }
+
+#[test]
+fn cleaning_up_after_a_deadlock_takes_no_turns() {
+    let (status, events) = run("local task = require 'ciranda.task'
+        local channel = task.channel()
+        task.spawn(function()
+          local _ <close> = setmetatable({}, { __close = function() print 'cleaned up' end })
+          channel:recv()
+        end)
+        channel:recv()");
+    assert_eq!((status, turns(&events).len()), (Status::Failed, 2));
+    let closing = events.iter().position(|event| *event == Event::Closing).unwrap();
+    assert_eq!(events[closing + 1..], [Event::Output(b"cleaned up\n".into())]);
+}
+
+#[test]
+fn warnings_are_shown_until_they_are_turned_off() {
+    let (_, events) =
+        run("warn('a', '@off') warn '@other' warn '@off' warn 'b' warn '@on' warn 'c'");
+    assert_eq!(output(&events), "Lua warning: a@off\nLua warning: c\n");
+}

@@ -7,7 +7,7 @@ export function find<T extends HTMLElement>(id: string, type: new () => T): T {
 }
 
 export function html(
-  tag: "div" | "span",
+  tag: "button" | "div" | "span",
   className: string,
   ...children: (Node | string)[]
 ): HTMLElement {

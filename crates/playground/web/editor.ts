@@ -1,8 +1,16 @@
-// CodeMirror, set up for Lua, with a way to mark one line.
+// CodeMirror, set up for Lua, with ways to mark a line and to go to one.
 
 import { HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
 import { lua } from "@codemirror/legacy-modes/mode/lua";
-import { Prec, StateEffect, StateField, Transaction } from "@codemirror/state";
+import {
+  ChangeSet,
+  EditorState,
+  type Extension,
+  Prec,
+  StateEffect,
+  StateField,
+  Text,
+} from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, keymap } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { basicSetup } from "codemirror";
@@ -26,34 +34,62 @@ const mark = StateField.define<DecorationSet>({
 
 export class Editor {
   readonly #view: EditorView;
+  readonly #extensions: Extension;
+  /** The text that was last run, and the edits since. */
+  #ran = Text.empty;
+  #edits = ChangeSet.empty(0);
 
-  constructor(parent: HTMLElement, run: () => void) {
-    this.#view = new EditorView({
-      parent,
-      extensions: [
-        basicSetup,
-        StreamLanguage.define(lua),
-        syntaxHighlighting(highlighting),
-        Prec.high(keymap.of([{ key: "Mod-Enter", run: () => (run(), true) }])),
-        EditorView.contentAttributes.of({ "aria-label": "Script" }),
-        mark,
-      ],
-    });
+  constructor(parent: HTMLElement, on: { run(): void; edit(): void }) {
+    this.#view = new EditorView({ parent });
+    this.#extensions = [
+      basicSetup,
+      StreamLanguage.define(lua),
+      syntaxHighlighting(highlighting),
+      Prec.high(keymap.of([{ key: "Mod-Enter", run: () => (on.run(), true) }])),
+      EditorView.contentAttributes.of({ "aria-label": "Script" }),
+      EditorView.updateListener.of(({ docChanged, changes }) => {
+        if (!docChanged) return;
+        this.#edits = this.#edits.compose(changes);
+        on.edit();
+      }),
+      mark,
+    ];
   }
 
   get source(): string {
     return this.#view.state.doc.toString();
   }
 
+  /** Starts on another script. Undo does not lead back to the one before. */
+  open(doc: string): void {
+    this.#view.setState(EditorState.create({ doc, extensions: this.#extensions }));
+    this.#view.dispatch({ effects: EditorView.scrollIntoView(0) });
+    this.rememberLines();
+  }
+
   /** Replaces the text. Undo brings the old one back. */
-  set source(insert: string) {
-    const { length } = this.#view.state.doc;
+  replace(insert: string): void {
     this.#view.dispatch({
-      changes: { from: 0, to: length, insert },
+      changes: { from: 0, to: this.#view.state.doc.length, insert },
       selection: { anchor: 0 },
       scrollIntoView: true,
-      annotations: Transaction.addToHistory.of(length > 0),
+      userEvent: "reset",
     });
+  }
+
+  /** Takes the present text as the one whose lines `goToLine` counts. */
+  rememberLines(): void {
+    this.#ran = this.#view.state.doc;
+    this.#edits = ChangeSet.empty(this.#ran.length);
+  }
+
+  /** Puts the cursor on a line, wherever edits have moved it. */
+  goToLine(line: number): void {
+    const { from } = this.#ran.line(Math.min(Math.max(line, 1), this.#ran.lines));
+    const now = this.#view.state.doc.lineAt(this.#edits.mapPos(from, 1));
+    this.#view.dispatch({ selection: { anchor: now.from } });
+    this.mark(now.number, "failed");
+    this.#view.focus();
   }
 
   /** Marks a line in a colour, and brings it into view. */

@@ -15,26 +15,42 @@ import rules from "../../../lua-tests/articles/symmetric_rules.lua";
 import transfer from "../../../lua-tests/articles/symmetric_transfer.lua";
 import endlessLoop from "./endless_loop.lua";
 
-export interface Example {
-  readonly title: string;
+/** What a reader can edit and share. */
+export interface Script {
   readonly source: string;
   readonly virtualTime: boolean;
+}
+
+/** A line of the menu. */
+export interface Entry extends Script {
+  readonly title: string;
+  /** The part of the page's address that opens it, from the `#`. */
+  readonly fragment: string;
+  /** Why it prints nothing. */
+  readonly explanation?: string;
 }
 
 /** Lines that are there for the command and its tests: directives, and where modules are found. */
 const FOR_THE_COMMAND =
   /^(-- (flags|heavy): |-- Every variable is global|package\.path = ).*\r?\n/gm;
 
-function example(title: string, file: string): Example {
+/** Links and stored edits depend on the title, so it must not change. */
+function example(title: string, file: string): Entry {
+  const fragment = `#${title.toLowerCase().replace(/\W+/g, "-")}`;
   const virtualTime = file.includes("--virtual-time");
-  return { title, source: file.replace(FOR_THE_COMMAND, ""), virtualTime };
+  return { title, fragment, source: file.replace(FOR_THE_COMMAND, ""), virtualTime };
+}
+
+function module(name: string, file: string): Entry {
+  const explanation = `This is a module, so it only defines functions. The other examples load it with require "${name}", and do not see edits made here.`;
+  return { ...example(`${name}.lua`, file), explanation };
 }
 
 function native(file: string): string {
   return file.replace('require "coro"', 'coro = require "ciranda.coro"');
 }
 
-export const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
+export const EXAMPLES: Readonly<Record<string, readonly Entry[]>> = {
   "Symmetric coroutines": [
     example("Transfers with coro.lua", transfer),
     example("Transfers with ciranda.coro", native(transfer)),
@@ -55,8 +71,5 @@ export const EXAMPLES: Readonly<Record<string, readonly Example[]>> = {
     example("A producer and consumers", producer),
     example("An endless loop", endlessLoop),
   ],
-  "The modules that they require": [
-    example("coro.lua", coro),
-    example("round_robin.lua", roundRobin),
-  ],
+  "The modules that they require": [module("coro", coro), module("round_robin", roundRobin)],
 };

@@ -11,8 +11,8 @@ export interface Turn {
   readonly index: number;
   readonly coroutine: Coroutine;
   readonly seconds: number;
-  /** Whether every task was asleep just before. */
-  readonly followsSleep: boolean;
+  /** For how many seconds every task was asleep just before, if they all were. */
+  readonly sleep: number | undefined;
   /** The line at which it gave up control. */
   line: number | undefined;
   hasOutput: boolean;
@@ -31,9 +31,10 @@ const MAX_LINE_LENGTH = 200;
 export class History {
   readonly turns: Turn[] = [];
   isFull = false;
+  isOver = false;
   readonly #coroutines = new Map<bigint, Coroutine>();
   readonly #lines: readonly string[];
-  #hasSlept = false;
+  #sleep: number | undefined;
 
   constructor(source: string) {
     this.#lines = source.split("\n");
@@ -41,19 +42,19 @@ export class History {
 
   /** The turn that is going on, if it is recorded. */
   get current(): Turn | undefined {
-    return this.isFull ? undefined : this.turns.at(-1);
+    return this.isFull || this.isOver ? undefined : this.turns.at(-1);
   }
 
   begin(identity: bigint, seconds: number): void {
     const coroutine = this.#coroutines.get(identity) ?? { lane: this.#coroutines.size };
     this.#coroutines.set(identity, coroutine);
-    const [index, followsSleep] = [this.turns.length, this.#hasSlept];
-    this.turns.push({ index, coroutine, seconds, followsSleep, line: undefined, hasOutput: false });
-    this.#hasSlept = false;
+    const [index, sleep] = [this.turns.length, this.#sleep];
+    this.turns.push({ index, coroutine, seconds, sleep, line: undefined, hasOutput: false });
+    this.#sleep = undefined;
   }
 
-  sleep(): void {
-    this.#hasSlept = true;
+  sleep(seconds: number): void {
+    this.#sleep = seconds;
   }
 
   /** A name for each lane. Those that run the same function are numbered. */

@@ -1,26 +1,41 @@
-// The page's controls: the menu, Run and Stop.
+// The page's controls. Its address says which entry of the menu is open.
 
 import { find } from "./dom";
+import { isEdited, readDraft, writeDraft } from "./drafts";
 import { Editor } from "./editor";
-import { type Example, EXAMPLES } from "./examples";
+import type { Entry, Script } from "./examples";
+import { toFragment } from "./links";
+import { Menu } from "./menu";
 import { Results } from "./results";
 import { type Ending, load, Runner } from "./runner";
 import "./style.css";
 
-const menu = find("examples", HTMLSelectElement);
 const virtualTime = find("virtual-time", HTMLInputElement);
 const runButton = find("run", HTMLButtonElement);
 const stopButton = find("stop", HTMLButtonElement);
+const resetButton = find("reset", HTMLButtonElement);
 const status = find("status", HTMLElement);
+const notice = find("notice", HTMLElement);
+const sharing = find("sharing", HTMLDialogElement);
+const link = find("link", HTMLInputElement);
 
-const editor = new Editor(find("editor", HTMLElement), () => runButton.click());
+const menu = new Menu(find("examples", HTMLSelectElement));
+const editor = new Editor(find("editor", HTMLElement), { run: () => runButton.click(), edit });
 const results = new Results(editor);
-const examples: readonly Example[] = Object.values(EXAMPLES).flat();
+let entry = menu.first;
 let runner: Runner | undefined;
 
 function show(state: "Ready" | "Running" | Ending): void {
   status.textContent = status.dataset.state = state;
   stopButton.disabled = state !== "Running";
+}
+
+function complain(error: unknown): void {
+  notice.textContent = error instanceof Error ? error.message : `${error}`;
+}
+
+function script(): Script {
+  return { source: editor.source, virtualTime: virtualTime.checked };
 }
 
 function run(): void {
@@ -29,32 +44,69 @@ function run(): void {
   runner = new Runner(source, virtualTime.checked, {
     ...results.begin(source),
     paused(ending) {
-      results.draw();
-      if (ending) show(ending);
+      if (!ending) return results.draw();
+      results.end(ending, entry.explanation);
+      show(ending);
     },
   });
   show("Running");
 }
 
-function openExample(): void {
-  const example = examples[menu.selectedIndex];
-  if (!example) return;
-  editor.source = example.source;
-  virtualTime.checked = example.virtualTime;
+function showEntry(): void {
+  menu.show(entry);
+  resetButton.disabled = !isEdited(entry);
+}
+
+function edit(): void {
+  const isStored = writeDraft(entry, script());
+  notice.textContent = isStored ? "" : "This browser did not store the edit. Use Share to keep it.";
+  showEntry();
+}
+
+function reset(): void {
+  virtualTime.checked = entry.virtualTime;
+  editor.replace(entry.source);
+  edit();
+}
+
+/** Opens an entry as the reader left it, and does not run it. */
+function open(chosen: Entry): void {
   runner?.stop();
-  results.begin(example.source);
+  entry = chosen;
+  const draft = readDraft(entry);
+  editor.open(draft.source);
+  virtualTime.checked = draft.virtualTime;
+  results.begin(draft.source);
+  notice.textContent = "";
+  showEntry();
   if (!runButton.disabled) show("Ready");
 }
 
-for (const [label, members] of Object.entries(EXAMPLES)) {
-  const group = Object.assign(document.createElement("optgroup"), { label });
-  group.append(...members.map(({ title }) => new Option(title)));
-  menu.append(group);
+async function openAddress(): Promise<void> {
+  const { hash } = location;
+  try {
+    const found = await menu.find(hash);
+    if (hash === location.hash) open(found);
+  } catch (error) {
+    if (hash !== location.hash) return;
+    open(menu.first);
+    complain(error);
+  }
 }
-menu.addEventListener("change", openExample);
+
+async function share(): Promise<void> {
+  link.value = new URL(await toFragment(script()), location.href).href;
+  sharing.showModal();
+  link.select();
+}
+
+window.addEventListener("hashchange", openAddress);
+virtualTime.addEventListener("change", edit);
 runButton.addEventListener("click", run);
 stopButton.addEventListener("click", () => runner?.stop());
-openExample();
+resetButton.addEventListener("click", reset);
+find("share", HTMLButtonElement).addEventListener("click", () => share().catch(complain));
+await openAddress();
 
 try {
   await load();

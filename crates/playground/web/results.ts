@@ -4,7 +4,7 @@ import { find, turnAt } from "./dom";
 import type { Editor } from "./editor";
 import { colour, History, type Turn } from "./history";
 import { Output } from "./output";
-import type { Listener } from "./runner";
+import type { Ending, Listener } from "./runner";
 import { formatSeconds, Timeline } from "./timeline";
 
 const STEPS: Readonly<Record<string, number>> = { ArrowLeft: -1, ArrowRight: 1 };
@@ -15,18 +15,25 @@ export class Results {
   readonly #timeline: Timeline;
   readonly #editor: Editor;
   #source = "";
+  #pointer = "";
   #history = new History("");
   #chosen: Turn | undefined;
   #isTimelineStale = false;
 
   constructor(editor: Editor) {
     const [output, timeline] = [find("output", HTMLElement), find("timeline", HTMLElement)];
-    this.#output = new Output(output);
+    this.#output = new Output(output, (line) => editor.goToLine(line));
     this.#timeline = new Timeline(timeline);
     this.#editor = editor;
 
     for (const pane of [output, timeline]) {
-      pane.addEventListener("pointerover", (event) => this.#choose(turnAt(event)));
+      pane.addEventListener("pointerdown", (event) => this.#choose(turnAt(event)));
+      pane.addEventListener("pointermove", (event) => {
+        // A pointer that stands still chooses nothing, whatever scrolls under it.
+        const pointer = `${event.clientX} ${event.clientY}`;
+        if (pointer !== this.#pointer) this.#choose(turnAt(event));
+        this.#pointer = pointer;
+      });
     }
     timeline.addEventListener("keydown", (event) => {
       const step = STEPS[event.key];
@@ -43,6 +50,7 @@ export class Results {
     [this.#source, this.#history, this.#chosen] = [source, history, undefined];
     this.#output.clear();
     this.#editor.unmark();
+    this.#editor.rememberLines();
     this.#drawTimeline();
     return {
       output: (bytes) => {
@@ -65,16 +73,26 @@ export class Results {
       reached: (line) => {
         if (history.current) history.current.line = line;
       },
-      idle: () => history.sleep(),
+      slept: (seconds) => history.sleep(seconds),
       timelineFull: () => {
         history.isFull = this.#isTimelineStale = true;
+      },
+      closing: () => {
+        history.isOver = true;
       },
     };
   }
 
   draw(): void {
-    this.#output.draw();
     if (this.#isTimelineStale) this.#drawTimeline();
+    this.#output.draw();
+  }
+
+  /** Draws the end of a run. `explanation` is for one that printed nothing. */
+  end(ending: Ending, explanation = "The script printed nothing."): void {
+    if (ending === "Finished" && this.#output.isEmpty) this.#output.report("note", explanation);
+    this.draw();
+    if (ending === "Failed") this.#output.revealError();
   }
 
   #drawTimeline(): void {
@@ -104,7 +122,7 @@ export class Results {
     const { turns, isFull } = this.#history;
     if (this.#chosen) {
       const { index, coroutine, seconds, line } = this.#chosen;
-      const time = turns.some((turn) => turn.followsSleep) ? `, at ${formatSeconds(seconds)}` : "";
+      const time = turns.some((turn) => turn.sleep) ? `, at ${formatSeconds(seconds)}` : "";
       const name = this.#history.names()[coroutine.lane];
       return `Turn ${index + 1} of ${turns.length}${time}: ${name}${line ? `, up to line ${line}` : ""}`;
     }

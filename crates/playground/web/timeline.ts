@@ -10,12 +10,15 @@ const LANE_HEIGHT = 32;
 const BAR_HEIGHT = 18;
 const AXIS_HEIGHT = 20;
 const NAMES_WIDTH = 132;
-const SLEEP_WIDTH = 48;
+const SLEEP_WIDTH = 56;
 const MARGIN = 16;
 const TURN_WIDTH = { least: 16, most: 96 };
 
 export function formatSeconds(seconds: number): string {
-  return `${Number(seconds.toFixed(2))} s`;
+  const rounded = Number(seconds.toPrecision(3));
+  if (rounded === 0 || rounded >= 1) return `${Number(seconds.toFixed(2))} s`;
+  const [count, unit] = rounded < 1e-3 ? [rounded * 1e6, "µs"] : [rounded * 1e3, "ms"];
+  return `${Number(count.toPrecision(3))} ${unit}`;
 }
 
 function middle(lane: number): number {
@@ -46,17 +49,17 @@ function handOver(from: Turn, to: Turn, x: number, width: number): string {
   return `M${x - reach} ${start}C${x + reach / 2} ${start} ${x - reach / 2} ${end} ${x + reach} ${end}`;
 }
 
-function drawSleep(until: number, x: number, height: number): SVGElement {
+function drawSleep(seconds: number, x: number, height: number): SVGElement {
   return svg(
     "g",
     { class: "sleep" },
     svg("rect", { x: x + 2, y: 0, width: SLEEP_WIDTH - 4, height, rx: 5 }),
-    svg("text", { x: x + SLEEP_WIDTH / 2, y: AXIS_HEIGHT - 5 }, formatSeconds(until)),
+    svg("text", { x: x + SLEEP_WIDTH / 2, y: AXIS_HEIGHT - 5 }, formatSeconds(seconds)),
   );
 }
 
 function drawChart(turns: readonly Turn[], lanes: number, room: number): SVGElement {
-  const sleeps = turns.filter((turn) => turn.followsSleep).length;
+  const sleeps = turns.filter((turn) => turn.sleep !== undefined).length;
   const share = Math.floor((room - sleeps * SLEEP_WIDTH) / turns.length);
   const width = Math.min(Math.max(share, TURN_WIDTH.least), TURN_WIDTH.most);
   const height = AXIS_HEIGHT + lanes * LANE_HEIGHT;
@@ -65,8 +68,8 @@ function drawChart(turns: readonly Turn[], lanes: number, room: number): SVGElem
   let [x, curves] = [0, ""];
   for (const turn of turns) {
     const previous = turns[turn.index - 1];
-    if (turn.followsSleep) {
-      shapes.push(drawSleep(turn.seconds, x, height));
+    if (turn.sleep !== undefined) {
+      shapes.push(drawSleep(turn.sleep, x, height));
       x += SLEEP_WIDTH;
     } else if (previous) {
       curves += handOver(previous, turn, x, width);
