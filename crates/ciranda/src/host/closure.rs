@@ -20,6 +20,7 @@ use crate::{Cx, HostReturn, Result};
 /// `R` is a [`HostReturn`]. `Parameters` is always inferred.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a host function",
+    label = "a parameter or the result is not as the notes say",
     note = "write `|cx: &mut Cx, a: A, b: B| Ok(results)`, with the type of every parameter",
     note = "a parameter is `FromLua`, `&str`, `&[u8]` or a reference to a class; the results are `IntoLuaMulti`"
 )]
@@ -44,6 +45,7 @@ pub trait HostFn<Parameters>: 'static {
 /// As [`HostFn`], for an `FnMut`, which may also borrow.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a host function",
+    label = "a parameter or the result is not as the notes say",
     note = "write `|cx: &mut Cx, a: A, b: B| Ok(results)`, with the type of every parameter"
 )]
 pub trait HostFnMut<Parameters> {
