@@ -147,7 +147,8 @@ unsafe impl Compiler for Jit {
         let name = match request.pc {
             _ if !self.reporter.is_wanted() => String::new(),
             Pc(0) => format!("the function at {}", request.proto.place_defined()),
-            pc => format!("the loop at {}", request.proto.place(pc)),
+            pc if request.is_loop => format!("the loop at {}", request.proto.place(pc)),
+            Pc(next) => format!("what follows the call at {}", request.proto.place(Pc(next - 1))),
         };
         self.try_compile(vm, request, name.clone()).map_err(|(refusal, reason)| {
             self.reporter.say(|| format!("left {name} to the interpreter: {reason}"));

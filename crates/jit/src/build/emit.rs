@@ -129,7 +129,7 @@ impl Builder<'_, '_> {
         Some(match (op, second) {
             (Op::Not, _) if inner.op == Op::Not => inner.inputs[0],
             (
-                Op::Add | Op::Xor | Op::ShiftLeft | Op::ShiftRight | Op::ShiftRightSigned,
+                Op::Add | Op::Or | Op::Xor | Op::ShiftLeft | Op::ShiftRight | Op::ShiftRightSigned,
                 Some(0),
             ) => first,
             (Op::Multiply | Op::Divide, Some(1)) => first,

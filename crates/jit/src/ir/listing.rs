@@ -46,8 +46,8 @@ impl Display for Graph {
                     Op::Allocate(bytes, _) => format!("Allocate({bytes})"),
                     _ => format!("{op:?}"),
                 };
-                let has_result = op.effect() != Effect::Acts
-                    || matches!(op, Op::Allocate(..) | Op::Change(_) | Op::Run(_) | Op::Call);
+                let has_result =
+                    op.effect() != Effect::Acts || op.is_call() || matches!(op, Op::Allocate(..));
                 let result = if has_result { format!("v{} = ", node.0) } else { String::new() };
                 let exit = op
                     .exit()

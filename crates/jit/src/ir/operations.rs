@@ -148,6 +148,8 @@ operations! {
     Payload [Any] -> Word, Reads;
     /// Calls the unit at an address, with a frame and its first register.
     Call [Word] -> Word, Acts;
+    /// Calls the continuation of a frame of the running thread, and those of its callers in turn.
+    Continue [Word] -> Word, Acts;
     /// Returns its input if that says that native frames are being dropped.
     Unwind [Word] -> Word, Acts;
 }
@@ -165,7 +167,15 @@ impl Op {
 
     /// Whether it always calls something.
     pub fn is_call(self) -> bool {
-        matches!(self, Op::FloatHelper(_) | Op::Query(_) | Op::Change(_) | Op::Run(_) | Op::Call)
+        matches!(
+            self,
+            Op::FloatHelper(_)
+                | Op::Query(_)
+                | Op::Change(_)
+                | Op::Run(_)
+                | Op::Call
+                | Op::Continue
+        )
     }
 
     /// The exit that it may take.

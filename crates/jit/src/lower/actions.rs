@@ -2,10 +2,10 @@
 
 use ciranda_vm::tier::{ExitKind, Helper, Tag, layout};
 
-use super::Lowering;
 use super::cold::{ColdPath, Stored};
 use super::jumps::Moves;
 use super::values::{fixed, in_vm};
+use super::{Lowering, StubKind};
 use crate::ir::{ExitId, Node, Op, Width};
 use crate::machine::{Address, Condition, Label, Machine, Operand, Reg};
 
@@ -56,8 +56,16 @@ impl<M: Machine> Lowering<'_, M> {
             (Op::CheckRoom(exit), _) => self.check_room(exit),
             (Op::Change(helper) | Op::Run(helper), _) => self.call_helper(node, helper),
             (Op::Call, &[entry, frame, base]) => self.call_unit(node, entry, [frame, base]),
+            (Op::Continue, &[frame]) => {
+                let frame = self.source(frame);
+                self.vacate(M::ALLOCATABLE);
+                self.make_move(Operand::Reg(M::ARGUMENTS[0]), frame);
+                self.call_stub(StubKind::Continue, &[]);
+                self.define(node, M::RESULTS[0]);
+            }
             (Op::Unwind, &[status]) => {
-                let (status, unwinding) = (self.word(status), self.unwinding());
+                let status = self.word(status);
+                let unwinding = self.unwinding(status);
                 self.machine.compare(status, Operand::Constant(0));
                 self.machine.jump_if(Condition::Less, unwinding);
             }

@@ -1,11 +1,11 @@
 //! The places where code may exit. None has code for its values: a table says where they are.
 
-use ciranda_vm::tier::{Location, UNWIND};
+use ciranda_vm::tier::Location;
 
 use super::jumps::Source;
 use super::{Lowering, StubKind, stubs};
 use crate::ir::ExitId;
-use crate::machine::{Label, Machine, Operand};
+use crate::machine::{Label, Machine, Operand, Reg};
 
 /// A location from this number on is an index into the constants.
 const FIRST_CONSTANT: u16 = 1 << 15;
@@ -46,7 +46,7 @@ pub(super) struct Exits {
     last_points: Vec<Option<u16>>,
     /// By point.
     labels: Vec<Label>,
-    unwinding: Option<Label>,
+    unwinding: Vec<(Reg, Label)>,
 }
 
 impl<M: Machine> Lowering<'_, M> {
@@ -85,9 +85,14 @@ impl<M: Machine> Lowering<'_, M> {
         *labels.push_mut(self.machine.code().label())
     }
 
-    /// Where to jump to return [`UNWIND`].
-    pub(super) fn unwinding(&mut self) -> Label {
-        *self.exits.unwinding.get_or_insert_with(|| self.machine.code().label())
+    /// Where to jump to return the status in a register.
+    pub(super) fn unwinding(&mut self, status: Reg) -> Label {
+        let known = self.exits.unwinding.iter().find(|it| it.0 == status).copied();
+        known
+            .unwrap_or_else(|| {
+                *self.exits.unwinding.push_mut((status, self.machine.code().label()))
+            })
+            .1
     }
 
     pub(super) fn lower_exits(&mut self) {
@@ -102,9 +107,9 @@ impl<M: Machine> Lowering<'_, M> {
             [Operand::Reg(M::SCRATCH), Operand::Constant(self.surroundings.unit.into())];
         self.call_stub(StubKind::Exit, &arguments.map(Source::Operand));
         self.return_result();
-        if let Some(label) = self.exits.unwinding {
+        for (status, label) in std::mem::take(&mut self.exits.unwinding) {
             self.bind(label);
-            self.machine.constant(M::RESULTS[0], UNWIND);
+            self.machine.copy(M::RESULTS[0], status);
             self.return_result();
         }
     }

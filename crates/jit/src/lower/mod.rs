@@ -6,6 +6,7 @@
 mod actions;
 mod cold;
 mod conditions;
+mod continuing;
 mod exits;
 mod flow;
 mod jumps;

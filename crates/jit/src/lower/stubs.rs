@@ -14,6 +14,8 @@ pub enum StubKind {
     Enter,
     /// A unit that has its function interpreted.
     Interpret,
+    /// Does [`crate::ir::Op::Continue`], for the frame that is its first argument.
+    Continue,
     /// Saves every register, takes an exit, and returns what the unit must. It and the rest find
     /// their arguments in the first words of their caller's native frame.
     Exit,
@@ -68,9 +70,9 @@ pub(super) fn call_helper<M: Machine>(machine: &mut M, helper: Helper, lends_fue
 }
 
 impl StubKind {
-    pub const ALL: [StubKind; 7] = {
+    pub const ALL: [StubKind; 8] = {
         use StubKind::*;
-        [Enter, Interpret, Exit, Refuel, Allocate, SlotBarrier, ObjectBarrier]
+        [Enter, Interpret, Continue, Exit, Refuel, Allocate, SlotBarrier, ObjectBarrier]
     };
 
     /// This stub's code, for the VM at the address `vm`.
@@ -78,6 +80,7 @@ impl StubKind {
         let saved = match self {
             StubKind::Enter => M::KEPT | M::VM | M::FRAME | M::BASE | M::FUEL,
             StubKind::Interpret => RegSet::NONE,
+            StubKind::Continue => RegSet::from(M::FRAME) | M::BASE,
             StubKind::Exit => M::ALLOCATABLE,
             _ => M::ALLOCATABLE - M::KEPT,
         };
@@ -111,6 +114,7 @@ impl StubKind {
                 machine.copy(second, M::FRAME);
                 return call_helper(machine, Helper::Interpret, true);
             }
+            StubKind::Continue => return super::continuing::lower(machine),
             StubKind::Exit => {
                 machine.copy(fourth, M::FRAME);
                 machine.set_address(fifth, M::frame_word(0));

@@ -102,7 +102,6 @@ pub trait Machine: Default {
     fn copy(&mut self, dst: Reg, src: Reg);
     fn constant(&mut self, dst: Reg, bits: i64);
     fn load(&mut self, width: Width, dst: Reg, from: Address);
-    /// Stores a register or a constant.
     fn store(&mut self, width: Width, src: Operand, to: Address);
 
     /// One of the IR's operations on two words.

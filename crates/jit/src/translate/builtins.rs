@@ -27,11 +27,8 @@ impl Builder<'_, '_> {
         self.gains(1.0);
         let result = match (builtin, &arguments[..]) {
             (Builtin::Pcall, _) => return self.protected_call(call),
-            (Builtin::Resume | Builtin::Yield, _) => {
-                // A yield drops the native frames, and the interpreter does the rest of the turn.
-                self.gains(if builtin == Builtin::Yield { -40.0 } else { -6.0 });
-                return self.interpret_in_place();
-            }
+            (Builtin::Resume, _) => return self.resume(call),
+            (Builtin::Yield, _) => return self.yield_values(call),
             (Builtin::Type, &[value, ..]) => self.type_name(value),
             (Builtin::Ipairs, &[table, ..]) if is_table => {
                 return self.iterator_for(call, builtin, table);

@@ -159,6 +159,9 @@ impl Builder<'_, '_> {
             self.activation().function.instruction(self.pc()),
             Instruction::ForInCall { .. }
         );
+        if let [(native, Builtin::Wrapped)] = builtins[..] {
+            return self.resume_wrapped(call, native.bits());
+        }
         if is_iterator && self.peek_types(callee) == Tag::Native.into()
             || builtins.iter().any(|it| it.1 == Builtin::Wrapped)
         {
@@ -281,6 +284,26 @@ impl Builder<'_, '_> {
 
     /// Makes a call that may do anything, with the frames written and the innermost one at `pc`.
     fn make_call(&mut self, pc: Option<Pc>, op: Op, inputs: &[Node]) -> Node {
+        self.write_positions(pc);
+        let status = self.act(op, inputs);
+        self.finish_waiting(status);
+        status
+    }
+
+    /// Goes on after a call that has returned `status`, unless native frames are being dropped.
+    pub(super) fn finish_waiting(&mut self, status: Node) {
+        self.act(Op::Unwind, &[status]);
+        self.forget_after_call();
+        self.add_to_depth(-self.catchers());
+    }
+
+    /// The number of inlined `pcall`s.
+    pub(super) fn catchers(&self) -> i64 {
+        self.state.frames.iter().filter(|frame| frame.proto.is_none()).count() as i64
+    }
+
+    /// Completes the frames, which are written, with the innermost one at `pc`.
+    pub(super) fn write_positions(&mut self, pc: Option<Pc>) {
         let frames = self.state.frames.clone();
         for (index, frame) in frames.iter().enumerate() {
             let pc = pc.filter(|_| index + 1 == frames.len()).unwrap_or(frame.pc);
@@ -290,17 +313,11 @@ impl Builder<'_, '_> {
                 &[self.frame, ip],
             );
         }
-        let catchers = frames.iter().filter(|frame| frame.proto.is_none()).count() as i64;
-        self.add_to_depth(catchers);
-        let status = self.act(op, inputs);
-        self.act(Op::Unwind, &[status]);
-        self.forget_after_call();
-        self.add_to_depth(-catchers);
-        status
+        self.add_to_depth(self.catchers());
     }
 
     /// Counts the inlined `pcall`s in the thread's depth, for as long as their frames can be seen.
-    fn add_to_depth(&mut self, catchers: i64) {
+    pub(super) fn add_to_depth(&mut self, catchers: i64) {
         if catchers != 0 {
             let thread = self.load_from_vm(layout::THREAD);
             let depth = self.load_afresh(Width::Half, thread, layout::DEPTH);
@@ -379,7 +396,8 @@ impl Builder<'_, '_> {
             self.act(Op::Store(Width::Word, layout::TOP), &[thread, top]);
         }
         let frame = self.frame_address(self.state.frames.len() - 1);
-        let reached = self.make_call(Some(pc), Op::Run(Helper::Instruction), &[frame]);
+        let inputs = [frame, self.word(pc.0.into())];
+        let reached = self.make_call(Some(pc), Op::Run(Helper::Instruction), &inputs);
 
         // The handlers of these two may do the next instruction as well.
         let next = Pc(pc.0 + 1);

@@ -286,10 +286,8 @@ impl Builder<'_, '_> {
         let thread = self.load_from_vm(layout::THREAD);
         let depths = [layout::DEPTH, layout::INHERITED_DEPTH]
             .map(|offset| self.load_afresh(Width::Half, thread, offset));
-        let catchers =
-            self.state.frames.iter().filter(|frame| frame.proto.is_none()).count() as i64;
         let depth = self.pure(Op::Add, &depths);
-        let has_room = self.with(Op::Below, depth, i64::from(MAX_NATIVE_DEPTH) - catchers);
+        let has_room = self.with(Op::Below, depth, i64::from(MAX_NATIVE_DEPTH) - self.catchers());
         self.guard(has_room)?;
 
         self.state.frames.last_mut().expect("there is a caller").pc = Pc(self.pc().0 + 1);

@@ -8,6 +8,7 @@ mod builtins;
 mod calls;
 mod compare;
 mod construct;
+mod coroutines;
 mod get;
 mod inline;
 mod iteration;
@@ -72,12 +73,11 @@ impl Builder<'_, '_> {
         let Request { proto, pc, closure, .. } = self.request;
         let function = self.function(proto);
         let start = function.place(pc);
-        let end = if pc == Pc(0) {
-            Some(function.order.len())
-        } else {
-            function.loops[start].as_ref().map(|it| it.end)
+        let region = match &function.loops[start] {
+            Some(found) if pc != Pc(0) => start..found.end,
+            _ => 0..function.order.len(),
         };
-        let region = end.filter(|_| function.captures.is_regular).map(|end| start..end);
+        let region = Some(region).filter(|_| function.captures.is_regular);
         let region = region.ok_or((Refusal::Unsuitable, "its code is irregular"))?;
         let own_size = function.size_of(region.clone());
         if own_size > MOST_INSTRUCTIONS {
@@ -117,7 +117,16 @@ impl Builder<'_, '_> {
         }
         let state = self.state.clone();
         self.activation_mut().pending[start].push(state);
-        self.translate_places(region);
+        // A continuation finishes the turn of each loop that it is in, before that loop starts.
+        let mut place = start;
+        for (first, found) in function.loops[..start].iter().enumerate().skip(region.start).rev() {
+            if let Some(found) = found.as_ref().filter(|it| it.end > start) {
+                self.translate_places(place..found.end);
+                self.translate_loop(first..found.end);
+                place = found.end;
+            }
+        }
+        self.translate_places(place..region.end);
 
         let (frames, slots) = (self.frames_needed, self.slots_needed);
         self.graph[room].kind = ExitKind::Room { frames, slots };

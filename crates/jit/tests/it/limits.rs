@@ -17,6 +17,8 @@ const BUSY: &str = "
     local function sum(...) local total = 0 for _, n in ipairs { ... } do total = total + n end return total end
     local function depth(n) if n == 0 then return 0 end return 1 + depth(n - 1) end
     local next_id = coroutine.wrap(function() for id = 1, math.huge do coroutine.yield(id) end end)
+    local function walk(n) if n > 0 then walk(n - 1); coroutine.yield(n); walk(n - 1) end end
+    local function once(n) return n + coroutine.yield(n, n) end
     steps = 0
     while true do
       local shape = setmetatable({ side = steps % 7 }, Shape)
@@ -24,6 +26,9 @@ const BUSY: &str = "
       for _, value in pairs(shape) do steps = steps + sum(value, shape:area()) % 2 end
       steps = steps + depth(5) + #('n' .. next_id())
       pcall(function() steps = steps + 1; assert(steps % 64 > 0) end)
+      for n in coroutine.wrap(function() walk(2) end) do steps = steps + n end
+      local thread = coroutine.create(once)
+      steps = steps + select('#', coroutine.resume(thread, 1)) + select(2, coroutine.resume(thread, 2))
       for i = 1, 3 do steps = steps + math.max(i, 2) end
     end";
 

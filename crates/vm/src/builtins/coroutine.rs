@@ -25,7 +25,7 @@ static WRAP: Native = Native::new("wrap", wrap);
 pub(crate) static WRAPPED: Native = Native::new("wrapped", wrapped)
     .builtin(Builtin::Wrapped)
     .with_form(&FrameForm::of(&[Resumption::new(Then::WRAP_RETURN, 0).at_most(0)]));
-pub(crate) static YIELD: Native = Native::new("yield", |call| call.yield_from(1, Then::RETURN))
+pub(crate) static YIELD: Native = Native::new("yield", yield_values)
     .builtin(Builtin::Yield)
     .with_form(&FrameForm::of(&[Resumption::new(Then::RETURN, 0).at_most(0)]));
 static IS_YIELDABLE: Native = Native::new("isyieldable", is_yieldable);
@@ -56,7 +56,19 @@ fn wrap(call: &mut Call) -> Result<Step> {
     call.ret1(function)
 }
 
+/// Gives back the fuel for a step of a native function. A switch costs none in the interpreter, and
+/// whether that can do it depends on the collector.
+fn make_step_free(call: &mut Call) {
+    call.fuel += 1;
+}
+
+fn yield_values(call: &mut Call) -> Result<Step> {
+    make_step_free(call);
+    call.yield_from(1, Then::RETURN)
+}
+
 fn resume(call: &mut Call) -> Result<Step> {
+    make_step_free(call);
     if call.step() != 0 {
         return return_with_status(call);
     }
@@ -97,6 +109,7 @@ fn abort(call: &mut Call) -> Result<Step> {
 
 /// The function that `wrap` returns. An error closes its coroutine and goes on in the caller.
 fn wrapped(call: &mut Call) -> Result<Step> {
+    make_step_free(call);
     let coroutine =
         call.upvalue(0).as_thread().ok_or_else(|| Error::message("coroutine expected"))?;
     if call.step() == 0 {

@@ -76,7 +76,7 @@ impl Ip {
     }
 
     #[inline(always)]
-    pub(super) fn previous(self) -> Ip {
+    pub(crate) fn previous(self) -> Ip {
         Ip(self.0.wrapping_sub(1))
     }
 

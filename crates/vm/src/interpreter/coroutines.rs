@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use super::calls::{Arguments, LuaCall};
-use super::dispatch::{Cpu, Dispatch, Exit, Handler, Next};
+use super::dispatch::{BurningFuel, Cpu, Exit, Handler, Next};
 use super::host::YieldToHost;
 use super::natives::CallNative;
 use super::operand::{A, Source};
@@ -166,7 +166,7 @@ fn start_body(vm: &mut Vm, first: Slot, count: usize) -> Exit {
     let (thread, body) = (vm.thread, vm.thread.stack.get());
     body.add(1).copy_from(first, count);
     let call = LuaCall::plan(thread, body.get(), body, count).expect("the resumer has planned it");
-    call.enter::<Dispatch>(vm, thread.frame_at(0), body, FrameInfoWord::new(Results::FINISH))
+    call.enter::<BurningFuel>(vm, thread.frame_at(0), body, FrameInfoWord::new(Results::FINISH))
 }
 
 /// Whether a call instruction is waiting for the native `frame`, with room for `count` results.
@@ -254,11 +254,18 @@ fn leave_native_frames(vm: &mut Vm, frame: Frame) -> Exit {
 /// The body of the running thread, in `frame`, returns the `count` values from `first`.
 #[inline(never)]
 pub(super) fn finish(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
-    let thread = vm.thread;
-    let Some(resumer) = (!thread.is_root()).then(|| Resumer::of(vm, count)).flatten() else {
-        return leave_slowly(vm, frame, first, count);
-    };
-    let frame = resumer.receive(vm, first, count);
+    match try_finish(vm, first, count) {
+        Some(frame) => Cpu::resume(vm, frame),
+        None => leave_slowly(vm, frame, first, count),
+    }
+}
+
+/// Ends the running thread with these values, and returns the frame of its resumer that goes on.
+/// `None` if the machine has to do that.
+#[inline(always)]
+pub(crate) fn try_finish(vm: &mut Vm, first: Slot, count: usize) -> Option<Frame> {
+    let thread = Some(vm.thread).filter(|it| !it.is_root())?;
+    let frame = Resumer::of(vm, count)?.receive(vm, first, count);
     vm.finish_thread(thread);
-    Cpu::resume(vm, frame)
+    Some(frame)
 }

@@ -46,6 +46,7 @@ pub(crate) use code::{Code, Ip};
 pub(crate) use compare::LONGEST_FREE_COMPARISON;
 pub(crate) use compiled::run_instruction;
 pub(crate) use construct::Sample;
+pub(crate) use coroutines::try_finish;
 pub use direct::DirectCall;
 pub(crate) use dispatch::{Exit, run};
 pub(crate) use feedback::inputs;
@@ -53,7 +54,7 @@ pub(crate) use host::{try_call, try_resume};
 pub(crate) use intercept::{Intercept, Reasons};
 pub(crate) use loops::cursor_of;
 pub(crate) use natives::{conclude_in_driver, start_native};
-pub(crate) use returns::deliver;
+pub(crate) use returns::{deliver, leave};
 
 /// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.
 #[inline(always)]

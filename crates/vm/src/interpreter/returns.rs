@@ -95,7 +95,7 @@ pub(crate) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slo
 
 /// Pops `frame`, the running thread's top one, which returns the `count` values from `first`.
 #[inline(never)]
-pub(super) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
+pub(crate) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
     let results = frame.results();
     if !results.is_plain() {
         return leave_for_machine(vm, frame, first, count);

@@ -77,10 +77,9 @@ impl Vm {
             step => {
                 thread.end_request(frame);
                 if step == Then::RETURN.step {
-                    Ok(Step::returning(top.since(frame.request_slot())))
-                } else {
-                    self.code_of(frame.native())(Call::of(self))
+                    return Ok(Step::returning(top.since(frame.request_slot())));
                 }
+                self.code_of(frame.native())(Call::of(self))
             }
         };
         self.charge(1);

@@ -198,8 +198,13 @@ impl Deref for Frame {
 
 impl Frame {
     #[inline(always)]
-    pub(crate) fn at(record: *mut FrameRecord) -> Frame {
+    pub(crate) const fn at(record: *mut FrameRecord) -> Frame {
         Frame(record)
+    }
+
+    #[inline(always)]
+    pub(crate) fn address(self) -> u64 {
+        self.0.expose_provenance() as u64
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ mod userdata;
 
 pub(crate) use frame::{Frame, FrameFlags, FrameInfoWord, FrameRecord, Results};
 pub use function::Function;
-pub(crate) use function::{Closure, ClosureObject, NativeClosure};
+pub(crate) use function::{Closure, ClosureObject, NativeClosure, NativeClosureObject};
 pub(crate) use proto::{Proto, ProtoObject};
 pub use string::Str;
 pub(crate) use string::{MAX_SHORT_LENGTH, StrFlags, StrObject, Strings};

@@ -94,7 +94,7 @@ pub(crate) struct Rare {
 pub struct ThreadObject {
     pub(crate) header: Header,
     /// The position of the highest `<close>` variable, or 0.
-    top_closable: Cell<u32>,
+    pub(crate) top_closable: Cell<u32>,
     pub(crate) stack: Cell<Slot>,
     pub(crate) top: Cell<Slot>,
     pub(crate) stack_end: Cell<Slot>,

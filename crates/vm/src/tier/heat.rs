@@ -100,7 +100,8 @@ impl Vm {
         let profile = code.profile.get_or_init(|| Box::new(Profile::new(&proto.portable)));
         self.tier.warm.push(proto);
         self.tier.profile_bytes += bytes;
-        profile.entries.iter().for_each(|entry| code.add_intercept(entry.pc, Reasons::HEAT));
+        let counted = profile.entries.iter().filter(|entry| !entry.is_continuation);
+        counted.for_each(|entry| code.add_intercept(entry.pc, Reasons::HEAT));
         Some(())
     }
 
@@ -142,7 +143,7 @@ impl Vm {
         let mut seen = profile.samplers[pc.0 as usize].observed.borrow_mut();
         let mut observer = Observer { vm: self, frame, seen: &mut seen, callee: None };
         observer.observe(*frame.closure().proto.instruction(pc));
-        if profile.entry_at(pc).is_some() {
+        if profile.entry_at(pc).is_some_and(|entry| !entry.is_continuation) {
             observer.registers();
         }
         profile.has_new_objects.set(true);
@@ -203,14 +204,17 @@ impl Vm {
     fn waits_for_outer(&self, profile: &Profile, inner: &EntryPoint) -> bool {
         let encloses = |outer: &&EntryPoint| {
             outer.pc != inner.pc
+                && !outer.is_continuation
                 && outer.extent.contains(inner.extent.start())
                 && outer.extent.contains(inner.extent.end())
                 && outer.attempts.get() == 0
                 && outer.heat.get() >= inner.heat.get().div_ceil(LONGEST_INNER_LOOP)
         };
         let outer = profile.entries.iter().filter(encloses).min_by_key(|it| *it.extent.start());
-        let may_wait =
-            !self.tier.is_eager && inner.attempts.get() == 0 && !inner.has_waited.replace(true);
+        let may_wait = !self.tier.is_eager
+            && !inner.is_continuation
+            && inner.attempts.get() == 0
+            && !inner.has_waited.replace(true);
         let Some(outer) = outer.filter(|_| may_wait) else { return false };
         outer.heat.set(u32::MAX);
         outer.has_waited.set(true);
@@ -233,6 +237,7 @@ impl Vm {
         let request = Request {
             proto: ProtoRef(proto),
             pc,
+            is_loop: pc != Pc(0) && !entry.is_continuation,
             closure: (!proto.has_many_closures()).then(|| Known::of(closure)),
             unit: self.heap.units.next_id,
             caution: entry.caution.get(),

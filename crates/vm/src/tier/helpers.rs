@@ -6,6 +6,7 @@
 
 use std::ptr;
 
+use ciranda_bytecode::Pc;
 use ciranda_number::ArithOp;
 
 use super::exits::ExitCall;
@@ -17,7 +18,7 @@ use crate::object::{Frame, Results};
 use crate::operations::ChainEnd;
 use crate::table::{Cursor, KeyOrigin, ShapeId};
 use crate::value::Slot;
-use crate::{Builtin, Event, Str, Table, Value, Vm};
+use crate::{Builtin, Event, Str, Table, Thread, Value, Vm};
 
 /// What a helper returns, as a number or as a tag, when it declines.
 pub const DECLINED: i64 = Tag::DeadKey as i64;
@@ -67,6 +68,7 @@ words! {
     usize: |word| word as usize,
     Object: |word| Gc::new(ptr::with_exposed_provenance_mut(word as usize)),
     Table: |word| Table(Object::of(word).cast()),
+    Thread: |word| Thread(Object::of(word).cast()),
     Str: |word| Str(Object::of(word).cast()),
     Slot: |word| Slot::at(ptr::with_exposed_provenance_mut::<Value>(word as usize)),
     Frame: |word| Frame::at(ptr::with_exposed_provenance_mut(word as usize)),
@@ -141,14 +143,24 @@ helpers! {
     Interpret(vm, frame: Frame) -> i64 {
         vm.catching_panics(|vm| vm.interpret_call(frame))
     }
-    /// `(frame)`: has the interpreter do the instruction that the frame is at. Returns the position
+    /// `(frame, pc)`: has the interpreter do the instruction that the frame is at. Returns the position
     /// of the next, or [`super::UNWIND`].
-    Instruction(vm, frame: Frame) -> i64 {
-        vm.catching_panics(|vm| vm.interpret_instruction(frame))
+    Instruction(vm, frame: Frame, pc: u64) -> i64 {
+        vm.catching_panics(|vm| vm.interpret_instruction(frame, Pc(pc as u32)))
     }
     /// `(frame, function, count, results)`: calls a native function, as a unit would return.
     CallNative(vm, frame: Frame, function: Slot, count: usize, results: u64) -> i64 {
         vm.catching_panics(|vm| vm.call_native(frame, function, count, Results(results as u16)))
+    }
+    /// `(status, epoch, frame, function, results)`: goes on with a resume whose coroutine has not
+    /// simply yielded. Returns as a unit would.
+    FinishResuming(vm, status: i64, epoch: u64, frame: Frame, function: Slot, results: u64) -> i64 {
+        vm.catching_panics(|vm| vm.finish_resuming((status, epoch), frame, function, Results(results as u16)))
+    }
+    /// `(coroutine, first, count)`: gives a fresh coroutine the frame of its body, with these
+    /// arguments. Returns that, or 0.
+    StartBody(_, coroutine: Thread, first: Slot, count: usize) -> u64 {
+        super::switching::push_body(coroutine, first, count).map_or(0, Frame::address)
     }
     /// Starts a new slice of fuel, unless the driver has something to do.
     Refuel(vm) -> i64 {

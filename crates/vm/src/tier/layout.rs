@@ -10,8 +10,9 @@ use ciranda_bytecode::{Count, Reg};
 use super::{TableLayout, Tag};
 use crate::heap::{Colour, Header};
 use crate::object::{
-    Closure, ClosureObject, FrameFlags, FrameInfoWord, FrameRecord, ProtoObject, Results,
-    StrObject, ThreadObject, Upvalue, UpvalueObject, UserdataObject,
+    Closure, ClosureObject, FrameFlags, FrameInfoWord, FrameRecord, NativeClosureObject,
+    ProtoObject, Results, StrObject, ThreadFlags, ThreadObject, ThreadState, Upvalue,
+    UpvalueObject, UserdataObject,
 };
 use crate::table::{Layout, ShapeId, TableFlags, TableObject};
 use crate::{Event, Then, Value, Vm};
@@ -32,12 +33,21 @@ offsets! {
     STACK_FLOOR: Vm => entry.running.stack_floor,
     ALLOCATED: Vm => tier.allocated,
     TYPE_NAMES: Vm => tier.type_names,
+    SLOW_SWITCH_FLAGS: Vm => slow_switch_flags,
+    EPOCH: Vm => heap.units.epoch,
+    ENTERED: Vm => entry.running.entered,
+    CONTINUATIONS: Vm => heap.units.continuations,
 
     TOP: ThreadObject => top,
     STACK_END: ThreadObject => stack_end,
     FRAMES_END: ThreadObject => frames_end,
     DEPTH: ThreadObject => depth,
     INHERITED_DEPTH: ThreadObject => inherited_depth,
+    TOP_FRAME: ThreadObject => frame,
+    LINK: ThreadObject => link,
+    YIELD_BARRIERS: ThreadObject => yield_barriers,
+    FIRST_OPEN: ThreadObject => first_open,
+    TOP_CLOSABLE: ThreadObject => top_closable,
 
     FRAME_IP: FrameRecord => resume,
     FRAME_BASE: FrameRecord => base,
@@ -59,6 +69,7 @@ offsets! {
     CLOSURE_ARITY: ClosureObject => arity,
     CLOSURE_FRAME_BYTES: ClosureObject => frame_bytes,
     CLOSURE_PROTO: ClosureObject => proto,
+    CLOSURE_NATIVE: NativeClosureObject => native,
     PROTO_ARITY: ProtoObject => arity,
     PROTO_ENTRY: ProtoObject => native_entry,
     UPVALUE_SLOT: UpvalueObject => slot,
@@ -70,6 +81,10 @@ offsets! {
 /// Of a value's tag. Its payload comes first.
 pub const TAG: i32 = 8;
 pub const STRING_BYTES: i32 = size_of::<StrObject>() as i32;
+
+pub const NATIVE_UPVALUES: i32 = size_of::<NativeClosureObject>() as i32;
+/// Of the byte of a native frame's info that is its next step.
+pub const FRAME_STEP: i32 = FRAME_INFO + FrameInfoWord(0).at(1, 0).0.trailing_zeros() as i32 / 8;
 
 pub const VALUE_BYTES: i32 = size_of::<Value>() as i32;
 pub const FRAME_BYTES: i32 = size_of::<FrameRecord>() as i32;
@@ -83,6 +98,15 @@ pub const GUARDED: u8 = TableFlags::GUARDED;
 pub const DRAINING: u8 = TableFlags::DRAINING;
 pub const MEASURED: u8 = TableFlags::MEASURED;
 pub const DICTIONARY_CAPACITY: u8 = crate::table::DICTIONARY_CAPACITY;
+
+pub const ROOT: u8 = ThreadFlags::ROOT;
+pub const FRESH: i64 = ThreadState::Fresh as i64;
+pub const YIELDED: i64 = ThreadState::Yielded as i64;
+pub const ACTIVE: i64 = ThreadState::Active as i64;
+pub const OPEN_RESULTS: i64 = Results::OPEN.0 as i64;
+pub const RETURN_STEP: i64 = Then::RETURN.step as i64;
+/// How many continuations are at hand. It is a power of two.
+pub const CONTINUATION_COUNT: usize = 256;
 
 /// The first word of a new upvalue.
 pub const UPVALUE_WORD: u64 = Tag::Upvalue as u64;
@@ -121,6 +145,24 @@ pub fn with_tail_call(info: u64, shift: u32) -> u64 {
 pub fn pcall_info(delivery: Delivery) -> u64 {
     let info = FrameInfoWord(frame_info(delivery, 0)).waiting(Then::PCALL_RETURN);
     info.with(FrameFlags::WAITING | FrameFlags::NATIVE).0
+}
+
+/// A native function in which a thread is left.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Waiting {
+    Resume,
+    Wrapped,
+    Yield,
+}
+
+/// The info of its frame.
+pub fn waiting_info(kind: Waiting, delivery: Delivery) -> u64 {
+    let (then, flags) = match kind {
+        Waiting::Resume => (Then::RESUME_RETURN, 0),
+        Waiting::Wrapped => (Then::WRAP_RETURN, FrameFlags::CLOSURE),
+        Waiting::Yield => (Then::RETURN, 0),
+    };
+    FrameInfoWord(frame_info(delivery, 0)).waiting(then).with(FrameFlags::NATIVE | flags).0
 }
 
 pub fn pcall_address() -> u64 {

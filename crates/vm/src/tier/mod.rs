@@ -6,7 +6,8 @@
 //! 2. It also writes them out before each call, so whatever it calls finds a thread that is plain
 //!    data. Its native frames are only a cache, and can be dropped whenever a call returns.
 //! 3. Neither profiles nor compiled code keep an object alive. The collector has them forget it.
-//! 4. Whatever compiled code assumes is listed in [`units`], which discards it when that changes.
+//! 4. It switches between coroutines by itself, as [`switching`] describes.
+//! 5. Whatever compiled code assumes is listed in [`units`], which discards it when that changes.
 
 mod captures;
 mod exits;
@@ -19,6 +20,7 @@ mod observe;
 mod profile;
 mod registers;
 mod running;
+mod switching;
 mod units;
 
 use std::any::Any;
@@ -33,6 +35,7 @@ pub(crate) use profile::Profile;
 pub use profile::{Case, Met, Observed};
 pub use registers::{Registers, successors, takes_open_results};
 pub(crate) use running::{Running, run_from_interpreter};
+pub use switching::{STUCK, YIELDED};
 pub(crate) use units::Units;
 
 use crate::object::Proto;
@@ -69,8 +72,10 @@ pub struct Caution {
 pub struct Request {
     /// The function.
     pub proto: ProtoRef,
-    /// Its first instruction, for the whole function, or else the start of one of its loops.
+    /// Its first instruction, for the whole function, the start of a loop, or what follows a call.
     pub pc: Pc,
+    /// Whether a loop starts there.
+    pub is_loop: bool,
     /// The function's closure, if it has only ever had one.
     pub closure: Option<Known>,
     /// The number by which [`Helper::Exit`] is to know the unit.

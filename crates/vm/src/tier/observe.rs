@@ -5,11 +5,11 @@ use ciranda_number::ArithOp;
 
 use super::{Case, Known, Met, Observed, Types};
 use crate::interpreter::inputs;
-use crate::object::{Closure, Frame};
+use crate::object::{Closure, Frame, ThreadState};
 use crate::operations::is_text;
 use crate::table::ShapeId;
 use crate::value::{Slot, Tag};
-use crate::{Builtin, Event, Table, Value, Vm};
+use crate::{Builtin, Event, Table, Thread, Value, Vm};
 
 /// A longer chain of handlers is left to the interpreter.
 const LONGEST_CHAIN: usize = 12;
@@ -308,10 +308,19 @@ impl Observer<'_> {
             self.seen.note(Met::UNUSUAL, !is_usual);
         } else if let Some(closure) = callee.as_native_closure() {
             case.object = Some(Known::of(closure.native));
+            if closure.native.builtin == Builtin::Wrapped {
+                self.resumed(closure.upvalue(0).map_or(Value::NIL, Slot::get));
+            }
         } else {
             case.object = self.vm.metatable(callee).map(Known::of);
         }
         self.seen.note_case(case);
+    }
+
+    fn resumed(&mut self, coroutine: Value) {
+        let state = coroutine.as_thread().map(Thread::state);
+        self.seen.note(Met::POSITIVE, state == Some(ThreadState::Yielded));
+        self.seen.note(Met::NEGATIVE, state == Some(ThreadState::Fresh));
     }
 
     /// Whether compiled code can do this call of a builtin in line, as far as types do not say.
@@ -322,6 +331,10 @@ impl Observer<'_> {
         let table = first.as_table();
         self.seen.note(Met::METATABLE, table.and_then(Table::metatable).is_some());
         match builtin {
+            Builtin::Resume => {
+                self.resumed(first);
+                true
+            }
             Builtin::Assert => first.is_truthy(),
             Builtin::StringByte => {
                 is_in_text(second.as_int().unwrap_or(1))

@@ -31,9 +31,10 @@ impl Met {
     pub const CHAIN: u16 = 1 << 6;
     /// A handler that was called, or an error.
     pub const HANDLER: u16 = 1 << 7;
-    /// A divisor, shift or step that is positive, and within the common range.
+    /// A divisor, shift or step that is positive and within the common range, or a coroutine that
+    /// has yielded.
     pub const POSITIVE: u16 = 1 << 8;
-    /// Any other divisor, shift or step.
+    /// Any other divisor, shift or step, or a fresh coroutine.
     pub const NEGATIVE: u16 = 1 << 9;
     /// Values for which the instruction's or the builtin's usual way does not work.
     pub const UNUSUAL: u16 = 1 << 10;
@@ -155,11 +156,15 @@ pub(super) struct Sampler {
     pub(super) runs: Cell<u32>,
     /// Its runs for each tick of the function's clock, once its first sample is complete.
     pub(super) rate: Cell<Option<f32>>,
+    /// Whether compiled code has had the interpreter do it, so that its successors are intercepted.
+    pub(super) is_delegated: Cell<bool>,
 }
 
-/// An instruction at which compiled code can start: the first, or the start of a loop.
+/// An instruction at which compiled code can start: the first, the start of a loop, or one after a call.
 pub(super) struct EntryPoint {
     pub(super) pc: Pc,
+    /// Whether it is only the last of those, which only a coroutine's resumer asks for.
+    pub(super) is_continuation: bool,
     /// The instructions of its loop, or of the whole function.
     pub(super) extent: std::ops::RangeInclusive<u32>,
     /// How often the interpreter has come here since it was last compiled.
@@ -194,7 +199,7 @@ pub(crate) struct Profile {
 impl Profile {
     pub(super) fn new(function: &Prototype) -> Profile {
         let last = function.code.len() as u32 - 1;
-        let mut extents = std::collections::BTreeMap::from([(0, 0..=last)]);
+        let mut extents = std::collections::BTreeMap::from([(0, Some(0..=last))]);
         for (position, instruction) in (0..).zip(&function.code) {
             let Some(target) = instruction.jump_target().filter(|it| it.0 <= position) else {
                 continue;
@@ -203,12 +208,21 @@ impl Profile {
             let is_generic = matches!(instruction, Instruction::ForInLoop { .. });
             let start = if is_generic { position.saturating_sub(1) } else { target.0 };
             if start > 0 {
-                extents.insert(start, target.0..=position);
+                extents.insert(start, Some(target.0..=position));
             }
         }
-        let entry = |(start, extent)| EntryPoint {
+        for (next, instruction) in (1..=last).zip(&function.code) {
+            if let Instruction::Call { .. }
+            | Instruction::TailCall { .. }
+            | Instruction::ForInCall { .. } = instruction
+            {
+                extents.entry(next).or_default();
+            }
+        }
+        let entry = |(start, extent): (u32, Option<_>)| EntryPoint {
             pc: Pc(start),
-            extent,
+            is_continuation: extent.is_none(),
+            extent: extent.unwrap_or(start..=start),
             heat: 0.into(),
             attempts: 0.into(),
             caution: Cell::default(),
@@ -230,7 +244,10 @@ impl Profile {
     /// About what a profile of `function` takes, with its cases and intercepts.
     pub(super) fn bytes_for(function: &Prototype) -> usize {
         function.code.len()
-            * (size_of::<Intercept>() + size_of::<Sampler>() + 2 * size_of::<(Case, u32)>())
+            * (size_of::<Intercept>()
+                + size_of::<Sampler>()
+                + 2 * size_of::<(Case, u32)>()
+                + size_of::<EntryPoint>() / 4)
     }
 
     #[inline]

@@ -6,12 +6,12 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use ciranda_bytecode::Pc;
+use ciranda_bytecode::{Instruction, Pc};
 
 use super::exits::ExitCall;
-use super::{UNWIND, successors, takes_open_results};
+use super::{UNWIND, YIELDED, successors, takes_open_results};
 use crate::interpreter::{self, Exit, Ip, Reasons};
-use crate::object::{Frame, FrameFlags, Results};
+use crate::object::{Frame, FrameFlags, Proto, Results};
 use crate::value::Slot;
 use crate::{Thread, Vm};
 
@@ -26,8 +26,8 @@ const STACK_RESERVE: usize = 256 << 10;
 pub(crate) struct Running {
     /// The frame that the innermost native frame is waiting to go on with.
     pub(crate) awaited: Option<Awaited>,
-    /// The frame with which the interpreter last entered compiled code.
-    entered: Option<Frame>,
+    /// The frame with which compiled code was last entered other than by a call, or a null one.
+    pub(super) entered: Frame,
     /// Compiled code makes no call while the native stack is below this. It is 0 outside it.
     pub(super) stack_floor: usize,
     /// An instruction that the interpreter is to do itself next, even if it has code.
@@ -39,7 +39,7 @@ pub(crate) struct Running {
 impl Running {
     pub(crate) const NOTHING: Running = Running {
         awaited: None,
-        entered: None,
+        entered: Frame::at(std::ptr::null_mut()),
         stack_floor: 0,
         passed: None,
         is_suspending: false,
@@ -67,13 +67,23 @@ pub(super) struct Continuity {
 impl Continuity {
     #[inline(always)]
     pub(super) fn of(vm: &Vm) -> Continuity {
-        let (epoch, thread) = (vm.heap.units.epoch, vm.thread);
+        Continuity::since(vm.heap.units.epoch, vm.thread)
+    }
+
+    #[inline(always)]
+    pub(super) fn since(epoch: u64, thread: Thread) -> Continuity {
         Continuity {
             epoch,
             thread,
             stack_end: thread.stack_end.get(),
             frames_end: thread.frames_end.get(),
         }
+    }
+
+    /// One that never holds, if `is_broken`.
+    #[inline(always)]
+    pub(super) fn unless(self, is_broken: bool) -> Continuity {
+        Continuity { epoch: if is_broken { u64::MAX } else { self.epoch }, ..self }
     }
 
     /// Whether the thread is running, and is as it was.
@@ -112,7 +122,7 @@ pub(crate) fn run_from_interpreter(vm: &mut Vm, ip: Ip, frame: Frame) -> Option<
         return None;
     }
     let running = &mut vm.entry.running;
-    let outer = (running.entered.replace(frame), running.stack_floor);
+    let outer = (std::mem::replace(&mut running.entered, frame), running.stack_floor);
     if running.stack_floor == 0 {
         let spare = crate::machine::native_stack_left()
             .map_or(0, |left| left.saturating_sub(STACK_RESERVE));
@@ -142,6 +152,10 @@ impl Vm {
             enter(frame, frame.base.get(), address)
         };
         self.heap.units.entered -= 1;
+        if status <= YIELDED {
+            self.take_back_yield();
+            return UNWIND;
+        }
         status
     }
 
@@ -169,7 +183,7 @@ impl Vm {
     pub(super) fn leave_unit(&mut self, root: Frame, exit: ExitCall) -> i64 {
         let (continuity, origin, results) = (Continuity::of(self), root.origin(), root.results());
         self.take_exit(root, exit);
-        if self.entry.running.entered == Some(root)
+        if self.entry.running.entered == root
             || !continuity.holds(self)
             || self.tier.panic.is_some()
         {
@@ -182,7 +196,7 @@ impl Vm {
     pub(super) fn interpret_call(&mut self, frame: Frame) -> i64 {
         self.note_native_call(frame);
         frame.set_ip(frame.closure().proto.entry.get());
-        if self.entry.running.entered == Some(frame) {
+        if self.entry.running.entered == frame {
             // A tail call has replaced the function that the interpreter called.
             self.stop_at(frame);
             return UNWIND;
@@ -211,19 +225,23 @@ impl Vm {
         if !self.drive_until(continuity, awaited, start) {
             return UNWIND;
         }
+        self.count_results(origin, results)
+    }
+
+    /// How many results a call instruction has been given, from `origin` on.
+    #[inline(always)]
+    pub(super) fn count_results(&self, origin: Slot, results: Results) -> i64 {
         results.as_fixed().unwrap_or_else(|| self.thread.top.get().max(origin).since(origin)) as i64
     }
 
     /// Has the interpreter do the instruction that `frame` is at, and returns the next one's position.
     /// The instruction must leave the frame in place.
-    pub(super) fn interpret_instruction(&mut self, frame: Frame) -> i64 {
+    #[inline(always)]
+    pub(super) fn interpret_instruction(&mut self, frame: Frame, pc: Pc) -> i64 {
         let (proto, from, thread) = (frame.closure().proto, frame.ip(), self.thread);
-        let pc = proto.pc_of(from);
-        let instruction = *proto.instruction(pc);
-        successors(instruction, pc).for_each(|next| await_at(proto, next));
-        if let ciranda_bytecode::Instruction::ForInCall { .. } = instruction {
-            let repeat = Pc(pc.0 + 1);
-            successors(*proto.instruction(repeat), repeat).for_each(|next| await_at(proto, next));
+        let profile = proto.linked().profile.get().expect("compiled functions are warm");
+        if !profile.samplers[pc.0 as usize].is_delegated.replace(true) {
+            await_after(proto, pc);
         }
         thread.frame.set(frame);
         let start = |vm: &mut Vm| interpreter::run_instruction(vm, frame, pc);
@@ -277,9 +295,19 @@ impl Vm {
     }
 }
 
+/// As [`await_at`], for each instruction at which the handler of that at `pc` may go on.
+#[cold]
+fn await_after(proto: Proto, pc: Pc) {
+    let instruction = *proto.instruction(pc);
+    successors(instruction, pc).for_each(|next| await_at(proto, next));
+    if let Instruction::ForInCall { .. } = instruction {
+        await_after(proto, Pc(pc.0 + 1));
+    }
+}
+
 /// Makes the interpreter look, before an instruction, whether compiled code waits for its frame.
 #[inline(always)]
-fn await_at(proto: crate::object::Proto, pc: Pc) {
+fn await_at(proto: Proto, pc: Pc) {
     let code = proto.linked();
     let intercept = code.intercept_at(pc).expect("compiled functions are warm");
     if !intercept.has(Reasons::AWAIT | Reasons::AWAIT_OPEN) {

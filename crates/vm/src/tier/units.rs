@@ -12,6 +12,7 @@ use std::rc::Rc;
 use ciranda_bytecode::Pc;
 use hashbrown::{HashMap, HashSet};
 
+use super::switching::Continuations;
 use super::{Exit, Known, MachineCode, Profile};
 use crate::heap::{Heap, Object};
 use crate::interpreter::Reasons;
@@ -81,6 +82,8 @@ pub(crate) struct Units {
     pub(super) broken: HashSet<Assumption>,
     /// Whether `debug.upvaluejoin` may have made any upvalue change.
     pub(super) are_upvalues_joined: bool,
+    /// It is there once anything has been compiled.
+    pub(super) continuations: Option<Box<Continuations>>,
     /// What a function with no code of its own is called through.
     pub(super) interpret: usize,
 }
@@ -97,6 +100,7 @@ impl Units {
     }
 
     pub(super) fn add(&mut self, unit: Unit) {
+        self.continuations.get_or_insert_default();
         self.bytes += unit.bytes;
         self.omitting += usize::from(unit.omits_objects);
         self.list_assumptions(&unit);
@@ -208,6 +212,7 @@ impl Units {
             if unit.pc == Pc(0) {
                 unit.proto.native_entry.set(self.interpret);
             }
+            self.continuations.iter().for_each(|it| it.set(unit.proto.ip_of(unit.pc), 0));
             code.add_intercept(unit.pc, Reasons::HEAT);
             code.remove_intercept(unit.pc, Reasons::ENTER);
             self.omitting -= usize::from(unit.omits_objects);
