@@ -26,6 +26,10 @@ impl Builder<'_, '_> {
         if let Op::Unmade(number) = self.graph[value.bits].op { Some(number) } else { None }
     }
 
+    pub fn has_unmade(&self) -> bool {
+        !self.state.objects.is_empty()
+    }
+
     pub fn object(&self, number: u32) -> &Object {
         &self.state.objects.iter().find(|it| it.0 == number).expect("it is reachable and unmade").1
     }

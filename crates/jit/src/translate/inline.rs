@@ -14,11 +14,15 @@ use crate::ir::{Op, Width};
 
 /// A function that runs no more instructions than this takes less code inlined than called.
 const TINY: usize = 10;
-const LARGEST_INLINED: usize = 120;
+const LARGEST_INLINED: usize = 36;
+/// A larger one may still be inlined to keep an object from being made.
+const LARGEST_FOR_OBJECTS: usize = 120;
 const LARGEST_RECURSIVE: usize = 32;
+/// Only tiny functions are inlined into a unit with so many nodes, and none with twice as many.
+const CROWDED_NODES: usize = 1_000;
 const DEEPEST: usize = 8;
 /// A call that is rarer than this, beside the unit's commonest instruction, is not worth its code.
-const LEAST_FREQUENCY: f32 = 0.04;
+const LEAST_FREQUENCY: f32 = 0.12;
 /// Nor is that of a function whose loops make more turns than this.
 const MOST_TURNS: f32 = 40.0;
 
@@ -26,22 +30,28 @@ impl Builder<'_, '_> {
     /// Whether a call of this closure or prototype, at this instruction, is to be inlined.
     pub(super) fn would_inline(&mut self, callee: Known) -> bool {
         let Some(proto) = ProtoRef::of(callee)
-            .filter(|it| it.has_profile() && it.portable().code.len() <= 8 * LARGEST_INLINED)
+            .filter(|it| it.has_profile() && it.portable().code.len() <= 8 * LARGEST_FOR_OBJECTS)
         else {
             return false;
         };
         let (function, frequency) = (self.function(proto), self.frequency(self.pc()));
         let depth = self.activations.iter().filter(|it| it.function.proto == proto).count();
-        let is_worth_it = match function.size {
-            ..=TINY if depth == 0 => {
-                self.size < self.inlining_limit + 100 && self.inlining_limit > 0
-            }
-            size => {
-                size <= if depth == 0 { LARGEST_INLINED } else { LARGEST_RECURSIVE }
-                    && self.size + size <= self.inlining_limit
-                    && frequency >= LEAST_FREQUENCY * (size as f32 / 30.0).max(1.0)
-                    && function.rate(Pc(0)) * MOST_TURNS >= 1.0
-            }
+        let (size, nodes) = (function.size, self.graph.nodes.len());
+        let largest = match depth {
+            0 if self.has_unmade() => LARGEST_FOR_OBJECTS,
+            0 => LARGEST_INLINED,
+            _ => LARGEST_RECURSIVE,
+        };
+        let is_worth_it = if size <= TINY && depth == 0 {
+            self.size < self.inlining_limit + 100
+                && self.inlining_limit > 0
+                && nodes < 2 * CROWDED_NODES
+        } else {
+            size <= largest
+                && nodes < CROWDED_NODES
+                && self.size + size <= self.inlining_limit
+                && frequency >= LEAST_FREQUENCY * (size as f32 / 30.0).max(1.0)
+                && function.rate(Pc(0)) * MOST_TURNS >= 1.0
         };
         is_worth_it
             && depth <= 1

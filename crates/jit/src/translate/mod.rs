@@ -29,7 +29,7 @@ use crate::ir::{Graph, Node, Op};
 /// The most instructions in a unit, inlined ones included. With [`MOST_NODES`], it bounds the time
 /// that one compilation takes.
 const MOST_INSTRUCTIONS: usize = 700;
-const MOST_NODES: usize = 3_500;
+const MOST_NODES: usize = 7_000;
 /// Nothing is inlined into a unit that has this many instructions, unless it is tiny.
 const INLINING_LIMIT: usize = 450;
 const MOST_PASSES: usize = 24;

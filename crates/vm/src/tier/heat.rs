@@ -21,20 +21,22 @@ const LONGEST_WARM_FUNCTION: usize = 20_000;
 /// How many of the innermost frames a sample warms.
 const SAMPLED_FRAMES: usize = 3;
 /// How many runs of each instruction are watched. The first few are all sampled, and the last few.
-const WATCHED_RUNS: u16 = 500;
+const WATCHED_RUNS: u16 = 300;
 const DENSE_SAMPLES: u16 = 24;
 /// Of the others, one in so many is.
-const SAMPLE_STRIDE: u16 = 7;
+const SAMPLE_STRIDE: u16 = 5;
 /// The passes after which an entry point is compiled again, with new samples.
-const PASSES_AGAIN: u16 = 200;
+const PASSES_AGAIN: u16 = 150;
 /// The passes after which a loop is compiled, in a VM that has compiled nothing yet.
-const LEAST_PASSES: usize = 1_000;
+const LEAST_PASSES: usize = 700;
 /// Further passes for each instruction that has been compiled. A small program gains from compiling
 /// early, but a large one has many functions that would never repay it.
-const PASSES_PER_COMPILED_INSTRUCTION: usize = 8;
-const MOST_PASSES: usize = 40_000;
+const PASSES_PER_COMPILED_INSTRUCTION: usize = 3;
+const MOST_PASSES: usize = 15_000;
+/// What any unit costs to make, in instructions.
+const UNIT_COST: usize = 20;
 /// A function waits so many times as long as a loop, in which it may yet be inlined.
-const FUNCTION_DELAY: u32 = 3;
+const FUNCTION_DELAY: u32 = 2;
 /// A loop or function is compiled in place of a loop inside it that makes at most so many turns.
 const LONGEST_INNER_LOOP: u32 = 64;
 /// A loop may make garbage until a finaliser runs. While code omits objects, each slice of fuel
@@ -271,7 +273,7 @@ impl Vm {
         let Compiled { code, exits, summary } = compiled;
         let Summary { size, repays_entry, open, allows_closables, omits_objects } = summary;
         let attempts = entry.attempts.replace(entry.attempts.get() + 1);
-        self.tier.compiled_size += size;
+        self.tier.compiled_size += size + UNIT_COST;
         let bytes = code.bytes() + exits.iter().map(super::Exit::bytes).sum::<usize>();
         if !self.has_room_for_compiling(bytes) || self.heap.charge(bytes).is_err() {
             return code.discarded("there is no room for it");

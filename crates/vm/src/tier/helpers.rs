@@ -105,7 +105,8 @@ macro_rules! helpers {
                     $(Helper::$name => {
                         /// # Safety
                         /// The words must stand for live things of the listed types.
-                        unsafe extern "C" fn helper(vm: &mut Vm $(, $parameter: u64)* $($(, $tag: u64, $bits: u64)*)?) -> $result {
+                        #[allow(non_snake_case, reason = "a profile then names it as the IR does")]
+                        unsafe extern "C" fn $name(vm: &mut Vm $(, $parameter: u64)* $($(, $tag: u64, $bits: u64)*)?) -> $result {
                             let $vm = vm;
                             // SAFETY: passed on from the caller.
                             $(let $parameter = unsafe { <$kind>::of($parameter) };)*
@@ -113,7 +114,7 @@ macro_rules! helpers {
                             $($(let $value = unsafe { value($tag, $bits) };)*)?
                             $body
                         }
-                        helper as *const ()
+                        $name as *const ()
                     })*
                     Helper::Shortcut(builtin) => interpreter::shortcut_of(builtin)? as *const (),
                     Helper::Power => power as *const (),

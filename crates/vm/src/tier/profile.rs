@@ -158,6 +158,8 @@ pub(super) struct Sampler {
     pub(super) rate: Cell<Option<f32>>,
     /// Whether compiled code has had the interpreter do it, so that its successors are intercepted.
     pub(super) is_delegated: Cell<bool>,
+    /// Its index among the entry points, if it is one.
+    entry: Option<u16>,
 }
 
 /// An instruction at which compiled code can start: the first, the start of a loop, or one after a call.
@@ -232,8 +234,12 @@ impl Profile {
             open: Cell::default(),
             allows_closables: false.into(),
         };
+        let mut samplers: Box<[_]> = function.code.iter().map(|_| Sampler::default()).collect();
+        for (index, &start) in (0..).zip(extents.keys()) {
+            samplers[start as usize].entry = Some(index);
+        }
         Profile {
-            samplers: function.code.iter().map(|_| Sampler::default()).collect(),
+            samplers,
             entries: extents.into_iter().map(entry).collect(),
             clock: 0.into(),
             has_begun: false.into(),
@@ -252,7 +258,7 @@ impl Profile {
 
     #[inline]
     pub(super) fn entry_at(&self, pc: Pc) -> Option<&EntryPoint> {
-        self.entries.binary_search_by_key(&pc, |it| it.pc).ok().map(|index| &self.entries[index])
+        self.entries.get(usize::from(self.samplers.get(pc.0 as usize)?.entry?))
     }
 
     /// How often an instruction runs, for each pass through any of the function's entry points.
