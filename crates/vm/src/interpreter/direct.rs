@@ -5,7 +5,7 @@
 
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::natives::{self, CallNative};
-use crate::object::{FrameInfoWord, NativeClosure, Results};
+use crate::object::{Frame, FrameInfoWord, NativeClosure, Results};
 use crate::value::Slot;
 use crate::{Call, Result, Step, Userdata, Value, Vm};
 
@@ -72,6 +72,34 @@ impl DirectCall {
     }
 }
 
+type DirectEntry = fn(&mut Vm, DirectCall) -> Result<Step>;
+
+#[inline(always)]
+fn direct_entry(function: Slot) -> Option<DirectEntry> {
+    function.get().as_native_closure()?.native.run_directly
+}
+
+#[inline(always)]
+fn start(vm: &mut Vm, run: DirectEntry, caller: Frame, call: DirectCall) -> Result<Step> {
+    vm.thread.frame.set(caller);
+    vm.fuel -= 1;
+    run(vm, call)
+}
+
+/// Starts the function in a slot as [`CallDirect`] does, if it can be. There must be room for a frame.
+#[inline(always)]
+pub(crate) fn start_directly(
+    vm: &mut Vm,
+    caller: Frame,
+    function: Slot,
+    count: usize,
+    results: Results,
+) -> Option<Result<Step>> {
+    let run = direct_entry(function).filter(|_| results <= Results::fixed(1) && vm.fuel > 0)?;
+    let counts = count as u32 | u32::from(results.0) << 16;
+    Some(start(vm, run, caller, DirectCall { function, counts }))
+}
+
 /// A closure whose function takes a [`DirectCall`], with a fixed number of arguments and at most
 /// one result.
 pub(super) struct CallDirect;
@@ -81,20 +109,15 @@ impl Handler for CallDirect {
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let operands = cpu.operands();
         let function = cpu.register(operands.a);
-        let Some(run) = function.get().as_native_closure().and_then(|it| it.native.run_directly)
-        else {
-            return cpu.miss();
-        };
+        let Some(run) = direct_entry(function) else { return cpu.miss() };
         // The end of a slice is left to the call that has a frame.
         if cpu.vm.fuel <= 0 || !cpu.has_frame_room() {
             return cpu.defer_to::<CallNative>();
         }
         let (frame, vm) = (cpu.frame, cpu.vm);
         frame.set_ip(cpu.ip.add(1));
-        vm.thread.frame.set(frame);
-        vm.fuel -= 1;
         let counts = u32::from(operands.b) | u32::from(operands.c) << 16;
-        match run(vm, DirectCall { function, counts }) {
+        match start(vm, run, frame, DirectCall { function, counts }) {
             Ok(Step::FINISHED) => Cpu::resume(vm, frame),
             Ok(step) => natives::after_step(vm, step),
             Err(error) => natives::after_error(vm, error),

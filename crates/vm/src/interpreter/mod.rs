@@ -48,6 +48,7 @@ pub(crate) use compiled::run_instruction;
 pub(crate) use construct::Sample;
 pub(crate) use coroutines::try_finish;
 pub use direct::DirectCall;
+pub(crate) use direct::start_directly;
 pub(crate) use dispatch::{Exit, run};
 pub(crate) use feedback::inputs;
 pub(crate) use host::{try_call, try_resume};

@@ -18,7 +18,7 @@ use crate::object::{Frame, Results};
 use crate::operations::ChainEnd;
 use crate::table::{Cursor, KeyOrigin, ShapeId};
 use crate::value::Slot;
-use crate::{Builtin, Event, Str, Table, Thread, Value, Vm};
+use crate::{Builtin, Event, Step, Str, Table, Thread, Value, Vm};
 
 /// What a helper returns, as a number or as a tag, when it declines.
 pub const DECLINED: i64 = Tag::DeadKey as i64;
@@ -385,10 +385,11 @@ impl Vm {
         results: Results,
     ) -> i64 {
         let continuity = Continuity::of(self);
-        let Some(outcome) =
-            interpreter::start_native(self, caller.callee(), function, count, results)
-        else {
-            unreachable!("compiled code has checked that the function is native")
+        let outcome = match interpreter::start_directly(self, caller, function, count, results) {
+            Some(Ok(Step::FINISHED)) => return results.0.into(),
+            Some(outcome) => outcome,
+            None => interpreter::start_native(self, caller.callee(), function, count, results)
+                .expect("compiled code has checked that the function is native"),
         };
         if let Ok(step) = outcome
             && let Some(returned) = step.returned()
