@@ -64,7 +64,9 @@ impl Choice {
         let mut add = |name: &str, role, interpreter| {
             peers.push(Peer { name: name.to_owned(), role, interpreter })
         };
-        add("ciranda", Role::Ciranda, Interpreter::new(&self.ciranda));
+        let ciranda = |mode| Interpreter::new(&self.ciranda).variable("CIRANDA_JIT", mode);
+        add("ciranda", Role::Ciranda, ciranda("on"));
+        add("ciranda --jit off", Role::Ciranda, ciranda("off"));
         if let Some(other) = &self.other {
             add("other ciranda", Role::Ciranda, Interpreter::new(other));
         }

@@ -185,6 +185,15 @@ impl Graph {
         }
     }
 
+    /// Whether an object is used that has not been made, as only forged bytecode can bring about.
+    pub fn uses_unmade(&self) -> bool {
+        let inputs = |block: &BlockData| {
+            let of_nodes = block.nodes.iter().flat_map(|&node| &self[node].inputs);
+            of_nodes.chain(block.ending.inputs()).any(|&it| matches!(self[it].op, Op::Unmade(_)))
+        };
+        self.blocks.iter().any(inputs)
+    }
+
     /// The nodes that are in blocks.
     pub fn size(&self) -> usize {
         self.blocks.iter().map(|block| 1 + block.phis.len() + block.nodes.len()).sum()

@@ -56,6 +56,9 @@ pub fn translate(
         if hints.has_changed {
             continue;
         }
+        if translation.graph.uses_unmade() {
+            return Err((Refusal::Unsuitable, "its code is irregular"));
+        }
         translation.graph.optimise();
         if translation.summary.size <= MOST_INSTRUCTIONS && translation.graph.size() <= MOST_NODES {
             return Ok(translation);

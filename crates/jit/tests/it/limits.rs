@@ -10,7 +10,7 @@ use crate::Log;
 const COMPILING: [Jit; 3] = [Jit::On, Jit::Eager, Jit::Faulty];
 
 /// Never ends, and uses most kinds of instruction. `steps` says how far it has come.
-const BUSY: &str = "
+pub const BUSY: &str = "
     local Shape = {}
     Shape.__index = Shape
     function Shape:area() return self.side * self.side end

@@ -5,6 +5,7 @@
 
 use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::natives::{self, CallNative};
+use crate::native::RunDirectly;
 use crate::object::{Frame, FrameInfoWord, NativeClosure, Results};
 use crate::value::Slot;
 use crate::{Call, Result, Step, Userdata, Value, Vm};
@@ -72,15 +73,13 @@ impl DirectCall {
     }
 }
 
-type DirectEntry = fn(&mut Vm, DirectCall) -> Result<Step>;
-
 #[inline(always)]
-fn direct_entry(function: Slot) -> Option<DirectEntry> {
+fn direct_entry(function: Slot) -> Option<RunDirectly> {
     function.get().as_native_closure()?.native.run_directly
 }
 
 #[inline(always)]
-fn start(vm: &mut Vm, run: DirectEntry, caller: Frame, call: DirectCall) -> Result<Step> {
+fn start(vm: &mut Vm, run: RunDirectly, caller: Frame, call: DirectCall) -> Result<Step> {
     vm.thread.frame.set(caller);
     vm.fuel -= 1;
     run(vm, call)
