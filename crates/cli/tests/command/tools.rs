@@ -39,7 +39,10 @@ fn genhtml_reads_the_coverage() {
 fn the_extension_chooses_the_format_of_a_profile() {
     let folder = Folder::new().with("main.lua", "local text = ('x'):rep(1e6) os.exit()");
     let options = "--profile a.svg --profile-memory a.json --heap-summary heap.txt";
-    folder.prints(&format!("ciranda {options} main.lua && tail -c 7 a.svg | grep -o '</svg>'"), "</svg>\n");
+    folder.prints(
+        &format!("ciranda {options} main.lua && tail -c 7 a.svg | grep -o '</svg>'"),
+        "</svg>\n",
+    );
     folder.prints("grep -o '\"unit\":\"bytes\"' a.json", "\"unit\":\"bytes\"\n");
     folder.prints("sed -n 3p heap.txt | grep -o '[a-z]*$'", "string\n");
     let folded = "ciranda --profile-memory a.txt main.lua && head -n 1 a.txt | tr -d 0-9";

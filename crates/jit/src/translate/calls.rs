@@ -7,7 +7,7 @@ use ciranda_vm::tier::{
 };
 use ciranda_vm::{Builtin, Event};
 
-use super::distinct;
+use super::{CROSSING_COST, distinct};
 use crate::build::{Area, Builder, Chance, Ended, Object, Open, Value, slot_offset};
 use crate::ir::{Ending, Kind, Node, Op, Width};
 
@@ -327,7 +327,7 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn call_native(&mut self, call: CallSite) -> Option<Ended> {
-        self.gains(-2.0);
+        self.gains(if self.seen.has(Met::DETOURS) { -2.0 * CROSSING_COST } else { -2.0 });
         self.drop_slots(call.function + 1 + call.count);
         self.write_frames();
         self.frames_needed = self.frames_needed.max(self.state.frames.len() as u32);
@@ -374,7 +374,7 @@ impl Builder<'_, '_> {
         if let Instruction::Return { .. } | Instruction::TailCall { .. } =
             self.activation().function.instruction(self.pc())
         {
-            self.gains(-20.0);
+            self.gains(-2.0 * CROSSING_COST);
             return self.leave(ExitKind::Planned);
         }
         self.interpret_in_place()
@@ -384,7 +384,7 @@ impl Builder<'_, '_> {
     pub(super) fn interpret_in_place(&mut self) -> Option<Ended> {
         let (function, pc) = (std::rc::Rc::clone(&self.activation().function), self.pc());
         let instruction = function.instruction(pc);
-        self.gains(-6.0);
+        self.gains(-CROSSING_COST);
         self.write_frames();
         if let Open::Counted(start, count) = self.state.open {
             let (start, bytes) = (

@@ -8,6 +8,7 @@ use ciranda_vm::limits::MAX_NATIVE_DEPTH;
 use ciranda_vm::tier::layout::{self, Delivery};
 use ciranda_vm::tier::{Case, ExitKind, Known, Met, ProtoRef, Tag, Types};
 
+use super::CROSSING_COST;
 use super::calls::{CallSite, Wanted};
 use crate::build::{Builder, Ended, Frame, Object, Returned, State, Value};
 use crate::ir::{Op, Width};
@@ -91,6 +92,9 @@ impl Builder<'_, '_> {
         }
         self.push_frame(call, Some(proto), portable.parameters.into(), is_inlined);
         if !is_inlined {
+            if proto.has_profile() && self.function(proto).has_closables {
+                self.gains(-CROSSING_COST);
+            }
             let word = self.vm.entry_word(proto);
             let word = self.word(word as i64);
             let entry = self.load_afresh(Width::Word, word, 0);

@@ -21,7 +21,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use ciranda_bytecode::{Instruction, Pc, Reg};
-use ciranda_vm::tier::{ExitKind, Inspector, Met, Refusal, Request, Summary, Types};
+use ciranda_vm::tier::{ExitKind, Inspector, Met, Need, Refusal, Request, Summary, Types};
 
 use crate::build::{Activation, Builder, Chance, Ended, Frame, Function, Hints, Site, Value};
 use crate::ir::{Graph, Node, Op};
@@ -36,7 +36,9 @@ const MOST_PASSES: usize = 24;
 /// One side of a branch is cold if it is taken less often than this.
 const RARE: f32 = 0.02;
 /// What entering compiled code from the interpreter costs, in interpreted instructions.
-const ENTRY_COST: f32 = 10.0;
+const ENTRY_COST: f32 = 16.0;
+/// What it costs to have the interpreter do one instruction or call, and to come back.
+const CROSSING_COST: f32 = 10.0;
 
 /// A unit in the IR.
 pub struct Translation {
@@ -137,8 +139,14 @@ impl Builder<'_, '_> {
             self.graph[Graph::ENTRY].nodes.retain(|&node| node != check);
         }
         let is_loop = function.loops[start].is_some();
-        let repays_entry = self.gain / self.frequency(pc) > if is_loop { 1.0 } else { ENTRY_COST };
-        if !repays_entry && !self.request.is_wanted && !self.hints.has_changed {
+        let gain = self.gain / self.frequency(pc);
+        let repays_entry = gain > if is_loop { 1.0 } else { ENTRY_COST };
+        let is_worth_it = match self.request.need {
+            Need::Interpreter => repays_entry,
+            Need::CompiledCode => gain > -2.0 * CROSSING_COST,
+            Need::Tests => true,
+        };
+        if !is_worth_it && !self.hints.has_changed {
             return Err((Refusal::TooLittleGain, "it would gain too little"));
         }
         let summary = Summary {

@@ -116,6 +116,8 @@ pub(crate) struct Code {
     pub(super) checkpoints: FuelCheckpoints,
     pub(super) intercepts: OnceCell<Box<[Intercept]>>,
     pub(crate) profile: OnceCell<Box<Profile>>,
+    /// How many slices of fuel have ended in it, or in its callees, before it had a profile.
+    pub(crate) slices: Cell<u8>,
     pub(crate) counters: Cell<Option<Arc<Counters>>>,
 }
 
@@ -132,6 +134,7 @@ impl Code {
             checkpoints: FuelCheckpoints::of(portable),
             intercepts: OnceCell::new(),
             profile: OnceCell::new(),
+            slices: 0.into(),
             counters: Cell::new(None),
         };
         for checkpoint in &code.checkpoints.0 {

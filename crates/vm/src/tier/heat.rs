@@ -1,6 +1,6 @@
 //! Finding the code that is worth compiling, by the work that it does and never by the clock.
 //!
-//! A function that is running when a slice of fuel ends is warm, and its entry points are counted.
+//! A function that is running when slices of fuel end is warm, and its entry points are counted.
 //! So code that hardly runs pays nothing. Shortly before one is compiled, the function's instructions
 //! are sampled, and so are those of its callees.
 
@@ -10,7 +10,7 @@ use super::inspector::{Inspector, ProtoRef};
 use super::observe::Observer;
 use super::profile::EntryPoint;
 use super::units::{ExitRecord, Unit};
-use super::{Compiled, Known, Profile, Refusal, Request, Summary, Types};
+use super::{Compiled, Known, Met, Need, Profile, Refusal, Request, Summary, Types};
 use crate::Vm;
 use crate::interpreter::Reasons;
 use crate::limits::{FUEL_SLICE, MAX_COMPILED_BYTES};
@@ -32,7 +32,10 @@ const LEAST_PASSES: usize = 700;
 /// Further passes for each instruction that has been compiled. A small program gains from compiling
 /// early, but a large one has many functions that would never repay it.
 const PASSES_PER_COMPILED_INSTRUCTION: usize = 3;
-const MOST_PASSES: usize = 15_000;
+const MOST_PASSES: usize = 6_000;
+/// Likewise, a function is warmed one slice later for each so many, since counting passes takes time.
+const COMPILED_PER_SLICE: usize = 1_000;
+const MOST_SLICES: usize = 3;
 /// What any unit costs to make, in instructions.
 const UNIT_COST: usize = 20;
 /// A function waits so many times as long as a loop, in which it may yet be inlined.
@@ -44,8 +47,11 @@ const LONGEST_INNER_LOOP: u32 = 64;
 const GARBAGE_PER_SLICE: usize = FUEL_SLICE as usize / 4;
 /// Profiles and code take at most one part in so many of a memory limit.
 const SHARE_OF_LIMIT: usize = 8;
+/// A call is costly if so many of its runs leave compiled code, with little fuel used in between.
+const MANY_DETOURS: u16 = 500;
+const FUEL_PER_DETOUR: u32 = 20;
 /// An entry point is compiled at most so often.
-const MOST_ATTEMPTS: u8 = 10;
+pub(super) const MOST_ATTEMPTS: u8 = 10;
 
 impl Vm {
     /// Must come before a function first runs.
@@ -69,7 +75,14 @@ impl Vm {
             self.heap.free_retired_code();
             self.count_omitted_garbage();
             for frame in self.thread.frames().take(SAMPLED_FRAMES).filter(|frame| frame.is_lua()) {
-                self.warm(frame.closure().proto);
+                let (proto, needed) =
+                    (frame.closure().proto, self.tier.compiled_size / COMPILED_PER_SLICE);
+                let slices = &proto.linked().slices;
+                if usize::from(slices.replace(slices.get().saturating_add(1)))
+                    >= needed.min(MOST_SLICES)
+                {
+                    self.warm(proto);
+                }
             }
         }
     }
@@ -186,6 +199,24 @@ impl Vm {
         }
     }
 
+    /// Notes that a native function, which compiled code has called from `frame`, has not simply
+    /// returned. If that is most of what the code does, it is judged again.
+    #[inline]
+    pub(super) fn note_detour(&mut self, frame: Frame) {
+        let (proto, pc) = (frame.closure().proto, frame.pc());
+        let Some(profile) = proto.linked().profile.get() else { return };
+        let (detours, now) = (&profile.samplers[pc.0 as usize].detours, self.fuel_used() as u32);
+        let (count, since) = detours.get();
+        detours.set(if count < MANY_DETOURS { (count + 1, since) } else { (0, now) });
+        if count == MANY_DETOURS
+            && now.wrapping_sub(since) < u32::from(count) * FUEL_PER_DETOUR
+            && !ProtoRef(proto).observed(pc).has(Met::DETOURS)
+        {
+            ProtoRef(proto).mark(pc, Met::DETOURS);
+            self.heap.units.discard_code_with(proto, "it mostly waits for library functions");
+        }
+    }
+
     #[inline]
     fn passes_for(&self, entry: &EntryPoint) -> u32 {
         if self.tier.is_eager {
@@ -243,7 +274,11 @@ impl Vm {
             closure: (!proto.has_many_closures()).then(|| Known::of(closure)),
             unit: self.heap.units.next_id,
             caution: entry.caution.get(),
-            is_wanted: self.tier.is_eager || entry.is_called_natively.get(),
+            need: match entry.is_called_natively.get() {
+                _ if self.tier.is_eager => Need::Tests,
+                true => Need::CompiledCode,
+                false => Need::Interpreter,
+            },
         };
         let outcome =
             compiler.stubs(std::ptr::from_mut(self).expose_provenance() as u64).and_then(|stubs| {
@@ -258,7 +293,7 @@ impl Vm {
         }
         match outcome {
             Ok((compiled, dependencies)) => self.install(proto, entry, compiled, dependencies),
-            Err(Refusal::TooLittleGain) => {}
+            Err(Refusal::TooLittleGain) if !entry.is_called_natively.get() => {}
             Err(_) => entry.attempts.set(MOST_ATTEMPTS),
         }
     }

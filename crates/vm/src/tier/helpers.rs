@@ -406,6 +406,9 @@ impl Vm {
             );
             return results.as_fixed().unwrap_or(returned) as i64;
         }
+        if continuity.is_unchanged(self) {
+            self.note_detour(caller);
+        }
         let finish = |vm: &mut Vm| interpreter::conclude_in_driver(vm, outcome, count);
         self.await_results(continuity, caller, function, results, finish)
     }

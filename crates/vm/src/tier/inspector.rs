@@ -120,7 +120,7 @@ impl ProtoRef {
         format!("{}:{line}", String::from_utf8_lossy(&source))
     }
 
-    pub(super) fn mark(self, pc: Pc, met: u16) {
+    pub(super) fn mark(self, pc: Pc, met: u32) {
         let profile = self.0.linked().profile.get();
         profile.inspect(|it| it.samplers[pc.0 as usize].observed.borrow_mut().met |= met);
     }

@@ -82,8 +82,19 @@ pub struct Request {
     pub unit: u32,
     /// What to avoid.
     pub caution: Caution,
-    /// Whether it is to be compiled even if it would gain little.
-    pub is_wanted: bool,
+    /// Who would run it.
+    pub need: Need,
+}
+
+/// What code is wanted for, which decides how much it must gain.
+#[derive(Clone, Copy, Debug)]
+pub enum Need {
+    /// It must repay the cost of entering it.
+    Interpreter,
+    /// That saves the cost of leaving other code for the interpreter.
+    CompiledCode,
+    /// It is compiled whatever it gains.
+    Tests,
 }
 
 /// The machine code of one entry point. Dropping it frees the code.

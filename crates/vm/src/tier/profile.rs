@@ -16,38 +16,40 @@ pub enum Met {}
 
 impl Met {
     /// An item of the array part.
-    pub const ITEM: u16 = 1;
+    pub const ITEM: u32 = 1;
     /// A nil within the array part.
-    pub const HOLE: u16 = 1 << 1;
+    pub const HOLE: u32 = 1 << 1;
     /// The index just after the array part.
-    pub const APPEND: u16 = 1 << 2;
+    pub const APPEND: u32 = 1 << 2;
     /// Any other integer key of a table with no dictionary.
-    pub const BEYOND: u16 = 1 << 3;
+    pub const BEYOND: u32 = 1 << 3;
     /// A key that a dictionary has to be asked for.
-    pub const HASHED: u16 = 1 << 4;
+    pub const HASHED: u32 = 1 << 4;
     /// A metatable that had to be asked for a handler.
-    pub const METATABLE: u16 = 1 << 5;
+    pub const METATABLE: u32 = 1 << 5;
     /// A handler that is not a function.
-    pub const CHAIN: u16 = 1 << 6;
+    pub const CHAIN: u32 = 1 << 6;
     /// A handler that was called, or an error.
-    pub const HANDLER: u16 = 1 << 7;
+    pub const HANDLER: u32 = 1 << 7;
     /// A divisor, shift or step that is positive and within the common range, or a coroutine that
     /// has yielded.
-    pub const POSITIVE: u16 = 1 << 8;
+    pub const POSITIVE: u32 = 1 << 8;
     /// Any other divisor, shift or step, or a fresh coroutine.
-    pub const NEGATIVE: u16 = 1 << 9;
+    pub const NEGATIVE: u32 = 1 << 9;
     /// Values for which the instruction's or the builtin's usual way does not work.
-    pub const UNUSUAL: u16 = 1 << 10;
+    pub const UNUSUAL: u32 = 1 << 10;
     /// More than one number of open values.
-    pub const VARIED_COUNT: u16 = 1 << 11;
+    pub const VARIED_COUNT: u32 = 1 << 11;
     /// Too many cases, or one whose object has since died.
-    pub const MANY_CASES: u16 = 1 << 12;
+    pub const MANY_CASES: u32 = 1 << 12;
     /// Two different objects of the same type, in a test for equality.
-    pub const TWO_OBJECTS: u16 = 1 << 13;
+    pub const TWO_OBJECTS: u32 = 1 << 13;
     /// A table that caches or compiled code depend on, in a store.
-    pub const GUARDED: u16 = 1 << 14;
+    pub const GUARDED: u32 = 1 << 14;
     /// Compiled code has often failed here, for a reason that the profile does not show.
-    pub const FAILURES: u16 = 1 << 15;
+    pub const FAILURES: u32 = 1 << 15;
+    /// A native function that often calls Lua, waits or switches threads.
+    pub const DETOURS: u32 = 1 << 16;
 }
 
 /// One kind of object that an instruction has met.
@@ -83,7 +85,7 @@ pub struct Observed {
     /// The types that it has loaded or has overwritten, or a call's callees.
     pub found: Types,
     /// Bits of [`Met`].
-    pub met: u16,
+    pub met: u32,
     /// The number of open values that it has taken, or of extra arguments.
     pub count: Option<u32>,
     /// The cases, each with its number of samples.
@@ -96,11 +98,11 @@ pub struct Observed {
 
 impl Observed {
     /// Whether it has met any of these bits of [`Met`].
-    pub fn has(&self, met: u16) -> bool {
+    pub fn has(&self, met: u32) -> bool {
         self.met & met != 0
     }
 
-    pub(super) fn note(&mut self, met: u16, applies: bool) {
+    pub(super) fn note(&mut self, met: u32, applies: bool) {
         self.met |= if applies { met } else { 0 };
     }
 
@@ -158,6 +160,8 @@ pub(super) struct Sampler {
     pub(super) rate: Cell<Option<f32>>,
     /// Whether compiled code has had the interpreter do it, so that its successors are intercepted.
     pub(super) is_delegated: Cell<bool>,
+    /// How many of its calls have lately left compiled code, and the count of fuel before those.
+    pub(super) detours: Cell<(u16, u32)>,
     /// Its index among the entry points, if it is one.
     entry: Option<u16>,
 }

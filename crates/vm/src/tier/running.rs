@@ -100,7 +100,7 @@ impl Continuity {
     }
 
     #[inline(always)]
-    fn is_unchanged(self, vm: &Vm) -> bool {
+    pub(super) fn is_unchanged(self, vm: &Vm) -> bool {
         vm.heap.units.epoch == self.epoch
             && self.thread.stack_end.get() == self.stack_end
             && self.thread.frames_end.get() == self.frames_end
@@ -292,6 +292,16 @@ impl Vm {
                 }
             }
         }
+    }
+}
+
+/// Takes out a function's intercepts for waiting code, when all native frames are being dropped.
+pub(super) fn stop_awaiting(proto: Proto) {
+    let Some(code) = proto.code.get() else { return };
+    for (position, sampler) in (0..).zip(code.profile.get().into_iter().flat_map(|it| &it.samplers))
+    {
+        sampler.is_delegated.set(false);
+        code.remove_intercept(Pc(position), Reasons::AWAIT | Reasons::AWAIT_OPEN);
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 
+use super::heat::MOST_ATTEMPTS;
 use super::running::Continuity;
 use super::{UNWIND, layout};
 use crate::interpreter::{self, Ip};
@@ -113,7 +114,8 @@ impl Vm {
         entry.is_called_natively.set(true);
         match (entry.address.get(), &self.heap.units.continuations) {
             (address @ 1.., Some(continuations)) => continuations.set(frame.ip(), address),
-            _ => self.add_heat(frame, pc),
+            _ if entry.attempts.get() < MOST_ATTEMPTS => self.add_heat(frame, pc),
+            _ => {}
         }
     }
 }

@@ -181,7 +181,14 @@ impl Units {
             let entry = unit.proto.linked().profile.get().and_then(|it| it.entry_at(unit.pc));
             entry.inspect(|entry| entry.attempts.update(|attempts| attempts.saturating_sub(1)));
         }
-        self.discard_where(includes, "a breakpoint or a probe has changed");
+        self.discard_code_with(proto, "a breakpoint or a probe has changed");
+    }
+
+    /// Discards the units that have the code of `proto`, inlined or not.
+    #[cold]
+    pub(super) fn discard_code_with(&mut self, proto: Proto, reason: &str) {
+        let known = Known::of_object(proto.0);
+        self.discard_where(|unit| unit.dependencies.objects.contains(&known), reason);
     }
 
     #[inline]
@@ -215,6 +222,7 @@ impl Units {
             self.continuations.iter().for_each(|it| it.set(unit.proto.ip_of(unit.pc), 0));
             code.add_intercept(unit.pc, Reasons::HEAT);
             code.remove_intercept(unit.pc, Reasons::ENTER);
+            super::running::stop_awaiting(unit.proto);
             self.omitting -= usize::from(unit.omits_objects);
             unit.code.discarded(reason);
         }
