@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use ciranda::{Budget, Cx, Function, Libs, Lua, Result, Step};
 use ciranda_runtime::Runtime;
-use ciranda_vm::{HasVm, Stress};
 use ciranda_vm::limits::MEMORY_OVERDRAFT;
+use ciranda_vm::{HasVm, Stress};
 
 const MEMORY_LIMIT: usize = 512 << 10;
 /// For roots and other bookkeeping, which is counted but never refused.
@@ -17,13 +17,23 @@ const MEMORY_SLACK: usize = MEMORY_OVERDRAFT + MEMORY_LIMIT / 2;
 /// # Panics
 /// If it passes the memory limit, or leaves a state that does not work.
 pub fn run(libs: Libs, input: &[u8], load: impl FnOnce(&mut Cx) -> Result<Function>) {
+    run_with_fuel(libs, input, 1, load);
+}
+
+/// As [`run`], with `factor` times the fuel.
+pub fn run_with_fuel(
+    libs: Libs,
+    input: &[u8],
+    factor: u64,
+    load: impl FnOnce(&mut Cx) -> Result<Function>,
+) {
     let mut hasher = DefaultHasher::new();
     input.hash(&mut hasher);
     let [stress, budget, refusals, granted, ..] = hasher.finish().to_le_bytes();
     let (stress, fuel) = match stress % 16 {
         0 => (Stress::Collect, 200),
-        1..=4 => (Stress::Step, 2_000),
-        _ => (Stress::Off, 5_000),
+        1..=4 => (Stress::Step, 2_000 * factor),
+        _ => (Stress::Off, 5_000 * factor),
     };
     let budget = if budget % 4 == 0 { Budget::fuel(1) } else { Budget::UNLIMITED };
     let refused = [1, 2, 3, usize::MAX].get(usize::from(refusals % 16)).copied().unwrap_or(0);

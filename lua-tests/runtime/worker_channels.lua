@@ -24,7 +24,7 @@ print("through the pipeline", count)
 print(pcall(function()
   local channel = task.channel(1)
   worker.spawn(type, channel):await()
-  channel:send(coroutine.create(print))
+  channel:send((coroutine.running()))
 end))
 
 -- A receiver that was already waiting, and a channel sent over a channel.

@@ -33,12 +33,12 @@ print("libraries", worker.spawn(function()
 end):await())
 print("and back", round_trip(print) == print, round_trip(task) == task, round_trip(_G) == _G)
 
-print(pcall(round_trip, 1, { jobs = { coroutine.create(print) } }))
+print(pcall(round_trip, 1, { jobs = { (coroutine.running()) } }))
 local file = io.stdout
 print(pcall(worker.spawn, function() return file end))
 print(pcall(round_trip, task.lazy(print)))
-print(pcall(round_trip, ("x"):gmatch(".")))
-local job = worker.spawn(function() return 1, coroutine.create(print) end)
+print(pcall(round_trip, io.stdin:lines()))
+local job = worker.spawn(function() return 1, io.stdout end)
 print(pcall(job.await, job))
 
 job = worker.spawn(function() error("went wrong") end)

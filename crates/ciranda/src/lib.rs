@@ -22,6 +22,7 @@
 //! | run scripts a slice at a time | [`Cx::task`], [`Task::step`] |
 //! | run scripts on an async executor | [`Lua::call_async`], [`Cx::spawn`], [`Lua::run`] |
 //! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::with_options`], [`Interrupt`] |
+//! | save coroutines, tasks or the whole state | `Cx::persist`, with the `persist` feature |
 //! | see which coroutine has control when | [`Cx::set_switch_observer`] |
 //! | read frames and locals, set hooks, or build a debugger | [`debug`] |
 //! | write a command or a REPL | [`standalone`], [`syntax`] |
@@ -47,6 +48,8 @@ mod mailbox;
 mod misuses;
 mod observers;
 mod panics;
+#[cfg(feature = "persist")]
+mod persist;
 mod sandbox;
 pub mod standalone;
 mod state;
@@ -77,6 +80,8 @@ pub use macros::support as __macros;
 pub use macros::{FromLua, IntoLua, Trace, UserData, methods};
 pub use observers::{Place, Switch};
 pub use parking_lot::lock_api;
+#[cfg(feature = "persist")]
+pub use persist::Persist;
 pub use sandbox::limits::Interrupt;
 pub use tasks::join::{Join, Remote};
 pub use tasks::options::CallOptions;

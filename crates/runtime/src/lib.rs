@@ -1,5 +1,5 @@
 //! Concurrency for scripts run by [`ciranda`]: the Lua modules `ciranda.coro`, `ciranda.task`,
-//! `ciranda.net`, `ciranda.fs`, `ciranda.process` and `ciranda.worker`.
+//! `ciranda.persist`, `ciranda.net`, `ciranda.fs`, `ciranda.process` and `ciranda.worker`.
 //!
 //! ```
 //! let mut lua = ciranda::Lua::new()?;
@@ -37,6 +37,7 @@ mod hooks;
 mod io;
 mod lost;
 mod modules;
+mod saves;
 mod state;
 mod task;
 #[cfg(feature = "io")]
@@ -113,6 +114,7 @@ impl Runtime {
         }
         ciranda_scheduler::start_clock(vm, self.virtual_time);
         scheduler(vm).hooks = hooks::HOOKS;
+        saves::install(vm);
         Ok(())
     }
 }

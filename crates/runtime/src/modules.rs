@@ -8,6 +8,7 @@ use crate::state::Module;
 pub(crate) const MODULES: &[Module] = &[
     Module { name: "ciranda.coro", open: crate::coro::open, is_safe: true },
     Module { name: "ciranda.task", open: crate::task::open, is_safe: true },
+    Module { name: "ciranda.persist", open: ciranda_persist::open, is_safe: true },
     #[cfg(feature = "io")]
     Module { name: "ciranda.net", open: crate::io::net::open, is_safe: false },
     #[cfg(feature = "io")]
@@ -22,7 +23,12 @@ pub(crate) fn preload(cx: &mut Cx, sandboxed: bool) -> ciranda::Result<()> {
     static LOADER: Native = Native::new("loader", load).opaque();
     fn load(call: &mut Call) -> Result<Step> {
         let index = call.upvalue(0).as_int().expect("`preload` sets it, and `debug` cannot");
-        let module = (MODULES[index as usize].open)(call)?;
+        let Module { name, open, .. } = MODULES[index as usize];
+        let (module, loaded) = (open(call)?, call.loaded());
+        // A save can name its functions only from there, and may come before `require` goes on.
+        if call.raw_get_field(loaded, name).is_nil() {
+            call.raw_set_field(loaded, name, module)?;
+        }
         call.ret1(module)
     }
 

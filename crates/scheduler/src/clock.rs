@@ -20,8 +20,15 @@ const NEVER: u64 = u64::MAX;
 const MIN_STALE_TO_SWEEP: usize = 64;
 
 /// Tells a timer from the others that its task has set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TimerId(NonZeroU32);
+
+impl TimerId {
+    /// Of two timers that are due together, the one with the lower serial fires first.
+    pub(crate) fn serial(self) -> u64 {
+        self.0.get().into()
+    }
+}
 
 /// Timers fire in this order. A million may be set, so one has no padding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +43,8 @@ struct Timer {
 #[derive(Default)]
 pub(crate) struct Clock {
     origin: Duration,
+    /// What the clock showed at its origin.
+    start: u64,
     virtual_now: Option<u64>,
     /// A timer that virtual time cannot jump to yet, and the real time at which it will.
     held_back: Option<(TimerId, u64)>,
@@ -53,6 +62,7 @@ fn nanoseconds(duration: Duration) -> u64 {
 pub fn start_clock(vm: &mut Vm, is_virtual: bool) {
     let scheduler = scheduler(vm);
     scheduler.clock.origin = scheduler.embedder.script_time();
+    scheduler.clock.start = 0;
     scheduler.clock.virtual_now = is_virtual.then_some(0);
 }
 
@@ -70,19 +80,41 @@ pub fn set_timer(vm: &mut Vm, task: Task, seconds: f64) -> Option<TimerId> {
         return None;
     }
     let scheduler = scheduler(vm);
-    let (due, clock) = (scheduler.now().saturating_add(delay), &mut scheduler.clock);
-    let id = NonZeroU32::new(clock.timers_set.wrapping_add(1)).unwrap_or(NonZeroU32::MIN);
-    clock.timers_set = id.get();
-    if due != NEVER {
-        let (family, index) = (task.family.get(), task.index.get());
-        clock.timers.push(Reverse(Timer { due, id: TimerId(id), family, index }));
-    }
-    Some(TimerId(id))
+    Some(scheduler.add_timer(task, scheduler.now().saturating_add(delay)))
 }
 
 impl Scheduler {
+    #[inline]
+    pub(crate) fn add_timer(&mut self, task: Task, due: u64) -> TimerId {
+        let clock = &mut self.clock;
+        let id = NonZeroU32::new(clock.timers_set.wrapping_add(1)).unwrap_or(NonZeroU32::MIN);
+        clock.timers_set = id.get();
+        if due != NEVER {
+            let (family, index) = (task.family.get(), task.index.get());
+            clock.timers.push(Reverse(Timer { due, id: TimerId(id), family, index }));
+        }
+        TimerId(id)
+    }
+
+    /// The timers that will fire, and when.
+    pub(crate) fn timers(&self) -> impl Iterator<Item = (TimerId, u64)> {
+        self.clock.timers.iter().map(|&Reverse(timer)| (timer.id, timer.due))
+    }
+
+    /// Makes the clock show `now`. The timers keep the time that they have left.
+    pub(crate) fn set_now(&mut self, now: u64) {
+        let (before, clock) = (self.now(), &mut self.clock);
+        let moved = |Reverse(timer): Reverse<Timer>| {
+            Reverse(Timer { due: now.saturating_add(timer.due.saturating_sub(before)), ..timer })
+        };
+        clock.timers = clock.timers.drain().map(moved).collect();
+        (clock.origin, clock.start, clock.held_back) = (self.embedder.script_time(), now, None);
+        clock.virtual_now = clock.virtual_now.map(|_| now);
+    }
+
     fn real_now(&self) -> u64 {
-        nanoseconds(self.embedder.script_time().saturating_sub(self.clock.origin))
+        let elapsed = self.embedder.script_time().saturating_sub(self.clock.origin);
+        nanoseconds(elapsed).saturating_add(self.clock.start)
     }
 
     fn now(&self) -> u64 {

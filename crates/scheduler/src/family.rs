@@ -71,6 +71,13 @@ impl Family {
         self.members.iter().map(|(_, member)| member.task)
     }
 
+    /// The members that are ready, in order.
+    pub fn ready(&self) -> impl Iterator<Item = Task> {
+        let member = |index: u32| self.members.get(index as usize);
+        std::iter::successors(member(self.first_ready), move |it| member(it.next_ready))
+            .map(|it| it.task)
+    }
+
     #[inline(always)]
     pub fn add(&mut self, task: Task, anchor: Anchor) -> u32 {
         self.members.insert(Member { task, anchor, next_ready: NOBODY }) as u32

@@ -28,6 +28,7 @@ pub mod listing;
 pub mod mutex;
 mod queue;
 mod run;
+pub mod saved;
 mod scheduler;
 mod shutdown;
 mod step;

@@ -10,7 +10,7 @@ use crate::wait::Wait;
 use crate::{CANCELLED, Scheduler, State, Task, TaskError, mutex, scheduler, wait};
 
 /// What a live task may hold outside the heap: its place in its family, and a timer or a ticket.
-const BOOKKEEPING_BYTES: usize = 48;
+pub(crate) const BOOKKEEPING_BYTES: usize = 48;
 
 /// How a task has ended.
 pub enum Outcome {

@@ -85,6 +85,14 @@ impl<T> WaitQueue<T> {
         }
     }
 
+    /// Those that have yet to be called, in order.
+    pub fn waiters(&self) -> impl Iterator<Item = &T> {
+        let node = |index: u32| self.list.as_ref()?.nodes.get(index as usize);
+        let first = self.list.as_ref().and_then(|list| node(list.first));
+        let rest = std::iter::successors(first, move |it| node(it.next));
+        self.front.iter().chain(rest.filter_map(|it| it.waiter.as_ref()))
+    }
+
     /// Adds a waiter at the end.
     #[inline(always)]
     pub fn join(&mut self, waiter: T) -> Ticket {

@@ -204,12 +204,18 @@ impl Scheduler {
     /// Makes a lazy task a ready member of a family.
     #[inline(always)]
     pub(crate) fn add(&mut self, task: Task, anchor: Anchor, id: FamilyId) {
+        self.add_waiting(task, anchor, id);
+        self.enqueue(task);
+    }
+
+    /// Makes a task a member of a family, and leaves it out of the queue.
+    #[inline(always)]
+    pub(crate) fn add_waiting(&mut self, task: Task, anchor: Anchor, id: FamilyId) {
         let family = self.family(id);
         task.family.set(id);
         task.index.set(family.add(task, anchor));
         self.stepped += usize::from(family.is_stepped);
         self.live += 1;
-        self.enqueue(task);
     }
 
     /// Takes out a running task that has ended, and returns its anchor.

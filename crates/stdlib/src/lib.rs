@@ -46,6 +46,7 @@ pub use io::{
 };
 pub use key_text::{is_name, key_text};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};
+pub use math::{RandomState, random_state, set_random_state};
 pub use package::{ModuleObserver, find_modules_by_file_name};
 pub use platform::{close as close_file, describe_error, os_string};
 pub use selection::Selection;

@@ -12,6 +12,9 @@ mod embedding {}
 #[doc = include_str!("../../../docs/mlua.md")]
 mod mlua {}
 
+#[doc = include_str!("../../../docs/persistence.md")]
+mod persistence {}
+
 #[doc = include_str!("../../../docs/sandbox.md")]
 mod sandbox {}
 

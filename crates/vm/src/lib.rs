@@ -36,12 +36,12 @@ pub use error::{Error, ErrorKind, Kill, Result};
 pub use event::Event;
 pub use interpreter::DirectCall;
 pub use limits::MAX_STRING_LENGTH;
-pub use machine::foreign;
 pub use machine::{Activity, Counters, Prober, Probes, SampleObserver, Trap, TrapHandler};
 pub use machine::{
     CallContext, Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome,
     UniverseLock,
 };
+pub use machine::{foreign, image};
 pub use native::{
     Builtin, CheckedFrame, FrameError, FrameForm, Frameless, Native, NativeRegistry, OnResult,
     Resumption, SavedFrame, SavedState, StateForm, Step, Then,

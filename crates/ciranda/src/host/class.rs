@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use ciranda_vm::{Anchor, FindAnchors};
+use ciranda_vm::{Anchor, FindAnchors, Vm};
 
 use crate::host::argument::Object;
 use crate::host::members::{INDEX, NEW_INDEX, dispatch, scalar_field};
@@ -71,6 +71,8 @@ pub struct Class<'a, T, Threading = Threaded> {
     slots: usize,
     find_anchors: Option<FindAnchors>,
     external_bytes: Option<Rc<Measure>>,
+    /// Is given the class's name once it has been registered.
+    on_finish: fn(&mut Vm, Rc<str>),
     _types: PhantomData<*mut (T, Threading)>,
 }
 
@@ -86,13 +88,28 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
             slots: 0,
             find_anchors: None,
             external_bytes: None,
+            on_finish: |_, _| {},
             _types: PhantomData,
         }
     }
 
     pub(crate) fn with_threading<Other>(self) -> Class<'a, T, Other> {
-        let Self { cx, name, parts, slots, find_anchors, external_bytes, .. } = self;
-        Class { cx, name, parts, slots, find_anchors, external_bytes, _types: PhantomData }
+        let Self { cx, name, parts, slots, find_anchors, external_bytes, on_finish, .. } = self;
+        Class {
+            cx,
+            name,
+            parts,
+            slots,
+            find_anchors,
+            external_bytes,
+            on_finish,
+            _types: PhantomData,
+        }
+    }
+
+    #[cfg(feature = "persist")]
+    pub(crate) fn when_finished(self, on_finish: fn(&mut Vm, Rc<str>)) -> Self {
+        Self { on_finish, ..self }
     }
 
     fn add<V: IntoLua>(
@@ -297,7 +314,7 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
 
     /// Registers the class. An error if `T` already has one.
     pub fn finish(self) -> Result<()> {
-        let Self { cx, name, slots, find_anchors, external_bytes, .. } = self;
+        let Self { cx, name, slots, find_anchors, external_bytes, on_finish, .. } = self;
         let [metatable, methods, getters, setters, shortcuts, constructors] = self.parts?;
         if cx.class_info::<T>().is_ok() {
             return Err(misuse(format!("{} has a class already", type_name::<T>())));
@@ -316,6 +333,7 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
         let mut anchor = |table: Table| table.raw(cx).map(|table| cx.vm().anchor(table.into()));
         let (metatable, methods, getters) =
             (anchor(metatable)?, anchor(methods)?, anchor(getters)?);
+        on_finish(cx.vm(), name.clone());
         let class =
             ClassInfo { name, metatable, methods, getters, slots, find_anchors, external_bytes };
         cx.state().classes.borrow_mut().insert(TypeId::of::<T>(), class);

@@ -36,6 +36,8 @@ impl Cx {
             let (globals, loaded) = (cx.vm().globals(), cx.vm().loaded());
             let copies = cx.push_table(0, 0)?;
             let environment = cx.deep_copy(globals.into(), copies)?;
+            // That lets the VM tell which chunks have been loaded in it.
+            cx.attempt(|vm| vm.identity(environment))?;
             let loaded = cx.deep_copy(loaded.into(), copies)?;
 
             let copy = cx.function("copy", |cx: &mut Cx, value: Value, copies: Table| {
@@ -50,6 +52,7 @@ impl Cx {
                 cx.function("adopt", |cx: &mut Cx, chunk: Function, environment: Table| {
                     let (chunk, environment) = (chunk.raw(cx)?, environment.raw(cx)?);
                     cx.vm().set_function_upvalue(chunk, 0, environment.into());
+                    cx.vm().set_home(chunk, environment.into());
                     Ok(())
                 })?;
             let args = (Rooted(environment), Rooted(loaded), Rooted(copies.into()), copy, adopt);
@@ -87,16 +90,38 @@ impl Cx {
         copies: RawTable,
         unfilled: &mut Vec<(RawTable, RawTable)>,
     ) -> Result<Raw> {
-        let Some(original) = value.as_table() else { return Ok(value) };
         let known = self.vm().raw_get(copies, value);
         if !known.is_nil() {
             return Ok(known);
         }
+        let Some(original) = value.as_table() else { return self.twin_of(value, copies, unfilled) };
         let copy = self.attempt(|vm| -> vm::Result<RawTable> {
             let copy = vm.table(0, 0)?;
             vm.raw_set(copies, value, copy.into()).map(|()| copy)
         })?;
         unfilled.push((original, copy));
         Ok(copy.into())
+    }
+
+    /// A native function that has the globals and the loaded modules as its upvalues, as those of
+    /// `ciranda.persist` have, gets a twin that has their copies. Any other value is shared.
+    fn twin_of(
+        &mut self,
+        value: Raw,
+        copies: RawTable,
+        unfilled: &mut Vec<(RawTable, RawTable)>,
+    ) -> Result<Raw> {
+        let shared = [self.vm().globals(), self.vm().loaded()];
+        let is_bound = |function: &vm::Function| {
+            [0, 1].map(|index| function.native_upvalue(index)?.as_table()) == shared.map(Some)
+        };
+        let native = value.as_function().filter(is_bound).and_then(vm::Function::native);
+        let Some(native) = native.filter(|it| it.c_function().is_none()) else { return Ok(value) };
+        let globals = self.copy_of(shared[0].into(), copies, unfilled)?;
+        let loaded = self.copy_of(shared[1].into(), copies, unfilled)?;
+        self.attempt(|vm| {
+            let twin = vm.native_closure(native, &[globals, loaded])?.into();
+            vm.raw_set(copies, value, twin).map(|()| twin)
+        })
     }
 }

@@ -149,6 +149,29 @@ impl Task {
     }
 }
 
+#[cfg(feature = "persist")]
+impl Task {
+    /// What a save holds of it: its record and its coroutine, either of which may be nil.
+    pub(crate) fn parts(&self, cx: &mut Cx) -> Result<[ciranda_vm::Value; 2]> {
+        self.check_state(cx)?;
+        let record = self.key.and_then(|key| scheduler::scheduler(cx.vm()).find(key));
+        let coroutine = self.coroutine.as_ref().map(|it| it.raw(cx)).transpose()?;
+        Ok([record.into(), coroutine.into()])
+    }
+
+    /// The task with these rooted parts.
+    pub(crate) fn from_parts(
+        cx: &mut Cx,
+        record: ciranda_vm::Value,
+        coroutine: ciranda_vm::Value,
+    ) -> Self {
+        let key = scheduler::Task::from_value(record).map(|record| record.key());
+        let coroutine = coroutine.as_thread().map(|thread| Coroutine::rooted(cx, thread));
+        let context = cx.vm().call_context().cloned();
+        Self { key, coroutine, context, inbox: cx.state().inbox.clone() }
+    }
+}
+
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some(key) = self.key {

@@ -10,6 +10,7 @@ mod local;
 pub(crate) mod message;
 mod queue;
 mod ring;
+pub(crate) mod saved;
 mod select;
 mod shared;
 
@@ -36,8 +37,8 @@ const QUEUE_BYTES: usize = 512;
 
 pub(crate) static NEW: Native = Native::new("channel", new);
 
-static SEND: Native = Native::new("send", send).opaque();
-static RECV: Native = Native::new("recv", recv).opaque();
+static SEND: Native = Native::new("send", send).opaque().with_form(&saved::SEND_FORM);
+static RECV: Native = Native::new("recv", recv).opaque().with_form(&saved::RECV_FORM);
 static CLOSE: Native = Native::new("close", close);
 static LEN: Native = Native::new("len", len);
 static CHANNEL: Class = Class {
@@ -259,10 +260,17 @@ pub(crate) fn reserve(vm: &mut Vm, object: Userdata, len: usize) -> Result<()> {
     data::<Channel>(&object).local.borrow_mut().ring.reserve(vm, object, len)
 }
 
-/// Queues a value in the room that [`reserve`] made.
+/// Queues a value in the room that [`reserve`] made. A restored channel has to make that again.
 pub(crate) fn post(vm: &mut Vm, object: Userdata, value: Value) {
     let mut local = data::<Channel>(&object).local.borrow_mut();
-    if local.ring.push_if_room(vm, object, value) {
+    let limit = vm.memory_limit();
+    let is_queued = local.ring.push_if_room(vm, object, value) || {
+        vm.set_memory_limit(None);
+        let outcome = local.ring.push_without_collecting(vm, object, value);
+        vm.set_memory_limit(limit);
+        outcome.is_ok()
+    };
+    if is_queued {
         local.call_waiters(vm);
     }
 }

@@ -52,6 +52,10 @@ impl Ring {
     fn grow(&mut self, vm: &mut Vm, owner: Userdata, len: usize) -> Result<()> {
         let size = len.checked_next_power_of_two().unwrap_or(len);
         vm.make_room(size.saturating_mul(size_of::<Value>()))?;
+        self.resize(vm, owner, size)
+    }
+
+    fn resize(&mut self, vm: &mut Vm, owner: Userdata, size: usize) -> Result<()> {
         let grown = vm.table(size, 0)?;
         for position in 0..size {
             let value = if position < self.len { self.get(vm, owner, position) } else { FREE };
@@ -71,6 +75,18 @@ impl Ring {
         vm.raw_set_int(table(owner), self.key(self.len), value)?;
         self.len += 1;
         Ok(())
+    }
+
+    pub fn push_without_collecting(
+        &mut self,
+        vm: &mut Vm,
+        owner: Userdata,
+        value: Value,
+    ) -> Result<()> {
+        if self.len == self.size {
+            self.resize(vm, owner, (2 * self.size).max(1))?;
+        }
+        self.push(vm, owner, value)
     }
 
     pub fn push_if_room(&mut self, vm: &mut Vm, owner: Userdata, value: Value) -> bool {

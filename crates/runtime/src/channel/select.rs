@@ -7,7 +7,10 @@ use std::cell::RefCell;
 use ciranda_scheduler::wait::{self, Side, Wait};
 use ciranda_scheduler::{Task, Ticket, TimerId, scheduler, set_timer};
 use ciranda_stdlib::key_text;
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Then, Userdata, Value, Vm};
+use ciranda_vm::{
+    Call, Error, FrameForm, Native, Result, Resumption, SavedState, StateForm, Step, Table, Then,
+    Userdata, Value, Vm,
+};
 use foldhash::HashSet;
 
 use super::Object;
@@ -17,9 +20,26 @@ use crate::class::{data, fail, text};
 const MAX_CASES: i64 = 1024;
 
 const TIMEOUT_SLOT: usize = 1;
-const FIRST_CASE_SLOT: usize = 2;
 
-pub(crate) static SELECT: Native = Native::new("select", select).opaque();
+pub(crate) static SELECT: Native = Native::new("select", select).opaque().with_form(&FORM);
+
+/// A restored `select` has no places, until [`join_queues`] gives it them.
+const FORM: FrameForm = FrameForm {
+    state: Some(StateForm {
+        fields: &[],
+        is_required: true,
+        save: |_| SavedState::default(),
+        restore: |vm, _, slots| {
+            vm.userdata(Places::new(vec![None; case_count(slots)]), 0).map(Some)
+        },
+    }),
+    ..FrameForm::of(&[Resumption::after_wait(Then::step(wait::WOKEN), |slots| {
+        let is_case = |case: &[Value]| Object::from_value(case[0]).is_some();
+        slots.len() % 2 == TIMEOUT_SLOT
+            && case_count(slots) <= MAX_CASES as usize
+            && slots[TIMEOUT_SLOT..].chunks(2).all(is_case)
+    })])
+};
 
 /// The place of a waiting `select` in each case's queue. One is absent between being called in vain
 /// and joining its queue again.
@@ -40,15 +60,14 @@ struct Case {
     value: Value,
 }
 
-fn case_count(vm: &Vm) -> usize {
-    (vm.top() - TIMEOUT_SLOT) / 2
+fn case_count(slots: &[Value]) -> usize {
+    (slots.len() - TIMEOUT_SLOT) / 2
 }
 
-fn case(vm: &Vm, index: usize) -> Case {
-    let slot = FIRST_CASE_SLOT + 2 * index;
+fn case(slots: &[Value], index: usize) -> Case {
+    let (channel, value) = (slots[TIMEOUT_SLOT + 2 * index], slots[TIMEOUT_SLOT + 2 * index + 1]);
     let channel =
-        Object::from_value(vm.slot(slot)).expect("`read_cases` put it there, and `debug` cannot");
-    let value = vm.slot(slot + 1);
+        Object::from_value(channel).expect("`read_cases` put it there, and `debug` cannot");
     Case { channel, side: if value.is_nil() { Side::Receive } else { Side::Send }, value }
 }
 
@@ -58,7 +77,7 @@ fn select(call: &mut Call) -> Result<Step> {
     if woken.is_none() {
         read_cases(call)?;
     }
-    let cases = case_count(call);
+    let cases = case_count(call.slots());
     call.charge(cases);
     let chosen = choose(call);
     // The wait stays in the record until it is over, so that its timer goes on counting.
@@ -137,8 +156,8 @@ fn check_keys(call: &mut Call, cases: Table, count: i64) -> Result<()> {
 fn choose(call: &mut Call) -> Result<Option<(usize, Option<Value>)>> {
     let state = call.state();
     let places = state.as_ref().map(data::<Places>);
-    for index in 0..case_count(call) {
-        let Case { channel, side, value } = case(call, index);
+    for index in 0..case_count(call.slots()) {
+        let Case { channel, side, value } = case(call.slots(), index);
         let mut ticket = places.and_then(|places| Some(places.borrow()[index]?.2));
         let done = match side {
             Side::Send => {
@@ -162,7 +181,7 @@ fn wait_for_any(call: &mut Call, mut timer: Option<TimerId>) -> Result<Step> {
         Some(cases) => cases,
         None => {
             check_distinct(call)?;
-            let places = Places::new(vec![None; case_count(call)]);
+            let places = Places::new(vec![None; case_count(call.slots())]);
             let cases = call.set_state(places, 0)?;
             if let Some(seconds) = call.slot(TIMEOUT_SLOT).as_number() {
                 timer = set_timer(call, task, seconds.to_float());
@@ -174,16 +193,32 @@ fn wait_for_any(call: &mut Call, mut timer: Option<TimerId>) -> Result<Step> {
         }
     };
     for (index, place) in data::<Places>(&cases).borrow_mut().iter_mut().enumerate() {
-        let Case { channel, side, .. } = case(call, index);
+        let Case { channel, side, .. } = case(call.slots(), index);
         place.get_or_insert_with(|| (channel, side, channel.join(call, side, task)));
     }
     wait::suspend(call, task, Wait::Select { cases, timer }, Then::step(wait::WOKEN))
 }
 
+/// Gives a restored `select` with these `slots` the places that it lacks in the queues that are wanted.
+pub(super) fn join_queues(
+    vm: &mut Vm,
+    task: Task,
+    cases: Userdata,
+    slots: &[Value],
+    is_wanted: impl Fn(Object, Side) -> bool,
+) {
+    for (index, place) in data::<Places>(&cases).borrow_mut().iter_mut().enumerate() {
+        let Case { channel, side, .. } = case(slots, index);
+        if place.is_none() && is_wanted(channel, side) {
+            *place = Some((channel, side, channel.join(vm, side, task)));
+        }
+    }
+}
+
 /// Refuses to wait on both sides of a channel with no capacity, where the task would meet itself.
 fn check_distinct(call: &Call) -> Result<()> {
     let identities = |side| {
-        let cases = (0..case_count(call)).map(|index| case(call, index));
+        let cases = (0..case_count(call.slots())).map(|index| case(call.slots(), index));
         cases.filter(move |case| case.side == side).map(|case| case.channel.identity())
     };
     let unbuffered: HashSet<_> =

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use ciranda_persist::{Class, Parts, Reader};
 use ciranda_scheduler::{State, Task, TaskError, listing};
 use ciranda_vm::{Error, Result, Userdata, Value, Vm};
 
@@ -90,4 +91,50 @@ pub(super) fn raise(vm: &mut Vm, task: Task) -> Error {
 
 pub(super) fn traceback(task: Task) -> Option<String> {
     data::<Failure>(&failure_of(task)?).traceback.clone()
+}
+
+/// A restored failure has the text of its error, or the value that was thrown. Whoever saved it
+/// reports it if nobody awaits it.
+pub(crate) struct FailureClass;
+
+impl Class for FailureClass {
+    fn name(&self) -> &str {
+        "ciranda.task failure"
+    }
+
+    fn has(&self, object: Userdata) -> bool {
+        object.get::<Failure>().is_some()
+    }
+
+    fn save(&self, _: &Vm, object: Userdata, parts: &mut Parts) -> std::result::Result<(), String> {
+        let Failure { thrown, traceback, .. } = data(&object);
+        let text = match thrown {
+            Thrown::Error(error) => Some(error.text()),
+            Thrown::Text(text) => Some(&text[..]),
+            Thrown::Value => None,
+        };
+        parts.values.extend(object.slot(0).filter(|_| text.is_none()));
+        for text in [text, traceback.as_deref()] {
+            parts.data.byte(text.is_some().into());
+            parts.data.text(text.unwrap_or_default().as_bytes());
+        }
+        Ok(())
+    }
+
+    fn create(&self, vm: &mut Vm, data: &[u8]) -> Result<Userdata> {
+        vm.check_room(data.len())?;
+        let mut input = Reader(data);
+        let mut text = || -> Result<Option<String>> {
+            let (is_there, text) = (input.byte()? != 0, input.text()?);
+            Ok(is_there.then(|| String::from_utf8_lossy(text).into_owned()))
+        };
+        let (thrown, traceback) = (text()?.map_or(Thrown::Value, Thrown::Text), text()?);
+        let failure = vm.userdata(Failure { thrown, traceback, report: None }, 1)?;
+        vm.set_external_bytes(failure, data.len()).map(|()| failure)
+    }
+
+    fn fill(&self, vm: &mut Vm, object: Userdata, values: &[Value]) -> Result<()> {
+        vm.set_userdata_slot(object, 0, values.first().copied().into());
+        Ok(())
+    }
 }

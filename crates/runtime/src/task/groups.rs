@@ -1,14 +1,18 @@
 //! The native functions that `groups.lua` builds on.
 
+use ciranda_persist::{Class, Parts};
 use ciranda_scheduler::listing::Line;
 use ciranda_scheduler::{self as scheduler, Task, wait};
-use ciranda_vm::{Call, Error, Native, Result, Step, Value, Vm};
+use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
 
 use super::{failure, methods};
 use crate::channel::{self, Channel};
 use crate::class::{holding, text};
 
-// The slots of the userdata that ties a member to its group.
+/// What ties a member to its group.
+struct Membership;
+
+// The slots of a membership.
 const CHANNEL: usize = 0;
 const RIVALS: usize = 1;
 
@@ -29,7 +33,7 @@ fn watch(call: &mut Call) -> Result<Step> {
     let channel = holding::<Channel>(call.arg(2)).ok_or_else(|| call.type_error(2, "channel"))?;
     let (room, rivals) = (call.arg_int(3)?.try_into().unwrap_or(0), call.arg(4));
     channel::reserve(call, channel, room)?;
-    let group = call.userdata((), 2)?;
+    let group = call.userdata(Membership, 2)?;
     call.set_userdata_slot(group, CHANNEL, channel.into());
     call.set_userdata_slot(group, RIVALS, rivals);
     scheduler::start(call, task);
@@ -43,8 +47,10 @@ fn watch(call: &mut Call) -> Result<Step> {
 
 /// As [`Hooks::member_ended`](ciranda_scheduler::Hooks::member_ended).
 pub(crate) fn member_ended(vm: &mut Vm, group: Value, member: Task) {
-    let slot = |index| group.as_userdata().and_then(|group| group.slot(index)).unwrap_or_default();
-    if let Some(channel) = slot(CHANNEL).as_userdata() {
+    let slot = |index| {
+        holding::<Membership>(group).and_then(|group| group.slot(index)).unwrap_or_default()
+    };
+    if let Some(channel) = holding::<Channel>(slot(CHANNEL)) {
         channel::post(vm, channel, member.into());
     }
     // A loser that ran once more could take a value, which nobody would ever get.
@@ -54,6 +60,35 @@ pub(crate) fn member_ended(vm: &mut Vm, group: Value, member: Task) {
         scheduler::cancel(vm, rival);
         // That overwrites an item, and so cannot fail.
         let _ = vm.raw_set_int(rivals, index, Value::FALSE);
+    }
+}
+
+pub(crate) struct MembershipClass;
+
+impl Class for MembershipClass {
+    fn name(&self) -> &str {
+        "ciranda.task membership"
+    }
+
+    fn has(&self, object: Userdata) -> bool {
+        object.get::<Membership>().is_some()
+    }
+
+    fn save(&self, _: &Vm, object: Userdata, parts: &mut Parts) -> std::result::Result<(), String> {
+        parts.values.extend([CHANNEL, RIVALS].map(|slot| Value::from(object.slot(slot))));
+        Ok(())
+    }
+
+    fn create(&self, vm: &mut Vm, _: &[u8]) -> Result<Userdata> {
+        vm.userdata(Membership, 2)
+    }
+
+    fn fill(&self, vm: &mut Vm, object: Userdata, values: &[Value]) -> Result<()> {
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(slot, &it)| _ = vm.set_userdata_slot(object, slot, it));
+        Ok(())
     }
 }
 

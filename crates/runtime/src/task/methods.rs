@@ -2,7 +2,7 @@
 
 use ciranda_scheduler::wait::{self, Wait};
 use ciranda_scheduler::{self as scheduler, CANCELLED, State, Task};
-use ciranda_vm::{Call, Error, Native, Result, Step, Then, Vm};
+use ciranda_vm::{Call, Error, FrameForm, Native, Result, Resumption, Step, Then, Vm};
 
 use super::failure;
 use crate::class::{Class, text};
@@ -10,11 +10,13 @@ use crate::class::{Class, text};
 pub(super) static SPAWN: Native = Native::new("spawn", spawn);
 pub(super) static LAZY: Native = Native::new("lazy", lazy);
 
-static AWAIT: Native = Native::new("await", await_task).opaque();
+static AWAIT: Native = Native::new("await", await_task)
+    .opaque()
+    .with_form(&FrameForm::of(&[Resumption::after_wait(Then::step(wait::WOKEN), |_| true)]));
 static CANCEL: Native = Native::new("cancel", cancel);
 static STATUS: Native = Native::new("status", status);
 static TRACEBACK: Native = Native::new("traceback", traceback);
-static TASK: Class = Class {
+pub(super) static TASK: Class = Class {
     name: "task",
     methods: &[&AWAIT, &CANCEL, &STATUS, &TRACEBACK],
     metamethods: &[("__close", &CANCEL)],

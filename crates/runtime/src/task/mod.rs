@@ -8,8 +8,8 @@ use ciranda_scheduler::wait::{self, Wait};
 use ciranda_scheduler::{self as scheduler, listing, mutex};
 use ciranda_stdlib::{Mode, library};
 use ciranda_vm::{Call, Error, Native, Result, Step, Table, Then, Value, Vm};
-pub(crate) use failure::keep_error;
-pub(crate) use groups::member_ended;
+pub(crate) use failure::{FailureClass, keep_error};
+pub(crate) use groups::{MembershipClass, member_ended};
 #[cfg(feature = "io")]
 pub(crate) use methods::create;
 
@@ -37,6 +37,21 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     }
     vm.call(2)?;
     vm.pop().as_table().ok_or_else(|| Error::plain("a debug hook broke ciranda.task"))
+}
+
+/// Gives the functions that are not in the module's table their stable names, and returns their groups.
+pub(crate) fn register_natives(vm: &mut Vm) -> [&'static str; 2] {
+    [("ciranda.task.task", methods::TASK.methods), ("ciranda.task.group", groups::FUNCTIONS)].map(
+        |(group, natives)| {
+            vm.register_natives(group, natives);
+            group
+        },
+    )
+}
+
+/// The metatable of tasks.
+pub(crate) fn metatable(vm: &mut Vm) -> Result<Table> {
+    methods::TASK.metatable(vm)
 }
 
 /// `task.yield()`

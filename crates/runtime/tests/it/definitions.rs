@@ -16,7 +16,7 @@ fn read(path: &str) -> String {
 #[test]
 fn definitions_list_each_function_of_each_module() {
     let (mut lua, _) = vm(Lua::builder(), Runtime::new());
-    for module in ["coro", "task", "net", "fs", "process", "worker"] {
+    for module in ["coro", "task", "persist", "net", "fs", "process", "worker"] {
         let text = read(&format!("definitions/ciranda/{module}.lua"));
         lua.load(module, &text).unwrap();
         let prefix = format!("function {module}.");

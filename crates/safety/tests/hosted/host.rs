@@ -29,10 +29,13 @@ pub enum Mode {
     Preempted,
     /// Source text in a sandbox, whose memory limit must bound what the process allocates.
     Limited,
+    /// Saved at random points, and restored into a new state each time.
+    Saved,
 }
 
 impl Mode {
-    pub const ALL: [Mode; 4] = [Mode::SmallStack, Mode::Dropped, Mode::Preempted, Mode::Limited];
+    pub const ALL: [Mode; 5] =
+        [Mode::SmallStack, Mode::Dropped, Mode::Preempted, Mode::Limited, Mode::Saved];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -40,6 +43,7 @@ impl Mode {
             Mode::Dropped => "dropped",
             Mode::Preempted => "preempted",
             Mode::Limited => "limited",
+            Mode::Saved => "saved",
         }
     }
 
@@ -58,6 +62,7 @@ pub fn run(mode: Mode, words: &[String]) -> Result<()> {
         Mode::SmallStack => run_file(Budget::UNLIMITED, show),
         Mode::Preempted => run_file(Budget::fuel(1), show),
         Mode::Limited => run_limited(script),
+        Mode::Saved => crate::saves::run_file(script, virtual_time, show),
         Mode::Dropped => {
             run_file(Budget::UNLIMITED, show)?;
             let before = ALLOCATOR.current_usage();

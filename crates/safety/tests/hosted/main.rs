@@ -4,6 +4,7 @@
 
 mod hogs;
 mod host;
+mod saves;
 
 use std::env;
 use std::process::ExitCode;
@@ -63,8 +64,10 @@ fn main() -> Result<ExitCode> {
             trials.push(script_trial(Mode::SmallStack, script).with_ignored_flag(too_slow));
         } else {
             trials.extend([Mode::Dropped, Mode::Preempted].map(|mode| script_trial(mode, script)));
+            trials.extend(saves::can_follow(script).then(|| script_trial(Mode::Saved, script)));
         }
     }
+    trials.push(trial(format!("{}/generated", Mode::Saved.name()), saves::run_generated));
     for (name, source) in hogs::HOGS {
         trials.push(trial(format!("{}/{name}", Mode::Limited.name()), move || {
             Run::of(host(Mode::Limited)?.command().arg(source))?.successful().map(drop)

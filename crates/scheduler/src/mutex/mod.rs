@@ -6,6 +6,7 @@
 //! 3. An owner that dies loses its mutexes, except those locked in a coroutine that lives on.
 
 mod modules;
+pub mod saved;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -13,7 +14,8 @@ use std::thread;
 use std::time::Duration;
 
 use ciranda_vm::{
-    self as vm, Anchor, Call, Error, Native, Status, Step, Table, Then, Userdata, Vm,
+    self as vm, Anchor, Call, Error, FrameForm, Native, Resumption, Status, Step, Table, Then,
+    Userdata, Vm,
 };
 pub(crate) use modules::release_abandoned_modules;
 pub use modules::{ModuleClaim, claim_module};
@@ -78,7 +80,7 @@ enum Turn {
 }
 
 struct Guard {
-    claim: (Owner, Ticket),
+    claim: Cell<(Owner, Ticket)>,
     /// Whether `lock` has returned it.
     is_delivered: Cell<bool>,
 }
@@ -94,7 +96,7 @@ pub static NEW: Native = Native::new("mutex", |call| {
 });
 
 static MUTEX_METHODS: &[&Native] = &[
-    &Native::new("lock", lock).opaque(),
+    &Native::new("lock", lock).opaque().with_form(&LOCK_FORM),
     &Native::new("try_lock", try_lock),
     &Native::new("is_locked", |call| {
         let is_locked = contents::<Mutex>(&mutex_argument(call)?).holder.get().is_some();
@@ -102,6 +104,22 @@ static MUTEX_METHODS: &[&Native] = &[
     }),
 ];
 static UNLOCK: Native = Native::new("unlock", unlock);
+static GUARD_METHODS: &[&Native] = &[&UNLOCK];
+
+const LOCK_FORM: FrameForm = FrameForm::of(&[Resumption::after_wait(
+    Then::step(wait::WOKEN),
+    |slots| matches!(slots, [_, guard] if guard.as_userdata().is_some_and(saved::is_guard)),
+)]);
+
+/// Gives the methods of mutexes and guards their stable names, and returns the groups of those.
+pub fn register_natives(vm: &mut Vm) -> [&'static str; 2] {
+    [("ciranda.task.mutex", MUTEX_METHODS), ("ciranda.task.guard", GUARD_METHODS)].map(
+        |(group, methods)| {
+            vm.register_natives(group, methods);
+            group
+        },
+    )
+}
 
 fn metatable(vm: &mut Vm, name: &str, methods: &[&'static Native]) -> vm::Result<Table> {
     let (metatable, index) = (vm.table(0, 4)?, vm.table(0, methods.len())?);
@@ -119,7 +137,7 @@ fn metatables(vm: &mut Vm) -> vm::Result<(Option<Table>, Option<Table>)> {
         Some(anchors) => anchors,
         None => {
             let mutex = metatable(vm, "mutex", MUTEX_METHODS)?;
-            let guard = metatable(vm, "mutex guard", &[&UNLOCK])?;
+            let guard = metatable(vm, "mutex guard", GUARD_METHODS)?;
             vm.raw_set_field(guard, "__close", &UNLOCK)?;
             let anchors = (vm.anchor(mutex.into()), vm.anchor(guard.into()));
             *scheduler(vm).mutexes.metatables.insert(anchors)
@@ -161,7 +179,7 @@ fn current_owner(vm: &Vm) -> Owner {
 fn new_guard(vm: &mut Vm, mutex: Userdata) -> vm::Result<Userdata> {
     let (_, metatable) = metatables(vm)?;
     let claim = (current_owner(vm), scheduler(vm).mutexes.next_ticket);
-    let guard = vm.userdata(Guard { claim, is_delivered: false.into() }, 2)?;
+    let guard = vm.userdata(Guard { claim: claim.into(), is_delivered: false.into() }, 2)?;
     vm.set_external_bytes(guard, GUARD_BYTES)?;
     vm.set_metatable(guard.into(), metatable);
     vm.set_userdata_slot(guard, MUTEX, mutex.into());
@@ -176,10 +194,10 @@ fn new_guard(vm: &mut Vm, mutex: Userdata) -> vm::Result<Userdata> {
 /// Gives the mutex to `guard` if it is free, and says whether `guard` has it.
 fn try_take(mutex: &Mutex, guard: &Guard) -> bool {
     if mutex.holder.get().is_none() {
-        mutex.holder.set(Some(guard.claim));
-        mutex.waiters.borrow_mut().remove(&guard.claim.1);
+        mutex.holder.set(Some(guard.claim.get()));
+        mutex.waiters.borrow_mut().remove(&guard.claim.get().1);
     }
-    guard.is_delivered.set(mutex.holder.get() == Some(guard.claim));
+    guard.is_delivered.set(mutex.holder.get() == Some(guard.claim.get()));
     guard.is_delivered.get()
 }
 
@@ -231,7 +249,8 @@ fn mutex_of(guard: Userdata) -> Userdata {
 fn join_queue(call: &mut Call, mutex: Userdata) -> vm::Result<Userdata> {
     let guard = new_guard(call, mutex)?;
     call.commit();
-    let (mutex, (owner, ticket)) = (contents::<Mutex>(&mutex), contents::<Guard>(&guard).claim);
+    let (mutex, (owner, ticket)) =
+        (contents::<Mutex>(&mutex), contents::<Guard>(&guard).claim.get());
     if mutex.holder.get().is_some() {
         let (blocked, turn) = match call.can_suspend() {
             true => (None, Turn::Owed),
@@ -250,7 +269,7 @@ pub fn acquire(call: &mut Call, guard: Userdata, woken: u8) -> vm::Result<Option
         if let Some(task) = task {
             return wait::suspend(call, task, Wait::Mutex(guard), Then::step(woken)).map(Some);
         }
-        let ticket = contents::<Guard>(&guard).claim.1;
+        let ticket = contents::<Guard>(&guard).claim.get().1;
         if let Some(waiter) = contents::<Mutex>(&mutex).waiters.borrow_mut().get_mut(&ticket)
             && waiter.turn == Turn::Invited
         {
@@ -277,7 +296,7 @@ fn unlock(call: &mut Call) -> vm::Result<Step> {
 
 /// Ends a guard, whether it holds the mutex or waits for it.
 pub fn release(vm: &mut Vm, guard: Userdata) {
-    let Some(&Guard { claim, .. }) = guard.get() else { return };
+    let Some(claim) = guard.get::<Guard>().map(|guard| guard.claim.get()) else { return };
     let Some(anchor) = scheduler(vm).mutexes.guards.remove(&claim) else { return };
     vm.release(anchor);
     let mutex = mutex_of(guard);

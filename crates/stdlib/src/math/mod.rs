@@ -2,6 +2,7 @@
 
 mod random;
 
+pub use random::{RandomState, random_state, set_random_state};
 use std::f64::consts::PI;
 
 use ciranda_number::float_to_int;

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Vm};
+use ciranda_vm::{Call, Error, Function, Native, Result, Step, Table, Value, Vm};
 use rand_xoshiro::Xoshiro256StarStar;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
@@ -35,13 +35,28 @@ fn seeded((first, second): (u64, u64)) -> Xoshiro256StarStar {
     generator
 }
 
-/// A function that was restored by name can have any upvalue.
+/// The four words of the generator, each with its lowest byte first.
+pub type RandomState = [u8; 32];
+
+/// The state of the generator of `random`, if that is `math.random`.
+pub fn random_state(random: Function) -> Option<RandomState> {
+    in_generator(random.native_upvalue(0)?, |generator| generator.state())
+}
+
+/// Sets that state.
+pub fn set_random_state(random: Function, state: RandomState) {
+    in_generator(random.native_upvalue(0).into(), |it| *it = Xoshiro256StarStar::from_seed(state));
+}
+
+#[inline(always)]
+fn in_generator<T>(upvalue: Value, action: impl FnOnce(&mut Xoshiro256StarStar) -> T) -> Option<T> {
+    Some(action(&mut upvalue.as_userdata()?.get::<RefCell<Xoshiro256StarStar>>()?.borrow_mut()))
+}
+
 #[inline(always)]
 fn with_generator<T>(call: &Call, action: impl FnOnce(&mut Xoshiro256StarStar) -> T) -> Result<T> {
-    let upvalue = call.upvalue(0).as_userdata();
-    let generator = upvalue.as_ref().and_then(|it| it.get::<RefCell<Xoshiro256StarStar>>());
-    let generator = generator.ok_or_else(|| Error::message("the random generator is missing"))?;
-    Ok(action(&mut generator.borrow_mut()))
+    in_generator(call.upvalue(0), action)
+        .ok_or_else(|| Error::message("the random generator is missing"))
 }
 
 /// `math.random([m [, n]])`: a float in [0, 1), or an integer from `m` to `n`.

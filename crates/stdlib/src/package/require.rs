@@ -32,9 +32,9 @@ const LOOKED_UP_AGAIN: u8 = 6;
 /// `require` keeps all that it needs in its slots. A frame that waits for another task has no form.
 pub(super) const FORM: FrameForm = FrameForm::of(&[
     Resumption::new(Then::step(LOOKED_UP).no_yield(), NAME).at_most(NAME),
-    Resumption::new(Then::step(SEARCHED).no_yield(), GUARD),
-    Resumption::new(Then::step(RAN).no_yield(), GUARD),
-    Resumption::new(Then::step(STORED).no_yield(), GUARD + 1),
+    Resumption::new(Then::step(SEARCHED).no_yield(), GUARD).closing(GUARD),
+    Resumption::new(Then::step(RAN).no_yield(), GUARD).closing(GUARD),
+    Resumption::new(Then::step(STORED).no_yield(), GUARD + 1).closing(GUARD),
 ]);
 
 /// As a VM's data, hears of the name and value of each module that `require` loads from a file.

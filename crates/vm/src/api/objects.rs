@@ -90,6 +90,7 @@ impl Vm {
         let closure = Closure::new(&mut self.heap, proto, |heap, index| {
             Upvalue::closed(heap, if index == 0 { environment } else { Value::NIL })
         })?;
+        self.set_home(Function(closure.into()), environment);
         Ok(Function(closure.into()))
     }
 

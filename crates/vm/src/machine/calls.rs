@@ -1,7 +1,7 @@
 //! Pushing a frame for a call of any value, and popping it for a return to any caller.
 
 use crate::limits::{MAX_METAMETHOD_CHAIN, MAX_NATIVE_DEPTH, NATIVE_DEPTH_RESERVE};
-use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Results};
+use crate::object::{Closure, Frame, FrameFlags, FrameInfoWord, Proto, Results};
 use crate::operations::chain_error;
 use crate::value::Slot;
 use crate::{Error, Event, Result, Then, Thread, Value, Vm};
@@ -160,15 +160,23 @@ impl Vm {
         if !thread.has_frame_room() {
             thread.grow_frames(&mut self.heap)?;
         }
-        if let Some(Closure(closure)) = closure.filter(|closure| closure.proto.code.get().is_none())
-        {
-            closure.proto.link(&mut self.heap)?;
-            self.linked.push(closure.proto);
-            self.count_blocks_if_counting(closure.proto);
-            self.place_probes(closure.proto);
-            self.note_linked(closure.proto);
+        if let Some(closure) = closure {
+            self.link(closure.proto)?;
         }
         Ok(thread.slot_at(position))
+    }
+
+    /// Gives a function its linked form, unless it has one.
+    #[inline]
+    pub(super) fn link(&mut self, proto: Proto) -> Result<()> {
+        if proto.code.get().is_none() {
+            proto.link(&mut self.heap)?;
+            self.linked.push(proto);
+            self.count_blocks_if_counting(proto);
+            self.place_probes(proto);
+            self.note_linked(proto);
+        }
+        Ok(())
     }
 
     /// Puts `__call` handlers in front of a value that is no function, until one is.

@@ -16,6 +16,7 @@ mod entry;
 pub mod foreign;
 mod fuel;
 mod hooks;
+pub mod image;
 mod loops;
 mod native_stack;
 mod observer;

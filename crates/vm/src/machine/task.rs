@@ -75,6 +75,12 @@ pub enum TaskOutcome {
 }
 
 impl SavedTask {
+    /// The state of a task that goes on in `leaf`.
+    pub fn in_thread(vm: &mut Vm, leaf: Thread) -> Self {
+        let leaf = vm.anchor(leaf.into());
+        Self { leaf, tracebacks: Vec::new(), is_error_escaping: false, kill: None }
+    }
+
     /// The innermost thread of the task.
     pub fn leaf(&self, vm: &Vm) -> Thread {
         vm.anchored(self.leaf).as_thread().expect("the anchor holds a thread")

@@ -10,7 +10,7 @@ use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{Call, Error, ErrorKind, Kill, Native, Result, Step, Then, Thread, Value, Vm};
 
 /// Calls a message handler above the frames that failed, and then unwinds with its result.
-static HANDLE: Native = Native::new("message handler", |call| {
+pub(super) static HANDLE: Native = Native::new("message handler", |call| {
     if call.step() == 0 {
         return call.request_from(1, Then::step(1).no_yield());
     }
@@ -20,7 +20,7 @@ static HANDLE: Native = Native::new("message handler", |call| {
 .hidden();
 
 /// The only frame of a thread whose pending variables are being closed. Its step is an [`Ending`].
-static CLOSE: Native = Native::new("close", finish_closing).hidden();
+pub(super) static CLOSE: Native = Native::new("close", finish_closing).hidden();
 
 /// What follows when a thread has been closed.
 #[derive(Clone, Copy, PartialEq, Eq)]

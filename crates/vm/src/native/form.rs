@@ -28,20 +28,46 @@ impl FrameForm {
     pub const fn of(resumptions: &'static [Resumption]) -> FrameForm {
         FrameForm { version: 1, resumptions, state: None }
     }
+
+    pub(crate) fn resumption(&self, step: u8) -> Option<&Resumption> {
+        self.resumptions.iter().find(|it| it.then.step == step)
+    }
 }
 
 /// A point at which a native function is entered again.
 #[derive(Clone, Copy, Debug)]
 pub struct Resumption {
-    pub(super) then: Then,
+    pub(crate) then: Then,
     /// The least and the most slots that lie below the results of the request.
     pub(super) kept_slots: (usize, usize),
+    /// Whether its task waits there, so that it has no callee and gets no results.
+    pub(crate) is_wait: bool,
+    /// The index of a slot that is to be closed, if it holds a userdata.
+    pub(crate) closes: Option<usize>,
+    /// Whether it can go on with these slots.
+    pub(crate) check: fn(&[Value]) -> bool,
 }
 
 impl Resumption {
     /// After a request or a pause that named `then`, with at least `least` slots of its own.
     pub const fn new(then: Then, least: usize) -> Resumption {
-        Resumption { then, kept_slots: (least, usize::MAX) }
+        let kept_slots = (least, usize::MAX);
+        Resumption { then, kept_slots, is_wait: false, closes: None, check: |_| true }
+    }
+
+    /// After a wait of its task that named `then`, with slots that `check` accepts.
+    pub const fn after_wait(then: Then, check: fn(&[Value]) -> bool) -> Resumption {
+        Resumption { is_wait: true, check, ..Resumption::new(then, 0) }
+    }
+
+    /// The same point, for a function that has [marked](crate::Call::mark_slot_closable) slot `n`
+    /// if that holds a userdata.
+    pub const fn closing(self, n: usize) -> Resumption {
+        Resumption { closes: Some(n - 1), ..self }
+    }
+
+    pub(crate) fn allows(&self, kept_slots: usize) -> bool {
+        (self.kept_slots.0..=self.kept_slots.1).contains(&kept_slots)
     }
 
     /// The same point, for a function that never has more than `most` slots of its own there.
@@ -75,7 +101,7 @@ pub struct SavedState {
 impl fmt::Display for FrameForm {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "version {}", self.version)?;
-        for &Resumption { then, kept_slots: (least, most) } in self.resumptions {
+        for &Resumption { then, kept_slots: (least, most), .. } in self.resumptions {
             write!(f, "; step {}", then.step)?;
             for (flag, word) in [
                 (FrameFlags::NO_YIELD, "no-yield"),

@@ -74,12 +74,11 @@ impl SavedFrame {
         if self.step == 0 && self.kept_slots == 0 && !self.has_failed && self.state.is_none() {
             return Ok(None);
         }
-        let found = native.form.resumptions.iter().find(|it| it.then.step == self.step);
+        let found = native.form.resumption(self.step);
         let found =
             found.filter(|it| !self.has_failed || it.then.flags & FrameFlags::PROTECTED != 0);
         let &resumption = found.ok_or_else(|| self.mismatch("step"))?;
-        let (least, most) = resumption.kept_slots;
-        if !(least..=most).contains(&self.kept_slots) {
+        if !resumption.allows(self.kept_slots) {
             return Err(self.mismatch("slots"));
         }
         Ok(Some(resumption))

@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use super::{Closure, MAX_SHORT_LENGTH};
 use crate::heap::{Gc, Header, Heap, handle};
 use crate::interpreter::{Code, Ip};
+use crate::machine::image::Origin;
 use crate::value::Tag;
 use crate::{Result, Str, Value};
 
@@ -32,6 +33,7 @@ pub(crate) struct ProtoObject {
     pub(crate) constant_upvalues: Cell<u64>,
     /// The code through which compiled code calls it, or 0.
     pub(crate) native_entry: Cell<usize>,
+    pub(crate) origin: Cell<Origin>,
     pub(crate) constants: Box<[Value]>,
     pub(crate) captures: Box<[Capture]>,
     pub(crate) children: Box<[Proto]>,
@@ -95,6 +97,7 @@ impl Proto {
             closures_made: 0.into(),
             constant_upvalues: 0.into(),
             native_entry: 0.into(),
+            origin: Cell::default(),
             constants,
             captures: portable.captures.as_slice().into(),
             children,

@@ -394,6 +394,16 @@ impl Thread {
         self.slot_at(self.top_closable.get() as usize)
     }
 
+    /// Shows `visit` the position of each `<close>` variable, lowest first.
+    #[inline]
+    pub(crate) fn for_each_closable(self, mut visit: impl FnMut(usize)) {
+        if self.top_closable.get() != 0 {
+            self.rare()
+                .inspect(|it| it.closable.borrow().iter().for_each(|&at| visit(at as usize)));
+            visit(self.top_closable.get() as usize);
+        }
+    }
+
     /// Records a `<close>` variable. Only made-up bytecode gives them out of order.
     #[inline]
     pub(crate) fn push_closable(self, heap: &mut Heap, slot: Slot) {

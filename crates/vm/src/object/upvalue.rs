@@ -120,6 +120,16 @@ impl Thread {
         }
     }
 
+    /// Moves the value of a closed upvalue to `slot`, which is above all that have an open one.
+    #[inline]
+    pub(crate) fn reopen_upvalue(self, heap: &mut Heap, upvalue: Upvalue, slot: Slot) {
+        heap.collector.note_capturing(self);
+        slot.set(upvalue.get());
+        upvalue.slot.set(slot);
+        // SAFETY: the storage has room for a link, and no longer holds the value.
+        unsafe { upvalue.link().write(self.first_open.replace(Some(upvalue))) }
+    }
+
     /// Closes the upvalues at `level` and above, and shows each to `closed` for the barrier.
     #[inline(always)]
     pub(crate) fn close_upvalues_with(self, level: Slot, mut closed: impl FnMut(Upvalue)) {

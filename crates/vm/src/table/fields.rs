@@ -197,7 +197,13 @@ impl Table {
     }
 
     #[inline(always)]
-    fn append_entry(self, heap: &mut Heap, dictionary: Dictionary, key: Key, value: Value) {
+    pub(super) fn append_entry(
+        self,
+        heap: &mut Heap,
+        dictionary: Dictionary,
+        key: Key,
+        value: Value,
+    ) {
         key.value.as_short_str().inspect(|name| name.last_position.set(dictionary.len() as u32));
         let slot = dictionary.append(heap, key, value);
         heap.collector.barrier(self.0.erase(), key.value);

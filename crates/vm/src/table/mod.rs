@@ -12,6 +12,7 @@ mod array;
 mod border;
 mod dictionary;
 mod fields;
+pub(crate) mod image;
 mod index;
 mod key;
 mod resize;

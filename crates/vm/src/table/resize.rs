@@ -153,13 +153,18 @@ impl Table {
     /// If the table has a dictionary, which must have no live entry, it goes back to having a shape.
     fn drop_empty_dictionary(self, heap: &mut Heap) {
         if self.is_dictionary() {
-            self.unguard(heap);
-            heap.before_moving(self);
-            self.free_fields(heap);
-            self.fields.set(crate::value::Slot::NOWHERE);
-            self.field_capacity.set(0);
-            self.shape.set(ShapeId::EMPTY);
+            self.drop_fields(heap);
         }
+    }
+
+    /// Leaves the table with no keys outside its array.
+    pub(super) fn drop_fields(self, heap: &mut Heap) {
+        self.unguard(heap);
+        heap.before_moving(self);
+        self.free_fields(heap);
+        self.fields.set(crate::value::Slot::NOWHERE);
+        self.field_capacity.set(0);
+        self.shape.set(ShapeId::EMPTY);
     }
 
     /// Gives a new table a dictionary with room for `entries`.

@@ -52,6 +52,11 @@ impl Captures {
         captures
     }
 
+    /// The upvalues that `function`, or any function inside it, assigns.
+    pub fn assigned_upvalues(function: &Prototype) -> Registers {
+        assigned_upvalues(function)
+    }
+
     /// The registers that may have an upvalue when the instruction at `pc` starts.
     pub fn open_at(&self, pc: Pc) -> Registers {
         self.open.get(pc.0 as usize).copied().unwrap_or_default()

@@ -1,7 +1,6 @@
 //! Copies of Lua values that belong to no VM.
 //!
-//! A [`Message`] is a flat list of objects that refer to each other by number. So shared and cyclic
-//! parts stay so, and neither packing, unpacking nor dropping it recurses.
+//! A [`Message`] is a graph from the walker that also makes saves, and a list of what that refers to.
 
 pub(crate) mod modules;
 mod pack;
@@ -19,30 +18,10 @@ use crate::external_bytes::Charge;
 const STANDARD_LIBRARIES: [&str; 9] =
     ["coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8"];
 
-/// A value, or the number of an object.
-#[derive(Clone, Copy)]
-enum Item {
-    Nil,
-    Bool(bool),
-    Int(i64),
-    Float(f64),
+/// What a graph refers to, since the other VM has it or can have it too.
+enum Reference {
     Native(&'static Native),
     Globals,
-    Object(usize),
-}
-
-enum Object {
-    Str(Box<[u8]>),
-    Table {
-        items: Box<[Item]>,
-        pairs: Box<[(Item, Item)]>,
-        metatable: Item,
-    },
-    /// `code` is the number of a binary chunk.
-    Function {
-        code: usize,
-        upvalues: Box<[Upvalue]>,
-    },
     /// A library, or something in it, that the other VM has for itself.
     Library {
         name: &'static str,
@@ -53,46 +32,32 @@ enum Object {
     Channel(Shared),
 }
 
-#[derive(Clone, Copy)]
-enum Upvalue {
-    Own(Item),
-    /// The same variable as this upvalue of an earlier function.
-    SharedWith {
-        function: usize,
-        index: usize,
-    },
-}
-
 pub(crate) struct Message {
-    values: Box<[Item]>,
-    objects: Vec<Object>,
-    chunks: Vec<Vec<u8>>,
+    graph: Vec<u8>,
+    /// How many roots the graph has.
+    len: usize,
+    references: Vec<Reference>,
     /// Its size, which counts toward the memory of the VM that made it.
-    charge: Charge,
+    _charge: Charge,
 }
 
 impl Message {
     /// A short string, which no VM is charged for.
     #[cfg(all(feature = "io", unix))]
     pub(super) fn text(text: &str) -> Self {
-        let objects = vec![Object::Str(text.as_bytes().into())];
-        Self {
-            values: [Item::Object(0)].into(),
-            objects,
-            chunks: Vec::new(),
-            charge: Charge::default(),
-        }
+        let graph = ciranda_persist::copy_of_text(text.as_bytes());
+        Self { graph, len: 1, references: Vec::new(), _charge: Charge::default() }
     }
 
     /// How many values it has.
     pub fn len(&self) -> usize {
-        self.values.len()
+        self.len
     }
 
     /// The channels that it holds.
     pub(super) fn channels(&self) -> impl Iterator<Item = &Shared> {
-        self.objects.iter().filter_map(|object| match object {
-            Object::Channel(channel) => Some(channel),
+        self.references.iter().filter_map(|reference| match reference {
+            Reference::Channel(channel) => Some(channel),
             _ => None,
         })
     }
@@ -101,13 +66,13 @@ impl Message {
 impl Drop for Message {
     /// Channels can hold messages that hold channels, to any depth.
     fn drop(&mut self) {
-        let mut objects = std::mem::take(&mut self.objects);
-        while let Some(object) = objects.pop() {
-            if let Object::Channel(channel) = object {
+        let mut references = std::mem::take(&mut self.references);
+        while let Some(reference) = references.pop() {
+            if let Reference::Channel(channel) = reference {
                 channel
                     .into_orphans()
                     .iter_mut()
-                    .for_each(|orphan| objects.append(&mut orphan.objects));
+                    .for_each(|orphan| references.append(&mut orphan.references));
             }
         }
     }

@@ -1,104 +1,47 @@
 //! Makes Lua values of a [`Message`].
 
-use ciranda_bytecode::chunk;
-use ciranda_vm::limits::BYTES_PER_FUEL;
+use ciranda_persist::build_copy;
 use ciranda_vm::{Error, Result, Value, Vm};
 
-use super::{Item, Message, Object, Upvalue, modules};
+use super::{Message, Reference, modules};
 use crate::{channel, state};
-
-/// About how many times larger values are in a heap than in a message, at most.
-const EXPANSION: usize = 2;
 
 impl Message {
     /// Pushes the values and returns how many they are. A safe point, before it makes any.
     pub fn unpack(&self, vm: &mut Vm) -> Result<usize> {
-        for object in &self.objects {
-            match object {
-                Object::Library { name, .. } => drop(state::require(vm, name)?),
-                Object::Module(path) => modules::load(vm, path)?,
+        for reference in &self.references {
+            match reference {
+                Reference::Library { name, .. } => drop(state::require(vm, name)?),
+                Reference::Module(path) => modules::load(vm, path)?,
                 _ => {}
             }
         }
-        vm.charge(self.objects.len() + self.charge.bytes() / BYTES_PER_FUEL);
-        // This only frees garbage. If the estimate is too high, the values may fit all the same.
-        let _ = vm.make_room(self.charge.bytes() * EXPANSION);
-        vm.reserve(self.values.len())?;
-
-        let chunks = self.chunks.iter().map(|bytes| chunk::read(bytes));
-        let chunks = chunks.collect::<std::result::Result<Vec<_>, _>>();
-        let chunks =
-            chunks.map_err(|error| Error::message(format!("cannot copy a function ({error})")))?;
-        let mut made = Vec::with_capacity(self.objects.len());
-        for object in &self.objects {
-            made.push(match object {
-                Object::Str(bytes) => vm.string(bytes)?.into(),
-                Object::Table { items, pairs, .. } => vm.table(items.len(), pairs.len())?.into(),
-                Object::Function { code, .. } => vm.load(&chunks[*code], Value::NIL)?.into(),
-                Object::Library { name, field } => {
-                    library_value(vm, name.as_bytes(), field.as_deref())?
-                }
-                Object::Module(path) => modules::value_at(vm, path)?,
-                Object::Channel(channel) => {
-                    channel::Object::new(vm, 0, channel.clone().into())?.0.into()
-                }
-            });
-        }
-        for (object, &value) in self.objects.iter().zip(&made) {
-            fill(vm, object, value, &made)?;
-        }
-        // Last of all, since a metatable must have its `__gc` and `__mode` when it is set.
-        for (object, &value) in self.objects.iter().zip(&made) {
-            if let Object::Table { metatable, .. } = object {
-                vm.set_metatable(value, resolve(vm, *metatable, &made).as_table());
+        match self.push_values(vm) {
+            Err(error) if error.is_memory() => {
+                vm.collect_without_finalizers()?;
+                self.push_values(vm)
             }
+            outcome => outcome,
         }
-        for &item in &self.values {
-            vm.push(resolve(vm, item, &made))?;
-        }
-        Ok(self.values.len())
     }
-}
 
-fn resolve(vm: &Vm, item: Item, made: &[Value]) -> Value {
-    match item {
-        Item::Nil => Value::NIL,
-        Item::Bool(boolean) => boolean.into(),
-        Item::Int(integer) => integer.into(),
-        Item::Float(float) => float.into(),
-        Item::Native(native) => native.into(),
-        Item::Globals => vm.globals().into(),
-        Item::Object(number) => made[number],
+    fn push_values(&self, vm: &mut Vm) -> Result<usize> {
+        vm.reserve(self.len)?;
+        let outside = self.references.iter().map(|reference| match reference {
+            &Reference::Native(native) => Ok(native.into()),
+            Reference::Globals => Ok(vm.globals().into()),
+            Reference::Library { name, field } => {
+                library_value(vm, name.as_bytes(), field.as_deref())
+            }
+            Reference::Module(path) => modules::value_at(vm, path),
+            Reference::Channel(channel) => {
+                Ok(channel::Object::new(vm, 0, channel.clone().into())?.0.into())
+            }
+        });
+        let outside = outside.collect::<Result<Vec<Value>>>()?;
+        let values = build_copy(vm, &self.graph, &outside)?;
+        vm.push_each(values.into_iter()).map(|()| self.len)
     }
-}
-
-fn fill(vm: &mut Vm, object: &Object, value: Value, made: &[Value]) -> Result<()> {
-    match (object, value.as_table(), value.as_function()) {
-        (Object::Table { items, pairs, .. }, Some(table), _) => {
-            for (index, &item) in (1..).zip(items) {
-                vm.raw_set_int(table, index, resolve(vm, item, made))?;
-            }
-            for &(key, item) in pairs {
-                vm.raw_set(table, resolve(vm, key, made), resolve(vm, item, made))?;
-            }
-        }
-        (Object::Function { upvalues, .. }, _, Some(closure)) => {
-            for (own, &upvalue) in upvalues.iter().enumerate() {
-                match upvalue {
-                    Upvalue::Own(item) => {
-                        drop(vm.set_function_upvalue(closure, own, resolve(vm, item, made)))
-                    }
-                    Upvalue::SharedWith { function, index } => {
-                        let first =
-                            made[function].as_function().expect("the packer met a function there");
-                        vm.join_upvalues(closure, own, first, index);
-                    }
-                }
-            }
-        }
-        _ => {}
-    }
-    Ok(())
 }
 
 pub(super) fn library_value(vm: &mut Vm, name: &[u8], field: Option<&[u8]>) -> Result<Value> {
