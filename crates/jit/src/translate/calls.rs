@@ -3,7 +3,8 @@
 use ciranda_bytecode::{Count, Instruction, Pc, Reg};
 use ciranda_vm::tier::layout::{self, Delivery};
 use ciranda_vm::tier::{
-    Case, ExitKind, Helper, Known, Met, ProtoRef, Registers, Tag, Types, successors,
+    Case, ExitKind, Helper, Known, Met, ProtoRef, Registers, Tag, Types, UNWIND, handled_together,
+    successors,
 };
 use ciranda_vm::{Builtin, Event};
 
@@ -383,7 +384,6 @@ impl Builder<'_, '_> {
     /// As [`Builder::interpret`], for an instruction that is known to leave its frame in place.
     pub(super) fn interpret_in_place(&mut self) -> Option<Ended> {
         let (function, pc) = (std::rc::Rc::clone(&self.activation().function), self.pc());
-        let instruction = function.instruction(pc);
         self.gains(-CROSSING_COST);
         self.write_frames();
         if let Open::Counted(start, count) = self.state.open {
@@ -399,18 +399,10 @@ impl Builder<'_, '_> {
         let inputs = [frame, self.word(pc.0.into())];
         let reached = self.make_call(Some(pc), Op::Run(Helper::Instruction), &inputs);
 
-        // The handlers of these two may do the next instruction as well.
-        let next = Pc(pc.0 + 1);
-        let mut targets: Vec<_> = successors(instruction, pc).collect();
-        let mut written = Registers::written_by(instruction);
-        if let Instruction::ForInCall { .. } | Instruction::Vararg { count: Count::Open, .. } =
-            instruction
-        {
-            let following = function.instruction(next);
-            if let Instruction::ForInLoop { .. } | Instruction::Call { .. } = following {
-                targets.extend(successors(following, next));
-                written |= Registers::written_by(following);
-            }
+        let (mut targets, mut written) = (Vec::new(), Registers::NONE);
+        for (instruction, pc) in handled_together(&function.portable.code, pc) {
+            targets.extend(successors(instruction, pc));
+            written |= Registers::written_by(instruction);
         }
         let (base, size) = (self.state.frame().base, u32::from(function.portable.frame_size));
         self.drop_slots(base + size);
@@ -418,15 +410,16 @@ impl Builder<'_, '_> {
             .filter(|&it| written.has(it as usize))
             .for_each(|register| self.set_stored(base + register, Types::ANY));
         self.state.open = Open::AtTop;
-        let targets = distinct(targets);
-        let go_to = |builder: &mut Self, target: Pc| {
-            builder.assume_shared_at(target);
-            builder.go_to(target)
-        };
-        for &target in &targets[1..] {
+        for target in distinct(targets) {
             let is_reached = self.with(Op::Equal, reached, target.0.into());
-            self.when(is_reached, Chance::Even, |builder| go_to(builder, target))?;
+            self.when(is_reached, Chance::Even, |builder| {
+                builder.assume_shared_at(target);
+                builder.go_to(target)
+            })?;
         }
-        go_to(self, targets[0])
+        // It comes to no other place, and the frames are the truth if it should.
+        self.add_to_depth(self.catchers());
+        let status = self.word(UNWIND);
+        self.end(Ending::Return(status))
     }
 }

@@ -144,6 +144,8 @@ impl Builder<'_, '_> {
     }
 
     fn equal(&mut self, mut values: [Value; 2], mut likely: [Types; 2]) -> Option<Ended> {
+        // An `__eq` gets its operands in order, but the tests before that may take them either way.
+        let operands = values;
         if self.known(values[0]).is_some() {
             values.reverse();
             likely.reverse();
@@ -180,7 +182,7 @@ impl Builder<'_, '_> {
         for (value, types) in values.into_iter().zip(likely) {
             self.expect(value, if types.only().is_some() { types } else { simple })?;
         }
-        self.equal_parts(values)
+        self.equal_parts(operands)
     }
 
     /// Ends the comparison, which is true if both conditions are. The second may be expected to be.

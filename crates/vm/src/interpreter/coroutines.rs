@@ -243,7 +243,7 @@ impl Handler for Yield {
     }
 }
 
-/// Goes on with `frame` from the driver, since compiled code waits for the thread that has yielded.
+/// Goes on with `frame` from the driver, since compiled code waits for the thread that has been left.
 #[cold]
 #[inline(never)]
 fn leave_native_frames(vm: &mut Vm, frame: Frame) -> Exit {
@@ -254,7 +254,9 @@ fn leave_native_frames(vm: &mut Vm, frame: Frame) -> Exit {
 /// The body of the running thread, in `frame`, returns the `count` values from `first`.
 #[inline(never)]
 pub(super) fn finish(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exit {
+    let is_awaited = vm.entry.running.awaited.is_some_and(|it| it.thread == vm.thread);
     match try_finish(vm, first, count) {
+        Some(frame) if is_awaited => leave_native_frames(vm, frame),
         Some(frame) => Cpu::resume(vm, frame),
         None => leave_slowly(vm, frame, first, count),
     }

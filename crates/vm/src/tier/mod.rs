@@ -33,7 +33,7 @@ pub use inspector::{Inspector, ProtoRef, TableLayout};
 pub use known::{Known, Types};
 pub(crate) use profile::Profile;
 pub use profile::{Case, Met, Observed};
-pub use registers::{Registers, successors, takes_open_results};
+pub use registers::{Registers, handled_together, successors, takes_open_results};
 pub(crate) use running::{Running, run_from_interpreter};
 pub use switching::{STUCK, YIELDED};
 pub(crate) use units::Units;

@@ -159,3 +159,14 @@ impl Sub for Registers {
         Registers([self.0[0] & !other.0[0], self.0[1] & !other.0[1]])
     }
 }
+
+/// The instructions that the interpreter's handler for the one at `pc` may do, with their positions.
+pub fn handled_together(code: &[Instruction], pc: Pc) -> impl Iterator<Item = (Instruction, Pc)> {
+    use Instruction::{Call, ForInCall, ForInLoop, Vararg};
+    let count = match code[pc.0 as usize..] {
+        [ForInCall { .. }, ForInLoop { .. }, ..]
+        | [Vararg { count: Count::Open, .. }, Call { .. }, ..] => 2,
+        _ => 1,
+    };
+    code[pc.0 as usize..].iter().copied().zip((pc.0..pc.0 + count).map(Pc))
+}

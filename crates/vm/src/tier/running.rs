@@ -6,10 +6,10 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use ciranda_bytecode::{Instruction, Pc};
+use ciranda_bytecode::Pc;
 
 use super::exits::ExitCall;
-use super::{UNWIND, YIELDED, successors, takes_open_results};
+use super::{UNWIND, YIELDED, handled_together, successors, takes_open_results};
 use crate::interpreter::{self, Exit, Ip, Reasons};
 use crate::object::{Frame, FrameFlags, Proto, Results};
 use crate::value::Slot;
@@ -217,14 +217,16 @@ impl Vm {
         start: impl FnOnce(&mut Vm) -> Exit,
     ) -> i64 {
         // Otherwise the frame may have moved, and nothing will wait for it.
-        if continuity.is_unchanged(self) {
+        let ip = continuity.is_unchanged(self).then(|| caller.ip());
+        if let Some(ip) = ip {
             let proto = caller.closure().proto;
-            await_at(proto, proto.pc_of(caller.ip()));
+            await_at(proto, proto.pc_of(ip));
         }
         let awaited = Awaited { thread: continuity.thread, frame: caller, from: Ip::NOWHERE };
         if !self.drive_until(continuity, awaited, start) {
             return UNWIND;
         }
+        assert!(ip == Some(caller.ip()), "the interpreter has passed compiled code that waits");
         self.count_results(origin, results)
     }
 
@@ -308,10 +310,8 @@ pub(super) fn stop_awaiting(proto: Proto) {
 /// As [`await_at`], for each instruction at which the handler of that at `pc` may go on.
 #[cold]
 fn await_after(proto: Proto, pc: Pc) {
-    let instruction = *proto.instruction(pc);
-    successors(instruction, pc).for_each(|next| await_at(proto, next));
-    if let Instruction::ForInCall { .. } = instruction {
-        await_after(proto, Pc(pc.0 + 1));
+    for (instruction, pc) in handled_together(&proto.portable.code, pc) {
+        successors(instruction, pc).for_each(|next| await_at(proto, next));
     }
 }
 
