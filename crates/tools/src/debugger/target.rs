@@ -248,6 +248,7 @@ impl Target {
     pub fn resume_all(&mut self, cx: &mut Cx) {
         Vec::from_iter(self.stops.keys().copied()).into_iter().for_each(|it| self.resume(cx, it));
         self.steps.clear();
+        self.references.forget(|_| true);
     }
 
     /// Does the jobs that are waiting.
