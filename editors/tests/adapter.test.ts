@@ -222,6 +222,38 @@ test("a suspended coroutine can be opened and changed", async (t) => {
   assert.equal((await client.evaluate("limit")).result, "11");
 });
 
+test("a hot generator stops each time that it reaches a breakpoint", async (t) => {
+  const source = lines(
+    "local generator = coroutine.wrap(function()",
+    "  for i = 1, math.huge do",
+    "    if coroutine.yield(i) then",
+    "      rare = i",
+    "    end",
+    "  end",
+    "end)",
+    "for i = 1, 150000 do generator(i % 50000 == 0) end",
+  );
+  const client = new Client(t, source);
+  await client.begin({ breakpoints: [4] });
+  for (const i of [49999, 99999, 149999]) {
+    assert.equal(await client.stopped(), "breakpoint 4");
+    assert.equal((await client.evaluate("i")).result, `${i}`);
+    await client.continueRequest({ threadId: client.threadId });
+  }
+  assert.equal(await client.exited(), 0);
+});
+
+test("a stack overflow stops, and its stack comes a page at a time", async (t) => {
+  const client = new Client(t, "local function f(n)\n  return 1 + f(n + 1)\nend\nf(1)");
+  await client.begin({ errors: ["uncaught"] });
+  const { threadId } = (await client.event("stopped")).body;
+  const { body } = await client.stackTraceRequest({ threadId, startFrame: 10, levels: 5 });
+  assert.deepEqual([body.stackFrames.length, body.totalFrames! > 100000], [5, true]);
+  await client.continueRequest({ threadId });
+  assert.equal(await client.exited(), 1);
+  assert.match(client.output.stderr, /stack overflow/);
+});
+
 const TASKS = lines(
   "local task = require 'ciranda.task'",
   "turns = 0",

@@ -11,7 +11,7 @@ use crate::{Coroutine, Cx, Error, ErrorKind, Function, IntoLua, Result, Value};
 /// A later call of the same function at the same depth counts as the same call.
 ///
 /// ```
-/// # use ciranda::{Cx, Lua, Value};
+/// # use ciranda::{Cx, Lua};
 /// let mut lua = Lua::new()?;
 /// lua.define("heal", |cx: &mut Cx| {
 ///     let caller = cx.frames().remove(1);

@@ -77,6 +77,37 @@ fn a_rare_line_of_hot_code_is_counted_and_a_hot_one_stops_at_the_limit() {
     assert_eq!([2, 3].map(|line| file.lines[&line]), [LineCounts::LIMIT, 5]);
 }
 
+#[test]
+fn a_line_that_closes_variables_runs_once() {
+    let file = cover(
+        "local guard = setmetatable({}, { __close = function() end })
+         local function f(x)
+           local a <close> = guard
+           local b <close> = guard
+           return x
+         end
+         for i = 1, 3 do f(i) end",
+    );
+    assert_eq!(file.lines[&5], 3);
+}
+
+#[test]
+fn the_line_after_a_yield_is_counted_in_hot_code() {
+    let file = cover(
+        "local generator = coroutine.wrap(function()
+           for i = 1, math.huge do
+             if i % 1000 == 0 then
+               coroutine.yield(i)
+               rare = i
+             end
+             coroutine.yield(i)
+           end
+         end)
+         for i = 1, 20500 do generator() end",
+    );
+    assert_eq!([4, 5].map(|line| file.lines[&line]), [20, 20]);
+}
+
 /// That is how luacov finds its lines.
 #[test]
 fn the_lines_that_have_run_are_those_that_a_line_hook_hears_of() {

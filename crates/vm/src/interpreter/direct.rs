@@ -94,7 +94,8 @@ pub(crate) fn start_directly(
     count: usize,
     results: Results,
 ) -> Option<Result<Step>> {
-    let run = direct_entry(function).filter(|_| results <= Results::fixed(1) && vm.fuel > 0)?;
+    let is_plain = results <= Results::fixed(1) && vm.fuel > 0 && !vm.is_sampled();
+    let run = direct_entry(function).filter(|_| is_plain)?;
     let counts = count as u32 | u32::from(results.0) << 16;
     Some(start(vm, run, caller, DirectCall { function, counts }))
 }

@@ -128,7 +128,7 @@ fn act_on_reasons(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
     }
     if state.has(Reasons::PROBES) {
         // Compiled code would only come straight back.
-        return if vm.meet_probe(proto, pc) { trap } else { own_handler(state, ip) };
+        return if vm.meet_probe(frame, pc) { trap } else { own_handler(state, ip) };
     }
     if state.has(Reasons::HEAT) {
         vm.add_heat(frame, pc);

@@ -8,11 +8,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
 
-use ciranda_bytecode::{Pc, Prototype};
+use ciranda_bytecode::{Instruction, Pc, Prototype};
 
 use super::Reason;
 use crate::interpreter::{Exit, Reasons};
-use crate::object::{FrameFlags, FrameInfoWord, Proto, Results};
+use crate::object::{Frame, FrameFlags, FrameInfoWord, Proto, Results};
 use crate::{Call, Error, ErrorKind, Hook, Native, Result, Step, Value, Vm};
 
 /// Chooses the probes of a function, given the name of its chunk.
@@ -194,9 +194,15 @@ impl Vm {
 
     /// Counts the run of a probed instruction, and returns whether it must trap.
     #[inline]
-    pub(crate) fn meet_probe(&mut self, proto: Proto, pc: Pc) -> bool {
+    pub(crate) fn meet_probe(&mut self, frame: Frame, pc: Pc) -> bool {
+        let proto = frame.closure().proto;
         let code = proto.linked();
-        let Some(intercept) = code.intercept_at(pc) else { return false };
+        let Some(intercept) = code.intercept_at(pc).filter(|it| it.has(Reasons::PROBES)) else {
+            return false;
+        };
+        if self.is_repeat(frame, *proto.instruction(pc)) {
+            return false;
+        }
         if intercept.has(Reasons::COUNT_RUN) {
             let counters = code.counters.take();
             if !counters.as_ref().is_some_and(|counters| counters.add(pc)) {
@@ -207,13 +213,29 @@ impl Vm {
         intercept.has(Reasons::TRAP) && !self.probing.are_traps_paused
     }
 
+    /// Whether `instruction` only goes on after closing a variable, and has met its probes before.
+    #[inline]
+    fn is_repeat(&self, frame: Frame, instruction: Instruction) -> bool {
+        let level = match instruction {
+            Instruction::Return { .. } => Some(frame.base.get()),
+            Instruction::Close { from } => Some(frame.register(from)),
+            _ => None,
+        };
+        let is_repeat = level.is_some() && frame.has(FrameFlags::PROBED);
+        frame.info.update(|info| info.without(FrameFlags::PROBED));
+        if level.is_some_and(|level| self.thread.has_closable_from(level)) {
+            frame.set(FrameFlags::PROBED);
+        }
+        is_repeat
+    }
+
     /// For a thread whose hook keeps it from the interpreter: meets any probe of the top frame's
     /// next instruction, and says what follows. [SAFE POINT]
     #[inline]
     pub(super) fn probe_hooked_instruction(&mut self) -> Exit {
         let frame = self.top_frame();
         let proto = frame.closure().proto;
-        match self.probing.prober.is_some() && self.meet_probe(proto, proto.pc_of(frame.ip())) {
+        match self.probing.prober.is_some() && self.meet_probe(frame, proto.pc_of(frame.ip())) {
             true => self.begin_instruction_trap(),
             false => Exit::SlowPath,
         }

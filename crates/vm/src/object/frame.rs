@@ -109,6 +109,8 @@ impl FrameFlags {
     pub(crate) const ABORTED: u16 = 1 << 10;
     /// An error that stops here leaves its traceback, as one that reaches a boundary does.
     pub(crate) const TRACED: u16 = 1 << 14;
+    /// The Lua frame's instruction has met its probes, and runs again after a `__close` method.
+    pub(crate) const PROBED: u16 = 1 << 15;
     /// The flags that last for one request.
     pub(crate) const REQUEST: u16 =
         Self::WAITING | Self::NO_YIELD | Self::PROTECTED | Self::HANDLER | Self::TRACED;
