@@ -23,10 +23,11 @@ fn setting(name: &str, default: u64) -> u64 {
     env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
 }
 
-/// Whether it leans on nothing that a save leaves out: hooks, or the finalisers of garbage.
+/// Whether it leans on nothing that a save leaves out: hooks, the finalisers of garbage, or the
+/// iterator over a file.
 pub fn can_follow(script: &Script) -> bool {
     let source = String::from_utf8_lossy(&script.source);
-    let marks = ["sethook", "__gc"];
+    let marks = ["sethook", "__gc", "io.lines", ":lines"];
     !marks.iter().any(|mark| source.contains(mark))
 }
 
