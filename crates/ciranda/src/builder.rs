@@ -161,12 +161,6 @@ impl Builder {
         self
     }
 
-    /// Writes where another state does, in order with it.
-    pub fn shared_output(mut self, output: SharedOutput) -> Self {
-        self.host.output = Output::Shared(output.0);
-        self
-    }
-
     /// Makes the state of a program that stands in for the `lua` command. See
     /// [`standalone`](crate::standalone).
     pub fn standalone(mut self) -> Self {
@@ -251,13 +245,29 @@ impl fmt::Debug for Builder {
     }
 }
 
-/// Where a state's `print` writes. Made by [`Cx::shared_output`], for [`Builder::shared_output`].
+/// What makes other states like one that exists, on any thread. Made by [`Cx::template`].
 #[derive(Clone)]
-pub struct SharedOutput(ciranda_stdlib::SharedOutput);
+pub struct Template {
+    libs: Libs,
+    output: ciranda_stdlib::SharedOutput,
+    #[cfg(feature = "jit")]
+    jit: crate::Jit,
+}
 
-impl fmt::Debug for SharedOutput {
+impl Template {
+    /// A builder with that state's libraries and choice of compiler, which writes where it does.
+    pub fn builder(&self) -> Builder {
+        let mut builder = Builder::default().libs(self.libs);
+        builder.host.output = Output::Shared(self.output.clone());
+        #[cfg(feature = "jit")]
+        let builder = builder.jit(self.jit);
+        builder
+    }
+}
+
+impl fmt::Debug for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SharedOutput").finish_non_exhaustive()
+        f.debug_struct("Template").field("libs", &self.libs).finish_non_exhaustive()
     }
 }
 
@@ -267,9 +277,14 @@ impl Cx {
         *self.vm_ref().data().expect("the builder keeps its choice")
     }
 
-    /// The state's output, for other states to write to.
-    pub fn shared_output(&mut self) -> SharedOutput {
-        SharedOutput(ciranda_stdlib::share_output(self.vm()))
+    /// What makes other states like this one, such as its workers.
+    pub fn template(&mut self) -> Template {
+        Template {
+            libs: self.libs(),
+            output: ciranda_stdlib::share_output(self.vm()),
+            #[cfg(feature = "jit")]
+            jit: *self.vm_ref().data().expect("the builder keeps its choice"),
+        }
     }
 }
 

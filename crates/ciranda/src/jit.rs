@@ -81,14 +81,15 @@ impl Builder {
 }
 
 impl JitSettings {
-    /// Gives a new VM its compiler, and returns the choice that holds.
-    pub(crate) fn install(self, vm: &mut Vm, libs: Libs) -> Jit {
+    /// Gives a new VM its compiler.
+    pub(crate) fn install(self, vm: &mut Vm, libs: Libs) {
         let usual = if libs == Libs::All { Jit::On } else { Jit::Off };
         let stressed =
             ciranda_vm::IS_STRESSED.then(|| std::env::var("CIRANDA_JIT").ok()?.parse().ok());
         let choice = self.choice.or(stressed.flatten()).unwrap_or(usual);
+        vm.set_data(choice);
         let pace = match choice {
-            Jit::Off => return choice,
+            Jit::Off => return,
             Jit::On => Pace::WhenHot,
             Jit::Eager | Jit::Faulty => Pace::Eager,
         };
@@ -102,6 +103,5 @@ impl JitSettings {
             fails_guards: choice == Jit::Faulty,
         };
         vm.set_compiler(Box::new(ciranda_jit::Jit::new(options)), pace);
-        choice
     }
 }

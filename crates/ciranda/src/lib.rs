@@ -59,7 +59,7 @@ mod threads;
 mod time;
 mod values;
 
-pub use builder::{Builder, Libs, SharedOutput};
+pub use builder::{Builder, Libs, Template};
 pub use collector::CollectorMode;
 pub use cx::{Cx, Lent};
 pub use either::Either;

@@ -99,11 +99,10 @@ impl Runtime {
         modules::preload(cx, sandboxed)?;
         #[cfg(feature = "io")]
         if !sandboxed {
-            let (libs, output) = (cx.libs(), cx.shared_output());
+            let template = cx.template();
             let runtime = Self { virtual_time: false, ..self.clone() };
             worker::allow(cx.vm(), move || {
-                let mut lua =
-                    ciranda::Lua::builder().libs(libs).shared_output(output.clone()).build()?;
+                let mut lua = template.builder().build()?;
                 runtime.clone().install(&mut lua).map(|()| lua)
             });
         }

@@ -48,3 +48,16 @@ fn perf_is_told_the_name_of_compiled_code() {
                 map=/tmp/perf-$(cat pid).map; cut -d ' ' -f 3- $map; rm $map";
     Folder::new().with("hot.lua", HOT).prints(line, "stubs\nthe loop at hot.lua:2\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_worker_compiles_only_if_its_parent_does() {
+    // Compiled code is the only executable memory that belongs to no file.
+    let script = r#"print(require "ciranda.worker".spawn(function()
+          for i = 1, 1e5 do x = i end
+          return io.open("/proc/self/maps"):read("a"):find(" r%-xp 0+ 00:00 0 *\n") ~= nil
+        end):await())"#;
+    let folder = Folder::new().with("s.lua", script);
+    folder.prints("ciranda --jit on s.lua", "true\n");
+    folder.prints("ciranda --jit off s.lua", "false\n");
+}

@@ -110,21 +110,15 @@ impl Builder<'_, '_> {
         self.write(width, address, offset, word);
     }
 
-    fn is_at(&mut self, width: Width, address: Node, offset: i32, expected: Node) -> Node {
-        let actual = self.load_afresh(width, address, offset);
-        self.pure(Op::Equal, &[actual, expected])
-    }
-
-    /// Whether a thread has none of `flags`, nor of those with which only the machine may switch.
-    fn switches_quickly(&mut self, thread: Node, flags: u8) -> Node {
+    /// Which a thread has of `flags`, and of those with which only the machine may switch.
+    fn slow_flags(&mut self, thread: Node, flags: u8) -> Node {
         let vm = self.word(self.vm_address);
         let slow = self.load_afresh(Width::Byte, vm, layout::SLOW_SWITCH_FLAGS);
         let (slow, own) = (
             self.with(Op::Or, slow, flags.into()),
             self.load_afresh(Width::Byte, thread, layout::FLAGS),
         );
-        let common = self.pure(Op::And, &[slow, own]);
-        self.with(Op::Equal, common, 0)
+        self.pure(Op::And, &[slow, own])
     }
 
     /// Leaves `thread` in the call of the native `function`, with so many values in its frame.
@@ -206,9 +200,13 @@ impl Builder<'_, '_> {
         let depth = self.offset(depth, self.catchers() + 1);
         let own_depth = self.load_afresh(Width::Half, coroutine, layout::DEPTH);
         let total = self.pure(Op::Add, &[depth, own_depth]);
+        let (actual, flags) = (
+            self.load_afresh(Width::Byte, coroutine, layout::DETAIL),
+            self.slow_flags(coroutine, layout::ROOT),
+        );
         let conditions = [
-            self.is_at(Width::Byte, coroutine, layout::DETAIL, state),
-            self.switches_quickly(coroutine, layout::ROOT),
+            self.pure(Op::Equal, &[actual, state]),
+            self.with(Op::Equal, flags, 0),
             self.with(Op::Below, total, MAX_NATIVE_DEPTH.into()),
         ];
         let is_ready = self.all(&conditions);
@@ -241,42 +239,42 @@ impl Builder<'_, '_> {
         resumer: Node,
     ) -> Option<Ended> {
         let (vm, innermost) = (self.word(self.vm_address), self.state.frames.len() - 1);
-        let give_up = |builder: &mut Self| {
-            let is_unwinding = builder.with(Op::Equal, status, UNWIND);
-            builder.when(is_unwinding, Chance::Even, |it| it.end(Ending::Return(status)))?;
+        let is_unwinding = self.with(Op::Equal, status, UNWIND);
+        self.when(is_unwinding, Chance::Rare, |builder| builder.end(Ending::Return(status)))?;
+        let coroutine = self.load_from_vm(layout::THREAD);
+        let (waiting, base) =
+            (self.frame_address(innermost + 1), self.slot_address(call.function + 1));
+        let actual = self.load_afresh(Width::Word, resumer, layout::TOP_FRAME);
+        let mut differences = self.pure(Op::Xor, &[actual, waiting]);
+        for (address, offset, expected) in
+            [(vm, layout::EPOCH, epoch), (actual, layout::FRAME_BASE, base)]
+        {
+            let word = self.load_afresh(Width::Word, address, offset);
+            let difference = self.pure(Op::Xor, &[word, expected]);
+            differences = self.pure(Op::Or, &[differences, difference]);
+        }
+        let barriers = self.load_afresh(Width::Half, coroutine, layout::YIELD_BARRIERS);
+        for obstacles in [barriers, self.slow_flags(resumer, 0)] {
+            differences = self.pure(Op::Or, &[differences, obstacles]);
+        }
+        let least = YIELDED - i64::from(received);
+        let conditions = [
+            // Open results must be just so many. Others may be more, but fewer would need nils.
+            match call.wanted {
+                Wanted::Fixed(_) => self.with(Op::Less, status, least + 1),
+                _ => self.with(Op::Equal, status, least),
+            },
+            self.with(Op::Equal, differences, 0),
+        ];
+        let can_receive = self.all(&conditions);
+        self.unless(can_receive, Chance::Rare, |builder| {
             let results = builder.word(layout::frame_info(call.wanted.delivery(), 0) as i64);
             let places = [builder.frame_address(innermost), builder.slot_address(call.function)];
             let inputs = [status, epoch, places[0], places[1], results];
             let count = builder.act(Op::Run(Helper::FinishResuming), &inputs);
             builder.finish_waiting(count);
             builder.take_results(call, count, u8::MAX)
-        };
-        // Open results must be just so many. Others may be more, but fewer would need nils.
-        let least = YIELDED - i64::from(received);
-        let has_yielded = match call.wanted {
-            Wanted::Fixed(_) => self.with(Op::Less, status, least + 1),
-            _ => self.with(Op::Equal, status, least),
-        };
-        self.unless(has_yielded, Chance::Rare, give_up)?;
-
-        let coroutine = self.load_from_vm(layout::THREAD);
-        let (waiting, base) =
-            (self.frame_address(innermost + 1), self.slot_address(call.function + 1));
-        let (actual, none) =
-            (self.load_afresh(Width::Word, resumer, layout::TOP_FRAME), self.word(0));
-        let conditions = [
-            self.is_at(Width::Word, vm, layout::EPOCH, epoch),
-            self.pure(Op::Equal, &[actual, waiting]),
-            self.is_at(Width::Word, actual, layout::FRAME_BASE, base),
-        ];
-        let is_in_place = self.all(&conditions);
-        self.unless(is_in_place, Chance::Rare, give_up)?;
-        let conditions = [
-            self.is_at(Width::Half, coroutine, layout::YIELD_BARRIERS, none),
-            self.switches_quickly(resumer, 0),
-        ];
-        let may_yield = self.all(&conditions);
-        self.unless(may_yield, Chance::Rare, give_up)?;
+        })?;
 
         let parked = self.load_afresh(Width::Word, coroutine, layout::TOP_FRAME);
         let first = self.load_afresh(Width::Word, parked, layout::FRAME_BASE);

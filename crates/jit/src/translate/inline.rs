@@ -79,10 +79,22 @@ impl Builder<'_, '_> {
 
     /// Calls a closure of `proto`, which has been checked.
     pub(super) fn call_lua(&mut self, call: CallSite, proto: ProtoRef) -> Option<Ended> {
+        let is_inlined = self.would_inline(proto.known());
+        self.call_or_inline(call, proto, is_inlined)
+    }
+
+    /// Only a call instruction can take the results of a function that is not inlined.
+    fn call_or_inline(
+        &mut self,
+        call: CallSite,
+        proto: ProtoRef,
+        is_inlined: bool,
+    ) -> Option<Ended> {
+        debug_assert!(is_inlined || matches!(call.wanted, Wanted::Fixed(_) | Wanted::Open));
         if !proto.is_linked() {
             return self.leave(ExitKind::Guard);
         }
-        let (portable, is_inlined) = (proto.portable(), self.would_inline(proto.known()));
+        let portable = proto.portable();
         let can_replace = |builder: &mut Self| match is_inlined {
             true => builder.can_replace_inlined(portable.is_vararg),
             false => builder.can_replace_frame(portable.is_vararg),
@@ -244,10 +256,8 @@ impl Builder<'_, '_> {
             .zip([handler].iter().chain(arguments))
             .for_each(|(slot, &value)| self.set(slot, value));
         self.gains(4.0);
-        self.call_lua(
-            CallSite { function, count: arguments.len() as u32, wanted, is_tail: false },
-            proto,
-        )
+        let call = CallSite { function, count: arguments.len() as u32, wanted, is_tail: false };
+        self.call_or_inline(call, proto, true)
     }
 
     /// Ends an instruction whose operands have needed a metamethod.

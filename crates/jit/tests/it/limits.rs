@@ -57,14 +57,17 @@ fn a_fuel_limit_stops_a_script_at_the_same_place() {
 #[test]
 fn a_task_is_preempted_at_the_same_places() {
     let places = |choice| -> Vec<i64> {
-        let mut lua = Log::default().state(choice);
+        let log = Log::default();
+        let mut lua = log.state(choice);
         let busy = lua.load("busy", BUSY).unwrap();
         let mut task = lua.task(&busy, ()).unwrap();
         let step = |budget| {
             assert_eq!(task.step::<()>(&mut lua, Budget::fuel(budget)).unwrap(), Step::OutOfFuel);
             steps(&mut lua)
         };
-        (1_000..1_300).map(step).collect()
+        let places = (1_000..1_300).map(step).collect();
+        assert_eq!(log.count("compiled") > 0, choice != Jit::Off);
+        places
     };
     let expected = places(Jit::Off);
     COMPILING.into_iter().for_each(|choice| assert_eq!(places(choice), expected, "{choice:?}"));

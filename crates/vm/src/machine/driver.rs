@@ -44,10 +44,10 @@ impl Vm {
     pub(crate) fn run_top_frame(&mut self) -> Result<Option<Exit>> {
         self.safe_point()?;
         if self.out_of_fuel() {
+            self.sample_running_code();
             if self.poll()? {
                 return Ok(None);
             }
-            self.sample_running_code();
         }
         let frame = self.thread.frame.get();
         let exit = if !frame.is_lua() {
