@@ -21,6 +21,9 @@ const ROUNDS: usize = 5;
 /// The line that a program gets, so that it has one for a breakpoint that is not reached.
 const UNREACHED: &str = "if os == nil then\nerror 'unreached'\nend\n";
 
+/// With no tool, with no compiler, profiled, covered with no compiler, covered, and debugged.
+type Times = [Duration; 6];
+
 fn main() -> Result<()> {
     // `cargo test --all-targets` runs this too, without the flag.
     if !std::env::args().any(|argument| argument == "--bench") {
@@ -29,6 +32,7 @@ fn main() -> Result<()> {
     let words: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let header = ["Program", "Debugger", "Profiler", "Coverage, no compiler", "Coverage"];
     let (mut rows, mut all) = (vec![header.map(str::to_owned).to_vec()], Vec::new());
+    let start_up = measure("")?;
     for group in GROUPS {
         let files = fs::read_dir(repository().join("benches").join(group))?;
         let mut names: Vec<_> = files.flatten().map(|file| file.file_name()).collect();
@@ -38,7 +42,8 @@ fn main() -> Result<()> {
                 && (words.is_empty() || words.iter().any(|it| name.contains(it)))
             {
                 let source = fs::read_to_string(repository().join("benches").join(&name))?;
-                let ratios = measure(&source).with_context(|| format!("measuring {name}"))?;
+                let times = measure(&source).with_context(|| format!("measuring {name}"))?;
+                let ratios = ratios(times, start_up);
                 rows.push(table::row(&name, ratios.map(|ratio| format!("{ratio:.3}"))));
                 all.push(ratios);
             }
@@ -47,10 +52,13 @@ fn main() -> Result<()> {
     let mean = |column: usize| all.iter().map(|it| it[column].ln()).sum::<f64>() / all.len() as f64;
     rows.push(table::row("Geometric mean", (0..4).map(|it| format!("{:.3}", mean(it).exp()))));
     table::print("Time with a tool, over time without. Coverage is over the interpreter's", &rows);
+    let [plain, _, profiled, _, covered, debugged] = start_up;
+    println!("Those leave out the time of an empty script, which is {plain:.1?} with no tool,");
+    println!("{debugged:.1?} debugged, {profiled:.1?} profiled and {covered:.1?} covered.");
     Ok(())
 }
 
-fn measure(source: &str) -> Result<[f64; 4]> {
+fn measure(source: &str) -> Result<Times> {
     let folder = tempfile::tempdir()?;
     let folder = folder.path();
     fs::write(folder.join("main.lua"), [UNREACHED, source].concat())?;
@@ -72,14 +80,14 @@ fn measure(source: &str) -> Result<[f64; 4]> {
         ];
         best.iter_mut().zip(times).for_each(|(best, time)| *best = time.min(*best));
     }
+    Ok(best)
+}
+
+/// The table's columns, for a program's `times` less those of an empty one.
+fn ratios(times: Times, start_up: Times) -> [f64; 4] {
     let [plain, interpreted, profiled, covered_interpreted, covered, debugged] =
-        best.map(|time| time.as_secs_f64());
-    Ok([
-        debugged / plain,
-        profiled / plain,
-        covered_interpreted / interpreted,
-        covered / interpreted,
-    ])
+        std::array::from_fn(|way| times[way].saturating_sub(start_up[way]).as_secs_f64());
+    [debugged / plain, profiled / plain, covered_interpreted / interpreted, covered / interpreted]
 }
 
 fn command(folder: &Path, options: &str) -> Command {
