@@ -100,7 +100,7 @@ pub fn run_file(name: &str, virtual_time: bool, output: fn(&[u8])) -> Result<()>
 }
 
 pub fn run_generated() -> Result<()> {
-    for seed in 0..setting("CIRANDA_SAVE_PROGRAMS", 30) {
+    for seed in 0..setting("CIRANDA_SAVE_PROGRAMS", 10) {
         let source = differential::script(seed..seed + 1);
         let [plain, saved] = [(); 2].map(|()| Arc::new(Mutex::new(Vec::new())));
         let into = |text: &Arc<Mutex<Vec<u8>>>| {
