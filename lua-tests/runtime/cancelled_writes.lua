@@ -9,6 +9,15 @@ for round = 1, 20 do
   task.sleep(0.005)
   if fs.read(path) ~= "new" then corrupt = corrupt + 1 end
 end
+for round = 1, 100 do
+  task.timeout(round % 4 * 0.0002, function()
+    local file <close> = assert(fs.open(path, "a"))
+    file:write(large)
+  end)
+  assert(io.open(path, "w")):close()
+  task.sleep(0.001)
+  if fs.stat(path).size > 0 then corrupt = corrupt + 1 end
+end
 os.remove(path)
 print("corrupt files", corrupt)
 

@@ -20,4 +20,19 @@ end
 local _, how, number = child:wait()
 assert(how == "signal" and number == 15)
 assert(not pcall(process.signal, "KILL") and not pcall(process.signal))
+
+-- One that was ignored, as under nohup, stays so.
+if io.open "/proc/self/status" then
+  local ignoring <close> = assert(process.spawn { "sh", "-c", 'trap "" HUP; exec "$0" -e "$1"', command.path, [[
+    local process = require "ciranda.process"
+    process.signal "HUP":close()
+    local stop = process.signal "TERM"
+    print "ready"
+    io.flush()
+    stop:recv()
+  ]] })
+  assert(ignoring.stdout:read() == "ready")
+  assert(ignoring:kill "HUP" and ignoring:kill "TERM")
+  assert(ignoring:wait())
+end
 print "ok"

@@ -41,6 +41,9 @@ pub(crate) struct Cleanups {
 }
 
 /// Asks a task to end. A lazy one does so at once.
+///
+/// Its cleanup starts before the other ready tasks run. That may cancel some of them, which could
+/// otherwise still take a value that nobody would get.
 pub fn cancel(vm: &mut Vm, task: Task) {
     if task.state() == State::Lazy {
         vm.free_task(task.root());
@@ -48,6 +51,9 @@ pub fn cancel(vm: &mut Vm, task: Task) {
         task.state.set(State::Cancelled);
     } else if task.is_live() {
         stop(vm, task, StopReason::Cancel);
+        if task.is_about_to_stop() {
+            scheduler(vm).hurry(task);
+        }
     }
 }
 
@@ -211,6 +217,7 @@ impl CleanupRun {
     /// Prepares the run. `None` if the task must first wait for an operation to end.
     #[cold]
     pub fn begin(vm: &mut Vm, task: Task) -> Option<Self> {
+        task.take(Flags::HURRIED);
         if task.extras(|extras| extras.cleanup_fuel) >= CLEANUP_FUEL {
             report_out_of_fuel(vm, task);
             scheduler(vm).cleanups.kill_fuel = ALL_KILLS_FUEL;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ciranda_vm::{Anchor, CallContext};
 use slab::Slab;
 
-use crate::task::NOBODY;
+use crate::task::{Flags, NOBODY};
 use crate::{State, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -34,6 +34,11 @@ pub(crate) struct Family {
     members: Slab<Member>,
     first_ready: u32,
     last_ready: u32,
+    /// For each ready member but the first, the one before it. Few families need this, so it covers
+    /// only as many members as [`Family::unlink`] has had to.
+    previous_ready: Vec<u32>,
+    /// The cancelled member that was last moved ahead.
+    last_hurried: u32,
     pub turn: Turn,
     /// The limits and data of the call that founded it.
     pub context: Option<Arc<CallContext>>,
@@ -49,6 +54,8 @@ impl Family {
             members: Slab::new(),
             first_ready: NOBODY,
             last_ready: NOBODY,
+            previous_ready: Vec::new(),
+            last_hurried: NOBODY,
             turn: Turn::default(),
             context: None,
             is_stepped,
@@ -108,16 +115,72 @@ impl Family {
             Some(last) => last.next_ready = index,
             None => self.first_ready = index,
         }
+        self.set_previous(index, self.last_ready);
         self.last_ready = index;
     }
 
     pub fn push_front(&mut self, task: Task) {
-        let index = task.index.get();
         task.state.set(State::Ready);
-        if !self.has_ready() {
-            self.last_ready = index;
+        self.insert_after(NOBODY, task.index.get());
+    }
+
+    /// Moves a ready task ahead of the others. It stays behind one that has been preempted, and
+    /// behind the cancelled ones that were moved before it and have yet to run.
+    pub fn hurry(&mut self, task: Task) {
+        let index = task.index.get();
+        let is_first_preempted = self.turn.is_preempted && !self.is_running;
+        let preempted = if is_first_preempted { self.first_ready } else { NOBODY };
+        let is_queued = |it: &Task| it.state() == State::Ready && it.has(Flags::HURRIED);
+        let last = self.get(self.last_hurried).filter(is_queued);
+        if index == preempted || is_queued(&task) {
+            return;
         }
-        self.members[index as usize].next_ready = std::mem::replace(&mut self.first_ready, index);
+        self.unlink(index);
+        self.insert_after(last.map_or(preempted, |last| last.index.get()), index);
+        if task.is_about_to_stop() {
+            task.set(Flags::HURRIED);
+            self.last_hurried = index;
+        }
+    }
+
+    #[inline(always)]
+    fn set_previous(&mut self, index: u32, previous: u32) {
+        if let Some(entry) = self.previous_ready.get_mut(index as usize) {
+            *entry = previous;
+        }
+    }
+
+    /// Makes `next` follow `previous`. Either may be `NOBODY`, for an end of the queue.
+    fn link(&mut self, previous: u32, next: u32) {
+        match previous {
+            NOBODY => self.first_ready = next,
+            _ => self.members[previous as usize].next_ready = next,
+        }
+        match next {
+            NOBODY => self.last_ready = previous,
+            _ => self.set_previous(next, previous),
+        }
+    }
+
+    fn insert_after(&mut self, previous: u32, index: u32) {
+        let next = self.members.get(previous as usize).map_or(self.first_ready, |it| it.next_ready);
+        self.link(previous, index);
+        self.link(index, next);
+    }
+
+    /// Takes a ready member out of the queue.
+    fn unlink(&mut self, index: u32) {
+        if self.previous_ready.len() <= index as usize {
+            self.previous_ready.resize(self.members.capacity(), NOBODY);
+            let mut at = self.first_ready;
+            while let Some(next) = self.members.get(at as usize).map(|it| it.next_ready) {
+                self.set_previous(next, std::mem::replace(&mut at, next));
+            }
+        }
+        let is_first = index == self.first_ready;
+        let previous = if is_first { NOBODY } else { self.previous_ready[index as usize] };
+        let next = std::mem::replace(&mut self.members[index as usize].next_ready, NOBODY);
+        self.link(previous, next);
     }
 
     /// Takes the first ready task, and marks it as running.

@@ -6,7 +6,8 @@
 //! 1. A [`Task`] is one record in the Lua heap, which is also the object that scripts hold. It is
 //!    rooted from its start to its end.
 //! 2. A task that the host starts founds a *family*, and the tasks that it spawns join it. A
-//!    family's ready tasks run first in, first out, and switch only when they wait.
+//!    family's ready tasks run first in, first out, and switch only when they wait. Only one that a
+//!    script cancels, or whose group has news for it, goes ahead.
 //! 3. A family is *stepped* while the host advances its founder itself. The others are the
 //!    *background*.
 //! 4. What a task waits for is data: a [`Wait`]. Nothing is handed to a task while it waits, so

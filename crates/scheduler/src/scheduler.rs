@@ -160,6 +160,13 @@ impl Scheduler {
         }
     }
 
+    /// Has a task, if it is ready, run before the others of its family that are not cleaning up.
+    pub fn hurry(&mut self, task: Task) {
+        if task.state() == State::Ready {
+            self.family(task.family.get()).hurry(task);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn member(&self, family: FamilyId, index: u32) -> Option<Task> {
         self.families.get(family.0 as usize)?.get(index)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ciranda_vm::Vm;
 
 use crate::family::{FamilyId, Turn};
-use crate::{Outcome, Task, TaskKey, cancel, context, mutex, read_inbox, scheduler, scheduler_ref};
+use crate::{Outcome, Scheduler, Task, TaskKey, cancel, context, mutex, read_inbox, scheduler, scheduler_ref};
 
 /// The fuel between two looks at the timers and the limits.
 pub(crate) const TURN_FUEL: u64 = 10_000;
@@ -23,7 +23,7 @@ const POLL_HOST_WAITS: u32 = 64;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scope {
     Background,
-    /// The family of this founder, by turns with the background.
+    /// The family of this founder, and the background.
     Stepped(TaskKey),
     /// One family, whatever else is ready.
     Family(FamilyId),
@@ -168,7 +168,7 @@ impl Stepper {
             }
         }
         let next = match family {
-            Some(id) if self.runs.is_multiple_of(2) => {
+            Some(id) if self.is_turn_of(scheduler, id) => {
                 scheduler.begin_turn(id).or_else(|| scheduler.begin_background_turn())
             }
             Some(id) => scheduler.begin_background_turn().or_else(|| scheduler.begin_turn(id)),
@@ -178,6 +178,12 @@ impl Stepper {
             Some(task) => self.run(vm, task),
             None => self.idle(vm, family),
         }
+    }
+
+    /// Whether the stepped family goes before the background. Whichever was preempted goes on.
+    fn is_turn_of(&self, scheduler: &mut Scheduler, stepped: FamilyId) -> bool {
+        let is_preempted = scheduler.family(stepped).turn.is_preempted && !scheduler.interleaves;
+        is_preempted || self.runs.is_multiple_of(2) && !scheduler.is_background_preempted(stepped)
     }
 
     /// Looks at the limits and the timers.

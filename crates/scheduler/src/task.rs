@@ -76,6 +76,8 @@ impl Flags {
     pub const BORN_IN_CLEANUP: u8 = 1 << 4;
     /// The host has started it.
     pub const HOSTS: u8 = 1 << 5;
+    /// It has been cancelled and moved ahead in its family's queue, and has not run since.
+    pub const HURRIED: u8 = 1 << 6;
 }
 
 /// What every task needs. A million may be asleep, so the rest is in its extras.

@@ -2,6 +2,7 @@
 
 use ciranda_vm::{self as vm, Table as RawTable, Value as Raw};
 
+use super::modules::LOCK_MODULE;
 use crate::values::convert::{Rooted, Token};
 use crate::{Cx, FromLua, Function, Result, Table, Value};
 
@@ -55,7 +56,8 @@ impl Cx {
                     cx.vm().set_home(chunk, environment.into());
                     Ok(())
                 })?;
-            let args = (Rooted(environment), Rooted(loaded), Rooted(copies.into()), copy, adopt);
+            let [globals, loaded, copies] = [environment, loaded, copies.into()].map(Rooted);
+            let args = (globals, loaded, copies, copy, adopt, Rooted((&LOCK_MODULE).into()));
             cx.load("isolate", ISOLATE)?.call::<()>(cx, args)?;
             Table::from_raw(environment, cx, Token)
         })

@@ -1,6 +1,6 @@
 -- Finishes an isolated environment, which starts as a deep copy of the globals.
 -- `copies` maps each shared table to this environment's copy of it.
-local env, loaded, copies, copy, adopt = ...
+local env, loaded, copies, copy, adopt, lock_module = ...
 local error, select, type = env.error, env.select, env.type
 
 env.debug, env.io, env.dofile, env.loadfile = nil
@@ -65,8 +65,9 @@ elseif package then
       error("bad argument #1 to 'require' (string expected, got " .. type(name) .. ")", 2)
     end
     if not loaded[name] then
-      local module = run(name)
-      -- Another task may have finished loading it meanwhile.
+      local _ <close> = lock_module(loaded, name)
+      -- Another task may have loaded it meanwhile.
+      local module = loaded[name] or run(name)
       if not loaded[name] then
         loaded[name] = module == nil or module
       end

@@ -2,3 +2,4 @@
 
 mod environment;
 pub(crate) mod limits;
+mod modules;

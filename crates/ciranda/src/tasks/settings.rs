@@ -7,10 +7,10 @@ use ciranda_scheduler::{mutex, scheduler};
 use crate::{Cx, Result, UserData};
 
 impl Cx {
-    /// Lets busy tasks of [`Cx::spawn`] take turns with each other.
+    /// Lets busy tasks of [`Cx::spawn`] take turns with each other, and with a stepped [`Task`](crate::Task).
     ///
     /// By default a task runs until it waits: a busy one gives the executor or the stepping host its
-    /// turn, and then goes on before any other in the background. With interleaving, another may
+    /// turn, and then goes on before any other. With interleaving, another may
     /// run at any call or turn of a loop, so data that several change needs a [mutex](Cx::mutex).
     pub fn set_interleaving(&mut self, interleaves: bool) {
         scheduler(self.vm()).interleaves = interleaves;

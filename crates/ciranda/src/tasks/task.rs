@@ -87,7 +87,8 @@ pub struct Task {
 
 impl Task {
     /// Runs the task, and the tasks that it has spawned, until it ends, yields or waits, or the
-    /// budget is used up. Tasks in the background take turns with it.
+    /// budget is used up. Tasks in the background run too. Unless the state
+    /// [interleaves](Cx::set_interleaving), one that is busy goes on until it waits, as this task does.
     ///
     /// After `Done` or an error from the script, further steps are errors.
     pub fn step<R: FromLuaMulti>(&mut self, cx: &mut Cx, budget: Budget) -> Result<Step<R>> {

@@ -78,3 +78,18 @@ fn a_module_may_require_itself_as_in_lua() {
     );
     assert_eq!(lua.eval::<i64>("(require 'm')").unwrap(), 3);
 }
+
+#[test]
+fn an_isolated_environment_runs_a_module_once_for_all_its_tasks() {
+    let source = "runs = (runs or 0) + 1 pause() pause() return {}";
+    let mut lua = Lua::builder().module_source(move |_| Some(source.into())).build().unwrap();
+    lua.define_async("pause", |_, ()| async { Ok(crate::support::yield_now().await) }).unwrap();
+    let environments = [(); 2].map(|()| lua.isolated_environment().unwrap());
+    let calls = [0, 0, 1, 1].map(|index| {
+        let script = lua.load_in(&environments[index], "user.lua", "return tostring(require 'm')");
+        lua.spawn::<String>(&script.unwrap(), ()).unwrap()
+    });
+    let [a, b, c, d] = calls.map(|call| lua.wait_for(call).unwrap());
+    assert!(a == b && b != c && c == d);
+    assert_eq!(environments.map(|it| it.get::<i64>(&mut lua, "runs").unwrap()), [1, 1]);
+}

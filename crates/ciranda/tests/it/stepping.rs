@@ -171,3 +171,20 @@ fn a_task_of_a_coroutine_reports_yields_and_closes_when_dropped() {
     task.cancel(&mut lua).unwrap();
     assert_eq!(log(&mut lua), ["a: task was cancelled"]);
 }
+
+#[test]
+fn a_stepped_task_and_the_background_lose_no_update() {
+    for (interleaves, fuel) in [(false, 777), (false, 1_000_000), (true, 777)] {
+        let mut lua = lua();
+        lua.set_interleaving(interleaves);
+        run(&mut lua, "balance = 0 function fee() for _ = 1, 30000 do end return 1 end");
+        let source = "for _ = 1, 5 do balance = balance + fee() pause() end";
+        let pay = chunk(&mut lua, source);
+        let background = lua.spawn::<()>(&pay, ()).unwrap();
+        let mut stepped = task(&mut lua, source);
+        while stepped.step(&mut lua, Budget::fuel(fuel)).unwrap() != Step::Done(()) {}
+        lua.wait_for(background).unwrap();
+        let balance: i64 = lua.get("balance").unwrap();
+        assert_eq!(balance == 10, !interleaves, "the balance is {balance}");
+    }
+}

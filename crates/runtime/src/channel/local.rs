@@ -18,6 +18,14 @@ impl Local {
         self.queues.call_waiters(self.ring.len(), |task| scheduler(vm).wake(task));
     }
 
+    /// As [`Local::call_waiters`], but they run before the other ready tasks.
+    pub fn hurry_waiters(&mut self, vm: &mut Vm) {
+        self.queues.call_waiters(self.ring.len(), |task| {
+            scheduler(vm).wake(task);
+            scheduler(vm).hurry(task);
+        });
+    }
+
     /// As [`Object::try_send`](super::Object::try_send).
     #[inline(always)]
     pub fn try_send(

@@ -261,6 +261,8 @@ pub(crate) fn reserve(vm: &mut Vm, object: Userdata, len: usize) -> Result<()> {
 }
 
 /// Queues a value in the room that [`reserve`] made. A restored channel has to make that again.
+///
+/// Its receiver runs next, so that nothing can cancel it while a result is on its way to it.
 pub(crate) fn post(vm: &mut Vm, object: Userdata, value: Value) {
     let mut local = data::<Channel>(&object).local.borrow_mut();
     let limit = vm.memory_limit();
@@ -271,6 +273,6 @@ pub(crate) fn post(vm: &mut Vm, object: Userdata, value: Value) {
         outcome.is_ok()
     };
     if is_queued {
-        local.call_waiters(vm);
+        local.hurry_waiters(vm);
     }
 }

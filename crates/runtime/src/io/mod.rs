@@ -9,6 +9,7 @@ mod interest;
 pub(crate) mod net;
 pub(crate) mod process;
 mod readiness;
+mod special_file;
 mod stream;
 
 use std::future::{pending, poll_fn};

@@ -59,7 +59,8 @@ struct Watching {
     description: &'static str,
     shared: Arc<Shared>,
     arrival: u64,
-    on_cancel: Box<dyn Fn()>,
+    waker: Waker,
+    on_cancel: Box<dyn Fn() -> bool>,
 }
 
 impl External for Watching {
@@ -68,8 +69,9 @@ impl External for Watching {
     }
 
     fn cancel(&self) -> bool {
-        (self.on_cancel)();
-        true
+        // The task may have to wait on, after a wake that has used up its waker.
+        self.shared.wakers.lock().insert(self.arrival, self.waker.clone());
+        (self.on_cancel)()
     }
 }
 
@@ -102,15 +104,16 @@ impl Readiness {
         description: &'static str,
         poll: impl FnOnce(&mut Context) -> Poll<io::Result<T>>,
     ) -> Result<Attempt<T>> {
-        self.attempt_or(call, description, || {}, poll)
+        self.attempt_or(call, description, || true, poll)
     }
 
-    /// As [`Readiness::attempt`]. If the task is stopped while it waits, `on_cancel` is called.
+    /// As [`Readiness::attempt`]. If the task is stopped while it waits, `on_cancel` is asked as
+    /// [`External::cancel`] is.
     pub fn attempt_or<T>(
         &self,
         call: &mut Call,
         description: &'static str,
-        on_cancel: impl Fn() + 'static,
+        on_cancel: impl Fn() -> bool + 'static,
         poll: impl FnOnce(&mut Context) -> Poll<io::Result<T>>,
     ) -> Result<Attempt<T>> {
         let task = wait::current(call)?;
@@ -124,7 +127,8 @@ impl Readiness {
             }
         }
         let arrival = self.arrivals.replace(self.arrivals.get() + 1);
-        self.shared.wakers.lock().insert(arrival, wait::waker(call, task));
+        let waker = wait::waker(call, task);
+        self.shared.wakers.lock().insert(arrival, waker.clone());
         // A wake between the poll and now found nobody to wake.
         if must_yield || self.shared.was_woken.load(SeqCst) {
             scheduler(call).wake(task);
@@ -133,6 +137,7 @@ impl Readiness {
             description,
             shared: self.shared.clone(),
             arrival,
+            waker,
             on_cancel: Box::new(on_cancel),
         };
         wait::for_external(call, task, Source::Io, Box::new(watching)).map(Attempt::Suspended)

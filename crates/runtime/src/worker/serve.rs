@@ -17,6 +17,9 @@ use super::probe::Answer;
 use crate::channel::message::{Message, pack, pack_rooted};
 use crate::state::state;
 
+/// How long a busy job runs between two looks for cancelled ones: a few milliseconds.
+const BUDGET: Budget = Budget::fuel(1_000_000);
+
 /// What a worker's VM knows of its work.
 pub(super) struct Worker {
     pool: Arc<Pool>,
@@ -49,9 +52,23 @@ pub(super) fn run(pool: Arc<Pool>, slot: usize) {
         if let Some(job) = job.filter(|job| !job.result.batch.is_cancelled()) {
             start(&mut lua, job);
         }
-        if lua.step_tasks(Budget::UNLIMITED) != Step::OutOfFuel && offer(lua.vm(), slot) {
+        if lua.step_tasks(BUDGET) == Step::OutOfFuel {
+            clean_up_cancelled(lua.vm());
+        } else if offer(lua.vm(), slot) {
             let delay = lua.next_timer();
             driver.block(lua.vm(), delay);
+        }
+    }
+}
+
+/// Runs the cleanup of cancelled jobs, which a busy job might otherwise hold up for ever.
+fn clean_up_cancelled(vm: &mut Vm) {
+    let cancelled = worker(vm).jobs.iter().filter(|(_, job)| job.batch.is_cancelled());
+    let cancelled: Vec<TaskKey> = cancelled.map(|(&key, _)| key).collect();
+    scheduler::read_inbox(vm);
+    for key in cancelled {
+        if let Some(job) = scheduler(vm).find(key) {
+            scheduler::clean_up(vm, job);
         }
     }
 }

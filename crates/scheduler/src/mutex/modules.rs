@@ -17,20 +17,22 @@ pub struct ModuleClaim {
 }
 
 /// Queues for the right to load the module `name`. `None` if the caller is loading it already.
+/// An isolated `environment`, given by an identity, has its own instance of each module.
 ///
 /// # Errors
 /// If the caller would have to wait and cannot, or if the wait could never end.
-pub fn claim_module(call: &mut Call, name: &[u8]) -> Result<Option<ModuleClaim>> {
+pub fn claim_module(call: &mut Call, name: &[u8], environment: Option<u64>) -> Result<Option<ModuleClaim>> {
     if !is_installed(call) {
         return Ok(None);
     }
     release_abandoned_modules(call);
-    let known = scheduler(call).mutexes.modules.get(name).copied();
+    let key: Box<[u8]> = [&environment.unwrap_or(0).to_le_bytes(), name].concat().into();
+    let known = scheduler(call).mutexes.modules.get(&key).copied();
     let Some(mutex) = known.and_then(|anchor| call.anchored(anchor).as_userdata()) else {
-        let mutex = new_for(call, Some(name.into()))?;
+        let mutex = new_for(call, Some(key.clone()))?;
         let guard = join_queue(call, mutex)?;
         let anchor = call.anchor(mutex.into());
-        scheduler(call).mutexes.modules.insert(name.into(), anchor);
+        scheduler(call).mutexes.modules.insert(key, anchor);
         let is_held = try_take(contents(&mutex), contents(&guard));
         return Ok(Some(ModuleClaim { guard, is_held }));
     };

@@ -78,7 +78,7 @@ fn begin_search(call: &mut Call) -> Result<Step> {
     let slots = [searchers, 0.into(), notes.into(), Value::NIL];
     slots.into_iter().try_for_each(|value| call.push(value))?;
     let name = call.arg_str(NAME)?;
-    let Some(claim) = mutex::claim_module(call, name.as_bytes())? else {
+    let Some(claim) = mutex::claim_module(call, name.as_bytes(), None)? else {
         return ask_next_searcher(call);
     };
     call.set_slot(GUARD, claim.guard.into());

@@ -14,15 +14,13 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, MAX_STRING_LENGTH, Native, Result, Step, Table, Vm};
 
 use super::interest::Interest;
+use super::special_file::{self, SpecialFile, is_special};
 use super::stream::{self, Device};
 use super::{blocking, perform, return_failure};
 use crate::external_bytes::Charge;
 
 /// How much of a file is read between two looks at the memory limit.
 const READ_SIZE: u64 = 64 << 10;
-
-/// How much is written to a pipe or a device between two looks at whether the task has ended.
-const DEVICE_WRITE_SIZE: usize = 4 << 10;
 
 static READ: Native = Native::new("read", read);
 static WRITE: Native = Native::new("write", write);
@@ -78,12 +76,23 @@ impl Request {
 
 /// `fs.read(path)`
 fn read(call: &mut Call) -> Result<Step> {
-    fn work(request: &mut Request, path: &Path) -> io::Result<Vec<u8>> {
-        let (file, mut contents) = (File::open(path)?, Vec::new());
-        while let count @ 1.. = (&file).take(READ_SIZE).read_to_end(&mut contents)? {
+    fn read_all(request: &mut Request, mut file: impl Read) -> io::Result<Vec<u8>> {
+        let mut contents = Vec::new();
+        while let count @ 1.. = file.by_ref().take(READ_SIZE).read_to_end(&mut contents)? {
             request.grow(count)?;
         }
         Ok(contents)
+    }
+    fn work(request: &mut Request, path: &Path) -> io::Result<Vec<u8>> {
+        if !is_special(path) {
+            return read_all(request, File::open(path)?);
+        }
+        // Such a read has effects: it takes bytes from the next reader.
+        let interest = &request.interest.clone();
+        interest.commit(|| {
+            let file = &special_file::open(File::options().read(true), path, interest)?;
+            read_all(request, SpecialFile { file, interest })
+        })
     }
     perform(
         call,
@@ -109,14 +118,12 @@ fn write(call: &mut Call) -> Result<Step> {
         Ok(request.run(move |request, path| {
             let mut options = File::options();
             options.create(true).write(true).append(appends).truncate(!appends);
-            if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-                // A pipe or a device may block for ever, so the task does not wait for it.
-                let mut device = options.open(path)?;
-                let mut write =
-                    |chunk| request.interest.check().and_then(|()| device.write_all(chunk));
-                return data.chunks(DEVICE_WRITE_SIZE).try_for_each(&mut write);
-            }
-            request.interest.commit(|| {
+            let interest = &request.interest;
+            interest.commit(|| {
+                if is_special(path) {
+                    let file = &special_file::open(&mut options, path, interest)?;
+                    return SpecialFile { file, interest }.write_all(&data);
+                }
                 let mut file = options.open(path)?;
                 file.write_all(&data).and_then(|()| ciranda_stdlib::close_file(file))
             })
@@ -164,9 +171,9 @@ fn open_stream(call: &mut Call) -> Result<Step> {
             let mut options = File::options();
             options.read(!writes).write(writes).create(writes).append(appends);
             let open = || options.clone().truncate(writes && !appends).open(path);
-            let may_block = fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
+            let may_block = is_special(path);
             let file = if may_block { open() } else { request.interest.commit(open) }?;
-            Ok(stream::File::new(file, writes))
+            Ok(stream::File::new(file, writes, may_block))
         }))
     };
     perform(call, "for a file", start, |call, (file, _)| {

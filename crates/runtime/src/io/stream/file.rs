@@ -4,11 +4,14 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Context, Poll, Waker, ready};
 
 use tokio::io::{AsyncWrite, ReadBuf};
 
 use crate::io::blocking;
+use crate::io::interest::Interest;
+use crate::io::special_file::SpecialFile;
 
 /// The most that one write takes.
 const WRITE_SIZE: usize = 64 << 10;
@@ -21,11 +24,38 @@ pub(in crate::io) struct File {
     /// It outlasts a task that is cancelled, so that the next read has its bytes.
     reading: Work<Vec<u8>>,
     writing: Work<()>,
+    /// For a special file, whose work ends when the stream does.
+    interest: Option<Arc<Interest>>,
+    /// Whether a write to a regular file has been handed to the pool, and has not ended.
+    pub is_being_written: Arc<AtomicBool>,
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        self.interest.iter().for_each(|interest| _ = interest.give_up());
+    }
+}
+
+/// A write to a regular file. Dropping it wakes the tasks that cannot end before it has.
+struct WriteInProgress(Arc<AtomicBool>, Waker);
+
+impl Drop for WriteInProgress {
+    fn drop(&mut self) {
+        self.0.store(false, SeqCst);
+        self.1.wake_by_ref();
+    }
 }
 
 impl File {
-    pub fn new(file: fs::File, is_writable: bool) -> Self {
-        Self { file: Arc::new(file), is_writable, reading: None, writing: None }
+    pub fn new(file: fs::File, is_writable: bool, is_special: bool) -> Self {
+        Self {
+            file: Arc::new(file),
+            is_writable,
+            reading: None,
+            writing: None,
+            interest: is_special.then(Arc::default),
+            is_being_written: Arc::default(),
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -40,8 +70,12 @@ impl File {
     pub fn poll_read(&mut self, context: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
         let reading = self.reading.get_or_insert_with(|| {
             let (file, mut bytes) = (self.file.clone(), vec![0; into.remaining()]);
+            let interest = self.interest.clone();
             Box::pin(blocking::run(move || {
-                let count = (&*file).read(&mut bytes)?;
+                let count = match &interest {
+                    Some(interest) => SpecialFile { file: &file, interest }.read(&mut bytes)?,
+                    None => (&*file).read(&mut bytes)?,
+                };
                 bytes.truncate(count);
                 Ok(bytes)
             }))
@@ -61,8 +95,24 @@ impl AsyncWrite for File {
         ready!(self.as_mut().poll_flush(context))?;
         let (file, bytes) = (self.file.clone(), bytes[..bytes.len().min(WRITE_SIZE)].to_vec());
         let count = bytes.len();
-        self.writing = Some(Box::pin(blocking::run(move || (&*file).write_all(&bytes))));
-        Poll::Ready(Ok(count))
+        self.writing = Some(match self.interest.clone() {
+            Some(interest) => Box::pin(blocking::run(move || {
+                SpecialFile { file: &file, interest: &interest }.write_all(&bytes)
+            })),
+            None => {
+                self.is_being_written.store(true, SeqCst);
+                let write = WriteInProgress(self.is_being_written.clone(), context.waker().clone());
+                Box::pin(blocking::run(move || {
+                    let _write = write;
+                    (&*file).write_all(&bytes)
+                }))
+            }
+        });
+        // The first poll hands the work to the pool.
+        match self.poll_flush(context) {
+            Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
+            _ => Poll::Ready(Ok(count)),
+        }
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {

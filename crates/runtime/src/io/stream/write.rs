@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::Context;
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
@@ -111,6 +112,20 @@ fn queue_arguments(call: &mut Call, object: Userdata) -> Result<Option<i64>> {
 }
 
 impl Stream {
+    /// What a stopped task does about its write `number`. That returns whether the task may end,
+    /// which it may not while bytes are on their way into a regular file.
+    fn withdrawal(&self, number: Option<i64>) -> impl Fn() -> bool + 'static {
+        let output = self.output.clone();
+        let is_being_written = match &*self.device.borrow() {
+            Device::File(file) => Some(file.is_being_written.clone()),
+            _ => None,
+        };
+        move || {
+            number.into_iter().for_each(|it| output.borrow_mut().withdraw(it));
+            !is_being_written.as_ref().is_some_and(|flag| flag.load(SeqCst))
+        }
+    }
+
     fn write_failure(&self) -> Option<io::Error> {
         let copy = |error: &io::Error| {
             error.raw_os_error().map_or_else(|| error.kind().into(), io::Error::from_raw_os_error)
@@ -133,8 +148,7 @@ fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attemp
         if let Some(error) = stream.write_failure() {
             return Ok(Attempt::Done(Err(error)));
         }
-        let queue = output.clone();
-        let withdraw = move || number.into_iter().for_each(|it| queue.borrow_mut().withdraw(it));
+        let withdraw = stream.withdrawal(number);
         let attempt = stream.readiness.attempt_or(call, "to write", withdraw, |context| {
             let output = output.borrow();
             let first =
@@ -159,7 +173,7 @@ fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attemp
     }
     // The last bytes are still on their way.
     let flush = |context: &mut Context| stream.device.borrow_mut().writer()?.poll_flush(context);
-    stream.readiness.attempt(call, "to write", flush)
+    stream.readiness.attempt_or(call, "to write", stream.withdrawal(None), flush)
 }
 
 /// `s:shutdown()`
