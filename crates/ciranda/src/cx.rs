@@ -23,7 +23,7 @@ use crate::{Error, Result};
 
 thread_local! {
     /// The innermost record on this thread that holds a loan and is running Lua.
-    static LENDER: Cell<*const Record> = const { Cell::new(ptr::null()) };
+    static LENDER: Cell<*const CxInner> = const { Cell::new(ptr::null()) };
 }
 
 /// Access to a Lua VM. Every operation takes one.
@@ -46,12 +46,12 @@ thread_local! {
 /// ```
 #[repr(C)]
 pub struct Cx {
-    record: Record,
+    record: CxInner,
     _unsized: [()],
 }
 
 /// The sized contents of a [`Cx`].
-pub(crate) struct Record {
+pub(crate) struct CxInner {
     vm: NonNull<Vm>,
     state: NonNull<State>,
     loan: Option<Loan>,
@@ -65,10 +65,10 @@ struct Loan {
     value: NonNull<()>,
     of_type: TypeId,
     /// The record that holds the next loan outwards, or null.
-    outer: *const Record,
+    outer: *const CxInner,
 }
 
-impl Record {
+impl CxInner {
     /// The record of an outermost entry.
     ///
     /// # Safety
@@ -97,7 +97,7 @@ impl Record {
     }
 }
 
-/// Makes a type whose field `record` is a [`Record`] dereference to [`Cx`].
+/// Makes a type whose field `record` is a [`CxInner`] dereference to [`Cx`].
 macro_rules! deref_to_cx {
     ($owner:ty) => {
         impl Deref for $owner {
@@ -129,7 +129,7 @@ impl Cx {
     /// Runs `body` with a `Cx` for the native function that `vm` is running.
     #[inline(always)]
     pub(crate) fn nested<R>(vm: &mut Vm, state: &State, body: impl FnOnce(&mut Cx) -> R) -> R {
-        body(Record::nested(vm, state, None).cx_mut())
+        body(CxInner::nested(vm, state, None).cx_mut())
     }
 
     /// Runs `body` with a `Cx` for `call`. Also returns whether that has made the call's frame.
@@ -140,8 +140,8 @@ impl Cx {
         call: DirectCall,
         body: impl FnOnce(&mut Cx) -> R,
     ) -> (R, bool) {
-        let mut record = Record::nested(vm, state, Some(call));
-        // SAFETY: as in `Record::cx`. A slice of `()` has no bytes, whatever its length.
+        let mut record = CxInner::nested(vm, state, Some(call));
+        // SAFETY: as in `CxInner::cx`. A slice of `()` has no bytes, whatever its length.
         let result =
             body(unsafe { &mut *(ptr::slice_from_raw_parts_mut(&raw mut record, 1) as *mut Cx) });
         (result, record.frameless.get().is_none())
@@ -161,8 +161,8 @@ impl Cx {
     }
 
     /// Another record of this entry.
-    fn with_loan(&self, loan: Option<Loan>) -> Record {
-        Record { vm: self.vm_pointer(), loan, frameless: None.into(), ..self.record }
+    fn with_loan(&self, loan: Option<Loan>) -> CxInner {
+        CxInner { vm: self.vm_pointer(), loan, frameless: None.into(), ..self.record }
     }
 
     #[inline]
@@ -196,7 +196,7 @@ impl Cx {
     /// Runs Lua code, whose host functions can then find this entry's loans.
     #[inline]
     pub(crate) fn with_loans<R>(&mut self, run: impl FnOnce(&mut Vm) -> R) -> R {
-        struct Restore(*const Record);
+        struct Restore(*const CxInner);
         impl Drop for Restore {
             fn drop(&mut self) {
                 LENDER.set(self.0);
@@ -208,10 +208,10 @@ impl Cx {
         run(unsafe { &mut *vm.as_ptr() })
     }
 
-    fn innermost_lender(&self) -> *const Record {
+    fn innermost_lender(&self) -> *const CxInner {
         match &self.record {
-            record @ Record { loan: Some(_), .. } => record,
-            Record { nested: true, .. } => LENDER.get(),
+            record @ CxInner { loan: Some(_), .. } => record,
+            CxInner { nested: true, .. } => LENDER.get(),
             _ => ptr::null(),
         }
     }
@@ -244,7 +244,7 @@ impl Cx {
     pub fn lent<T: 'static>(&mut self) -> Result<&mut T> {
         let mut lender = self.innermost_lender();
         // SAFETY: each record in the chain is borrowed by a call or a guard that encloses `self`.
-        while let Some(Record { vm, loan: Some(loan), .. }) = unsafe { lender.as_ref() } {
+        while let Some(CxInner { vm, loan: Some(loan), .. }) = unsafe { lender.as_ref() } {
             // A host function of another VM may be using that VM's loans now.
             if *vm != self.record.vm {
                 break;
@@ -277,7 +277,7 @@ impl fmt::Debug for Cx {
 /// A [`Cx`] whose host functions can borrow a value. Made by [`Cx::lend`].
 #[must_use = "only calls made through this guard see the loan"]
 pub struct Lent<'a> {
-    record: Record,
+    record: CxInner,
     _borrows: PhantomData<&'a mut Cx>,
 }
 
@@ -330,7 +330,7 @@ impl Cx {
 
 /// An entry on offer in an [`Ambient`]. The `Cx` that it copies is borrowed meanwhile.
 pub(crate) struct Offered<T> {
-    record: Record,
+    record: CxInner,
     extra: T,
 }
 

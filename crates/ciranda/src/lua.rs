@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use ciranda_scheduler::Driver;
 use ciranda_vm::Vm;
 
-use crate::cx::{Record, deref_to_cx};
+use crate::cx::{CxInner, deref_to_cx};
 use crate::host::class::Local;
 use crate::state::State;
 use crate::{
@@ -38,7 +38,7 @@ const DROP_FUEL: u64 = 500_000;
 /// # Ok::<(), ciranda::Error>(())
 /// ```
 pub struct LocalLua {
-    record: Record,
+    record: CxInner,
     vm: NonNull<Vm>,
 }
 
@@ -54,7 +54,7 @@ impl LocalLua {
         let state = NonNull::from(&**State::of(&vm));
         let vm = NonNull::from(Box::leak(vm));
         // SAFETY: the state is the VM's, and the VM is this value's alone until it is dropped.
-        Self { record: unsafe { Record::outermost(vm, state) }, vm }
+        Self { record: unsafe { CxInner::outermost(vm, state) }, vm }
     }
 
     /// The VM and its state, for entries that take turns with each other.

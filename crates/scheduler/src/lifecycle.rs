@@ -5,7 +5,7 @@ use std::rc::Rc;
 use ciranda_vm::{self as vm, ErrorKind, Kill, Result, Thread, Userdata, Value, Vm};
 
 use crate::listing::Line;
-use crate::task::{CONTENTS, Flags, NOBODY, Record, StopReason, Watcher};
+use crate::task::{CONTENTS, Flags, NOBODY, StopReason, TaskRecord, Watcher};
 use crate::wait::Wait;
 use crate::{CANCELLED, Scheduler, State, Task, TaskError, mutex, scheduler, wait};
 
@@ -28,7 +28,7 @@ pub enum Outcome {
 fn new_task(vm: &mut Vm, arguments: usize, is_hosts: bool, origin: Option<Line>) -> Result<Task> {
     let number = scheduler(vm).made[usize::from(is_hosts)].wrapping_add(1);
     let line = origin.map_or(0, |line| line.number);
-    let object = vm.userdata_with(1, || Record::new(number, is_hosts, line))?;
+    let object = vm.userdata_with(1, || TaskRecord::new(number, is_hosts, line))?;
     object.make_opaque();
     vm.set_external_bytes(object, BOOKKEEPING_BYTES)?;
     let root = vm.new_task(arguments, origin.map(|line| line.source).into())?;

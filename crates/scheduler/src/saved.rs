@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use ciranda_vm::{Result, SavedTask, Thread, Value, Vm};
 
 use crate::lifecycle::BOOKKEEPING_BYTES;
-use crate::task::{CONTENTS, Flags, NOBODY, Record, StopReason, Watcher};
+use crate::task::{CONTENTS, Flags, NOBODY, StopReason, TaskRecord, Watcher};
 use crate::wait::Wait;
 use crate::{State, Task, TimerId, now, scheduler, scheduler_ref};
 
@@ -153,7 +153,7 @@ pub struct NewTask {
 pub fn blank(vm: &mut Vm, image: TaskImage, index: usize) -> Result<NewTask> {
     let number =
         scheduler(vm).made[usize::from(image.is_hosts)].wrapping_add(index as u32).wrapping_add(1);
-    let object = vm.userdata(Record::new(number, image.is_hosts, image.spawn_line), 1)?;
+    let object = vm.userdata(TaskRecord::new(number, image.is_hosts, image.spawn_line), 1)?;
     object.make_opaque();
     vm.set_external_bytes(object, BOOKKEEPING_BYTES)?;
     let task = Task(object);

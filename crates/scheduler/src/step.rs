@@ -5,7 +5,9 @@ use std::time::Duration;
 use ciranda_vm::Vm;
 
 use crate::family::{FamilyId, Turn};
-use crate::{Outcome, Scheduler, Task, TaskKey, cancel, context, mutex, read_inbox, scheduler, scheduler_ref};
+use crate::{
+    Outcome, Scheduler, Task, TaskKey, cancel, context, mutex, read_inbox, scheduler, scheduler_ref,
+};
 
 /// The fuel between two looks at the timers and the limits.
 pub(crate) const TURN_FUEL: u64 = 10_000;

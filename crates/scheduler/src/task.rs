@@ -60,7 +60,7 @@ pub(crate) enum StopReason {
     CutOff,
 }
 
-/// The bits of [`Record::flags`].
+/// The bits of [`TaskRecord::flags`].
 pub(crate) enum Flags {}
 
 impl Flags {
@@ -81,7 +81,7 @@ impl Flags {
 }
 
 /// What every task needs. A million may be asleep, so the rest is in its extras.
-pub struct Record {
+pub struct TaskRecord {
     /// Counts the tasks of scripts, or those of the host, from 1. It wraps round.
     pub(crate) number: u32,
     /// The index of its first watcher, if that is a task of its own family.
@@ -98,7 +98,7 @@ pub struct Record {
     flags: Cell<u8>,
 }
 
-const _: () = assert!(size_of::<Record>() <= 48);
+const _: () = assert!(size_of::<TaskRecord>() <= 48);
 
 /// Hands the outcome of a task to the host.
 pub(crate) type Callback = Box<dyn FnOnce(&mut Vm, Outcome)>;
@@ -124,7 +124,7 @@ pub(crate) struct Extras {
     pub kill_error: Option<Rc<dyn TaskError>>,
 }
 
-impl Record {
+impl TaskRecord {
     #[inline(always)]
     pub(crate) fn new(number: u32, is_hosts: bool, spawn_line: u32) -> Self {
         Self {
@@ -225,7 +225,7 @@ impl Task {
     /// The task that `value` is, if it is one.
     #[inline]
     pub fn from_value(value: Value) -> Option<Self> {
-        value.as_userdata().filter(|object| object.get::<Record>().is_some()).map(Self)
+        value.as_userdata().filter(|object| object.get::<TaskRecord>().is_some()).map(Self)
     }
 
     /// The task that runs.
@@ -257,10 +257,10 @@ impl Task {
 }
 
 impl Deref for Task {
-    type Target = Record;
+    type Target = TaskRecord;
 
     #[inline(always)]
-    fn deref(&self) -> &Record {
+    fn deref(&self) -> &TaskRecord {
         self.0.get().expect("a task's userdata holds its record")
     }
 }

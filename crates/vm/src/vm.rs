@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::heap::Heap;
 use crate::interpreter::Sample;
-use crate::machine::{self, EntryState, Meter, Supervisor, UniverseLock};
+use crate::machine::{self, EntryState, FuelMeter, Supervisor, UniverseLock};
 use crate::object::{Proto, ThreadFlags};
 use crate::operations::ChainCache;
 use crate::table::ShapeId;
@@ -28,7 +28,7 @@ pub struct Vm {
     pub(crate) chains: ChainCache,
     pub(crate) heap: Heap,
     pub(crate) entry: EntryState,
-    pub(crate) meter: Meter,
+    pub(crate) meter: FuelMeter,
     pub(crate) counting: machine::BlockCounting,
     pub(crate) probing: machine::Probing,
     pub(crate) sampling: machine::Sampling,
@@ -112,7 +112,7 @@ impl Vm {
             slow_switch_flags: ThreadFlags::HOOKED | ThreadFlags::SCANNED,
             chains: ChainCache::new(),
             entry: EntryState::idle(main_thread),
-            meter: Meter::new(),
+            meter: FuelMeter::new(),
             counting: machine::BlockCounting::default(),
             probing: machine::Probing::default(),
             sampling: machine::Sampling::OFF,

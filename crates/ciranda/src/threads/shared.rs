@@ -21,7 +21,7 @@ use std::time::Duration;
 use ciranda_scheduler::{mutex, scheduler};
 use ciranda_vm::{Entry, UniverseLock, Vm};
 
-use crate::cx::{Record, deref_to_cx};
+use crate::cx::{CxInner, deref_to_cx};
 use crate::state::{EntryId, EntryState, State};
 use crate::{Cx, Error, ErrorKind, Interrupt, LockHooks, Lua, Result, panics};
 
@@ -273,7 +273,7 @@ impl Shared {
         }
         universe.hooked_lock.lock();
         // SAFETY: the guard borrows the universe, and holds the lock whenever its record is used.
-        let record = unsafe { Record::outermost(universe.vm, universe.hooked_lock.state) };
+        let record = unsafe { CxInner::outermost(universe.vm, universe.hooked_lock.state) };
         let mut locked = Locked { record, universe, entry: None };
         locked.start()?;
         panics::resume();
@@ -302,7 +302,7 @@ impl fmt::Debug for Shared {
 /// Its fuel limit, deadline, interrupt handle and loans are its own. The memory limit is common.
 #[must_use = "dropping it releases the lock"]
 pub struct Locked<'a> {
-    record: Record,
+    record: CxInner,
     universe: &'a Universe,
     /// What was current before this entry.
     entry: Option<Entry>,

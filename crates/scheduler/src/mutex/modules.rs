@@ -21,7 +21,11 @@ pub struct ModuleClaim {
 ///
 /// # Errors
 /// If the caller would have to wait and cannot, or if the wait could never end.
-pub fn claim_module(call: &mut Call, name: &[u8], environment: Option<u64>) -> Result<Option<ModuleClaim>> {
+pub fn claim_module(
+    call: &mut Call,
+    name: &[u8],
+    environment: Option<u64>,
+) -> Result<Option<ModuleClaim>> {
     if !is_installed(call) {
         return Ok(None);
     }

@@ -100,7 +100,7 @@ fn abort(call: &mut Call) -> Result<Step> {
         let (coroutine, error) = (call.arg_thread(1)?, call.arg(2));
         if call.status(coroutine) == Status::Suspended {
             call.heap.collector.touch(coroutine);
-            coroutine.make_rare(&mut call.heap).error.set(error);
+            coroutine.make_extras(&mut call.heap).error.set(error);
             coroutine.set_state(ThreadState::Failed);
         }
     }

@@ -82,9 +82,9 @@ impl Collector {
             self.check_object("a thread", upvalue.0.erase());
         }
         self.check_value("a thread", thread.link.get().into());
-        if let Some(rare) = thread.rare() {
-            self.check_value("a thread", rare.error.get());
-            self.check_value("a thread", rare.hook.get().map(|hook| hook.function).into());
+        if let Some(extras) = thread.extras() {
+            self.check_value("a thread", extras.error.get());
+            self.check_value("a thread", extras.hook.get().map(|hook| hook.function).into());
         }
     }
 }

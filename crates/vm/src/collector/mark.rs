@@ -349,9 +349,9 @@ impl Vm {
         }
         thread.open_upvalues().for_each(|upvalue| collector.mark_object(upvalue.0.erase()));
         collector.mark(thread.link.get().into());
-        if let Some(rare) = thread.rare() {
-            collector.mark(rare.error.get());
-            collector.mark(rare.hook.get().map(|hook| hook.function).into());
+        if let Some(extras) = thread.extras() {
+            collector.mark(extras.error.get());
+            collector.mark(extras.hook.get().map(|hook| hook.function).into());
         }
         thread.header.set(ThreadFlags::SCANNED);
         if thread == self.thread {

@@ -74,7 +74,7 @@ impl Vm {
     /// A level of `thread`'s call stack. Level 0 is the innermost function.
     pub fn frame(&self, thread: Thread, level: usize) -> Option<FrameInfo> {
         let frame = thread.levels().nth(level)?;
-        let transfer = thread.rare().and_then(|rare| rare.transfer.get());
+        let transfer = thread.extras().and_then(|extras| extras.transfer.get());
         let transfer = transfer.filter(|&(index, ..)| index == thread.frame_index(frame));
         Some(FrameInfo {
             function: frame.function(),

@@ -206,9 +206,9 @@ impl Walk<'_> {
             self.reach(frame.state().into(), Reference::Other);
         }
         self.reach(thread.link.get().into(), Reference::Other);
-        if let Some(rare) = thread.rare() {
-            self.reach(rare.error.get(), Reference::Other);
-            self.reach(rare.hook.get().map(|hook| hook.function).into(), Reference::Other);
+        if let Some(extras) = thread.extras() {
+            self.reach(extras.error.get(), Reference::Other);
+            self.reach(extras.hook.get().map(|hook| hook.function).into(), Reference::Other);
         }
     }
 }

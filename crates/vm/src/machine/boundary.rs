@@ -4,7 +4,7 @@
 //! Nothing can yield or suspend across one.
 
 use super::Activity;
-use super::driver::Stop;
+use super::driver::DriveOutcome;
 use crate::heap::Heap;
 use crate::interpreter::{self, Exit};
 use crate::limits::{MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS};
@@ -196,8 +196,8 @@ impl Vm {
         if let Err(error) = first(self) {
             self.throw(error);
         }
-        let stop = self.drive();
-        debug_assert!(stop == Stop::Returned);
+        let ending = self.drive();
+        debug_assert!(ending == DriveOutcome::Returned);
     }
 
     /// Keeps the Lua code that is about to run from changing the slots of the running native

@@ -31,25 +31,25 @@ impl Vm {
     /// Whether the interpreter can go on with `frame`, though the running thread has a hook.
     pub(super) fn can_interpret_hooked(&mut self, frame: Frame) -> bool {
         let thread = self.thread;
-        let Some(rare) = thread.rare() else { return false };
-        if !rare.hook.get().is_some_and(Hook::only_counts_blocks) || !self.start_counting() {
+        let Some(extras) = thread.extras() else { return false };
+        if !extras.hook.get().is_some_and(Hook::only_counts_blocks) || !self.start_counting() {
             return false;
         }
         let proto = frame.closure().proto;
         let start = proto.linked().intercept_at(proto.pc_of(frame.ip()));
         if let Some(start) = start.filter(|it| it.has(Reasons::COUNT_BLOCK)) {
-            let fits = rare.instructions_to_hook.get() > start.block_length.get().into();
-            rare.is_block_counted.set(fits);
+            let fits = extras.instructions_to_hook.get() > start.block_length.get().into();
+            extras.is_block_counted.set(fits);
         }
-        rare.is_repeating.update(|is_repeating| is_repeating && !rare.is_block_counted.get());
-        rare.is_block_counted.get()
+        extras.is_repeating.update(|is_repeating| is_repeating && !extras.is_block_counted.get());
+        extras.is_block_counted.get()
     }
 
     /// Counts a block that is about to run. Returns false if the hook falls due within it.
     #[inline(always)]
     pub(crate) fn count_block(&mut self, length: u8) -> bool {
         let thread = self.thread;
-        let Some(rare) = thread.rare().filter(|_| thread.is_hooked()) else {
+        let Some(extras) = thread.extras().filter(|_| thread.is_hooked()) else {
             self.counting.idle_blocks += 1;
             if self.counting.idle_blocks > MOST_IDLE_BLOCKS {
                 self.stop_counting();
@@ -57,9 +57,9 @@ impl Vm {
             return true;
         };
         self.counting.idle_blocks = 0;
-        let left = rare.instructions_to_hook.get().saturating_sub(length.into());
+        let left = extras.instructions_to_hook.get().saturating_sub(length.into());
         if left > 0 {
-            rare.instructions_to_hook.set(left);
+            extras.instructions_to_hook.set(left);
         }
         left > 0
     }

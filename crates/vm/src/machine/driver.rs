@@ -6,7 +6,7 @@ use crate::{Call, Error, Result, Step, Then, Vm};
 
 /// Why the driver returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stop {
+pub(super) enum DriveOutcome {
     /// The top frame is the boundary where Rust called in.
     Returned,
     /// A native function has suspended the task.
@@ -17,26 +17,26 @@ pub(super) enum Stop {
 
 impl Vm {
     #[inline]
-    pub(super) fn drive(&mut self) -> Stop {
+    pub(super) fn drive(&mut self) -> DriveOutcome {
         loop {
             match self.run_until_error() {
-                Ok(stop) => return stop,
+                Ok(ending) => return ending,
                 Err(error) => self.throw(error),
             }
         }
     }
 
     #[inline]
-    fn run_until_error(&mut self) -> Result<Stop> {
+    fn run_until_error(&mut self) -> Result<DriveOutcome> {
         while !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
             match self.run_top_frame()? {
                 Some(Exit::SlowPath) => self.step()?,
-                Some(Exit::Suspend) => return Ok(Stop::Pending),
+                Some(Exit::Suspend) => return Ok(DriveOutcome::Pending),
                 Some(_) => {}
-                None => return Ok(Stop::OutOfFuel),
+                None => return Ok(DriveOutcome::OutOfFuel),
             }
         }
-        Ok(Stop::Returned)
+        Ok(DriveOutcome::Returned)
     }
 
     /// Lets the collector work, and runs the top frame. `None` if the task is preempted instead.

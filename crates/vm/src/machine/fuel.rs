@@ -18,7 +18,8 @@ const NUMERAL_BYTES_PER_FUEL: usize = 8;
 /// Says whether the running script must be killed, given the deadline of its [`CallContext`].
 pub(crate) type Watchdog = Box<dyn FnMut(Option<Duration>) -> Option<Kill>>;
 
-pub(crate) struct Meter {
+/// Counts the fuel that is used, and holds the limits that are looked at when a slice of it ends.
+pub(crate) struct FuelMeter {
     /// What the counter was when this slice started.
     granted: i64,
     /// Fuel until the kill, as of the start of this slice.
@@ -43,9 +44,9 @@ enum Timing {
     EveryCall,
 }
 
-impl Meter {
-    pub(crate) fn new() -> Meter {
-        Meter {
+impl FuelMeter {
+    pub(crate) fn new() -> FuelMeter {
+        FuelMeter {
             granted: -1,
             limit: None,
             used: 0,

@@ -9,7 +9,10 @@ use crate::{Hook, Result, Thread, Value, Vm};
 impl Thread {
     pub(super) fn update_hooked(self) {
         self.header.clear(ThreadFlags::HOOKED);
-        if self.rare().is_some_and(|rare| rare.hook.get().is_some() && !rare.is_hook_paused.get()) {
+        if self
+            .extras()
+            .is_some_and(|extras| extras.hook.get().is_some() && !extras.is_hook_paused.get())
+        {
             self.header.set(ThreadFlags::HOOKED);
         }
     }
@@ -18,16 +21,16 @@ impl Thread {
 impl Vm {
     /// The hook of `thread`.
     pub fn hook(&self, thread: Thread) -> Option<Hook> {
-        thread.rare()?.hook.get()
+        thread.extras()?.hook.get()
     }
 
     /// Sets the hook of `thread`.
     pub fn set_hook(&mut self, thread: Thread, hook: Option<Hook>) {
         self.heap.collector.touch(thread);
-        let rare = thread.make_rare(&mut self.heap);
-        rare.hook.set(hook);
-        rare.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
-        rare.is_block_counted.set(false);
+        let extras = thread.make_extras(&mut self.heap);
+        extras.hook.set(hook);
+        extras.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
+        extras.is_block_counted.set(false);
         thread.update_hooked();
         self.heap.units.drop_native_frames();
         // That gets the interpreter to return to the driver, which looks at the flag.
@@ -36,13 +39,13 @@ impl Vm {
 
     /// Keeps the hook from being called, and returns whether it was so already.
     pub(super) fn pause_hook(&mut self, thread: Thread) -> bool {
-        let was_paused = thread.make_rare(&mut self.heap).is_hook_paused.replace(true);
+        let was_paused = thread.make_extras(&mut self.heap).is_hook_paused.replace(true);
         thread.update_hooked();
         was_paused
     }
 
     pub(super) fn resume_hook(&mut self, thread: Thread, was_paused: bool) {
-        thread.make_rare(&mut self.heap).is_hook_paused.set(was_paused);
+        thread.make_extras(&mut self.heap).is_hook_paused.set(was_paused);
         thread.update_hooked();
     }
 
@@ -71,14 +74,14 @@ impl Vm {
     ) -> Result<()> {
         let (thread, frame) = (self.thread, self.top_frame());
         let is_wanted = self.hook(thread).is_some_and(wants) && !frame.is_hidden();
-        let Some(rare) = thread.rare().filter(|_| is_wanted) else { return Ok(()) };
-        rare.transfer.set(Some((
+        let Some(extras) = thread.extras().filter(|_| is_wanted) else { return Ok(()) };
+        extras.transfer.set(Some((
             thread.frame_index(frame),
             first.since(frame.base.get()) + 1,
             count,
         )));
         let outcome = self.call_hook(event, None, wants);
-        rare.transfer.set(None);
+        extras.transfer.set(None);
         outcome
     }
 
@@ -86,7 +89,7 @@ impl Vm {
     #[cold]
     pub(super) fn report_call(&mut self) -> Result<()> {
         let (thread, frame) = (self.thread, self.top_frame());
-        thread.rare().inspect(|rare| rare.hooked_pc.set(None));
+        thread.extras().inspect(|extras| extras.hooked_pc.set(None));
         let event = if frame.has(FrameFlags::TAIL) { "tail call" } else { "call" };
         let base = frame.base.get();
         self.call_hook_passing(event, base, thread.top.get().since(base), |hook| hook.calls)
@@ -99,7 +102,7 @@ impl Vm {
         let position = thread.position(first);
         self.call_hook_passing("return", first, count, |hook| hook.returns)?;
         let caller = thread.frames().nth(1).filter(|caller| caller.is_lua());
-        thread.rare().inspect(|rare| rare.hooked_pc.set(caller.map(|caller| caller.pc().0)));
+        thread.extras().inspect(|extras| extras.hooked_pc.set(caller.map(|caller| caller.pc().0)));
         Ok(thread.slot_at(position))
     }
 
@@ -107,18 +110,18 @@ impl Vm {
     #[cold]
     pub(super) fn report_instruction(&mut self) -> Result<()> {
         let (thread, frame) = (self.thread, self.top_frame());
-        let Some(rare) = thread.rare().filter(|rare| !rare.is_repeating.take()) else {
+        let Some(extras) = thread.extras().filter(|extras| !extras.is_repeating.take()) else {
             return Ok(());
         };
         let proto = frame.closure().proto;
         let pc = proto.pc_of(frame.ip());
         let line = proto.portable.line_at(pc);
-        let is_new_line = rare.hooked_pc.replace(Some(pc.0)).is_none_or(|last| {
+        let is_new_line = extras.hooked_pc.replace(Some(pc.0)).is_none_or(|last| {
             pc.0 <= last || proto.portable.line_at(ciranda_bytecode::Pc(last)) != line
         });
-        let period = rare.hook.get().map_or(0, |hook| hook.count);
-        let left = rare.instructions_to_hook.get().saturating_sub(1);
-        rare.instructions_to_hook.set(if left == 0 { period } else { left });
+        let period = extras.hook.get().map_or(0, |hook| hook.count);
+        let left = extras.instructions_to_hook.get().saturating_sub(1);
+        extras.instructions_to_hook.set(if left == 0 { period } else { left });
 
         // The hook must see the frame as being in this instruction, with all its registers.
         frame.set_ip(frame.ip().add(1));

@@ -33,7 +33,7 @@ pub use call_context::CallContext;
 pub(crate) use counting::BlockCounting;
 pub(crate) use entry::EntryState;
 pub use entry::{Entry, UniverseLock};
-pub(crate) use fuel::Meter;
+pub(crate) use fuel::FuelMeter;
 pub(crate) use loops::{last_index, start_loop};
 pub(crate) use native_stack::bytes_left as native_stack_left;
 pub use observer::Switch;

@@ -456,7 +456,7 @@ impl Vm {
             Results::RECOVER => return self.recover(thread.top.get().sub(1).get()),
             Results::REPEAT => {
                 frame.jump(frame.pc());
-                thread.rare().inspect(|rare| rare.is_repeating.set(thread.is_hooked()));
+                thread.extras().inspect(|extras| extras.is_repeating.set(thread.is_hooked()));
             }
             Results::CONCAT => {
                 thread.top.get().sub(2).set(value);

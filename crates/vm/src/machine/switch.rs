@@ -244,7 +244,7 @@ impl Vm {
             // Its frames are about to go, and their depth with them.
             self.descend_to(coroutine, 0, then)?;
         }
-        let error = coroutine.rare().map(|rare| rare.error.take()).filter(|_| has_failed);
+        let error = coroutine.extras().map(|extras| extras.error.take()).filter(|_| has_failed);
         if coroutine == self.thread {
             coroutine.set_state(ThreadState::Active);
             return self.close_thread(error, Ending::Report);

@@ -6,7 +6,7 @@
 use std::mem;
 
 use super::boundary::TASK_BOUNDARY;
-use super::driver::Stop;
+use super::driver::DriveOutcome;
 use super::{Activity, EntryState, Reason, fuel};
 use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{
@@ -179,11 +179,11 @@ impl Vm {
             self.throw(error);
         }
         self.begin_activity(Activity::Lua);
-        let stop = loop {
-            let stop = self.drive();
-            let result = (stop == Stop::Returned).then(|| self.plain_result()).flatten();
+        let ending = loop {
+            let ending = self.drive();
+            let result = (ending == DriveOutcome::Returned).then(|| self.plain_result()).flatten();
             let Some((record, root)) = result.and_then(|result| successor(self, result)) else {
-                break stop;
+                break ending;
             };
             self.switch_task(record, root, true);
         };
@@ -191,7 +191,8 @@ impl Vm {
         self.begin_activity(activity);
         let root = self.entry.root;
         (task.record, task.root) = (self.entry.task.expect("a task is running"), root);
-        let outcome = (stop == Stop::Returned).then(|| self.boundary_outcome(root.frame.get()));
+        let outcome =
+            (ending == DriveOutcome::Returned).then(|| self.boundary_outcome(root.frame.get()));
         if outcome.is_none() && !self.is_plain_task() {
             task.saved = Some(self.save_task());
         }
@@ -201,7 +202,7 @@ impl Vm {
         }
         self.unpark(outer);
         match outcome {
-            None if stop == Stop::Pending => TaskOutcome::Pending,
+            None if ending == DriveOutcome::Pending => TaskOutcome::Pending,
             None => TaskOutcome::OutOfFuel,
             Some(Err(error)) => TaskOutcome::Failed(error),
             Some(Ok(count)) => self

@@ -134,7 +134,7 @@ impl Vm {
                 self.note_escape(thread);
                 return self.close_thread(Some(error), Ending::Report);
             }
-            thread.make_rare(&mut self.heap).error.set(error);
+            thread.make_extras(&mut self.heap).error.set(error);
             thread.set_state(ThreadState::Failed);
             self.switch_to_resumer();
             return Err(Error::value(error));

@@ -71,7 +71,7 @@ pub struct Hook {
 
 /// What few threads need.
 #[derive(Default)]
-pub(crate) struct Rare {
+pub(crate) struct ThreadExtras {
     /// The positions of the pending `<close>` variables below the highest, lowest first.
     closable: RefCell<Vec<u32>>,
     /// What a failed thread died of.
@@ -105,7 +105,7 @@ pub struct ThreadObject {
     /// The thread that resumed it. In a root whose chain has transferred away, the chain's end.
     pub(crate) link: Cell<Option<Thread>>,
     pub(crate) first_open: Cell<Option<Upvalue>>,
-    rare: OnceCell<Box<Rare>>,
+    extras: OnceCell<Box<ThreadExtras>>,
     /// The native depth of the threads before it in its chain.
     pub(crate) inherited_depth: Cell<u16>,
     /// Its native frames that wait for a call.
@@ -139,7 +139,7 @@ impl Thread {
             frames_end: no_frames.into(),
             link: None.into(),
             first_open: None.into(),
-            rare: OnceCell::new(),
+            extras: OnceCell::new(),
             inherited_depth: 0.into(),
             depth: 0.into(),
             yield_barriers: 0.into(),
@@ -205,13 +205,13 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(crate) fn rare(&self) -> Option<&Rare> {
-        self.rare.get().map(|rare| &**rare)
+    pub(crate) fn extras(&self) -> Option<&ThreadExtras> {
+        self.extras.get().map(|extras| &**extras)
     }
 
-    pub(crate) fn make_rare(&self, heap: &mut Heap) -> &Rare {
-        self.rare.get_or_init(|| {
-            heap.charge_unchecked(size_of::<Rare>());
+    pub(crate) fn make_extras(&self, heap: &mut Heap) -> &ThreadExtras {
+        self.extras.get_or_init(|| {
+            heap.charge_unchecked(size_of::<ThreadExtras>());
             Box::default()
         })
     }
@@ -398,7 +398,7 @@ impl Thread {
     #[inline]
     pub(crate) fn for_each_closable(self, mut visit: impl FnMut(usize)) {
         if self.top_closable.get() != 0 {
-            self.rare()
+            self.extras()
                 .inspect(|it| it.closable.borrow().iter().for_each(|&at| visit(at as usize)));
             visit(self.top_closable.get() as usize);
         }
@@ -410,7 +410,7 @@ impl Thread {
         if !self.has_closable_from(slot) {
             let below = self.top_closable.replace(self.position(slot) as u32);
             if below != 0 {
-                self.make_rare(heap).closable.borrow_mut().push(below);
+                self.make_extras(heap).closable.borrow_mut().push(below);
             }
         }
     }
@@ -418,8 +418,8 @@ impl Thread {
     #[inline]
     pub(crate) fn pop_closable_from(self, level: Slot) -> Option<Slot> {
         let highest = self.has_closable_from(level).then(|| self.highest_closable())?;
-        let below = self.rare().and_then(|rare| {
-            let mut closable = rare.closable.borrow_mut();
+        let below = self.extras().and_then(|extras| {
+            let mut closable = extras.closable.borrow_mut();
             // The memory limit counts the variables' slots, so the list must not outlast them.
             if closable.capacity() > 4 * closable.len() + KEPT_CLOSABLES {
                 let roomy = 2 * closable.len();
@@ -454,8 +454,8 @@ impl Thread {
     /// Frees what a dead thread owns.
     pub(crate) fn release(self, heap: &mut Heap) {
         self.free_buffers(heap);
-        if self.rare().is_some() {
-            heap.refund(size_of::<Rare>() + self.c_thread().map_or(0, size_of_val));
+        if self.extras().is_some() {
+            heap.refund(size_of::<ThreadExtras>() + self.c_thread().map_or(0, size_of_val));
             // SAFETY: the sweeper releases each dead object once.
             unsafe { self.0.as_ptr().drop_in_place() }
         }

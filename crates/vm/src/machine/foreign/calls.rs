@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use crate::interpreter::{self, Exit};
 use crate::limits::{MAX_NATIVE_DEPTH, NATIVE_DEPTH_RESERVE};
-use crate::machine::driver::Stop;
+use crate::machine::driver::DriveOutcome;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
 use crate::{Call, Error, Native, Result, Step, Then, Thread, Vm};
@@ -118,7 +118,7 @@ impl Vm {
         record.continuable_calls.update(|count| count + 1);
         self.entry.continuable_levels += 1;
         let interruption = match self.drive_call(arguments) {
-            Stop::Returned => self.take_interruption(),
+            DriveOutcome::Returned => self.take_interruption(),
             _ => Some(Interruption::Wait),
         };
         self.entry.continuable_levels -= 1;
@@ -158,23 +158,23 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn drive_call(&mut self, arguments: usize) -> Stop {
+    fn drive_call(&mut self, arguments: usize) -> DriveOutcome {
         let function = self.thread.top.get().sub(arguments + 1);
         if !interpreter::try_call(self, function, arguments) {
             let info = FrameInfoWord::new(Results::NATIVE);
             return self.drive_from(move |vm| vm.begin_call(function, info));
         }
         match interpreter::run(self) {
-            Exit::Suspend => Stop::Pending,
+            Exit::Suspend => DriveOutcome::Pending,
             Exit::SlowPath => self.drive_from(Vm::step),
-            _ if self.top_frame().has(FrameFlags::BOUNDARY) => Stop::Returned,
+            _ if self.top_frame().has(FrameFlags::BOUNDARY) => DriveOutcome::Returned,
             _ => self.drive_from(|_| Ok(())),
         }
     }
 
     /// Does `first`, and then runs until a boundary is on top or the task waits.
     #[inline(never)]
-    pub(super) fn drive_from(&mut self, first: impl FnOnce(&mut Vm) -> Result<()>) -> Stop {
+    pub(super) fn drive_from(&mut self, first: impl FnOnce(&mut Vm) -> Result<()>) -> DriveOutcome {
         if let Err(error) = first(self) {
             self.throw(error);
         }

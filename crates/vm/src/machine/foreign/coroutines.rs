@@ -28,7 +28,9 @@ impl Thread {
 
     /// The error that ended it, until it is closed.
     pub fn failure(self) -> Option<Value> {
-        self.rare().filter(|_| self.state() == ThreadState::Failed).map(|rare| rare.error.get())
+        self.extras()
+            .filter(|_| self.state() == ThreadState::Failed)
+            .map(|extras| extras.error.get())
     }
 
     /// Whether it is a thread with no function to start. Only C code leaves one so.

@@ -10,17 +10,17 @@ static YIELD_FOR_HOOK: Native =
 impl Thread {
     /// Its hook.
     pub fn hook(self) -> Option<Hook> {
-        self.rare()?.hook.get()
+        self.extras()?.hook.get()
     }
 
     /// Sets the hook of a thread that has a [`CThread`](super::CThread). It allocates nothing and
     /// leaves the VM alone, so a signal handler may call it. The hook's function must be a static.
     pub fn set_c_hook(self, hook: Option<Hook>) {
-        let rare = self.rare().expect("the thread has a record for C code");
+        let extras = self.extras().expect("the thread has a record for C code");
         debug_assert!(hook.is_none_or(|hook| hook.function.as_native().is_some()));
-        rare.hook.set(hook);
-        rare.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
-        rare.is_block_counted.set(false);
+        extras.hook.set(hook);
+        extras.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
+        extras.is_block_counted.set(false);
         self.update_hooked();
     }
 

@@ -65,7 +65,7 @@ impl Thread {
     /// Its record for C code, if it has one.
     #[inline(always)]
     pub fn c_thread(&self) -> Option<&CThread> {
-        self.rare()?.c_thread.get().map(|record| &**record)
+        self.extras()?.c_thread.get().map(|record| &**record)
     }
 }
 
@@ -73,7 +73,7 @@ impl Vm {
     /// Gives `thread` a record for C code, unless it has one.
     pub fn attach_c_thread<'t>(&mut self, thread: &'t Thread, shared: NonNull<()>) -> &'t CThread {
         let running = ptr::from_mut(self).wrapping_byte_add(offset_of!(Vm, thread));
-        thread.make_rare(&mut self.heap).c_thread.get_or_init(|| {
+        thread.make_extras(&mut self.heap).c_thread.get_or_init(|| {
             self.heap.charge_unchecked(size_of::<CThread>());
             Box::new(CThread {
                 extra_space: 0.into(),

@@ -56,7 +56,7 @@ impl Vm {
             }
             ThreadState::Yielded => (Life::Yielded, Value::NIL),
             ThreadState::Active => (Life::Chained, thread.link.get().into()),
-            ThreadState::Failed => (Life::Failed, thread.rare().map(|it| it.error.get()).into()),
+            ThreadState::Failed => (Life::Failed, thread.extras().map(|it| it.error.get()).into()),
         };
         // These hold positions in the stack until the frames that they are in have been read.
         thread.for_each_closable(|position| image.closables.push(position));

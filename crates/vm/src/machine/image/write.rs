@@ -104,7 +104,7 @@ impl Vm {
         thread.set_state(match image.life {
             Life::Yielded => ThreadState::Yielded,
             Life::Failed => {
-                thread.make_rare(&mut self.heap).error.set(image.link);
+                thread.make_extras(&mut self.heap).error.set(image.link);
                 ThreadState::Failed
             }
             _ => {
