@@ -15,8 +15,9 @@ impl Anchor {
 
 #[derive(Default)]
 pub(crate) struct Anchors {
+    /// A released anchor holds the index of the one that was released before it, or nil.
     pub(super) values: Vec<Value>,
-    free: Vec<Anchor>,
+    last_released: Option<Anchor>,
     /// Those that have been given a young value since the last cycle.
     changed: Vec<Anchor>,
     /// For each anchor, whether it is in `changed`.
@@ -31,6 +32,11 @@ impl Anchors {
     pub(super) fn forget_marks(&mut self) {
         self.unmarked = self.values.len();
         self.changed.drain(..).for_each(|anchor| self.is_changed[anchor.index()] = false);
+    }
+
+    #[inline]
+    fn released_before(&self, anchor: Anchor) -> Option<Anchor> {
+        self.values[anchor.index()].as_int().map(|index| Anchor(index as u32))
     }
 
     pub(super) fn leave_out(&mut self, anchor: Anchor, is_left_out: bool) {
@@ -64,7 +70,8 @@ impl Collector {
 #[cfg(feature = "stress")]
 impl Anchors {
     pub(super) fn count(&self) -> usize {
-        self.values.len() - self.free.len()
+        let released = std::iter::successors(self.last_released, |&it| self.released_before(it));
+        self.values.len() - released.count()
     }
 }
 
@@ -73,12 +80,13 @@ impl Vm {
     #[inline]
     pub fn anchor(&mut self, value: Value) -> Anchor {
         let anchors = &mut self.heap.collector.anchors;
-        let anchor = anchors.free.pop().unwrap_or_else(|| {
+        let anchor = anchors.last_released.unwrap_or_else(|| {
             anchors.values.push(Value::NIL);
             anchors.is_changed.push(false);
             anchors.is_left_out.push(false);
             Anchor(u32::try_from(anchors.values.len() - 1).expect("fewer than 2^32 anchors"))
         });
+        anchors.last_released = anchors.released_before(anchor);
         self.heap.charge_unchecked(size_of::<Value>());
         self.set_anchored(anchor, value);
         anchor
@@ -90,7 +98,7 @@ impl Vm {
         self.heap.collector.anchors.values[anchor.0 as usize]
     }
 
-    /// The values of all the anchors, and some nils.
+    /// The values of all the anchors, and some nils and integers.
     pub(crate) fn anchored_values(&self) -> impl Iterator<Item = Value> {
         self.heap.collector.anchors.values.iter().copied()
     }
@@ -112,8 +120,8 @@ impl Vm {
     #[inline]
     pub fn release(&mut self, anchor: Anchor) {
         let anchors = &mut self.heap.collector.anchors;
-        anchors.values[anchor.0 as usize] = Value::NIL;
-        anchors.free.push(anchor);
+        let before = anchors.last_released.replace(anchor);
+        anchors.values[anchor.index()] = before.map(|it| Value::from(i64::from(it.0))).into();
         self.heap.refund(size_of::<Value>());
     }
 }
