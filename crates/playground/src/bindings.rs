@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use wasm_bindgen::prelude::*;
 
+use crate::local_storage::LocalStorage;
 use crate::{Event, Run, Status};
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -81,9 +82,11 @@ impl Script {
         source: &str,
         #[wasm_bindgen(js_name = virtualTime)] virtual_time: bool,
         seed: u32,
+        #[wasm_bindgen(js_name = storageKey)] storage_key: String,
         listener: Listener,
     ) -> Result<Self, JsError> {
-        Ok(Self { run: Run::new(source, virtual_time, seed.into(), clock)?, listener, delay: 0.0 })
+        let run = Run::new(source, virtual_time, seed.into(), clock, LocalStorage(storage_key))?;
+        Ok(Self { run, listener, delay: 0.0 })
     }
 
     /// Runs one slice.

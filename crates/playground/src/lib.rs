@@ -5,7 +5,10 @@
 
 mod bindings;
 mod journal;
+mod local_storage;
 mod run;
+mod storage;
 
 pub use journal::Event;
 pub use run::{Run, Status};
+pub use storage::Storage;

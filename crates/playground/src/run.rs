@@ -8,6 +8,7 @@ use ciranda::{Budget, Cx, ErrorKind, Join, Libs, Lua, Result};
 use ciranda_runtime::{Progress, Runtime};
 
 use crate::journal::{Event, Journal, SCRIPT};
+use crate::storage::{self, Storage};
 
 /// The work of one step: well under a millisecond.
 const SLICE_FUEL: u64 = 10_000;
@@ -73,10 +74,12 @@ impl Run {
         virtual_time: bool,
         seed: u64,
         clock: fn() -> Duration,
+        storage: impl Storage,
     ) -> Result<Self> {
         let (start, elapsed, journal) = (clock(), Elapsed::default(), Journal::default());
         let real_time = move || clock().saturating_sub(start);
         let mut lua = new_vm(&journal, seed, start, elapsed.clone())?;
+        storage::install(&mut lua, storage)?;
         let processor_time =
             lua.function("clock", move |_: &mut Cx| Ok(real_time().as_secs_f64()))?;
         lua.load("prelude", "os.clock, io.stderr, arg = ..., io.stdout, { [0] = 'main.lua' }")?

@@ -1,18 +1,13 @@
 // Keeping edits, sharing them, and the rest of the page round the editor.
 
-import { deflateSync } from "node:zlib";
 import { expect, type Locator, type Page } from "@playwright/test";
-import { choose, output, run, test, type } from "./reader";
+import { choose, link, output, run, test, type } from "./reader";
 
 const FIRST = "Transfers with coro.lua";
 
 async function expectOpen(page: Page, title: string, code: string): Promise<void> {
   await expect(page.locator("#examples option:checked")).toHaveText(title);
   await expect(page.getByLabel("Script")).toContainText(code);
-}
-
-function link(source: string): string {
-  return `/#code=${deflateSync(source).toString("base64url")}`;
 }
 
 test("an edit outlives a reload, another example and its tab", async ({ page, context }) => {

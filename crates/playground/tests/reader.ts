@@ -1,5 +1,6 @@
 // What a reader does with the page, and sees on it.
 
+import { deflateSync } from "node:zlib";
 import { test as base, expect, type Page } from "@playwright/test";
 
 /** Opens the page, and fails a test in which it throws or asks another host for anything. */
@@ -18,6 +19,11 @@ export const test = base.extend({
     expect(faults).toEqual([]);
   },
 });
+
+/** The address that shares `source`. */
+export function link(source: string): string {
+  return `/#code=${deflateSync(source).toString("base64url")}`;
+}
 
 export async function run(page: Page, status: string): Promise<void> {
   await page.getByRole("button", { name: "Run" }).click();

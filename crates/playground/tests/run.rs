@@ -1,12 +1,28 @@
 //! The journal of a run, without a browser. `page.spec.ts` tests the page.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
-use ciranda_playground::{Event, Run, Status};
+use ciranda::Result;
+use ciranda_playground::{Event, Run, Status, Storage};
+
+#[derive(Default)]
+struct Memory(Mutex<Option<Vec<u8>>>);
+
+impl Storage for Memory {
+    fn read(&self) -> Result<Option<Vec<u8>>> {
+        Ok(self.0.lock().unwrap().clone())
+    }
+
+    fn write(&self, bytes: Option<&[u8]>) -> Result<()> {
+        *self.0.lock().unwrap() = bytes.map(Vec::from);
+        Ok(())
+    }
+}
 
 /// Runs `source` to its end, in virtual time.
 fn run(source: &str) -> (Status, Vec<Event>) {
-    let mut run = Run::new(source, true, 0, || Duration::ZERO).unwrap();
+    let mut run = Run::new(source, true, 0, || Duration::ZERO, Memory::default()).unwrap();
     let status = std::iter::repeat_with(|| run.step()).find(|&status| status != Status::Busy);
     (status.unwrap(), run.take_events())
 }
@@ -90,4 +106,32 @@ fn warnings_are_shown_until_they_are_turned_off() {
     let (_, events) =
         run("warn('a', '@off') warn '@other' warn '@off' warn 'b' warn '@on' warn 'c'");
     assert_eq!(output(&events), "Lua warning: a@off\nLua warning: c\n");
+}
+
+#[test]
+fn a_string_that_is_too_long_to_store_replaces_nothing() {
+    let (_, events) = run("local storage = require 'storage'
+        storage.set(('x'):rep(100000))
+        print(select(2, pcall(storage.set, ('x'):rep(100001))))
+        print(pcall(storage.set, nil), #storage.get())");
+    let end = "(100001 bytes, but storage holds at most 100000)\nfalse\t100000\n";
+    assert!(output(&events).ends_with(end), "{}", output(&events));
+}
+
+#[test]
+fn storing_a_long_string_ends_the_slice() {
+    let source = "for _ = 1, 20 do require('storage').set(('x'):rep(20000)) end";
+    let mut run = Run::new(source, true, 0, || Duration::ZERO, Memory::default()).unwrap();
+    let slices = std::iter::repeat_with(|| run.step()).take_while(|&status| status == Status::Busy);
+    assert!(slices.count() >= 19);
+}
+
+#[test]
+fn the_example_of_a_save_resumes_its_coroutine() {
+    let example = include_str!("../web/saved_coroutine.lua");
+    let (status, events) = run(&format!("for _ = 1, 5 do {example} end"));
+    let text = output(&events);
+    let days: Vec<_> = text.lines().step_by(2).map(|line| &line[..5]).collect();
+    assert_eq!(status, Status::Finished, "{text}");
+    assert_eq!(days, ["Day 1", "Day 2", "Day 3", "You c", "Day 1"]);
 }

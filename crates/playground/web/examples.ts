@@ -1,4 +1,4 @@
-// The menu: the articles' examples that need no sockets, files or threads.
+// The menu: the articles' examples that need no sockets, files or threads, and the page's own.
 
 import cancelledTask from "../../../lua-tests/articles/cancelled_task.lua";
 import coro from "../../../lua-tests/articles/coro.lua";
@@ -14,6 +14,7 @@ import separateState from "../../../lua-tests/articles/separate_state.lua";
 import rules from "../../../lua-tests/articles/symmetric_rules.lua";
 import transfer from "../../../lua-tests/articles/symmetric_transfer.lua";
 import endlessLoop from "./endless_loop.lua";
+import savedCoroutine from "./saved_coroutine.lua";
 
 /** What a reader can edit and share. */
 export interface Script {
@@ -34,7 +35,7 @@ export interface Entry extends Script {
 const FOR_THE_COMMAND =
   /^(-- (flags|heavy): |-- Every variable is global|package\.path = ).*\r?\n/gm;
 
-/** Links and stored edits depend on the title, so it must not change. */
+/** Links, stored edits and stored strings depend on the title, so it must not change. */
 function example(title: string, file: string): Entry {
   const fragment = `#${title.toLowerCase().replace(/\W+/g, "-")}`;
   const virtualTime = file.includes("--virtual-time");
@@ -71,5 +72,6 @@ export const EXAMPLES: Readonly<Record<string, readonly Entry[]>> = {
     example("A producer and consumers", producer),
     example("An endless loop", endlessLoop),
   ],
+  Saves: [example("A coroutine that outlives the page", savedCoroutine)],
   "The modules that they require": [module("coro", coro), module("round_robin", roundRobin)],
 };

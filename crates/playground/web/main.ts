@@ -8,12 +8,14 @@ import { toFragment } from "./links";
 import { Menu } from "./menu";
 import { Results } from "./results";
 import { type Ending, load, Runner } from "./runner";
+import { forgetStored, hasStored, storageKey } from "./storage";
 import "./style.css";
 
 const virtualTime = find("virtual-time", HTMLInputElement);
 const runButton = find("run", HTMLButtonElement);
 const stopButton = find("stop", HTMLButtonElement);
 const resetButton = find("reset", HTMLButtonElement);
+const forgetButton = find("forget", HTMLButtonElement);
 const status = find("status", HTMLElement);
 const notice = find("notice", HTMLElement);
 const sharing = find("sharing", HTMLDialogElement);
@@ -41,15 +43,20 @@ function script(): Script {
 function run(): void {
   runner?.stop();
   const { source } = editor;
-  runner = new Runner(source, virtualTime.checked, {
+  runner = new Runner(source, virtualTime.checked, storageKey(entry), {
     ...results.begin(source),
     paused(ending) {
+      showStored();
       if (!ending) return results.draw();
       results.end(ending, entry.explanation);
       show(ending);
     },
   });
   show("Running");
+}
+
+function showStored(): void {
+  forgetButton.disabled = !hasStored(entry);
 }
 
 function showEntry(): void {
@@ -69,6 +76,13 @@ function reset(): void {
   edit();
 }
 
+function forget(): void {
+  // A script may store something as it cleans up.
+  runner?.stop();
+  forgetStored(entry);
+  showStored();
+}
+
 /** Opens an entry as the reader left it, and does not run it. */
 function open(chosen: Entry): void {
   runner?.stop();
@@ -79,6 +93,7 @@ function open(chosen: Entry): void {
   results.begin(draft.source);
   notice.textContent = "";
   showEntry();
+  showStored();
   if (!runButton.disabled) show("Ready");
 }
 
@@ -101,10 +116,12 @@ async function share(): Promise<void> {
 }
 
 window.addEventListener("hashchange", openAddress);
+window.addEventListener("storage", showStored);
 virtualTime.addEventListener("change", edit);
 runButton.addEventListener("click", run);
 stopButton.addEventListener("click", () => runner?.stop());
 resetButton.addEventListener("click", reset);
+forgetButton.addEventListener("click", forget);
 find("share", HTMLButtonElement).addEventListener("click", () => share().catch(complain));
 await openAddress();
 

@@ -26,9 +26,9 @@ export class Runner {
   #script: Script | undefined;
   #timer: number;
 
-  constructor(source: string, virtualTime: boolean, observer: Observer) {
+  constructor(source: string, virtualTime: boolean, storageKey: string, observer: Observer) {
     this.#observer = observer;
-    this.#script = new Script(source, virtualTime, Math.random() * 2 ** 32, observer);
+    this.#script = new Script(source, virtualTime, Math.random() * 2 ** 32, storageKey, observer);
     this.#timer = this.#schedule(0);
   }
 
