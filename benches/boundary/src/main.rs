@@ -1,87 +1,50 @@
-//! The cost of crossing between Rust and Lua, beside mlua. `run` builds it for each Lua.
+//! Runs the contenders in turn, and prints their figures side by side.
+//!
+//! The arguments are a part of a case's name, and then each contender as `NAME=COMMAND`, for `sh`.
 
-mod ours;
-#[cfg(feature = "mlua")]
-mod theirs;
+use std::process::{Command, Stdio};
 
-use std::time::Instant;
+use ciranda_boundary_bench::{CASES, HEAP, RUNS_IN_A_ROW};
 
-const RUNS: usize = 15;
+const ROUNDS: usize = 5;
 
-const ADD: &str = "return function(a, b) return a + b end";
-const CALL_HOST: &str =
-    "local add, sum = add, 0 for i = 1, ... do sum = add(sum, 1) end return sum";
-const CALL_METHOD: &str =
-    "local counter, sum = counter, 0 for i = 1, ... do sum = counter:add(1) end return sum";
-const CALL_NUMERIC: &str =
-    "local sum = 0.0 for i = 1, ... do sum = sum + lerp(0.5, 1.5, 0.5) end return sum";
-const READ_FIELD: &str =
-    "local counter, sum = counter, 0 for i = 1, ... do sum = sum + counter.step end return sum";
-const GENERATOR: &str =
-    "local yield, n = coroutine.yield, 0 while true do n = n + yield(n + 1) end";
-
-struct Counter {
-    count: i64,
-    step: i64,
+fn measure(command: &str, row: &str) -> f64 {
+    let output = Command::new("sh")
+        .args(["-c", &format!("{command} '{row}'")])
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("sh starts");
+    assert!(output.status.success(), "{command} failed at {row}");
+    String::from_utf8_lossy(&output.stdout).trim().parse().expect("a contender prints a number")
 }
 
-impl Counter {
-    const NEW: Self = Self { count: 0, step: 1 };
-}
-
-/// Does an operation this many times, and returns a count that shows that it did.
-type Case = fn(i64) -> i64;
-
-/// The name of each case, and how many operations make a run.
-const CASES: [(&str, i64); 9] = [
-    ("Rust to Lua call", 500_000),
-    ("Lua to Rust call", 500_000),
-    ("numeric function", 500_000),
-    ("userdata method", 500_000),
-    ("method beside fields", 500_000),
-    ("userdata field", 500_000),
-    ("resume from Rust", 500_000),
-    ("table get and set", 500_000),
-    ("new state", 500),
-];
-
-struct Contender {
-    name: &'static str,
-    cases: [Case; CASES.len()],
-    state_bytes: fn() -> usize,
-}
-
-const CONTENDERS: &[Contender] = &[
-    ours::CONTENDER,
-    #[cfg(feature = "mlua")]
-    theirs::CONTENDER,
-];
-
-fn row(name: &str, unit: &str, figures: &[f64]) {
-    let columns: String = figures.iter().map(|figure| format!("{figure:>10.1} {unit}")).collect();
-    let ratio = figures.get(1).map(|theirs| format!("{:>8.2}x", theirs / figures[0]));
-    println!("{name:<20}{columns}{}", ratio.unwrap_or_default());
+fn print_row(name: &str, unit: &str, figures: &[f64]) {
+    print!("{name:<20}{:>9.1} {unit}", figures[0]);
+    for figure in &figures[1..] {
+        print!("{figure:>10.1} {unit}{:>6.2}x", figure / figures[0]);
+    }
+    println!();
 }
 
 fn main() {
-    let filter = std::env::args().nth(1).unwrap_or_default();
-    let names: String =
-        CONTENDERS.iter().map(|contender| format!("{:>13}", contender.name)).collect();
-    println!("{:<20}{names}   (best of {RUNS})", "");
-    for (index, (name, count)) in
-        CASES.into_iter().enumerate().filter(|(_, case)| case.0.contains(&filter))
-    {
-        let mut best = vec![f64::INFINITY; CONTENDERS.len()];
-        for _ in 0..RUNS {
-            for (contender, best) in CONTENDERS.iter().zip(&mut best) {
-                let start = Instant::now();
-                assert_eq!(contender.cases[index](count), count, "{name} on {}", contender.name);
-                *best = best.min(start.elapsed().as_nanos() as f64 / count as f64);
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let (filter, contenders) = arguments.split_first().expect("the first argument picks cases");
+    let (names, commands): (Vec<&str>, Vec<&str>) = contenders
+        .iter()
+        .map(|contender| contender.split_once('=').expect("a contender is NAME=COMMAND"))
+        .unzip();
+
+    let others: String = names[1..].iter().map(|name| format!("{name:>20}")).collect();
+    println!("{:<20}{:>12}{others}", format!("best of {}", ROUNDS * RUNS_IN_A_ROW), names[0]);
+    for (case, _) in CASES.into_iter().filter(|case| case.0.contains(filter)) {
+        let mut best = vec![f64::INFINITY; commands.len()];
+        for _ in 0..ROUNDS {
+            for (command, best) in commands.iter().zip(&mut best) {
+                *best = best.min(measure(command, case));
             }
         }
-        row(name, "ns", &best);
+        print_row(case, "ns", &best);
     }
-    let sizes: Vec<f64> =
-        CONTENDERS.iter().map(|contender| (contender.state_bytes)() as f64 / 1024.0).collect();
-    row("heap of a new state", "KB", &sizes);
+    let sizes: Vec<f64> = commands.iter().map(|command| measure(command, HEAP)).collect();
+    print_row(HEAP, "KB", &sizes);
 }

@@ -2,18 +2,12 @@
 
 use std::hint::black_box;
 
+use ciranda_boundary_bench::{
+    ADD, CALL_HOST, CALL_METHOD, CALL_NUMERIC, Contender, Counter, GENERATOR, READ_FIELD,
+};
 use mlua::{Function, Lua, UserDataFields, UserDataMethods};
 
-use crate::{ADD, CALL_HOST, CALL_METHOD, CALL_NUMERIC, Contender, Counter, GENERATOR, READ_FIELD};
-
-pub const CONTENDER: Contender = Contender {
-    name: if cfg!(feature = "luajit") {
-        "mlua LuaJIT"
-    } else if cfg!(feature = "luau") {
-        "mlua Luau"
-    } else {
-        "mlua 5.4"
-    },
+const CONTENDER: Contender = Contender {
     cases: [
         call_lua,
         call_host,
@@ -27,6 +21,10 @@ pub const CONTENDER: Contender = Contender {
     ],
     state_bytes: || Lua::new().used_memory(),
 };
+
+fn main() {
+    CONTENDER.report();
+}
 
 fn call_lua(count: i64) -> i64 {
     let lua = Lua::new();

@@ -1,13 +1,14 @@
-//! The cases on Ciranda.
+//! The cases on Ciranda. `CIRANDA_JIT=off` turns its compiler off.
 
 use std::hint::black_box;
+use std::sync::LazyLock;
 
-use ciranda::{Cx, Function, Instance, Lua};
+use ciranda::{Cx, Function, Instance, Jit, Lua};
+use ciranda_boundary_bench::{
+    ADD, CALL_HOST, CALL_METHOD, CALL_NUMERIC, Contender, Counter, GENERATOR, READ_FIELD,
+};
 
-use crate::{ADD, CALL_HOST, CALL_METHOD, CALL_NUMERIC, Contender, Counter, GENERATOR, READ_FIELD};
-
-pub const CONTENDER: Contender = Contender {
-    name: "ciranda",
+const CONTENDER: Contender = Contender {
     cases: [
         call_lua,
         call_host,
@@ -22,8 +23,14 @@ pub const CONTENDER: Contender = Contender {
     state_bytes: || lua().memory_used(),
 };
 
+fn main() {
+    CONTENDER.report();
+}
+
 fn lua() -> Lua {
-    Lua::new().unwrap()
+    static JIT: LazyLock<Jit> =
+        LazyLock::new(|| std::env::var("CIRANDA_JIT").map_or(Jit::On, |jit| jit.parse().unwrap()));
+    Lua::builder().jit(*JIT).build().unwrap()
 }
 
 fn call_lua(count: i64) -> i64 {
