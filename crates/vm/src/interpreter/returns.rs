@@ -13,7 +13,7 @@ use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::learn::{Choice, Site};
 use super::natives;
 use super::operand::{A, Source};
-use crate::object::{Frame, Results};
+use crate::object::{Frame, FrameFlags, Results};
 use crate::value::Slot;
 use crate::{Then, Thread, Value, Vm};
 
@@ -116,6 +116,11 @@ fn leave_with_one(vm: &mut Vm, frame: Frame, origin: Slot) -> Exit {
         || frame.caller().info.get().step() == Then::PCALL_RETURN.step
     {
         return leave(vm, frame, origin, 1);
+    }
+    if frame.caller().has(FrameFlags::BOUNDARY) {
+        vm.thread.top.set(origin.add(1));
+        vm.thread.frame.set(frame.caller());
+        return Exit::Reload;
     }
     natives::resume_with_one(vm, frame.caller(), origin)
 }
