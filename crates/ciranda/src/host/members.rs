@@ -2,9 +2,9 @@
 //!
 //! Without fields, `__index` is the table of methods, which the interpreter caches. With fields it
 //! is a native function that looks among methods, then getters, then the host's own `__index`. The
-//! interpreter gets methods, and fields that are numbers or booleans, from [`read_field`] with no call.
+//! VM gets methods, and fields that are numbers or booleans, from a table of shortcuts with no call.
 
-use ciranda_vm::{self as vm, Call, Native, Step, Str, Then, Value as Raw, Vm};
+use ciranda_vm::{self as vm, Call, Native, Step, Then, Value as Raw, Vm};
 
 use crate::host::function::{Label, Upvalues};
 use crate::values::convert::Rooted;
@@ -13,12 +13,11 @@ use crate::values::convert::copying::key_text;
 use crate::values::stored::Stored;
 use crate::{Cx, IntoLua, Result, Table, UserData, panics};
 
-// The upvalues of `__index` and `__newindex`.
-const METHODS: usize = 0;
-const ACCESSORS: usize = 1;
-const FALLBACK: usize = 2;
-/// The methods again, and a [`ScalarField`] for each field that has one.
-const SHORTCUTS: usize = 3;
+// The upvalues of `__index` and `__newindex`. The first is the VM's table of shortcuts: the methods
+// again, and a `ScalarField` for each field that has one.
+const METHODS: usize = 1;
+const ACCESSORS: usize = 2;
+const FALLBACK: usize = 3;
 
 pub(super) static INDEX: Native =
     Native::new("__index", index).opaque().with_read_field(read_field);
@@ -38,7 +37,7 @@ pub(super) fn dispatch(
         return metatable.raw_set(cx, native.name(), methods);
     }
     let upvalues =
-        [methods.raw(cx)?.into(), accessors.raw(cx)?.into(), fallback, shortcuts.raw(cx)?.into()];
+        [shortcuts.raw(cx)?.into(), methods.raw(cx)?.into(), accessors.raw(cx)?.into(), fallback];
     cx.scoped(|cx| {
         let handler = cx.allocate(|vm| vm.native_closure(native, &upvalues))?;
         cx.push(handler)?;
@@ -66,27 +65,29 @@ fn access(call: &mut Call) -> Option<vm::Result<Step>> {
 /// Reads a field of an object, unless that is borrowed or the value is no scalar.
 struct ScalarField(Box<ReadScalar>);
 
-type ReadScalar = dyn Fn(&Vm, vm::Userdata) -> Option<Raw>;
+type ReadScalar = dyn Fn(&mut Vm, vm::Userdata) -> Option<Raw>;
 
 /// The shortcut for the field that `get` reads.
 pub(super) fn scalar_field<T: 'static, V: IntoLua>(
     cx: &mut Cx,
     get: impl Fn(&T) -> V + 'static,
 ) -> Result<UserData> {
-    let read = move |vm: &Vm, object| {
+    let read = move |vm: &mut Vm, object| {
         let this = Stored::unborrowed(vm, object)?;
-        panics::contain(|| get(this).as_scalar(Token))?
+        let value = panics::contain(|| get(this).as_scalar(Token)).flatten();
+        vm.after_host_call();
+        if value.is_none() {
+            // Compiled code now asks the interpreter, which must not try the shortcut again.
+            vm.poll_soon();
+        }
+        value
     };
     let field = cx.new_userdata(ScalarField(Box::new(read)), 0)?;
     Ok(UserData::rooted(cx, field))
 }
 
-fn read_field(vm: &mut Vm, index: vm::Function, object: vm::Userdata, name: Str) -> Option<Raw> {
-    let member = vm.raw_get_str(index.native_upvalue(SHORTCUTS)?.as_table()?, name);
-    let Some(field) = member.as_userdata() else { return member.as_function().map(Raw::from) };
-    let value = field.get::<ScalarField>()?.0(vm, object);
-    vm.after_host_call();
-    value
+fn read_field(vm: &mut Vm, field: vm::Userdata, object: vm::Userdata) -> Option<Raw> {
+    field.get::<ScalarField>()?.0(vm, object)
 }
 
 fn index(call: &mut Call) -> vm::Result<Step> {

@@ -5,13 +5,16 @@ use ciranda_vm::Event;
 use ciranda_vm::tier::{Case, Helper, Known, Met, Tag, Types};
 
 use super::calls::Wanted;
-use super::distinct;
+use super::{CROSSING_COST, distinct};
 use crate::build::{Area, Builder, Chance, Ended, Object, Value};
+use crate::ir::Op;
 
 /// A longer chain of classes is left to a helper.
 const LONGEST_CHAIN: usize = 12;
 /// A method's arguments may take so many instructions and still be compiled once for each class.
 const MOST_COPIED: usize = 6;
+/// What finding a member of a userdata costs the interpreter, in its simple instructions.
+const MEMBER_GAIN: f32 = 8.0;
 
 /// An instruction that indexes.
 #[derive(Clone, Copy)]
@@ -192,11 +195,41 @@ impl Builder<'_, '_> {
             (Some(table), Some(name)) if table.tag() == Tag::Table => {
                 self.get_from_constant(lookup, table, name, links + 1)
             }
-            (Some(handler), _) if handler.tag() != Tag::Table => {
+            (Some(handler), name) if handler.tag() != Tag::Table => {
+                if self.peek_types(holder) == Tag::Userdata.into()
+                    && let Some(member) = name.and_then(|name| self.vm.member(handler, name))
+                {
+                    return self.get_member(lookup.dst, holder, handler, member);
+                }
                 self.call_handler(handler, &[holder, lookup.key], Wanted::Store(lookup.dst))
             }
             _ => self.get_by_helper(lookup),
         }
+    }
+
+    /// Gives a member of a userdata with no call of `handler`, its `__index`, but for that call's fuel.
+    fn get_member(
+        &mut self,
+        dst: Reg,
+        object: Value,
+        handler: Known,
+        member: Known,
+    ) -> Option<Ended> {
+        let is_field = member.tag() == Tag::Userdata;
+        let (handler, member) = (self.constant(handler), self.constant(member));
+        self.gains(MEMBER_GAIN);
+        if !is_field {
+            self.use_fuel(1);
+            return self.give(dst, member);
+        }
+        let inputs = [member.bits, object.bits, handler.tag, handler.bits];
+        let tag = self.run_helper(Helper::ReadField, &inputs);
+        let field = Value { tag, bits: self.act(Op::Payload, &[tag]) };
+        let has_declined = self.has_declined(tag);
+        // That side is rare, so its cost does not count.
+        self.gains(CROSSING_COST);
+        self.when(has_declined, Chance::Rare, Self::interpret)?;
+        self.give(dst, field)
     }
 
     fn get_by_cases(&mut self, lookup: Lookup, name: Known) -> Option<Ended> {
@@ -325,7 +358,7 @@ impl Builder<'_, '_> {
         if seen.has(Met::HANDLER) {
             self.when(has_declined, Chance::Even, Self::interpret)?;
         } else if seen.found.only().is_some_and(|tag| tag > Tag::True && tag != Tag::ShortStr) {
-            let has_type = self.pure(crate::ir::Op::HasType(seen.found), &[value.tag]);
+            let has_type = self.pure(Op::HasType(seen.found), &[value.tag]);
             self.guard(has_type)?;
         } else {
             self.guard_not(has_declined)?;

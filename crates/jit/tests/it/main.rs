@@ -5,6 +5,7 @@
 mod forgeries;
 mod limits;
 mod listings;
+mod objects;
 
 use std::sync::{Arc, Mutex};
 

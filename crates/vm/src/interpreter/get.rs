@@ -223,12 +223,10 @@ impl<T: Source> OutOfLineHandler for UserdataField<T> {
 
     #[inline(always)]
     fn run(cpu: Cpu) -> Option<Done> {
-        // It costs what the call would, and leaves the end of a slice to the call.
-        let object = T::get(&cpu).as_userdata().filter(|_| cpu.vm.fuel > 0)?;
+        let object = T::get(&cpu).as_userdata()?;
         let handler = cpu.vm.handler_in(object.metatable()?, Event::Index)?;
-        let (read, name) = (handler.as_native_closure()?.native.read_field?, cpu.name());
-        let value = read(cpu.vm, handler.as_function()?, object, name)?;
-        cpu.vm.fuel -= 1;
+        let member = cpu.vm.member(handler, cpu.name())?;
+        let value = cpu.vm.read_member(member, object)?;
         cpu.give(value)
     }
 }

@@ -31,6 +31,7 @@ mod host;
 mod intercept;
 mod learn;
 mod loops;
+mod members;
 mod moves;
 mod natives;
 mod operand;
@@ -54,6 +55,7 @@ pub(crate) use feedback::inputs;
 pub(crate) use host::{try_call, try_resume};
 pub(crate) use intercept::{Intercept, Reasons};
 pub(crate) use loops::cursor_of;
+pub(crate) use members::Member;
 pub(crate) use natives::{conclude_in_driver, start_native};
 pub(crate) use returns::{deliver, leave};
 

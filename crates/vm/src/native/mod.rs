@@ -17,11 +17,11 @@ pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
 use crate::machine::foreign::CCode;
 use crate::object::FrameFlags;
-use crate::{Call, DirectCall, Function, OpenRequest, Result, Str, Userdata, Value, Vm};
+use crate::{Call, DirectCall, OpenRequest, Result, Userdata, Value, Vm};
 
-/// Gives what the function, as an `__index`, would return for a userdata and a name, or declines.
-/// It has no frame, so it must not allocate, touch the slots or run Lua code.
-pub type ReadField = fn(&mut Vm, Function, Userdata, Str) -> Option<Value>;
+/// Reads the field that the first userdata stands for from the second, or declines. It has no frame,
+/// so it must not allocate, touch the slots, run Lua code or panic.
+pub type ReadField = fn(&mut Vm, Userdata, Userdata) -> Option<Value>;
 
 /// Gives a function's one result from its first two arguments, or `None` to have it called in full.
 /// No frame is pushed for it, so it must not look at any slot.
@@ -89,7 +89,10 @@ impl Native {
         Native { is_opaque: true, ..self }
     }
 
-    /// Lets the interpreter read a userdata's fields without calling this, its `__index`.
+    /// Lets a userdata's members be read without calling this, its `__index`.
+    ///
+    /// The closure's first upvalue must be a table that never changes. For a name, it holds the
+    /// function that is the member, or a userdata to give to `read_field`, or nil to have this called.
     pub const fn with_read_field(self, read_field: ReadField) -> Native {
         Native { read_field: Some(read_field), ..self }
     }

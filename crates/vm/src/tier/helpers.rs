@@ -13,12 +13,12 @@ use super::exits::ExitCall;
 use super::running::Continuity;
 use super::{LONGEST_FREE_COMPARISON, Tag};
 use crate::heap::{Gc, Object};
-use crate::interpreter;
+use crate::interpreter::{self, Member};
 use crate::object::{Frame, Results};
 use crate::operations::ChainEnd;
 use crate::table::{Cursor, KeyOrigin, ShapeId};
 use crate::value::Slot;
-use crate::{Builtin, Event, Step, Str, Table, Thread, Value, Vm};
+use crate::{Builtin, Event, Step, Str, Table, Thread, Userdata, Value, Vm};
 
 /// What a helper returns, as a number or as a tag, when it declines.
 pub const DECLINED: i64 = Tag::DeadKey as i64;
@@ -69,6 +69,7 @@ words! {
     Object: |word| Gc::new(ptr::with_exposed_provenance_mut(word as usize)),
     Table: |word| Table(Object::of(word).cast()),
     Thread: |word| Thread(Object::of(word).cast()),
+    Userdata: |word| Userdata(Object::of(word).cast()),
     Str: |word| Str(Object::of(word).cast()),
     Slot: |word| Slot::at(ptr::with_exposed_provenance_mut::<Value>(word as usize)),
     Frame: |word| Frame::at(ptr::with_exposed_provenance_mut(word as usize)),
@@ -213,6 +214,11 @@ helpers! {
     /// `(table, key)`: indexing with no metamethods, unless that takes fuel.
     GetRaw(vm, table: Table; key[tag, bits]) -> Parts {
         (key.tag() != Tag::LongStr).then(|| table.get(&vm.heap, key)).into()
+    }
+    /// `(field, object, handler)`: a field that [`super::Inspector::member`] has found. It uses fuel.
+    ReadField(vm, field: Userdata, object: Userdata; handler[tag, bits]) -> Parts {
+        let read = handler.as_native_closure().and_then(|closure| closure.native.read_field);
+        read.and_then(|read| vm.read_member(Member::Field(read, field), object)).into()
     }
     /// `(table, name, value)`: assignment to a name that is a constant. Returns whether it was done.
     SetLiteral(vm, table: Table, name: Str; stored[tag, bits]) -> i64 {

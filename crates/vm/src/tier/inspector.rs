@@ -6,6 +6,7 @@ use ciranda_bytecode::{Const, Pc, Prototype};
 
 use super::units::{Assumption, Dependencies, TYPE_METATABLES, WHOLE, address_of};
 use super::{Known, Observed, Tag};
+use crate::interpreter::Member;
 use crate::object::{Proto, StrFlags, Upvalue};
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::{Builtin, Event, Str, Value, Vm};
@@ -292,6 +293,17 @@ impl<'a> Inspector<'a> {
     /// The bytes of a string.
     pub fn text(&self, string: Known) -> Option<Vec<u8>> {
         string.value().as_str().map(|it| it.as_bytes().to_vec())
+    }
+
+    /// What gives the member `name` with no call of `handler`, a userdata's `__index`: the method
+    /// itself, or a userdata for [`super::Helper::ReadField`].
+    pub fn member(&mut self, handler: Known, name: Known) -> Option<Known> {
+        let member = match self.vm.member(handler.value(), name.value().as_short_str()?)? {
+            Member::Method(method) => Known::of(method),
+            Member::Field(_, field) => Known::of(field),
+        };
+        self.uses(member);
+        Some(member)
     }
 
     /// Which standard function a native one is.
