@@ -84,7 +84,8 @@ impl<P, F: HostFn<P>> NativeOf<P, F> {
         // SAFETY: only `Cx::closure` makes a function of this native, and as that is opaque no
         // script can change its upvalues.
         let holder = unsafe { call.first_upvalue() };
-        let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
+        // SAFETY: as above. `Cx::described_host_function` has given it a closure of this type.
+        let body: &Body<F> = unsafe { holder.get().unwrap_unchecked() };
         let (outcome, has_frame) = Cx::direct(
             vm,
             &body.state,

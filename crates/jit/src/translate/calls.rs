@@ -168,6 +168,9 @@ impl Builder<'_, '_> {
         {
             return self.interpret_in_place();
         }
+        if builtins.iter().any(|it| self.vm.is_direct(it.0)) {
+            return self.call_through(Helper::CallDirect, call);
+        }
         self.call_native(call)
     }
 
@@ -328,7 +331,14 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn call_native(&mut self, call: CallSite) -> Option<Ended> {
-        self.gains(if self.seen.has(Met::DETOURS) { -2.0 * CROSSING_COST } else { -2.0 });
+        self.gains(-2.0);
+        self.call_through(Helper::CallNative, call)
+    }
+
+    fn call_through(&mut self, helper: Helper, call: CallSite) -> Option<Ended> {
+        if self.seen.has(Met::DETOURS) {
+            self.gains(2.0 - 2.0 * CROSSING_COST);
+        }
         self.drop_slots(call.function + 1 + call.count);
         self.write_frames();
         self.frames_needed = self.frames_needed.max(self.state.frames.len() as u32);
@@ -340,7 +350,7 @@ impl Builder<'_, '_> {
             results,
         ];
         self.drop_slots(call.function);
-        let count = self.make_call(Some(Pc(self.pc().0 + 1)), Op::Run(Helper::CallNative), &inputs);
+        let count = self.make_call(Some(Pc(self.pc().0 + 1)), Op::Run(helper), &inputs);
         self.take_results(call, count, u8::MAX)
     }
 

@@ -10,7 +10,6 @@ use ciranda_bytecode::Pc;
 use ciranda_number::ArithOp;
 
 use super::exits::ExitCall;
-use super::running::Continuity;
 use super::{LONGEST_FREE_COMPARISON, Tag};
 use crate::heap::{Gc, Object};
 use crate::interpreter::{self, Member};
@@ -18,7 +17,7 @@ use crate::object::{Frame, Results};
 use crate::operations::ChainEnd;
 use crate::table::{Cursor, KeyOrigin, ShapeId};
 use crate::value::Slot;
-use crate::{Builtin, Event, Step, Str, Table, Thread, Userdata, Value, Vm};
+use crate::{Builtin, Event, Str, Table, Thread, Userdata, Value, Vm};
 
 /// What a helper returns, as a number or as a tag, when it declines.
 pub const DECLINED: i64 = Tag::DeadKey as i64;
@@ -153,6 +152,10 @@ helpers! {
     /// `(frame, function, count, results)`: calls a native function, as a unit would return.
     CallNative(vm, frame: Frame, function: Slot, count: usize, results: u64) -> i64 {
         vm.catching_panics(|vm| vm.call_native(frame, function, count, Results(results as u16)))
+    }
+    /// As [`Helper::CallNative`], and quicker for a function that needs no frame.
+    CallDirect(vm, frame: Frame, function: Slot, count: usize, results: u64) -> i64 {
+        vm.catching_panics(|vm| vm.call_direct(frame, function, count, Results(results as u16)))
     }
     /// `(status, epoch, frame, function, results)`: goes on with a resume whose coroutine has not
     /// simply yielded. Returns as a unit would.
@@ -380,42 +383,5 @@ impl Vm {
             return holder.get_field(&self.heap, name).is_identical(stored).then_some(());
         }
         holder.set_field(&mut self.heap, name, stored, origin).ok()
-    }
-
-    #[inline(always)]
-    fn call_native(
-        &mut self,
-        caller: Frame,
-        function: Slot,
-        count: usize,
-        results: Results,
-    ) -> i64 {
-        let continuity = Continuity::of(self);
-        let outcome = match interpreter::start_directly(self, caller, function, count, results) {
-            Some(Ok(Step::FINISHED)) => return results.0.into(),
-            Some(outcome) => outcome,
-            None => interpreter::start_native(self, caller.callee(), function, count, results)
-                .expect("compiled code has checked that the function is native"),
-        };
-        if let Ok(step) = outcome
-            && let Some(returned) = step.returned()
-            && !self.needs_driver()
-            && continuity.holds(self)
-        {
-            let thread = self.thread;
-            interpreter::deliver(
-                thread,
-                function,
-                results,
-                thread.top.get().sub(returned),
-                returned,
-            );
-            return results.as_fixed().unwrap_or(returned) as i64;
-        }
-        if continuity.is_unchanged(self) {
-            self.note_detour(caller);
-        }
-        let finish = |vm: &mut Vm| interpreter::conclude_in_driver(vm, outcome, count);
-        self.await_results(continuity, caller, function, results, finish)
     }
 }

@@ -306,6 +306,11 @@ impl<'a> Inspector<'a> {
         Some(member)
     }
 
+    /// Whether closures of this native function can be called with no frame.
+    pub fn is_direct(&self, function: Known) -> bool {
+        function.value().as_native().is_some_and(|native| native.run_directly.is_some())
+    }
+
     /// Which standard function a native one is.
     pub fn builtin(&self, function: Known) -> Builtin {
         function.value().as_native().map_or(Builtin::None, |native| native.builtin)

@@ -16,6 +16,7 @@ mod helpers;
 mod inspector;
 mod known;
 pub mod layout;
+mod natives;
 mod observe;
 mod profile;
 mod registers;
