@@ -163,10 +163,14 @@ impl Cx {
     /// Calls a function, and leaves its results in the top slots.
     #[inline]
     pub(crate) fn call_raw(&mut self, function: Raw, args: impl IntoLuaMulti) -> Result<Slots> {
+        let base = self.vm().top();
         let count = self.push_call(function, args)?;
         self.enter();
-        let count = self.run_lua(|vm| vm.call(count))?;
-        Ok(Slots::results(self.vm(), count))
+        let count = self.run_lua(
+            #[inline(always)]
+            |vm| vm.call_inline(count),
+        )?;
+        Ok(Slots::results_above(base, count))
     }
 
     #[inline]

@@ -45,6 +45,12 @@ pub(crate) fn run(vm: &mut Vm) -> Exit {
     }
 }
 
+/// As [`run`], for a caller that has just written the top frame, and so need not read it back.
+#[inline(always)]
+pub(super) fn run_from(cpu: Cpu) -> Exit {
+    if cfg!(tail_dispatch) { Dispatch::run(cpu) } else { run(cpu.vm) }
+}
+
 /// The interpreter's own registers.
 pub(super) struct Cpu<'a> {
     pub(super) vm: &'a mut Vm,

@@ -4,12 +4,12 @@
 
 use super::calls::fits;
 use super::coroutines::takes;
-use super::dispatch::{Cpu, Exit, Handler, Next};
+use super::dispatch::{Cpu, Exit, Handler, Next, run_from};
 use super::natives::CallNative;
 use super::returns::deliver;
 use crate::builtins::YIELD;
 use crate::limits::MAX_NATIVE_DEPTH;
-use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadFlags, ThreadState};
+use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadFlags, ThreadState};
 use crate::value::Slot;
 use crate::{Then, Thread, Vm};
 
@@ -17,21 +17,44 @@ use crate::{Then, Thread, Vm};
 /// they are. Returns whether it has, so that [`super::run`] can follow.
 #[inline(always)]
 pub(crate) fn try_call(vm: &mut Vm, function: Slot, count: usize) -> bool {
-    let (thread, base) = (vm.thread, function.add(1));
-    let Some(closure) = function.get().as_closure() else { return false };
-    let frame = thread.frame.get().callee();
+    let thread = vm.thread;
+    push_frame(vm, thread, thread.frame.get(), function, count).is_some()
+}
+
+/// As [`try_call`], and then runs it. `caller` is the top frame of `thread`, the running one.
+#[inline(always)]
+pub(crate) fn try_run_call(
+    vm: &mut Vm,
+    thread: Thread,
+    caller: Frame,
+    function: Slot,
+    count: usize,
+) -> Option<Exit> {
+    push_frame(vm, thread, caller, function, count).map(run_from)
+}
+
+#[inline(always)]
+fn push_frame(
+    vm: &mut Vm,
+    thread: Thread,
+    caller: Frame,
+    function: Slot,
+    count: usize,
+) -> Option<Cpu<'_>> {
+    let (closure, base, frame) = (function.get().as_closure()?, function.add(1), caller.callee());
     if !fits(thread, closure, base, count.min(u8::MAX.into()))
         || frame == thread.frames_end.get()
         || thread.is_hooked()
         || vm.needs_driver()
     {
-        return false;
+        return None;
     }
+    let ip = closure.proto.entry.get();
     frame.start_lua(closure, base, FrameInfoWord::new(Results::NATIVE));
-    frame.set_ip(closure.proto.entry.get());
+    frame.set_ip(ip);
     thread.frame.set(frame);
     vm.fuel -= 1;
-    true
+    Some(Cpu { vm, ip, registers: base, frame })
 }
 
 /// Switches to `coroutine` with the `count` values above `base`, if Lua code of its has yielded.

@@ -52,7 +52,7 @@ pub use direct::DirectCall;
 pub(crate) use direct::start_directly;
 pub(crate) use dispatch::{Exit, run};
 pub(crate) use feedback::inputs;
-pub(crate) use host::{try_call, try_resume};
+pub(crate) use host::{try_call, try_resume, try_run_call};
 pub(crate) use intercept::{Intercept, Reasons};
 pub(crate) use loops::cursor_of;
 pub(crate) use members::Member;

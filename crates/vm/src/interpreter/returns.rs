@@ -118,8 +118,9 @@ fn leave_with_one(vm: &mut Vm, frame: Frame, origin: Slot) -> Exit {
         return leave(vm, frame, origin, 1);
     }
     if frame.caller().has(FrameFlags::BOUNDARY) {
-        vm.thread.top.set(origin.add(1));
-        vm.thread.frame.set(frame.caller());
+        let thread = vm.thread;
+        thread.top.set(origin.add(1));
+        thread.frame.set(frame.caller());
         return Exit::Reload;
     }
     natives::resume_with_one(vm, frame.caller(), origin)

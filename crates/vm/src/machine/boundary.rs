@@ -71,6 +71,12 @@ impl Vm {
     /// whose number is returned, or removed if it fails. [SAFE POINT]
     #[inline]
     pub fn call(&mut self, arguments: usize) -> Result<usize> {
+        self.call_inline(arguments)
+    }
+
+    /// [`Vm::call`], copied into a caller that makes many calls. [SAFE POINT]
+    #[inline(always)]
+    pub fn call_inline(&mut self, arguments: usize) -> Result<usize> {
         assert!(arguments < self.top(), "the function and its arguments are on the stack");
         self.call_nested(Reason::Host, arguments)
     }
@@ -129,41 +135,46 @@ impl Vm {
         self.nest(
             Reason::Host,
             arguments,
-            |vm, base| interpreter::try_resume(vm, coroutine, base, arguments),
+            |vm, _, _, base| {
+                interpreter::try_resume(vm, coroutine, base, arguments)
+                    .then(|| interpreter::run(vm))
+            },
             move |vm, base| vm.resume(coroutine, base.add(1), Then::step(Reason::Host as u8)),
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn call_nested(&mut self, reason: Reason, arguments: usize) -> Result<usize> {
         self.nest(
             reason,
             arguments,
-            |vm, function| interpreter::try_call(vm, function, arguments),
+            #[inline(always)]
+            |vm, thread, boundary, function| {
+                interpreter::try_run_call(vm, thread, boundary, function, arguments)
+            },
             |vm, function| vm.begin_call(function, FrameInfoWord::new(Results::NATIVE)),
         )
     }
 
     /// Opens a boundary at the slot below the arguments, and drives what `start` begins there.
-    /// `try_start` is its common case, which leaves a Lua frame ready for the interpreter.
+    /// `try_run` is its common case, which goes straight to the interpreter.
     #[inline(always)]
     fn nest(
         &mut self,
         reason: Reason,
         arguments: usize,
-        try_start: impl FnOnce(&mut Vm, Slot) -> bool,
+        try_run: impl FnOnce(&mut Vm, Thread, Frame, Slot) -> Option<Exit>,
         start: impl FnOnce(&mut Vm, Slot) -> Result<()>,
     ) -> Result<usize> {
         let thread = self.thread;
-        let base = self.open_boundary(reason, thread.top.get().sub(arguments + 1))?;
+        let (boundary, base) = self.open_boundary(reason, thread.top.get().sub(arguments + 1))?;
         let activity = self.begin_activity(Activity::Lua);
         self.check_rooting();
-        if !try_start(self, base) {
-            self.drive_after(move |vm| start(vm, base));
-        } else if interpreter::run(self) == Exit::SlowPath {
-            self.drive_after(Vm::step);
-        } else if !self.thread.frame.get().has(FrameFlags::BOUNDARY) {
-            self.drive_after(|_| Ok(()));
+        match try_run(self, thread, boundary, base) {
+            None => self.drive_after(move |vm| start(vm, base)),
+            Some(Exit::SlowPath) => self.drive_after(Vm::step),
+            Some(_) if self.thread.frame.get().has(FrameFlags::BOUNDARY) => {}
+            Some(_) => self.drive_after(|_| Ok(())),
         }
         debug_assert!(self.thread == thread);
         self.begin_activity(activity);
@@ -216,9 +227,9 @@ impl Vm {
         }
     }
 
-    /// Pushes a boundary frame that waits for a call at `base`, and returns where `base` is then.
+    /// Pushes a boundary frame that waits for a call at `base`, and returns it and where `base` is then.
     #[inline(always)]
-    fn open_boundary(&mut self, reason: Reason, mut base: Slot) -> Result<Slot> {
+    fn open_boundary(&mut self, reason: Reason, mut base: Slot) -> Result<(Frame, Slot)> {
         let thread = self.thread;
         self.guard_slots();
         if !self.can_nest()
@@ -236,7 +247,7 @@ impl Vm {
         thread.yield_barriers.update(|count| count + 1);
         self.entry.nesting += 1;
         self.entry.levels += 1;
-        Ok(base)
+        Ok((frame, base))
     }
 
     /// Returns where `base` is once there is room for a boundary. If there is none, the slots from

@@ -23,24 +23,27 @@ pub trait UniverseLock {
 }
 
 /// The state of one call from a host, or one run of a task.
+// The order keeps `nesting` from `levels`. Side by side, the optimiser counts both with one wide
+// load, which has to wait for the narrow store before it.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct EntryState {
     /// The root of its own chain.
     pub(crate) root: Thread,
     pub(super) task: Option<Userdata>,
-    /// How many drivers are on this OS thread's native stack.
-    pub(super) nesting: u16,
-    /// How many of them are its own. Only with exactly one can it suspend or transfer.
+    /// How many drivers on the native stack are its own. Only with exactly one can it suspend or transfer.
     pub(super) levels: u16,
     /// How many of those are calls from C with a continuation, which a wait can pass.
     pub(super) continuable_levels: u16,
-    /// Fuel until it is preempted.
-    pub(super) budget: Option<i64>,
-    pub(super) kill: Option<Kill>,
-    /// Fuel that is left for `__close` methods after the kill.
-    pub(super) grace: i64,
+    /// How many drivers are on this OS thread's native stack.
+    pub(super) nesting: u16,
     /// The kill has passed through Rust code, and must be raised again.
     pub(super) must_abort: bool,
+    pub(super) kill: Option<Kill>,
+    /// Fuel until it is preempted.
+    pub(super) budget: Option<i64>,
+    /// Fuel that is left for `__close` methods after the kill.
+    pub(super) grace: i64,
     pub(crate) running: Running,
 }
 

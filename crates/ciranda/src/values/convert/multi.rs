@@ -86,7 +86,12 @@ impl Slots {
     /// The top `count` slots.
     #[inline]
     pub(crate) fn results(vm: &Vm, count: usize) -> Self {
-        let base = vm.top() - count;
+        Self::results_above(vm.top() - count, count)
+    }
+
+    /// The `count` slots that follow the first `base`.
+    #[inline]
+    pub(crate) fn results_above(base: usize, count: usize) -> Self {
         Self { base, next: base + 1, last: base + count, are_arguments: false }
     }
 
