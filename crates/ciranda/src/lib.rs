@@ -11,7 +11,7 @@
 //! ```
 //!
 //! A [`Lua`] owns a VM. Every operation takes a [`Cx`], which a `Lua` dereferences to and a host
-//! function is given. [`Table`], [`Function`], [`Coroutine`] and [`UserData`] are owned handles.
+//! function is given. [`Table`], [`Function`], [`Coroutine`] and [`struct@UserData`] are owned handles.
 //!
 //! | To | Use |
 //! |---|---|

@@ -3,7 +3,7 @@
 //! Internal to Ciranda: its interface may change in any release, and callers keep the rules of
 //! [`ciranda_vm`]. The format may not: `docs/save-format.md` describes it.
 //!
-//! 1. [`walk`] writes a graph, and [`build`] makes it again. Neither recurses or has a safe point.
+//! 1. `walk` writes a graph, and `build` makes it again. Neither recurses or has a safe point.
 //! 2. What a graph does not hold, it refers to by number. In a save those numbers stand for names.
 //! 3. Walking changes nothing. Building changes only what it has made, until all is checked.
 

@@ -10,7 +10,7 @@
 //!    script cancels, or whose group has news for it, goes ahead.
 //! 3. A family is *stepped* while the host advances its founder itself. The others are the
 //!    *background*.
-//! 4. What a task waits for is data: a [`Wait`]. Nothing is handed to a task while it waits, so
+//! 4. What a task waits for is data: a `Wait`. Nothing is handed to a task while it waits, so
 //!    cancelling it loses nothing.
 //! 5. A task ends only by running, so no queue holds one that is gone.
 

@@ -43,7 +43,10 @@ pub fn plain_text(vm: &mut Vm, value: Value) -> Result<Str> {
             let name = name.as_ref().map_or(value.type_name().as_bytes(), Str::as_bytes);
             let (identity, mut text) = (vm.identity(value)?.unwrap_or(0), vm.take_buffer());
             text.extend_from_slice(name);
-            write!(text, ": {identity:#010x}").expect("a vector takes any bytes");
+            match identity {
+                0 => text.extend_from_slice(b": (nil)"),
+                _ => write!(text, ": {identity:#x}").expect("a vector takes any bytes"),
+            }
             vm.string_from_buffer(text)
         }
     }

@@ -46,7 +46,8 @@ end
 show(pcall(recurse))
 show(depth > 190 and depth <= 200, xpcall(recurse, function(problem) return "handled " .. problem end))
 local function overflow() return 1 + overflow() end
-show(select(2, pcall(call, overflow)):match "stack overflow")
+-- A collection at each of a million levels would take too long.
+if os.getenv "CIRANDA_STRESS" ~= "collect" then show(select(2, pcall(call, overflow)):match "stack overflow") end
 
 try("isyieldable; yield 0")
 try("yieldk 0")

@@ -139,7 +139,7 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
     }
 
     /// Adds `object:name(..)`. The function's first parameter after the `Cx` is the object: a
-    /// `&T`, a `&mut T`, or a [`UserData`] handle.
+    /// `&T`, a `&mut T`, or a [`struct@UserData`] handle.
     pub fn method<P>(self, name: &str, method: impl HostFn<P> + Callable<Threading>) -> Self {
         self.add(Part::Methods, name, |cx| cx.host_function(name, method))
     }
@@ -237,7 +237,7 @@ impl<'a, T: 'static, Threading> Class<'a, T, Threading> {
     }
 
     /// Adds an [async](Cx::async_function) metamethod. Its arguments are Lua's: the object is one of
-    /// them, as a [`UserData`]. Nothing can await in `__gc`.
+    /// them, as a [`struct@UserData`]. Nothing can await in `__gc`.
     pub fn async_meta<A, R, F>(
         self,
         name: &str,

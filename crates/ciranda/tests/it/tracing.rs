@@ -173,7 +173,7 @@ fn a_stopped_collector_works_only_when_it_is_given_time() -> Result<()> {
     lua.set_collector_running(false);
     assert!(!lua.is_collector_running() && !lua.eval::<bool>("collectgarbage 'isrunning'")?);
     let before = lua.memory_used();
-    run(&mut lua, "for i = 1, 50000 do local _ = { i } end");
+    run(&mut lua, "for i = 1, 50000 do last = { i } end");
     assert!(lua.memory_used() > before + 2_000_000);
     assert!(!lua.collect_for(Duration::ZERO)?);
     assert!(lua.collect_for(Duration::MAX)?);

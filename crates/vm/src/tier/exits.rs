@@ -35,7 +35,7 @@ pub enum Source {
 /// Where a word is, as an exit is taken.
 #[derive(Clone, Copy, Debug)]
 pub enum Location {
-    /// So many words from [`ExitCall::words`].
+    /// So many words from where the exit has saved the registers.
     Saved(u16),
     /// It is always this one.
     Constant(u64),

@@ -6,8 +6,8 @@
 //! 2. It also writes them out before each call, so whatever it calls finds a thread that is plain
 //!    data. Its native frames are only a cache, and can be dropped whenever a call returns.
 //! 3. Neither profiles nor compiled code keep an object alive. The collector has them forget it.
-//! 4. It switches between coroutines by itself, as [`switching`] describes.
-//! 5. Whatever compiled code assumes is listed in [`units`], which discards it when that changes.
+//! 4. It switches between coroutines by itself, as `switching.rs` describes.
+//! 5. Whatever compiled code assumes is listed in `units.rs`, which discards it when that changes.
 
 mod captures;
 mod exits;
