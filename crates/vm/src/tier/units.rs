@@ -248,8 +248,10 @@ impl Heap {
 
     /// Frees all compiled code, when the VM is dropped.
     pub(crate) fn free_all_code(&mut self) {
-        let units = std::mem::take(&mut self.units);
-        self.refund(units.bytes);
+        let Units { live, retired, entered, .. } = &mut self.units;
+        retired.extend(live.drain().map(|(_, unit)| unit));
+        *entered = 0;
+        self.free_retired_code();
     }
 }
 
