@@ -249,6 +249,11 @@ impl Builder<'_, '_> {
     pub(super) fn write_slot(&mut self, slot: u32) {
         let Slot { content, is_shared, is_variable: was_variable, .. } = *self.state.slot(slot);
         let is_variable = is_shared && self.may_change(slot);
+        if is_variable && !was_variable && matches!(content, Content::Stored(_)) {
+            self.changes(&[Area::Variables(Variable::Slot(slot))]);
+            let slot = self.state.slot(slot);
+            (slot.content, slot.is_variable) = (Content::Stored(Types::ANY), true);
+        }
         let (Content::Dirty(value) | Content::Clean(value)) = content else { return };
         if is_variable && content == Content::Dirty(value) {
             let area = Area::Variables(Variable::Slot(slot));
@@ -290,7 +295,10 @@ impl Builder<'_, '_> {
     pub fn write_shared_slots(&mut self, pc: Pc) {
         let is_behind = |builder: &Self, slot: u32| match builder.state.slots[slot as usize] {
             Slot { is_shared: true, content: Content::Dirty(_), .. } => true,
-            Slot { is_shared: true, content: Content::Clean(_), .. } => builder.may_change(slot),
+            Slot { is_shared: true, content: Content::Clean(_), .. }
+            | Slot { is_shared: true, is_variable: false, content: Content::Stored(_), .. } => {
+                builder.may_change(slot)
+            }
             _ => false,
         };
         // Making one slot's value can give another an upvalue.

@@ -37,9 +37,13 @@ impl<M: Machine> Lowering<'_, M> {
                 self.machine.store(width, value, to);
             }
             (Op::SlotBarrier(offset), &[holder, tag, address]) => {
-                let tag = self.graph.constant(tag).is_none().then(|| self.word(tag));
-                let slot = Stored::In(self.address(address, offset));
-                self.barrier(holder, tag, slot);
+                // A tag may have become a constant since the barrier was made.
+                let known = self.graph.constant(tag);
+                if known.is_none_or(|tag| tag >= Tag::ShortStr as i64) {
+                    let tag = known.is_none().then(|| self.word(tag));
+                    let slot = Stored::In(self.address(address, offset));
+                    self.barrier(holder, tag, slot);
+                }
             }
             (Op::ObjectBarrier, &[holder, object]) => {
                 let object = Stored::Object(self.word(object));

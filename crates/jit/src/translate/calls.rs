@@ -364,6 +364,9 @@ impl Builder<'_, '_> {
     ) -> Option<Ended> {
         self.drop_slots(call.function);
         let Wanted::Fixed(wanted) = call.wanted else {
+            // A state with as many open values in registers may be merged with this one.
+            let known = self.graph.constant(count).unwrap_or(0) as u32;
+            (call.function..call.function + known).for_each(|it| self.set_stored(it, Types::ANY));
             self.state.open = Open::Counted(call.function, count);
             return self.go_on();
         };

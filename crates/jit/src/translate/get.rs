@@ -134,7 +134,7 @@ impl Builder<'_, '_> {
                         lookup,
                         holder,
                         name,
-                        offset,
+                        (shape, offset),
                         self.seen.found.meets(Types::NIL) || self.seen.has(Met::CHAIN),
                     )?;
                 }
@@ -155,7 +155,7 @@ impl Builder<'_, '_> {
         lookup: Lookup,
         table: Value,
         name: Known,
-        offset: u16,
+        (shape, offset): (u16, u16),
         may_be_nil: bool,
     ) -> Option<()> {
         let (fields, offset) = self.field_slot(table.bits, offset);
@@ -164,7 +164,12 @@ impl Builder<'_, '_> {
             self.expect_found(value)?;
         }
         let is_present = self.has_type(value, Types::ANY - Types::NIL);
-        self.when(is_present, Chance::Even, |builder| builder.give(lookup.dst, value))
+        self.when(is_present, Chance::Even, |builder| builder.give(lookup.dst, value))?;
+        if self.vm.is_private_shape(shape) {
+            // A dictionary may have the key again, in another place.
+            return self.get_by_helper(lookup).map(|ended| match ended {});
+        }
+        Some(())
     }
 
     /// Goes on with the metatable of the object, which lacks the key.
@@ -255,7 +260,7 @@ impl Builder<'_, '_> {
                     lookup,
                     lookup.object,
                     name,
-                    offset,
+                    (shape, offset),
                     cases.iter().any(|it| it.is_absent && is_alike(it)),
                 )?;
             }

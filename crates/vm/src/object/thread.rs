@@ -98,7 +98,7 @@ pub struct ThreadObject {
     pub(crate) stack: Cell<Slot>,
     pub(crate) top: Cell<Slot>,
     pub(crate) stack_end: Cell<Slot>,
-    frames: Cell<Frame>,
+    pub(crate) frames: Cell<Frame>,
     /// The innermost frame, or the place before the first.
     pub(crate) frame: Cell<Frame>,
     pub(crate) frames_end: Cell<Frame>,

@@ -35,7 +35,8 @@ impl Table {
     }
 
     /// A shape that only this table has, and only until its dictionary is replaced. For as long,
-    /// each key stays where it is, so a cache can treat the table as it does a shaped one.
+    /// a live key stays where it is, so a cache can treat the table as it does a shaped one. A nil
+    /// there tells nothing, since a key that is set again may get a new place.
     pub(crate) fn private_shape(self, heap: &mut Heap) -> Option<ShapeId> {
         debug_assert!(self.is_dictionary());
         if self.shape.get() == ShapeId::DICTIONARY {

@@ -134,6 +134,10 @@ impl Shapes {
         self.shapes[usize::from(id.0)].holds += 1;
     }
 
+    pub(crate) fn is_private(&self, id: ShapeId) -> bool {
+        self.shapes[usize::from(id.0)].is_private
+    }
+
     pub(crate) fn release(&mut self, id: ShapeId) {
         self.shapes[usize::from(id.0)].holds -= 1;
     }

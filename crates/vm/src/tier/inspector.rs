@@ -259,6 +259,11 @@ impl<'a> Inspector<'a> {
         Some((table.shape.get().0, offset))
     }
 
+    /// Whether it is the shape of one dictionary.
+    pub fn is_private_shape(&self, shape: u16) -> bool {
+        self.vm.heap.shapes.is_private(ShapeId(shape))
+    }
+
     /// The position of a name among the keys of a shape.
     pub fn position(&self, shape: u16, name: Known) -> Option<usize> {
         self.vm.heap.shapes.position(ShapeId(shape), name.value().as_short_str()?)

@@ -60,8 +60,9 @@ pub(crate) struct Awaited {
 pub(super) struct Continuity {
     epoch: u64,
     thread: Thread,
-    stack_end: Slot,
-    frames_end: Frame,
+    /// Shrinking either changes the epoch, so with the same start they have at least the same room.
+    stack: Slot,
+    frames: Frame,
 }
 
 impl Continuity {
@@ -72,12 +73,7 @@ impl Continuity {
 
     #[inline(always)]
     pub(super) fn since(epoch: u64, thread: Thread) -> Continuity {
-        Continuity {
-            epoch,
-            thread,
-            stack_end: thread.stack_end.get(),
-            frames_end: thread.frames_end.get(),
-        }
+        Continuity { epoch, thread, stack: thread.stack.get(), frames: thread.frames.get() }
     }
 
     /// One that never holds, if `is_broken`.
@@ -102,8 +98,8 @@ impl Continuity {
     #[inline(always)]
     pub(super) fn is_unchanged(self, vm: &Vm) -> bool {
         vm.heap.units.epoch == self.epoch
-            && self.thread.stack_end.get() == self.stack_end
-            && self.thread.frames_end.get() == self.frames_end
+            && self.thread.stack.get() == self.stack
+            && self.thread.frames.get() == self.frames
             && !self.thread.is_hooked()
     }
 }
