@@ -48,7 +48,7 @@ fn without_private_paths(item: &str) -> String {
 #[ignore = "rustdoc's output differs between toolchains; .ci/public-api runs it"]
 fn the_public_api_is_as_listed() {
     for (package, features) in
-        [("ciranda", "macros,persist,serde"), ("ciranda-runtime", "io"), ("ciranda-tools", "")]
+        [("ciranda", "jit,macros,persist,serde"), ("ciranda-runtime", "io"), ("ciranda-tools", "")]
     {
         insta::assert_snapshot!(package, listing(package, features));
     }
