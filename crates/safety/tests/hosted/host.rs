@@ -8,12 +8,14 @@ use ciranda::{Budget, ErrorKind, Libs, Lua};
 use ciranda_runtime::{Progress, Runtime};
 use peak_alloc::PeakAlloc;
 
+use crate::mixed::{self, Mix};
+
 #[global_allocator]
 static ALLOCATOR: PeakAlloc = PeakAlloc;
 
 pub const VIRTUAL_TIME_FLAG: &str = "--virtual-time";
 
-const NATIVE_STACK_BYTES: usize = 256 << 10;
+pub const NATIVE_STACK_BYTES: usize = 256 << 10;
 const MEMORY_LIMIT: usize = 2 << 20;
 /// The process may hold this many times the limit. A list that doubles is briefly there twice.
 const MOST_OVERHEAD: usize = 3;
@@ -31,11 +33,13 @@ pub enum Mode {
     Limited,
     /// Saved at random points, and restored into a new state each time.
     Saved,
+    /// Under a random mix of all that a host can do.
+    Mixed,
 }
 
 impl Mode {
-    pub const ALL: [Mode; 5] =
-        [Mode::SmallStack, Mode::Dropped, Mode::Preempted, Mode::Limited, Mode::Saved];
+    pub const ALL: [Mode; 6] =
+        [Mode::SmallStack, Mode::Dropped, Mode::Preempted, Mode::Limited, Mode::Saved, Mode::Mixed];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -44,6 +48,7 @@ impl Mode {
             Mode::Preempted => "preempted",
             Mode::Limited => "limited",
             Mode::Saved => "saved",
+            Mode::Mixed => "mixed",
         }
     }
 
@@ -62,7 +67,8 @@ pub fn run(mode: Mode, words: &[String]) -> Result<()> {
         Mode::SmallStack => run_file(Budget::UNLIMITED, show),
         Mode::Preempted => run_file(Budget::fuel(1), show),
         Mode::Limited => run_limited(script),
-        Mode::Saved => crate::saves::run_file(script, virtual_time, show),
+        Mode::Saved => mixed::run_file(script, virtual_time, Mix::saved, show),
+        Mode::Mixed => mixed::run_file(script, virtual_time, Mix::random, show),
         Mode::Dropped => {
             run_file(Budget::UNLIMITED, show)?;
             let before = ALLOCATOR.current_usage();

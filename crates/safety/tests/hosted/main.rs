@@ -4,7 +4,7 @@
 
 mod hogs;
 mod host;
-mod saves;
+mod mixed;
 
 use std::env;
 use std::process::ExitCode;
@@ -12,8 +12,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use ciranda_testkit::corpus::{self, Script};
 use ciranda_testkit::process::{Interpreter, Run};
+use ciranda_vm::IS_STRESSED;
 use host::Mode;
 use libtest_mimic::{Arguments, Trial};
+use mixed::Mix;
 
 /// The most resident memory that a script of `stress/` may take.
 const STRESS_MEMORY: u64 = 1 << 30;
@@ -63,11 +65,15 @@ fn main() -> Result<ExitCode> {
             let too_slow = script.is_stress() && cfg!(debug_assertions);
             trials.push(script_trial(Mode::SmallStack, script).with_ignored_flag(too_slow));
         } else {
+            trials.push(script_trial(Mode::Mixed, script).with_ignored_flag(!IS_STRESSED));
             trials.extend([Mode::Dropped, Mode::Preempted].map(|mode| script_trial(mode, script)));
-            trials.extend(saves::can_follow(script).then(|| script_trial(Mode::Saved, script)));
+            trials.extend(
+                mixed::can_be_saved(&script.source).then(|| script_trial(Mode::Saved, script)),
+            );
         }
     }
-    trials.push(trial(format!("{}/generated", Mode::Saved.name()), saves::run_generated));
+    trials.push(trial("saved/generated".into(), || mixed::run_generated(Mix::saved, 10)));
+    trials.push(trial("mixed/generated".into(), || mixed::run_generated(Mix::random, 40)));
     for (name, source) in hogs::HOGS {
         trials.push(trial(format!("{}/{name}", Mode::Limited.name()), move || {
             Run::of(host(Mode::Limited)?.command().arg(source))?.successful().map(drop)
