@@ -17,6 +17,7 @@ local function save_program(source)
   if main then
     save("compile", source)
     save("sandbox", source)
+    save("tiers", source)
     save("chunk", string.dump(main, true))
   end
   return main ~= nil

@@ -2,5 +2,5 @@
 
 #![forbid(unsafe_code)]
 
-pub mod ordeal;
 pub mod twins;
+pub mod untrusted;

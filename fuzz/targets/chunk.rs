@@ -4,13 +4,13 @@
 
 use ciranda::Libs;
 use ciranda_bytecode::chunk;
-use ciranda_fuzz::ordeal;
+use ciranda_fuzz::untrusted;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut bytes = input.to_vec();
     chunk::seal(&mut bytes);
     if chunk::read(&bytes).is_ok() {
         let libs = Libs::Safe | Libs::Debug | Libs::BinaryChunks;
-        ordeal::run(libs, &bytes, |lua| lua.load_binary("chunk", &bytes));
+        untrusted::run(libs, &bytes, |lua| lua.load_binary("chunk", &bytes));
     }
 });

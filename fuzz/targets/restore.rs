@@ -4,7 +4,7 @@
 
 use ciranda::{Cx, Function, Libs, Result, Task};
 use ciranda_bytecode::chunk;
-use ciranda_fuzz::ordeal;
+use ciranda_fuzz::untrusted;
 
 /// Where a save has its kind, and where a binary chunk has the length of its body and then that.
 const KIND_AT: usize = 21;
@@ -49,5 +49,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut bytes = input.to_vec();
     seal_chunks(&mut bytes);
     ciranda_persist::seal(&mut bytes);
-    ordeal::run_with_fuel(Libs::Safe, &bytes, 20, |lua| load(lua, &bytes));
+    untrusted::run_with_fuel(Libs::Safe, &bytes, 20, |lua| load(lua, &bytes));
 });

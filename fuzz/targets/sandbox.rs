@@ -4,7 +4,7 @@
 
 use ciranda::Libs;
 use ciranda_compiler::Options;
-use ciranda_fuzz::ordeal;
+use ciranda_fuzz::untrusted;
 use libfuzzer_sys::Corpus;
 
 libfuzzer_sys::fuzz_target!(|source: &[u8]| -> Corpus {
@@ -12,6 +12,6 @@ libfuzzer_sys::fuzz_target!(|source: &[u8]| -> Corpus {
     if ciranda_compiler::compile(source, b"=script", Options::default()).is_err() {
         return Corpus::Reject;
     }
-    ordeal::run(Libs::Safe, source, |lua| lua.load("script", source));
+    untrusted::run(Libs::Safe, source, |lua| lua.load("script", source));
     Corpus::Keep
 });

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use ciranda::{Budget, Cx, Function, Libs, Lua, Result, Step};
+use ciranda::{Budget, Cx, Function, Jit, Libs, Lua, Result, Step};
 use ciranda_runtime::Runtime;
 use ciranda_vm::limits::MEMORY_OVERDRAFT;
 use ciranda_vm::{HasVm, Stress};
@@ -29,7 +29,7 @@ pub fn run_with_fuel(
 ) {
     let mut hasher = DefaultHasher::new();
     input.hash(&mut hasher);
-    let [stress, budget, refusals, granted, ..] = hasher.finish().to_le_bytes();
+    let [stress, budget, refusals, granted, jit, ..] = hasher.finish().to_le_bytes();
     let (stress, fuel) = match stress % 16 {
         0 => (Stress::Collect, 200),
         1..=4 => (Stress::Step, 2_000 * factor),
@@ -38,7 +38,7 @@ pub fn run_with_fuel(
     let budget = if budget % 4 == 0 { Budget::fuel(1) } else { Budget::UNLIMITED };
     let refused = [1, 2, 3, usize::MAX].get(usize::from(refusals % 16)).copied().unwrap_or(0);
 
-    let mut lua = sandbox(libs);
+    let mut lua = sandbox(libs, if jit % 3 == 0 { Jit::Eager } else { Jit::Off });
     let Ok(main) = load(&mut lua) else { return };
     lua.set_fuel_limit(Some(fuel));
     lua.vm().set_stress(stress);
@@ -65,8 +65,8 @@ pub fn run_with_fuel(
     lua.close();
 }
 
-fn sandbox(libs: Libs) -> Lua {
-    let builder = Lua::builder().libs(libs).memory_limit(MEMORY_LIMIT);
+fn sandbox(libs: Libs, jit: Jit) -> Lua {
+    let builder = Lua::builder().libs(libs).jit(jit).memory_limit(MEMORY_LIMIT);
     let builder = builder.seed(0).clock(|| Duration::ZERO).output(|_| {});
     let mut lua = builder.build().expect("a new state fits");
     lua.vm().set_stress(Stress::Off);
