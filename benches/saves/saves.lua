@@ -2,6 +2,8 @@
 --
 --   ciranda benches/saves/saves.lua    every row
 --   lua5.4 benches/saves/saves.lua     the rows of plain data, with lua-cjson
+--
+-- An argument is the smaller count, in place of 100,000.
 
 local has_persist, persist = pcall(require, "ciranda.persist")
 if not has_persist then
@@ -74,7 +76,8 @@ local function nested(depth)
 end
 
 print(("%-10s %9s %11s %9s %9s %11s"):format("", "count", "bytes each", "make, ms", "save, ms", "restore, ms"))
-for _, count in ipairs { 100000, 1000000 } do
+local smaller = math.tointeger(arg[1] or 100000)
+for _, count in ipairs { smaller, 10 * smaller } do
   for _, kind in ipairs { { "records", records }, { "numbers", numbers }, { "words", words } } do
     row(kind[1], count, kind[2])
   end

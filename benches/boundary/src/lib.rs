@@ -64,7 +64,9 @@ impl Contender {
     /// The nanoseconds that one operation takes.
     fn best_time(&self, name: &str) -> f64 {
         let index = CASES.iter().position(|case| case.0 == name).expect("no case has that name");
-        let (case, count) = (self.cases[index], CASES[index].1);
+        // A debug build only checks that the case works.
+        let count = CASES[index].1 / if cfg!(debug_assertions) { 100 } else { 1 };
+        let case = self.cases[index];
         let time = |_| {
             let start = Instant::now();
             assert_eq!(case(count), count, "{name}");

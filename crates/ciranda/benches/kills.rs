@@ -1,6 +1,6 @@
 //! How long a runaway script goes on after it has been told to stop, under a 64 MB limit.
 //!
-//! `cargo bench -p ciranda --bench kills`
+//! `cargo bench -p ciranda --bench kills`. A debug build runs it at a tiny size.
 
 #[path = "../tests/it/runaways.rs"]
 mod runaways;
@@ -11,11 +11,12 @@ use std::time::{Duration, Instant};
 use ciranda::{Cx, ErrorKind, Function, Libs, Lua, Result};
 use runaways::{PRELUDE, RUNAWAYS};
 
-const MEMORY_LIMIT: usize = 64 << 20;
+const IS_TINY: bool = cfg!(debug_assertions);
+const MEMORY_LIMIT: usize = if IS_TINY { 4 << 20 } else { 64 << 20 };
 /// Makes each script's data take a large part of the limit.
-const SCALE: u32 = 25;
+const SCALE: u32 = if IS_TINY { 1 } else { 25 };
 /// Each script is stopped at each of these times after its start, and the worst delay is shown.
-const MOMENTS: [u64; 5] = [3, 11, 29, 67, 151];
+const MOMENTS: [u64; 5] = if IS_TINY { [1; 5] } else { [3, 11, 29, 67, 151] };
 const FUEL: u64 = 100_000;
 
 fn sandbox() -> Result<Lua> {

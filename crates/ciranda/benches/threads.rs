@@ -1,6 +1,8 @@
 //! What sharing a universe costs, how it behaves under contention, and what independent states gain.
 //!
 //! `cargo bench -p ciranda --bench threads [-- overhead | contention | independent]`
+//!
+//! A debug build runs it at a tiny size.
 
 use std::ops::DerefMut;
 use std::path::{Path, PathBuf};
@@ -9,9 +11,11 @@ use std::{env, fs, thread};
 
 use ciranda::{Cx, FairLock, Lua, Result, Shared};
 
-const RUNS: usize = 3;
+const IS_TINY: bool = cfg!(debug_assertions);
+const RUNS: usize = if IS_TINY { 1 } else { 3 };
 const HAND_OFF: Duration = Duration::from_millis(1);
-const CONTENTION_TIME: Duration = Duration::from_secs(1);
+const CONTENTION_TIME: Duration = Duration::from_millis(if IS_TINY { 10 } else { 1000 });
+const LONG_CALL: u32 = if IS_TINY { 10_000 } else { 1_000_000 };
 const WORK: &str = "local t = {} for i = 1, ... do t[i % 64 + 1] = { i } end";
 
 fn quiet() -> Result<Lua> {
@@ -40,6 +44,7 @@ fn programs() -> Result<Vec<PathBuf>> {
     }
     programs.retain(|path| path.extension().is_some_and(|extension| extension == "lua"));
     programs.sort();
+    programs.truncate(if IS_TINY { 1 } else { usize::MAX });
     Ok(programs)
 }
 
@@ -79,7 +84,7 @@ fn on_threads<T: Send>(count: usize, work: impl Fn() -> Result<T> + Sync) -> Res
 }
 
 fn contention() -> Result<()> {
-    for (label, iterations) in [("short calls", 1_000), ("long calls, with hand-off", 1_000_000)] {
+    for (label, iterations) in [("short calls", 1_000), ("long calls, with hand-off", LONG_CALL)] {
         println!(
             "{label}\n{:>8} {:>22} {:>24}",
             "threads", "million iterations/s", "worst wait for the lock"
@@ -115,7 +120,7 @@ fn independent() -> Result<()> {
         let start = Instant::now();
         on_threads(threads, || {
             let mut lua = quiet()?;
-            lua.load("work", WORK)?.call::<()>(&mut lua, 20_000_000)
+            lua.load("work", WORK)?.call::<()>(&mut lua, 20 * LONG_CALL)
         })?;
         best[threads - 1] = best[threads - 1].min(start.elapsed());
     }

@@ -1,0 +1,21 @@
+# What several steps need. They source this from the root of the repository.
+
+# usage: apt_install PACKAGE...
+apt_install() {
+  dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | grep -qvx installed || return 0
+  apt-get update -qq
+  apt-get install --yes -qq --no-install-recommends "$@"
+}
+
+# Puts a toolchain on the PATH that has the standard library of each target that is named.
+use_targets() {
+  local target toolchain=$PWD/target/cross-toolchain version=1.96.0 verb=create
+  for target; do
+    [[ -d $(rustc --print target-libdir --target "$target") ]] && continue
+    command -v micromamba >/dev/null || { rustup target add "$target"; continue; }
+    [[ -d $toolchain ]] && verb=install
+    [[ -d $toolchain/lib/rustlib/$target ]] ||
+      micromamba $verb -y -q -p "$toolchain" -c conda-forge rust=$version "rust-std-$target=$version"
+    export PATH=$toolchain/bin:$PATH
+  done
+}
