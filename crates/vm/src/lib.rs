@@ -27,7 +27,7 @@ pub mod tier;
 mod value;
 mod vm;
 
-pub use api::{Call, OpenRequest};
+pub use api::{Call, InPlaceCall, OpenRequest, Returned};
 #[cfg(feature = "stress")]
 pub use collector::stress::Stress;
 pub use collector::{Anchor, CollectorSettings, FindAnchors, HeldAnchors};
@@ -43,8 +43,8 @@ pub use machine::{
 };
 pub use machine::{foreign, image};
 pub use native::{
-    Builtin, CheckedFrame, FrameError, FrameForm, Frameless, Native, NativeRegistry, OnResult,
-    Resumption, SavedFrame, SavedState, StateForm, Step, Then,
+    Builtin, CheckedFrame, FrameError, FrameForm, Frameless, InPlace, Native, NativeRegistry,
+    OnResult, Resumption, SavedFrame, SavedState, StateForm, Step, Then,
 };
 pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};

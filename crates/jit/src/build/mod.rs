@@ -96,6 +96,8 @@ pub struct Builder<'a, 'vm> {
     pub slots_needed: u32,
     /// Whether some object is never made.
     pub omits_objects: bool,
+    /// Whether it calls its own function, which is then mostly entered from compiled code.
+    pub recurses: bool,
 
     loops: Vec<OpenLoop>,
     /// No load or guard of this instruction may go above this block (rule 3).
@@ -146,6 +148,7 @@ impl<'a, 'vm> Builder<'a, 'vm> {
             frames_needed: 0,
             slots_needed: 0,
             omits_objects: false,
+            recurses: false,
             loops: Vec::new(),
             floor: Graph::ENTRY,
             ceilings: vec![Graph::ENTRY],
@@ -202,9 +205,12 @@ impl<'a, 'vm> Builder<'a, 'vm> {
         self.activation().scale * self.activation().function.rate(pc)
     }
 
-    /// Notes that this instruction is quicker, by the time of so many interpreted ones.
+    /// Notes that this instruction is quicker, by the time of so many interpreted ones. Its rare
+    /// paths do not count.
     pub fn gains(&mut self, instructions: f32) {
-        self.gain += instructions * self.frequency(self.pc());
+        if !self.graph[self.state.block].is_cold {
+            self.gain += instructions * self.frequency(self.pc());
+        }
     }
 
     /// Starts an instruction, or a part of one that relies on nothing before it.

@@ -102,12 +102,15 @@ impl Builder<'_, '_> {
         }
         self.gains(-2.0);
         let is_frameless = builtin == Builtin::Frameless;
-        self.write_slots(call.function + u32::from(!is_frameless)..call.function + 1 + call.count);
+        let first = call.function + u32::from(!is_frameless && builtin != Builtin::InPlace);
+        self.write_slots(first..call.function + 1 + call.count);
         self.snapshot_at(self.pc());
         let exit = self.exit(ExitKind::Guard);
         let inputs = [self.slot_address(call.function), self.word(call.count.into())];
         let count = match builtin {
-            Builtin::TableUnpack => self.run_helper(Helper::Shortcut(builtin), &inputs),
+            Builtin::TableUnpack | Builtin::InPlace => {
+                self.run_helper(Helper::Shortcut(builtin), &inputs)
+            }
             _ => self.effect(Op::Change(Helper::Shortcut(builtin)), &inputs),
         };
         let has_declined = self.with(Op::Less, count, 0);
@@ -129,6 +132,7 @@ impl Builder<'_, '_> {
             _ => {}
         }
         let count = match builtin {
+            Builtin::InPlace => return self.take_results(call, count, 1),
             Builtin::TableUnpack | Builtin::Assert | Builtin::Pairs | Builtin::Ipairs => count,
             _ => self.word((builtin != Builtin::TableInsert).into()),
         };

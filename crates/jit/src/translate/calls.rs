@@ -13,7 +13,7 @@ use crate::build::{Area, Builder, Chance, Ended, Object, Open, Value, slot_offse
 use crate::ir::{Ending, Kind, Node, Op, Width};
 
 /// So many open values would cost fuel, which is left to the interpreter.
-const MANY_VALUES: u32 = 8;
+pub(super) const MANY_VALUES: u32 = 8;
 /// A call that has had more callees than this has none inlined.
 const MOST_CALLEES: usize = 4;
 
@@ -71,16 +71,36 @@ impl Builder<'_, '_> {
         self.call(CallSite { function, count, wanted, is_tail })
     }
 
+    /// Has `translate` done for each of the few numbers of values that an instruction has taken
+    /// from the slot `first` on.
+    pub(super) fn for_each_count(
+        &mut self,
+        first: u32,
+        count: Count,
+        translate: impl Fn(&mut Self) -> Option<Ended>,
+    ) -> Option<Ended> {
+        let (Count::Open, Open::Counted(start, actual)) = (count, self.state.open) else {
+            return translate(self);
+        };
+        let seen = self.seen.counts();
+        let fits = |&count: &u32| count < MANY_VALUES && first + count >= start;
+        if seen.len() < 2 || !seen.iter().all(fits) || self.graph.constant(actual).is_some() {
+            return translate(self);
+        }
+        let from_start = |count: u32| i64::from(first + count - start);
+        let is_it = |builder: &mut Self, count| builder.with(Op::Equal, actual, from_start(count));
+        self.choose(&seen, is_it, |builder, count| {
+            builder.state.open = Open::Counted(start, builder.word(from_start(count)));
+            translate(builder)
+        })
+    }
+
     /// How many values an instruction takes from the slot `first` on, unless that varies.
     pub(super) fn count_values(&mut self, first: u32, count: Count) -> Option<Option<u32>> {
         if let Count::Fixed(count) = count {
             return Some(Some(count.into()));
         }
-        let expected = self
-            .seen
-            .count
-            .filter(|_| !self.seen.has(Met::VARIED_COUNT))
-            .map(|count| first + count);
+        let expected = self.seen.count().map(|count| first + count);
         let end = match self.state.open {
             Open::Counted(start, count) => {
                 self.graph.constant(count).map(|count| start + count as u32).or(expected)

@@ -93,7 +93,7 @@ impl Builder<'_, '_> {
             _ => return None,
         };
         let seen = function.observed(next);
-        (first + seen.count.filter(|_| !seen.has(Met::VARIED_COUNT))?).checked_sub(slot)
+        (first + seen.count()?).checked_sub(slot)
     }
 
     fn all(&mut self, conditions: &[Node]) -> Node {

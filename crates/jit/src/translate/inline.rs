@@ -104,6 +104,7 @@ impl Builder<'_, '_> {
         }
         self.push_frame(call, Some(proto), portable.parameters.into(), is_inlined);
         if !is_inlined {
+            self.recurses |= proto == self.request.proto;
             if proto.has_profile() && self.function(proto).has_closables {
                 self.gains(-CROSSING_COST);
             }

@@ -140,7 +140,7 @@ impl Builder<'_, '_> {
         }
         let is_loop = function.loops[start].is_some();
         let gain = self.gain / self.frequency(pc);
-        let repays_entry = gain > if is_loop { 1.0 } else { ENTRY_COST };
+        let repays_entry = gain > if is_loop || self.recurses { 1.0 } else { ENTRY_COST };
         let is_worth_it = match self.request.need {
             Need::Interpreter => repays_entry,
             Need::CompiledCode => gain > -2.0 * CROSSING_COST,
@@ -289,7 +289,11 @@ impl Builder<'_, '_> {
             NewTable { dst, items, fields, template } => {
                 self.new_table(dst, items, fields, template)
             }
-            SetList { table, count, offset } => self.set_list(table, count, offset),
+            SetList { table, count, offset } => {
+                self.for_each_count(self.slot_of(table) + 1, count, |it| {
+                    it.set_list(table, count, offset)
+                })
+            }
             Arith { op, dst, lhs, rhs } => self.arith(op, dst, lhs, rhs),
             Unary { op, dst, src } => self.unary(op, dst, src),
             Concat { first, count } => self.concat(first, count),
@@ -306,10 +310,18 @@ impl Builder<'_, '_> {
                 self.branch(truth, expect, target)
             }
             Call { function, args, results } => {
-                self.call_instruction(function, args, Some(results))
+                self.for_each_count(self.slot_of(function) + 1, args, |it| {
+                    it.call_instruction(function, args, Some(results))
+                })
             }
-            TailCall { function, args } => self.call_instruction(function, args, None),
-            Return { first, count } => self.return_instruction(first, count),
+            TailCall { function, args } => {
+                self.for_each_count(self.slot_of(function) + 1, args, |it| {
+                    it.call_instruction(function, args, None)
+                })
+            }
+            Return { first, count } => self.for_each_count(self.slot_of(first), count, |it| {
+                it.return_instruction(first, count)
+            }),
             Vararg { first, count } => self.vararg(first, count),
             Closure { dst, child } => self.new_closure(dst, child),
             Close { .. } if function.has_closables => self.interpret(),

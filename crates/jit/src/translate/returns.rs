@@ -3,12 +3,9 @@
 use ciranda_bytecode::{Count, Instruction, Pc, Reg};
 use ciranda_vm::tier::{Met, Tag, Types, layout};
 
-use super::calls::{CallSite, Wanted};
+use super::calls::{CallSite, MANY_VALUES, Wanted};
 use crate::build::{Area, Builder, Ended, Returned, Value};
 use crate::ir::{Ending, Kind, Node, Op, Width};
-
-/// So many values would cost fuel, which is left to the interpreter.
-const MANY_VALUES: u32 = 8;
 
 impl Builder<'_, '_> {
     pub(super) fn return_instruction(&mut self, first: Reg, count: Count) -> Option<Ended> {
@@ -119,19 +116,29 @@ impl Builder<'_, '_> {
         if !seen.cases.is_empty() {
             return self.select_from_varargs(first, available);
         }
-        let expected = self
-            .graph
-            .constant(available)
-            .map(|it| it as u32)
-            .or(seen.count.filter(|_| !seen.has(Met::VARIED_COUNT)));
-        let (wanted, taken, available) = match (count, expected) {
-            (Count::Fixed(count), _) => (Wanted::Fixed(count), count.into(), available),
-            (Count::Open, Some(count @ ..MANY_VALUES)) => {
-                self.guard_equal(available, count.into())?;
-                (Wanted::Open, count, self.word(count.into()))
-            }
-            _ => return self.interpret(),
-        };
+        if let Count::Fixed(count) = count {
+            return self.copy_varargs(first, Wanted::Fixed(count), count.into(), available);
+        }
+        let counts =
+            self.graph.constant(available).map_or_else(|| seen.counts(), |it| vec![it as u32]);
+        if counts.is_empty() || counts.iter().any(|&count| count >= MANY_VALUES) {
+            return self.interpret();
+        }
+        let is_it =
+            |builder: &mut Self, count: u32| builder.with(Op::Equal, available, count.into());
+        self.choose(&counts, is_it, |builder, count| {
+            let available = builder.word(count.into());
+            builder.copy_varargs(first, Wanted::Open, count, available)
+        })
+    }
+
+    fn copy_varargs(
+        &mut self,
+        first: u32,
+        wanted: Wanted,
+        taken: u32,
+        available: Node,
+    ) -> Option<Ended> {
         let value = |position: u32| {
             let skipped = self.word(position.into());
             self.extra_argument(available, skipped)

@@ -4,18 +4,20 @@ mod collector;
 mod loading;
 mod output;
 
-use ciranda_number::parse_in_base;
+use ciranda_number::{NumberText, parse_in_base};
 use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
 use ciranda_vm::limits::MAX_STACK_SLOTS;
 use ciranda_vm::{
-    Builtin, Call, Error, Event, FrameForm, Kind, Native, Result, Resumption, Step, Table, Then,
-    Value, Vm,
+    Builtin, Call, Error, Event, FrameForm, InPlaceCall, Kind, Native, Result, Resumption,
+    Returned, Step, Table, Then, Value, Vm,
 };
 pub use output::report_warnings;
 
 use crate::support::{AFTER_CALL, ONE_CALL_FORM, arg_metatable, return_text, set_text_field};
 use crate::tostring::{self, Text};
 use crate::{Selection, host, register};
+
+const NUMERAL_BYTES_PER_FUEL: usize = 8;
 
 static FUNCTIONS: &[&Native] = &[
     &Native::new("assert", assert).builtin(Builtin::Assert),
@@ -37,7 +39,7 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("rawset", rawset),
     &Native::new("select", select).builtin(Builtin::Select),
     &Native::new("setmetatable", setmetatable).builtin(Builtin::SetMetatable),
-    &Native::new("tonumber", tonumber),
+    &Native::new("tonumber", tonumber).in_place(tonumber_in_place),
     &TOSTRING,
     &Native::new("type", type_of).builtin(Builtin::Type),
     &Native::new("warn", output::warn),
@@ -183,7 +185,7 @@ fn select(call: &mut Call) -> Result<Step> {
 fn tonumber(call: &mut Call) -> Result<Step> {
     let value = call.arg(1);
     if let Some(text) = value.as_str() {
-        call.charge(text.len() / 8);
+        call.charge(text.len() / NUMERAL_BYTES_PER_FUEL);
     }
     if call.arg(2).is_nil() {
         let number = call.arg_any(1)?.to_number();
@@ -197,8 +199,15 @@ fn tonumber(call: &mut Call) -> Result<Step> {
     call.ret1(parse_in_base(text.as_bytes(), base as u32).map_or(Value::NIL, Value::from))
 }
 
+fn tonumber_in_place(mut call: InPlaceCall) -> Option<Returned> {
+    let value = Some(call.arg(1)).filter(|value| !value.is_nil() && call.arg(2).is_nil())?;
+    call.charge(value.as_str().map_or(0, |text| text.len() / NUMERAL_BYTES_PER_FUEL));
+    call.ret1(value.to_number().map_or(Value::NIL, Value::from))
+}
+
 /// `tostring`, which a host can call without looking it up.
-pub static TOSTRING: Native = Native::new("tostring", tostring).with_form(&ONE_CALL_FORM);
+pub static TOSTRING: Native =
+    Native::new("tostring", tostring).with_form(&ONE_CALL_FORM).in_place(tostring_in_place);
 
 /// `tostring(v)`
 fn tostring(call: &mut Call) -> Result<Step> {
@@ -211,6 +220,16 @@ fn tostring(call: &mut Call) -> Result<Step> {
         Text::Ready(text) => call.ret1(text),
         Text::Deferred(handler) => call.request(handler, [value], AFTER_CALL),
     }
+}
+
+fn tostring_in_place(mut call: InPlaceCall) -> Option<Returned> {
+    let value = call.arg(1);
+    let text = match value.as_number() {
+        _ if call.has_metamethod(value, Event::ToString) => return None,
+        Some(number) => call.string(NumberText::new(number).as_bytes())?,
+        None => value.as_str()?,
+    };
+    call.ret1(text)
 }
 
 /// `type(v)`

@@ -1,16 +1,23 @@
 //! `string.find`, `string.match` and `string.gmatch`.
 
+use std::ops::Range;
+
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Native, Result, SavedState, Step, Str, Value, Vm};
+use ciranda_vm::{
+    Call, Error, InPlaceCall, Native, Result, Returned, SavedState, Step, Str, Value, Vm,
+};
 use memchr::{memchr, memmem};
 
-use super::matches::{Matches, look_up, push_captures};
-use super::pattern::{Captures, SPECIALS};
+use super::matches::{Matches, PATTERN_BYTES_PER_FUEL, look_up, push_captures};
+use super::pattern::{Capture, Captures, Outcome, SPECIALS, Search};
 use super::start_offset;
+use crate::host::Services;
 use crate::job::{self, Answer, Job, JobResult, resume, run_new};
 
 /// The false starts after which a search for plain text is worth preparing.
 const QUICK_TRIES: usize = 8;
+
+const MOST_CAPTURES_IN_PLACE: usize = 5;
 
 static NEXT_MATCH: Native = job::native_with::<NextMatch>("gmatch_next", next_match);
 pub(super) static ITERATORS: &[&Native] = &[&NEXT_MATCH];
@@ -28,17 +35,76 @@ pub(super) fn find(call: &mut Call) -> Result<Step> {
         return resume::<FirstMatch<true>>(call);
     }
     let (subject, text, from) = arguments(call)?;
-    if call.arg(4).is_truthy() || !text.as_bytes().iter().any(|&byte| SPECIALS.contains(byte)) {
-        let rest = subject.as_bytes().get(from..);
-        let offset = rest.and_then(|rest| find_plain(rest, text.as_bytes()));
-        let scanned = offset.unwrap_or(subject.len().saturating_sub(from)) + text.len();
-        call.charge(scanned / BYTES_PER_FUEL);
-        let Some(start) = offset.map(|offset| (from + offset) as i64) else {
-            return call.ret1(Value::NIL);
+    if is_plain(text, call.arg(4)) {
+        let (found, fuel) = find_text(subject, text, from);
+        call.charge(fuel);
+        return match found {
+            Some(found) => call.ret(positions(&found)),
+            None => call.ret1(Value::NIL),
         };
-        return call.ret([(start + 1).into(), (start + text.len() as i64).into()]);
     }
     first_match::<true>(call, subject, text, from)
+}
+
+#[inline(always)]
+fn is_plain(text: Str, flag: Value) -> bool {
+    flag.is_truthy() || !text.as_bytes().iter().any(|&byte| SPECIALS.contains(byte))
+}
+
+/// Where `text` first is in `subject` from an offset on, and the fuel that finding it took.
+#[inline(always)]
+fn find_text(subject: Str, text: Str, from: usize) -> (Option<Range<usize>>, usize) {
+    let offset = subject.as_bytes().get(from..).and_then(|rest| find_plain(rest, text.as_bytes()));
+    let scanned = offset.unwrap_or(subject.len().saturating_sub(from)) + text.len();
+    (offset.map(|offset| from + offset..from + offset + text.len()), scanned / BYTES_PER_FUEL)
+}
+
+#[inline(always)]
+fn positions(found: &Range<usize>) -> [Value; 2] {
+    [(found.start as i64 + 1).into(), (found.end as i64).into()]
+}
+
+/// `string.find` or `string.match`, for plain text or a compiled pattern that needs one slice of work.
+pub(super) fn in_place<const WITH_POSITIONS: bool>(mut call: InPlaceCall) -> Option<Returned> {
+    let (subject, text, init) = (call.arg(1).as_str()?, call.arg(2).as_str()?, call.arg(3));
+    let from = if init.is_nil() { 0 } else { start_offset(init.as_int()?, subject.len()) };
+    if WITH_POSITIONS && is_plain(text, call.arg(4)) {
+        let (found, fuel) = find_text(subject, text, from);
+        call.charge(fuel);
+        let Some([first, last]) = found.as_ref().map(positions) else {
+            return call.ret1(Value::NIL);
+        };
+        return call.ret(first, &[last]);
+    }
+    let pattern = &call.data_mut::<Services>()?.patterns.compiled(text.as_bytes())?.pattern;
+    if pattern.rules_out(subject.as_bytes(), from) {
+        call.charge(text.len() / PATTERN_BYTES_PER_FUEL);
+        return call.ret1(Value::NIL);
+    }
+    (pattern.capture_count() <= MOST_CAPTURES_IN_PLACE).then_some(())?;
+    let captures = &mut Captures::new();
+    let (outcome, fuel) = Search::new(from).advance(pattern, subject.as_bytes(), captures);
+    call.charge(text.len() / PATTERN_BYTES_PER_FUEL + fuel);
+    let found = match outcome {
+        Outcome::Found(found) => found,
+        Outcome::NotFound => return call.ret1(Value::NIL),
+        Outcome::Unfinished | Outcome::Fault(_) => return None,
+    };
+    let [first, last] = positions(&found);
+    if WITH_POSITIONS && captures.count() == 0 {
+        return call.ret(first, &[last]);
+    }
+    let (mut results, count) = ([last; 1 + MOST_CAPTURES_IN_PLACE], captures.count().max(1));
+    for (index, result) in results[1..=count].iter_mut().enumerate() {
+        *result = match captures.get(index, &found).ok()? {
+            Capture::Text(range) => call.substring(subject, range)?.into(),
+            Capture::Position(offset) => (offset as i64 + 1).into(),
+        };
+    }
+    match WITH_POSITIONS {
+        true => call.ret(first, &results[..=count]),
+        false => call.ret(results[1], &results[2..=count]),
+    }
 }
 
 /// `string.match(s, pattern [, init])`: the captures of the first match.
@@ -99,8 +165,7 @@ impl<const WITH_POSITIONS: bool> Job for FirstMatch<WITH_POSITIONS> {
         };
         let results = call.top() + 1;
         if WITH_POSITIONS {
-            let (first, last) =
-                (Value::from(found.start as i64 + 1), Value::from(found.end as i64));
+            let [first, last] = positions(&found);
             if captures.count() == 0 {
                 return Ok(call.ret([first, last])?);
             }

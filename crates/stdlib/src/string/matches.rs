@@ -14,6 +14,9 @@ use crate::job::{JobResult, charge_or_pause, up_to};
 /// A capture this long fits, with all the others, in what a step may allocate unannounced.
 const SMALL_CAPTURE: usize = 512;
 
+/// What it costs to look a pattern up.
+pub(super) const PATTERN_BYTES_PER_FUEL: usize = 8;
+
 /// An offset from which no search finds anything.
 const PAST_ANY_SUBJECT: usize = MAX_STRING_LENGTH + 1;
 
@@ -154,7 +157,7 @@ pub(super) fn look_up<'a>(
     vm: &'a mut Vm,
     pattern: &[u8],
 ) -> std::result::Result<&'a Rc<Cached>, bool> {
-    vm.charge(pattern.len() / 8);
+    vm.charge(pattern.len() / PATTERN_BYTES_PER_FUEL);
     host::services(vm).patterns.get(pattern)
 }
 

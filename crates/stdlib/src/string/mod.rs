@@ -12,7 +12,9 @@ mod pattern;
 use std::ops::Range;
 
 use ciranda_bytecode::chunk;
-use ciranda_vm::{Builtin, Call, Error, Native, Result, Step, Str, Table, Value, Vm};
+use ciranda_vm::{
+    Builtin, Call, Error, InPlaceCall, Native, Result, Returned, Step, Str, Table, Value, Vm,
+};
 pub(crate) use pattern::PatternCache;
 
 use crate::job;
@@ -25,20 +27,22 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("byte", byte).builtin(Builtin::StringByte),
     &Native::new("char", char).builtin(Builtin::StringChar),
     &Native::new("dump", dump),
-    &job::native_with::<find::FirstMatch<true>>("find", find::find),
+    &job::native_with::<find::FirstMatch<true>>("find", find::find)
+        .in_place(find::in_place::<true>),
     &job::native::<format::Format>("format"),
     &Native::new("gmatch", find::gmatch),
     &job::native::<gsub::Gsub>("gsub").opaque(),
     &Native::new("len", len).builtin(Builtin::StringLen),
-    &Native::new("lower", lower),
-    &job::native_with::<find::FirstMatch<false>>("match", find::r#match),
+    &Native::new("lower", lower).in_place(|call| map_in_place(call, u8::to_ascii_lowercase)),
+    &job::native_with::<find::FirstMatch<false>>("match", find::r#match)
+        .in_place(find::in_place::<false>),
     &Native::new("pack", pack::pack),
     &Native::new("packsize", pack::packsize),
     &Native::new("rep", rep),
     &Native::new("reverse", reverse),
     &Native::new("sub", sub).builtin(Builtin::StringSub),
     &Native::new("unpack", pack::unpack),
-    &Native::new("upper", upper),
+    &Native::new("upper", upper).in_place(|call| map_in_place(call, u8::to_ascii_uppercase)),
 ];
 
 /// Makes the library, and the metatable that gives it to every string.
@@ -139,9 +143,18 @@ fn upper(call: &mut Call) -> Result<Step> {
 
 fn map_bytes(call: &mut Call, map: impl Fn(&u8) -> u8) -> Result<Step> {
     let text = call.arg_str(1)?;
-    ret_filled(call, text.len(), |out| {
-        out.iter_mut().zip(text.as_bytes()).for_each(|(out, byte)| *out = map(byte));
-    })
+    ret_filled(call, text.len(), |out| write_mapped(out, text, map))
+}
+
+fn map_in_place(mut call: InPlaceCall, map: impl Fn(&u8) -> u8) -> Option<Returned> {
+    let text = call.arg(1).as_str()?;
+    let mapped = call.string_with(text.len(), |out| write_mapped(out, text, map))?;
+    call.ret1(mapped)
+}
+
+#[inline(always)]
+fn write_mapped(out: &mut [u8], text: Str, map: impl Fn(&u8) -> u8) {
+    out.iter_mut().zip(text.as_bytes()).for_each(|(out, byte)| *out = map(byte));
 }
 
 /// `string.rep(s, n [, sep])`: `n` copies of `s` with `sep` between them.

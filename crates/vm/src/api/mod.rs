@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod in_place;
 mod lists;
 mod objects;
 mod open_request;
@@ -9,4 +10,5 @@ mod stack;
 mod tables;
 
 pub use call::Call;
+pub use in_place::{InPlaceCall, Returned};
 pub use open_request::OpenRequest;

@@ -15,7 +15,7 @@ use super::returns::MOST_COPIED_SINGLY;
 use crate::builtins::{IPAIRS_STEP, NEXT};
 use crate::object::MAX_SHORT_LENGTH;
 use crate::value::Slot;
-use crate::{Builtin, Event, Table, Value, Vm};
+use crate::{Builtin, Event, InPlaceCall, Table, Value, Vm};
 
 /// The most items that `table.insert` and `table.remove` move here.
 const MOST_SHIFTED: usize = 64;
@@ -81,6 +81,7 @@ shortcuts! {
     TableUnpack => unpack,
     CoroutineStatus => status,
     Frameless => frameless,
+    InPlace => in_place,
 }
 
 extern "C" fn apply<S: Shortcut>(vm: &mut Vm, function: Slot, count: usize) -> i64 {
@@ -366,4 +367,10 @@ fn frameless(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
         if n <= arguments.count { arguments.function.add(n).get_argument() } else { Value::NIL }
     };
     arguments.give((native.frameless)(vm, argument(1), argument(2))?)
+}
+
+#[inline(never)]
+fn in_place(vm: &mut Vm, Arguments { function, count }: Arguments) -> Option<usize> {
+    let native = function.get().as_native()?;
+    (native.in_place)(InPlaceCall::new(vm, function, count)?).map(|returned| returned.0)
 }

@@ -17,7 +17,7 @@ pub use saved::{CheckedFrame, FrameError, SavedFrame};
 
 use crate::machine::foreign::CCode;
 use crate::object::FrameFlags;
-use crate::{Call, DirectCall, OpenRequest, Result, Userdata, Value, Vm};
+use crate::{Call, DirectCall, InPlaceCall, OpenRequest, Result, Returned, Userdata, Value, Vm};
 
 /// Reads the field that the first userdata stands for from the second, or declines. It has no frame,
 /// so it must not allocate, touch the slots, run Lua code or panic.
@@ -26,6 +26,9 @@ pub type ReadField = fn(&mut Vm, Userdata, Userdata) -> Option<Value>;
 /// Gives a function's one result from its first two arguments, or `None` to have it called in full.
 /// No frame is pushed for it, so it must not look at any slot.
 pub type Frameless = fn(&Vm, Value, Value) -> Option<Value>;
+
+/// Does a common case of a function just as its full call would, or gives `None` to have that made.
+pub type InPlace = fn(InPlaceCall) -> Option<Returned>;
 
 /// Does a function's next step, given the one result of its request.
 pub type OnResult = fn(OpenRequest, Value) -> Result<Step>;
@@ -42,6 +45,7 @@ pub struct Native {
     pub(crate) is_hidden: bool,
     pub(crate) read_field: Option<ReadField>,
     pub(crate) frameless: Frameless,
+    pub(crate) in_place: InPlace,
     pub(crate) on_result: Option<OnResult>,
     pub(crate) run_directly: Option<RunDirectly>,
     name: &'static str,
@@ -60,6 +64,7 @@ impl Native {
             is_hidden: false,
             read_field: None,
             frameless: |_, _, _| None,
+            in_place: |_| None,
             on_result: None,
             run_directly: None,
             form: &FrameForm::NONE,
@@ -76,6 +81,11 @@ impl Native {
     /// Gives the interpreter a shortcut for calls with at most two arguments.
     pub const fn frameless(self, frameless: Frameless) -> Native {
         Native { frameless, builtin: Builtin::Frameless, ..self }
+    }
+
+    /// Gives it a shortcut that may also make strings, use fuel and have several results.
+    pub const fn in_place(self, in_place: InPlace) -> Native {
+        Native { in_place, builtin: Builtin::InPlace, ..self }
     }
 
     /// Gives the interpreter a shortcut for a function that makes many requests in a row. It must
@@ -167,6 +177,8 @@ pub enum Builtin {
     CoroutineStatus,
     /// Any function that has a [`Native::frameless`] shortcut.
     Frameless,
+    /// Any function that has a [`Native::in_place`] shortcut.
+    InPlace,
 }
 
 /// What a native function has decided. Only the methods of [`Call`] make one.

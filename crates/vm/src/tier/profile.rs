@@ -38,7 +38,7 @@ impl Met {
     pub const NEGATIVE: u32 = 1 << 9;
     /// Values for which the instruction's or the builtin's usual way does not work.
     pub const UNUSUAL: u32 = 1 << 10;
-    /// More than one number of open values.
+    /// More numbers of open values than are worth telling apart.
     pub const VARIED_COUNT: u32 = 1 << 11;
     /// Too many cases, or one whose object has since died.
     pub const MANY_CASES: u32 = 1 << 12;
@@ -75,6 +75,9 @@ impl Case {
     }
 }
 
+/// The most numbers of open values for which one instruction gets code.
+const MOST_COUNTS: u32 = 3;
+
 /// What one instruction has met.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observed {
@@ -86,8 +89,8 @@ pub struct Observed {
     pub found: Types,
     /// Bits of [`Met`].
     pub met: u32,
-    /// The number of open values that it has taken, or of extra arguments.
-    pub count: Option<u32>,
+    /// A bit for each number of open values that it has taken, or of extra arguments.
+    counts: u64,
     /// The cases, each with its number of samples.
     pub cases: Vec<(Case, u32)>,
     /// The upvalue that it has used, or the metatable that it has set, if that was always the same.
@@ -117,8 +120,20 @@ impl Observed {
     }
 
     pub(super) fn note_count(&mut self, count: usize) {
-        let old = self.count.replace(count as u32);
-        self.note(Met::VARIED_COUNT, old.is_some_and(|old| old as usize != count));
+        self.counts |= 1u64.unbounded_shl(count.try_into().unwrap_or(u32::MAX));
+        let is_varied = count >= u64::BITS as usize || self.counts.count_ones() > MOST_COUNTS;
+        self.note(Met::VARIED_COUNT, is_varied);
+    }
+
+    /// Its few numbers of open values, or none if they vary too much.
+    pub fn counts(&self) -> Vec<u32> {
+        let counts = if self.has(Met::VARIED_COUNT) { 0 } else { self.counts };
+        (0..u64::BITS - counts.leading_zeros()).filter(|count| counts >> count & 1 == 1).collect()
+    }
+
+    /// Its number of open values, if that has always been the same.
+    pub fn count(&self) -> Option<u32> {
+        (self.counts.is_power_of_two() && !self.has(Met::VARIED_COUNT)).then(|| self.counts.ilog2())
     }
 
     fn forget_cases(&mut self) {

@@ -117,18 +117,33 @@ impl PatternCache {
     pub(in crate::string) fn get(&mut self, text: &[u8]) -> Result<&Rc<Cached>, bool> {
         let key = Key::new(text);
         let hash = key.hash(text);
-        if let Some(set) = self.sets.get_mut(set_of(hash))
-            && let Some(place) = set.hashes.iter().position(|&other| other == hash)
-            && let Some(cached) = &set.compiled[place]
-            && cached.key == key
-            && cached.has_middle(middle_words(text))
-        {
-            set.scores[place] = COMPILING_SCORE;
+        if let Some(place) = self.use_compiled(text, key, hash) {
             return self.sets[set_of(hash)].compiled[place].as_ref().ok_or(false);
         }
         Err(self
             .count_use(hash)
             .is_some_and(|place| self.sets[set_of(hash)].scores[place] == COMPILING_SCORE))
+    }
+
+    /// As [`PatternCache::get`], but it counts nothing if there is no compiled form.
+    #[inline(always)]
+    pub(in crate::string) fn compiled(&mut self, text: &[u8]) -> Option<&Cached> {
+        let key = Key::new(text);
+        let hash = key.hash(text);
+        let place = self.use_compiled(text, key, hash)?;
+        self.sets[set_of(hash)].compiled[place].as_deref()
+    }
+
+    /// The place of the compiled form in its set, if there is one, whose score is then raised.
+    #[inline(always)]
+    fn use_compiled(&mut self, text: &[u8], key: Key, hash: u32) -> Option<usize> {
+        let set = self.sets.get_mut(set_of(hash))?;
+        let place = set.hashes.iter().position(|&other| other == hash)?;
+        let cached = set.compiled[place].as_ref()?;
+        (cached.key == key && cached.has_middle(middle_words(text))).then(|| {
+            set.scores[place] = COMPILING_SCORE;
+            place
+        })
     }
 
     /// Returns the place that the pattern with this hash has in its set, if it has one or gets one.

@@ -16,6 +16,11 @@ pub(super) struct CaptureKinds {
 }
 
 impl CaptureKinds {
+    #[inline(always)]
+    pub(super) fn count(self) -> usize {
+        self.count.into()
+    }
+
     /// Opens a capture, and returns the mark for its start.
     #[inline]
     pub(super) fn open(&mut self, is_position: bool) -> Result<u8, Fault> {
@@ -70,7 +75,7 @@ impl Captures {
 
     #[inline(always)]
     pub(in crate::string) fn count(&self) -> usize {
-        self.kinds.count.into()
+        self.kinds.count()
     }
 
     #[inline(always)]

@@ -148,6 +148,11 @@ impl Pattern {
         length + length.min(2 * MAX_ELEMENTS) * size_of::<Item>()
     }
 
+    #[inline(always)]
+    pub(super) fn capture_count(&self) -> usize {
+        self.captures.count()
+    }
+
     /// About the memory that this pattern holds.
     pub(super) fn size(&self) -> usize {
         size_of::<Self>() + self.items.capacity() * size_of::<Item>() + self.literals.capacity()

@@ -6,6 +6,7 @@
 mod suffix;
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::slice;
 
 use hashbrown::HashTable;
@@ -20,6 +21,10 @@ pub(crate) const MAX_SHORT_LENGTH: usize = 40;
 
 /// What an entry in the intern table counts as. Its real size depends on the hash seed.
 const INTERN_ENTRY_BYTES: usize = 12;
+
+/// An intern table of so many buckets is kept under half full. Strings that die young then leave no
+/// tombstones, and a search reads one group.
+const SPARSE_BUCKETS: Range<usize> = 1 << 10..1 << 15;
 
 /// Bits of a string's header.
 pub(crate) enum StrFlags {}
@@ -130,6 +135,16 @@ impl Strings {
         Strings { interned: HashTable::with_capacity(224), single_bytes: [None; 256] }
     }
 
+    #[inline(always)]
+    fn add(&mut self, string: Str) {
+        let (count, buckets) = (self.interned.len(), self.interned.num_buckets());
+        let hash_of = |string: &Str| widen(string.short_hash());
+        if SPARSE_BUCKETS.contains(&buckets) && count > buckets * 3 / 8 {
+            self.interned.reserve(buckets - count, hash_of);
+        }
+        self.interned.insert_unique(hash_of(&string), string, hash_of);
+    }
+
     pub(crate) fn shrink_if_sparse(&mut self) {
         let roomy = 4 * self.interned.len() + (16 << 10);
         if self.interned.capacity() > 4 * roomy {
@@ -191,7 +206,7 @@ impl Heap {
         // SAFETY: the new string has room for these bytes.
         unsafe { string.0.trailing::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         self.charge_unchecked(INTERN_ENTRY_BYTES);
-        self.strings.interned.insert_unique(widen(hash), string, |other| widen(other.short_hash()));
+        self.strings.add(string);
         Ok(string)
     }
 
