@@ -146,7 +146,9 @@ impl Vm {
 
     /// Takes the collector's chance to move the buffers of a thread that it scans.
     pub(super) fn stress_scanned_thread(&mut self, thread: Thread) {
-        if self.heap.stressor.mode != Stress::Off {
+        // Otherwise a deep stack would shrink, grow and bring on a cycle at every call.
+        let stressor = &self.heap.stressor;
+        if stressor.mode != Stress::Off && stressor.visited_bytes < FULL_EFFORT_BYTES {
             self.move_buffers(thread);
         }
     }
