@@ -1,8 +1,9 @@
 //! Which of the client's files a chunk is, and which lines of a file have code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use ciranda::debug::Code;
 use ciranda::{Libs, Lua};
@@ -39,6 +40,27 @@ impl File {
             Some(_) => self.canonical == clients.canonical,
             None => self.path.file_name().is_some() && clients.path.ends_with(&self.path),
         }
+    }
+}
+
+/// The texts of the chunks that are no files. A client may keep the number of one for good.
+#[derive(Default)]
+pub struct Texts {
+    /// By their numbers, which start at 1.
+    all: Vec<Arc<str>>,
+    numbers: HashMap<Arc<str>, u32>,
+}
+
+impl Texts {
+    pub fn number_of(&mut self, text: &str) -> u32 {
+        *self.numbers.entry(text.into()).or_insert_with_key(|text| {
+            self.all.push(text.clone());
+            self.all.len() as u32
+        })
+    }
+
+    pub fn get(&self, number: u32) -> Option<&str> {
+        self.all.get(number.checked_sub(1)? as usize).map(|text| &**text)
     }
 }
 

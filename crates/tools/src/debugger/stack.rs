@@ -55,8 +55,7 @@ impl Target {
 
     fn describe(&mut self, cx: &mut Cx, thread: ThreadId, row: &Row) -> Result<dapts::StackFrame> {
         let (Row::Call(frame) | Row::Label(_, frame)) = *row;
-        let source =
-            frame.function().with_code(cx, |it| self.source_of(thread, it.chunk_name()))?;
+        let source = frame.function().with_code(cx, |it| self.source_of(it.chunk_name()))?;
         let (name, hint) = match row {
             Row::Label(text, _) => (text.clone(), Some(StackFramePresentationHint::Label)),
             Row::Call(_) => (
@@ -80,7 +79,7 @@ impl Target {
         })
     }
 
-    fn source_of(&mut self, thread: ThreadId, chunk_name: &[u8]) -> dapts::Source {
+    fn source_of(&mut self, chunk_name: &[u8]) -> dapts::Source {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let mut source = dapts::Source::default();
         if let Some(path) = self.session.breakpoints.lock().path_of(chunk_name) {
@@ -93,17 +92,15 @@ impl Target {
             source.presentation_hint = Some(dapts::SourcePresentationHint::Deemphasize);
         } else {
             // `load` names a chunk by its text.
-            source.source_reference =
-                Some(self.references.add(thread, Subject::Text(text(chunk_name))));
+            source.source_reference = Some(self.texts.number_of(&text(chunk_name)));
         }
         source
     }
 
     pub fn source(&self, arguments: &SourceArguments) -> Outcome<SourceResponse> {
-        match self.references.get(arguments.source_reference.into()) {
-            Ok((_, Subject::Text(content))) => Ok(SourceResponse { content, mime_type: None }),
-            _ => Err("the text of this chunk is not known".into()),
-        }
+        let text = self.texts.get(arguments.source_reference);
+        let content = text.ok_or("the text of this chunk is not known")?.into();
+        Ok(SourceResponse { content, mime_type: None })
     }
 
     pub fn scopes(&mut self, cx: &mut Cx, arguments: &ScopesArguments) -> Outcome<ScopesResponse> {

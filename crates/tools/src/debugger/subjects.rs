@@ -25,8 +25,6 @@ pub enum Subject {
         frame: Option<StackFrame>,
     },
     Frames(Coroutine),
-    /// The source of a chunk.
-    Text(String),
 }
 
 /// The subjects that the client may ask about, each until its thread goes on.
@@ -155,7 +153,6 @@ impl Subject {
                     from.saturating_add(range.start)..from.saturating_add(range.end),
                 );
             }
-            Self::Text(_) => {}
         }
         Ok(rows.into_iter().take(range.end).skip(range.start).collect())
     }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::breakpoints::{Watched, takes_breakpoint};
 use super::session::{Errors, Job, Kind, Session};
+use super::sources::Texts;
 use super::stepping::{Goal, Step};
 use super::subjects::References;
 use super::wire::Outcome;
@@ -39,6 +40,7 @@ pub struct Target {
     pub stops: BTreeMap<ThreadId, Stop>,
     pub steps: BTreeMap<ThreadId, Step>,
     pub references: References,
+    pub texts: Texts,
 }
 
 /// Why and how a thread is stopped.
@@ -51,8 +53,9 @@ pub struct Stop {
 
 /// Debugs a state for a session. `on_close` is called when the state has been closed.
 pub fn attach(cx: &mut Cx, session: &Arc<Session>, on_close: impl FnOnce() + Send + 'static) {
-    let (ids, ids_made, stops, steps, references) = Default::default();
-    let target = Target { session: session.clone(), ids, ids_made, stops, steps, references };
+    let (ids, ids_made, stops, steps, references, texts) = Default::default();
+    let target =
+        Target { session: session.clone(), ids, ids_made, stops, steps, references, texts };
     let waker = cx.attach_debugger(Arc::new(Attached {
         session: session.clone(),
         target: Mutex::new(target),

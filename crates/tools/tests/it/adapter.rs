@@ -143,6 +143,27 @@ fn a_breakpoint_stops_code_that_has_been_compiled_and_inlined() {
 }
 
 #[test]
+fn a_loaded_chunk_keeps_its_source_reference() {
+    let mut lua = state();
+    let adapter = DebugAdapter::listen(&mut lua, 0).unwrap();
+    let mut client = Client::attach(&adapter, &[2]);
+    let source = "local f = load 'local a = 1\\nlocal b = 2\\nreturn a'\nf()";
+    let main = lua.load("main.lua", source).unwrap();
+    let mut task = lua.task(&main, ()).unwrap();
+    let mut host = || _ = task.step::<()>(&mut lua, Budget::UNLIMITED).unwrap();
+    let (thread, _) = client.stop_and_evaluate(&mut host, "1");
+    let [first, second] = ["stepIn", "next"].map(|step| {
+        client.ask(&mut host, step, thread.clone());
+        client.event(&mut host, "stopped");
+        let frames = client.ask(&mut host, "stackTrace", thread.clone());
+        frames["stackFrames"][0]["source"]["sourceReference"].clone()
+    });
+    assert_eq!(first, second);
+    let text = client.ask(&mut host, "source", json!({ "sourceReference": first }));
+    assert_eq!(text["content"], "local a = 1\nlocal b = 2\nreturn a");
+}
+
+#[test]
 fn another_protocol_is_refused() {
     let mut lua = state();
     let adapter = DebugAdapter::listen(&mut lua, 0).unwrap();
