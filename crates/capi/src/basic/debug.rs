@@ -2,7 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
-use ciranda_vm::{Error, Function, Result, Value, Vm};
+use ciranda_vm::foreign::CFrame;
+use ciranda_vm::{Error, Function, Result, Thread, Value, Vm};
 
 use crate::slots::Slots;
 use crate::state::State;
@@ -30,8 +31,8 @@ pub(crate) struct Activation {
     first_transferred: u16,
     transferred: u16,
     short_source: [u8; SHORT_SOURCE_BYTES],
-    /// The private part, which `lua_getstack` or a hook sets: the number of the frame.
-    pub frame: usize,
+    /// The private part, which `lua_getstack` or a hook sets.
+    pub frame: *const CFrame,
 }
 
 /// A `lua_Debug *`.
@@ -49,10 +50,12 @@ macro_rules! set {
 }
 
 impl ActivationPointer {
-    /// The level that the record stands for, if the thread still has it.
-    pub(crate) fn level(self, state: State) -> Option<usize> {
-        // SAFETY: the caller gives a record that `lua_getstack` or a hook has filled in.
-        state.thread().level_of(unsafe { (*self.0).frame })
+    /// The thread and the level that the record stands for, if the thread still has that. C code
+    /// may ask about it through any other thread.
+    pub(crate) fn level(self) -> Option<(Thread, usize)> {
+        // SAFETY: the caller gives a record that `lua_getstack` or a hook has filled in, for a
+        // thread that still lives and so owns the frame's name.
+        unsafe { (*self.0).frame.as_ref() }?.level()
     }
 }
 
@@ -63,9 +66,8 @@ pub(crate) extern "C" fn lua_getstack(
     record: ActivationPointer,
 ) -> c_int {
     state.with_vm(|_| {
-        let number =
-            usize::try_from(level).ok().and_then(|level| state.thread().frame_number(level));
-        Ok(number.inspect(|&number| set!(record { frame: number })).is_some().into())
+        let frame = usize::try_from(level).ok().and_then(|level| state.record().frame(level));
+        Ok(frame.inspect(|&frame| set!(record { frame: frame })).is_some().into())
     })
 }
 
@@ -78,12 +80,12 @@ pub(crate) extern "C" fn lua_getinfo(
     state.enter(|vm| {
         let (options, level) = match options.bytes() {
             [b'>', options @ ..] => (options, None),
-            options => match record.level(state) {
+            options => match record.level() {
                 Some(level) => (options, Some(level)),
                 None => return Ok(0),
             },
         };
-        let (function, line) = match level.and_then(|level| state.thread().lines().nth(level)) {
+        let (function, line) = match level.and_then(|(thread, level)| thread.lines().nth(level)) {
             Some(found) => found,
             None => {
                 (vm.pop().as_function().ok_or_else(|| Error::message("function expected"))?, None)
@@ -142,10 +144,10 @@ fn describe_call(
     state: State,
     record: ActivationPointer,
     option: u8,
-    level: Option<usize>,
+    level: Option<(Thread, usize)>,
 ) {
     let (frame, universe) =
-        (level.and_then(|level| vm.frame(state.thread(), level)), state.universe());
+        (level.and_then(|(thread, level)| vm.frame(thread, level)), state.universe());
     match option {
         b'n' => {
             let variable = frame.and_then(|frame| frame.name);

@@ -32,7 +32,7 @@ fn run_hook(call: &mut Call) -> Result<Step> {
     let end = unsafe {
         let mut record = MaybeUninit::<Activation>::zeroed().assume_init();
         (record.event, record.line) = (event as c_int, line.map_or(-1, |line| line as c_int));
-        record.frame = thread.frame_number(0).unwrap_or(usize::MAX);
+        record.frame = state.record().frame(0).unwrap_or(std::ptr::null());
         let arguments = [state.as_ptr().addr(), (&raw mut record).expose_provenance(), 0, 0];
         state.call(call, Callee::Hook, code, arguments)
     };

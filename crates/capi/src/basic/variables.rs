@@ -38,7 +38,7 @@ pub(crate) extern "C" fn lua_getlocal(state: State, record: ActivationPointer, n
                 parameter.map_or(Text::NULL, |local| state.universe().keep_name(&local.name))
             );
         }
-        let local = record.level(state).and_then(|level| vm.local(state.thread(), level, n.into()));
+        let local = record.level().and_then(|(thread, level)| vm.local(thread, level, n.into()));
         put_variable(vm, state, local)
     })
 }
@@ -47,9 +47,8 @@ pub(crate) extern "C" fn lua_getlocal(state: State, record: ActivationPointer, n
 pub(crate) extern "C" fn lua_setlocal(state: State, record: ActivationPointer, n: c_int) -> Text {
     state.read(|vm| {
         let value = vm.at(-1);
-        let name = record
-            .level(state)
-            .and_then(|level| vm.set_local(state.thread(), level, n.into(), value));
+        let name =
+            record.level().and_then(|(thread, level)| vm.set_local(thread, level, n.into(), value));
         pop_value(vm, state, name)
     })
 }

@@ -84,6 +84,19 @@ fn a_task_waits_under_c_only_with_a_continuation() {
 }
 
 #[test]
+fn a_suspended_c_frame_is_not_saved() {
+    let save = "select(2, pcall(require('ciranda.persist').save, waiting))";
+    for start in [
+        "local waiting = coroutine.wrap(function() callk(coroutine.yield) end) waiting()",
+        "local waiting = coroutine.wrap(new 'yield 0') waiting()",
+        "local waiting = task.spawn(pcallk, function() task.sleep(1) end) task.yield()",
+    ] {
+        let message = with_tasks(&format!("{start} return {save}")).unwrap();
+        assert!(message.starts_with("cannot save a C frame"), "{message}");
+    }
+}
+
+#[test]
 fn cancelling_a_task_closes_the_slots_of_c_functions() {
     let source = "local note
         local closable = setmetatable({}, { __close = function() note = 'closed' end })

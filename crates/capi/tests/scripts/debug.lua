@@ -18,6 +18,11 @@ show(subject("getstack 1; getlocal 1; getlocal 3; getlocal -1; getlocal -2; getl
 show(subject "getstack 1; pushinteger 5; setlocal 3; pushinteger 6; setlocal 40; getinfo x")
 show((function() return subject "getstack 1; getinfo nt; where 0; where 1; where 2; where 9" end)())
 show(subject "traceback note 0; traceback null 1")
+-- A record stands for its frame, whichever thread is asked about it.
+local other = coroutine.create(function(word) coroutine.yield() return word end)
+coroutine.resume(other, "old")
+try("on 1; getstack 1; back; getinfo Slnut; getlocal 1; pushstring new; setlocal 1", other)
+show(coroutine.resume(other))
 try("getinfo >SlnutfL", get_first)
 try("getinfo >SuL", new "")
 try("parameter 1; parameter 2; parameter 3", get_first)

@@ -35,11 +35,11 @@ impl Thread {
     }
 
     /// A number for a level of the call stack, which stays the same as more calls are made.
-    pub fn frame_number(self, level: usize) -> Option<usize> {
+    pub(super) fn frame_number(self, level: usize) -> Option<usize> {
         self.visible_frames().nth(level).map(|frame| self.frame_index(frame))
     }
 
-    /// The level that [`Thread::frame_number`] gave `number` for.
+    /// The level of the frame with this number.
     pub fn level_of(self, number: usize) -> Option<usize> {
         self.visible_frames().position(|frame| self.frame_index(frame) == number)
     }

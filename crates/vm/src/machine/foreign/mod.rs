@@ -16,7 +16,7 @@ mod visit;
 
 pub use calls::{CONTINUATION_STEP, Errors, Interruption};
 pub use coroutines::Resumed;
-pub use record::{CCode, CThread};
+pub use record::{CCode, CFrame, CThread};
 
 use crate::heap::Quota;
 use crate::{Call, Native, Result, Step, Vm};

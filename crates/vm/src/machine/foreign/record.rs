@@ -1,8 +1,9 @@
 //! The record that a `lua_State` points at. A thread gets one when C code first meets it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
+use std::rc::Rc;
 
 use super::Interruption;
 use crate::{Thread, Vm};
@@ -31,9 +32,34 @@ pub struct CThread {
     pub(super) yields_after_hook: Cell<bool>,
     /// Why the driver is returning early to a call from C.
     pub(super) interruption: Cell<Option<Interruption>>,
+    /// The names that C code has been given for its frames, by their numbers.
+    frames: RefCell<Vec<Option<Rc<CFrame>>>>,
+}
+
+/// Names a frame of a thread in the one word that `lua_Debug` has for that.
+pub struct CFrame {
+    thread: Thread,
+    number: usize,
+}
+
+impl CFrame {
+    /// The thread and the frame's level, if the thread still has the frame.
+    pub fn level(&self) -> Option<(Thread, usize)> {
+        Some((self.thread, self.thread.level_of(self.number)?))
+    }
 }
 
 impl CThread {
+    /// The name of the frame at `level`, which lasts as long as the thread.
+    pub fn frame(&self, level: usize) -> Option<*const CFrame> {
+        let (thread, number) = (self.thread, self.thread.frame_number(level)?);
+        let mut frames = self.frames.borrow_mut();
+        if frames.len() <= number {
+            frames.resize(number + 1, None);
+        }
+        Some(Rc::as_ptr(frames[number].get_or_insert_with(|| Rc::new(CFrame { thread, number }))))
+    }
+
     /// The VM, if this is its running thread and no lock has to be taken first.
     #[inline(always)]
     pub fn running_vm(&self) -> Option<NonNull<Vm>> {
@@ -84,6 +110,7 @@ impl Vm {
                 continuable_calls: 0.into(),
                 yields_after_hook: false.into(),
                 interruption: None.into(),
+                frames: RefCell::default(),
             })
         })
     }
