@@ -65,6 +65,13 @@ fn each_worker_loads_a_module_for_itself() {
     assert!(outcome.stdout.starts_with("worker 7\nby name 8\nfalse\t"), "{outcome:?}");
 }
 
+#[test]
+fn a_worker_searches_where_its_parent_does() {
+    let script = "package.cpath = './lib/?.so'
+        require('ciranda.worker').spawn(require 'utter', 'found'):await()";
+    folder().with("s.lua", script).prints("mkdir lib; mv utter.so lib; ciranda s.lua", "found");
+}
+
 /// `.ci/c-api` runs this.
 #[test]
 #[ignore = "needs Debian's luarocks and liblua5.4-dev"]

@@ -8,11 +8,14 @@ use ciranda_scheduler::scheduler;
 use ciranda_stdlib::support::set_text_field;
 use ciranda_vm::{HasVm, Result, Table, Vm};
 
+/// The fields of `package` that say where modules are.
+const SEARCH_PATHS: [&str; 2] = ["path", "cpath"];
+
 pub(super) struct Settings {
     memory_limit: Option<usize>,
     fuel: Option<u64>,
     deadline: Option<Instant>,
-    module_path: Option<Vec<u8>>,
+    search_paths: [Option<Vec<u8>>; 2],
     line_counts: Option<LineCounts>,
 }
 
@@ -24,15 +27,14 @@ impl Settings {
     pub fn of(vm: &mut Vm) -> Self {
         let deadline =
             scheduler(vm).embedder().time_left().and_then(|left| Instant::now().checked_add(left));
-        let module_path =
-            package(vm).and_then(|package| vm.raw_get_field(package, "path").as_str());
-        let module_path = module_path.map(|path| path.as_bytes().to_vec());
+        let search_paths = SEARCH_PATHS
+            .map(|field| Some(vm.raw_get_field(package(vm)?, field).as_str()?.as_bytes().to_vec()));
         let line_counts = vm.data::<Option<LineCounts>>().cloned().flatten();
         Self {
             memory_limit: vm.memory_limit(),
             fuel: vm.fuel_left(),
             deadline,
-            module_path,
+            search_paths,
             line_counts,
         }
     }
@@ -47,9 +49,11 @@ impl Settings {
             self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
         );
         let vm = cx.vm();
-        match (package(vm), &self.module_path) {
-            (Some(package), Some(path)) => set_text_field(vm, package, "path", path),
-            _ => Ok(()),
+        for (field, path) in SEARCH_PATHS.into_iter().zip(&self.search_paths) {
+            if let (Some(package), Some(path)) = (package(vm), path) {
+                set_text_field(vm, package, field, path)?;
+            }
         }
+        Ok(())
     }
 }
