@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::task::Context;
+use std::task::{Context, Poll, ready};
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, Native, Result, Step, Userdata};
@@ -29,7 +29,11 @@ pub(super) struct Output {
     writes_made: i64,
     /// How much of the first has gone.
     sent: usize,
-    /// The number of the last write that has gone whole.
+    /// The number of the last write that the device has taken whole.
+    last_taken: i64,
+    /// Whether the last bytes that it took may still fail, as a file's do on the pool.
+    is_in_doubt: bool,
+    /// The number of the last write that is known to have gone whole.
     last_finished: i64,
     pub bytes: usize,
     /// Why writes were dropped. No write can succeed after that.
@@ -42,9 +46,36 @@ impl Output {
         if let Some(first) =
             self.writes.first_entry().filter(|first| first.get().len() == self.sent)
         {
-            self.last_finished = *first.key();
+            self.last_taken = *first.key();
             self.bytes -= first.remove().len();
             self.sent = 0;
+        }
+    }
+
+    /// Learns what has become of the bytes in doubt, or else hands the device more.
+    fn poll_send(&mut self, device: &mut Device, context: &mut Context) -> Poll<io::Result<()>> {
+        if self.is_in_doubt {
+            ready!(device.writer()?.poll_flush(context))?;
+            self.is_in_doubt = false;
+        } else {
+            let first = self.writes.values().next().map_or(&[][..], |bytes| &bytes[self.sent..]);
+            match ready!(device.writer()?.poll_write(context, first))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                count => self.advance(count),
+            }
+            self.is_in_doubt = matches!(device, Device::File(_));
+        }
+        if !self.is_in_doubt {
+            self.last_finished = self.last_taken;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Whether the write `number` has gone, or else all of them.
+    fn has_gone(&self, number: Option<i64>) -> bool {
+        match number {
+            Some(number) => number <= self.last_finished,
+            None => self.writes.is_empty() && !self.is_in_doubt && self.failure.is_none(),
         }
     }
 
@@ -142,22 +173,16 @@ impl Stream {
 fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attempt<()>> {
     let stream = data::<Stream>(&object);
     let output: &Rc<RefCell<Output>> = &stream.output;
-    let has_gone =
-        |output: &Output| number.map_or(output.writes.is_empty(), |it| it <= output.last_finished);
-    while !has_gone(&output.borrow()) {
+    while !output.borrow().has_gone(number) {
         if let Some(error) = stream.write_failure() {
             return Ok(Attempt::Done(Err(error)));
         }
         let withdraw = stream.withdrawal(number);
         let attempt = stream.readiness.attempt_or(call, "to write", withdraw, |context| {
-            let output = output.borrow();
-            let first =
-                output.writes.values().next().map_or(&[][..], |bytes| &bytes[output.sent..]);
-            stream.device.borrow_mut().writer()?.poll_write(context, first)
+            output.borrow_mut().poll_send(&mut stream.device.borrow_mut(), context)
         })?;
         let failure = match attempt {
-            Attempt::Done(Ok(0)) => Some(io::ErrorKind::WriteZero.into()),
-            Attempt::Done(outcome) => outcome.map(|count| output.borrow_mut().advance(count)).err(),
+            Attempt::Done(outcome) => outcome.err(),
             Attempt::Suspended(step) => return Ok(Attempt::Suspended(step)),
         };
         if failure.is_some() {
@@ -168,12 +193,7 @@ fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attemp
         // The queue has not grown.
         let _ = account(call, object);
     }
-    if !matches!(*stream.device.borrow(), Device::File(_)) {
-        return Ok(Attempt::Done(Ok(())));
-    }
-    // The last bytes are still on their way.
-    let flush = |context: &mut Context| stream.device.borrow_mut().writer()?.poll_flush(context);
-    stream.readiness.attempt_or(call, "to write", stream.withdrawal(None), flush)
+    Ok(Attempt::Done(Ok(())))
 }
 
 /// `s:shutdown()`
