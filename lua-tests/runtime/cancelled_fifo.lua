@@ -27,3 +27,18 @@ assert(stream:read(1))
 writer:cancel()
 print("full", pcall(writer.await, writer))
 print(stream:read("a"):find "^x*$" ~= nil)
+stream:close()
+
+-- Nothing is left of an open that was cancelled, so the other end still has to wait.
+for _, modes in ipairs { { "r", "w" }, { "w", "r" } } do
+  print("open", task.timeout(0.02, fs.open, fifo, modes[1]))
+  print("other end", task.timeout(0.05, fs.open, fifo, modes[2]))
+end
+
+-- A child that is given the stream waits for its bytes.
+local opening = task.spawn(fs.open, fifo, "w")
+local input <close> = assert(fs.open(fifo))
+local cat <close> = assert(process.spawn({ "cat" }, { stdin = input }))
+task.sleep(0.05)
+assert(opening:await():write "slow"):close()
+print(cat.stdout:read "a")

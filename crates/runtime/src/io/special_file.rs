@@ -54,7 +54,7 @@ impl Write for SpecialFile<'_> {
     }
 }
 
-pub(super) use system::open;
+pub(super) use system::{open, open_stream};
 
 #[cfg(unix)]
 mod system {
@@ -64,6 +64,7 @@ mod system {
     use std::time::Duration;
 
     use nix::errno::Errno;
+    use nix::fcntl::{FcntlArg, OFlag, fcntl};
     use nix::libc::{ENXIO, O_NONBLOCK};
     use nix::poll::{PollFd, PollFlags, poll};
 
@@ -89,6 +90,39 @@ mod system {
         }
     }
 
+    /// As [`open`], for a file that a child may be given, which expects its calls to block and a
+    /// FIFO to have had a writer.
+    pub(in crate::io) fn open_stream(
+        options: &mut OpenOptions,
+        writes: bool,
+        path: &Path,
+        interest: &Interest,
+    ) -> io::Result<File> {
+        let file = open(options, path, interest)?;
+        if !writes && file.metadata()?.file_type().is_fifo() {
+            while !has_writer(&file)? && !becomes_ready(&file, false)? {
+                interest.check()?;
+            }
+        }
+        let flags = OFlag::from_bits_retain(fcntl(&file, FcntlArg::F_GETFL)?);
+        fcntl(&file, FcntlArg::F_SETFL(flags - OFlag::O_NONBLOCK))?;
+        Ok(file)
+    }
+
+    /// `tee` takes no bytes, and finds the end only of a FIFO that has no writer.
+    #[cfg(target_os = "linux")]
+    fn has_writer(fifo: &File) -> io::Result<bool> {
+        use nix::fcntl::{SpliceFFlags, tee};
+        let (_reader, scratch) = io::pipe()?;
+        Ok(tee(fifo, scratch, 1, SpliceFFlags::SPLICE_F_NONBLOCK) != Ok(0))
+    }
+
+    /// Other systems cannot tell without taking a byte, so the first read waits instead.
+    #[cfg(not(target_os = "linux"))]
+    fn has_writer(_: &File) -> io::Result<bool> {
+        Ok(true)
+    }
+
     pub(super) fn becomes_ready(file: &File, is_write: bool) -> io::Result<bool> {
         let event = if is_write { PollFlags::POLLOUT } else { PollFlags::POLLIN };
         match poll(&mut [PollFd::new(file.as_fd(), event)], PAUSE_MILLISECONDS) {
@@ -108,6 +142,15 @@ mod system {
         _: &Interest,
     ) -> io::Result<File> {
         options.open(path)
+    }
+
+    pub(in crate::io) fn open_stream(
+        options: &mut OpenOptions,
+        _: bool,
+        path: &Path,
+        interest: &Interest,
+    ) -> io::Result<File> {
+        open(options, path, interest)
     }
 
     pub(super) fn becomes_ready(_: &File, _: bool) -> io::Result<bool> {

@@ -170,9 +170,12 @@ fn open_stream(call: &mut Call) -> Result<Step> {
         Ok(request.run(move |request, path| {
             let mut options = File::options();
             options.read(!writes).write(writes).create(writes).append(appends);
-            let open = || options.clone().truncate(writes && !appends).open(path);
-            let may_block = is_special(path);
-            let file = if may_block { open() } else { request.interest.commit(open) }?;
+            options.truncate(writes && !appends);
+            let (may_block, interest) = (is_special(path), &request.interest);
+            let file = interest.commit(|| match may_block {
+                true => special_file::open_stream(&mut options, writes, path, interest),
+                false => options.open(path),
+            })?;
             Ok(stream::File::new(file, writes, may_block))
         }))
     };
