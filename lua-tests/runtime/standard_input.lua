@@ -16,3 +16,15 @@ for _, reader in ipairs {
   child.stdin:write("late\n"):close()
   io.write(first, "\t", child.stdout:read("a"))
 end
+
+-- `io.read` takes in both lines, and the task that was waiting gets the second.
+for _ = 1, 10 do
+  local child <close> = assert(process.spawn { command.path, "-e", MODULES .. [[
+    local waiting = task.spawn(process.stdin.read, process.stdin)
+    task.yield()
+    print "ready"
+    print(io.read(), task.timeout(5, waiting))]] })
+  child.stdout:read()
+  child.stdin:write "first\nsecond\n"
+  assert(child.stdout:read() == "first\tsecond")
+end

@@ -7,6 +7,7 @@
 
 use std::io::{self, Read, SeekFrom};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
 
 use ciranda_vm::{Result, Vm};
 
@@ -20,6 +21,15 @@ pub(super) static INPUT: LazyLock<Arc<SharedStream>> =
 /// The outcome of a read by [`wait_for_input`] that is not in the buffer yet.
 static DELIVERY: Mutex<Option<io::Result<Vec<u8>>>> = Mutex::new(None);
 
+/// The readers that want more bytes than the buffer has.
+static WAKERS: Mutex<Vec<Waker>> = Mutex::new(Vec::new());
+
+/// Wakes all who have asked through [`StandardInput::wake_on_input`].
+pub fn wake_readers() {
+    let wakers = std::mem::take(&mut *WAKERS.lock().unwrap_or_else(PoisonError::into_inner));
+    wakers.into_iter().for_each(Waker::wake);
+}
+
 /// Reads from the system once, into a `buffer` so large that `std` keeps no bytes of its own.
 fn read_system(buffer: &mut [u8]) -> io::Result<usize> {
     // Whoever supplies the input may be waiting for a prompt.
@@ -30,9 +40,13 @@ fn read_system(buffer: &mut [u8]) -> io::Result<usize> {
 /// Blocks until there are bytes for `buffer`, which holds [`BUFFER_SIZE`].
 pub(super) fn read(buffer: &mut [u8]) -> io::Result<usize> {
     let mut delivery = DELIVERY.lock().unwrap_or_else(PoisonError::into_inner);
-    let Some(bytes) = delivery.take().transpose()? else { return read_system(buffer) };
-    buffer[..bytes.len()].copy_from_slice(&bytes);
-    Ok(bytes.len())
+    let outcome = match delivery.take().transpose()? {
+        Some(bytes) => bytes.as_slice().read(buffer),
+        None => read_system(buffer),
+    };
+    // The system has nothing left to tell them of.
+    wake_readers();
+    outcome
 }
 
 /// Blocks until [`StandardInput::receive`] has something to report. Any OS thread may call this.
@@ -71,10 +85,19 @@ impl StandardInput {
     /// the input. `None` means that the caller must wait first.
     pub fn receive(&mut self) -> Option<io::Result<usize>> {
         let delivery = DELIVERY.try_lock().ok()?.take()?;
+        wake_readers();
         Some(delivery.map(|bytes| {
             self.0.append_unread(&bytes);
             bytes.len()
         }))
+    }
+
+    /// Has `waker` woken when another reader adds to the buffer, or by [`wake_readers`].
+    pub fn wake_on_input(&self, waker: &Waker) {
+        let mut wakers = WAKERS.lock().unwrap_or_else(PoisonError::into_inner);
+        if !wakers.iter().any(|other| other.will_wake(waker)) {
+            wakers.push(waker.clone());
+        }
     }
 }
 

@@ -18,7 +18,7 @@ use std::process::Stdio;
 use ciranda_vm::{Call, Error, Native, Result, Step, Str, Table, Userdata, Value, Vm};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use input::rewind_unused_input;
-pub use input::{StandardInput, read_input_line, wait_for_input};
+pub use input::{StandardInput, read_input_line, wait_for_input, wake_readers};
 pub(crate) use read::read_to_end;
 pub use standard::{exit_if_unread, flush_files, flush_output, take_open_line};
 pub(crate) use standard::{flush_output_if_idle, output_stream, write_diagnostic};

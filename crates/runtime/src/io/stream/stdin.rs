@@ -3,16 +3,25 @@
 //! Where the system can say that there is input, the thread that waits reads nothing. So a read that
 //! has been cancelled takes no line from a child process or a line editor.
 
-use std::task::{Context, Poll, Waker};
-use std::{io, mem};
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Context, Poll};
 
-use ciranda_stdlib::{StandardInput, wait_for_input};
-use parking_lot::Mutex;
+use ciranda_stdlib::{StandardInput, wait_for_input, wake_readers};
 
 use crate::io::blocking;
 
-/// Those who wait. A thread is waiting for input whenever there are any.
-static WAKERS: Mutex<Vec<Waker>> = Mutex::new(Vec::new());
+/// Whether a thread is in [`watch`].
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+
+/// Waits for input, and wakes those who want it.
+fn watch() {
+    if !is_readable(true) {
+        wait_for_input();
+    }
+    IS_WATCHED.store(false, SeqCst);
+    wake_readers();
+}
 
 /// Adds to the buffer, and returns how many bytes have come: none at the end of the input.
 pub(super) fn poll_fill(
@@ -28,18 +37,9 @@ pub(super) fn poll_fill(
         }
         wait_for_input();
     }
-    let mut wakers = WAKERS.lock();
-    if wakers.is_empty() {
-        blocking::submit(Box::new(|| {
-            if !is_readable(true) {
-                wait_for_input();
-            }
-            let wakers = mem::take(&mut *WAKERS.lock());
-            wakers.into_iter().for_each(Waker::wake);
-        }))?;
-    }
-    if !wakers.iter().any(|waker| waker.will_wake(context.waker())) {
-        wakers.push(context.waker().clone());
+    input.wake_on_input(context.waker());
+    if !IS_WATCHED.swap(true, SeqCst) {
+        blocking::submit(Box::new(watch)).inspect_err(|_| IS_WATCHED.store(false, SeqCst))?;
     }
     Poll::Pending
 }
