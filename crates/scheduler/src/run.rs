@@ -124,7 +124,7 @@ impl Stepper {
         }
         task.state.set(State::Waiting);
         if is_ready {
-            scheduler(vm).wake(task);
+            scheduler(vm).enqueue(task);
         }
     }
 

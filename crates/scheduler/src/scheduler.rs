@@ -151,10 +151,13 @@ impl Scheduler {
     }
 
     /// Makes a waiting task ready. A running one is queued when it next waits.
+    ///
+    /// Whoever ends a wait for a timer or a task takes that out of the record first. So no other
+    /// wake, as from a queue that a forged save has put the task in, leaves it registered there.
     #[inline(always)]
     pub fn wake(&mut self, task: Task) {
         match task.state() {
-            State::Waiting => self.enqueue(task),
+            State::Waiting if !task.wait().ends_only_once() => self.enqueue(task),
             State::Running => task.set(Flags::WOKEN),
             _ => {}
         }
@@ -236,7 +239,7 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn enqueue(&mut self, task: Task) {
+    pub(crate) fn enqueue(&mut self, task: Task) {
         let id = task.family.get();
         let family = self.family(id);
         family.push_back(task);

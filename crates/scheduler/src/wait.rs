@@ -70,10 +70,16 @@ impl Wait {
         }
     }
 
+    /// Whether only the timer or the task that it names may end it.
+    #[inline(always)]
+    pub(crate) fn ends_only_once(self) -> bool {
+        matches!(self, Self::Timer(_) | Self::Task(..))
+    }
+
     /// Whether its function checks its condition when it is woken.
     #[inline]
     pub(crate) fn tolerates_any_wake(self) -> bool {
-        !matches!(self, Self::None | Self::Timer(_) | Self::Task(..))
+        !matches!(self, Self::None) && !self.ends_only_once()
     }
 }
 

@@ -166,3 +166,37 @@ fn whatever_is_restored_from_a_forgery_runs_safely() {
     }
     assert!(accepted > count && refused > count, "{accepted} accepted, {refused} refused");
 }
+
+#[test]
+fn a_forged_guard_does_not_wake_a_task_that_awaits_another() {
+    let mut lua = full_state();
+    let source = r#"local mutex, gate = task.mutex(), task.channel()
+        local gated = task.spawn(function() gate:recv() end)
+        local awaiter = task.spawn(function()
+          local guard = mutex:lock()
+          guard:unlock()
+          gated:await()
+          return guard
+        end)
+        task.yield()
+        local bytes = persist.save { held = mutex:lock(), awaiter = awaiter, gate = gate }
+        -- The released guard becomes one that waits.
+        local forged, count = bytes:gsub("\15([\0-\3])\2\0\0", "\15%1\2\3\1")
+        assert(count == 1)
+        return forged"#;
+    let mut bytes = run::<ciranda::Bytes>(&mut lua, source).unwrap();
+    seal(&mut bytes.0);
+    lua.set("bytes", bytes).unwrap();
+    let source = "local copy = persist.restore(bytes)
+        copy.held:unlock()
+        task.yield()
+        copy.awaiter:cancel()
+        task.yield()
+        copy.awaiter = nil
+        collectgarbage()
+        local litter = {}
+        for i = 1, 2e4 do litter[i] = ('A'):rep(41 + i % 60) .. i end
+        copy.gate:send(1)
+        task.sleep(1)";
+    run::<()>(&mut lua, source).unwrap();
+}
