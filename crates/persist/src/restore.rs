@@ -1,7 +1,7 @@
 //! Restores a save.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Result, Table, Value, Vm};
+use ciranda_vm::{Error, Result, Table, Value, Vm};
 
 use crate::build::{Builder, Setting};
 use crate::{Realm, SaveKind, envelope, invalid, names};
@@ -27,6 +27,10 @@ pub struct Restore<'a> {
 /// coroutine that it resumes, either of which may be nil.
 pub fn restore(vm: &mut Vm, request: Restore) -> Result<usize> {
     let Restore { bytes, kind, realm, is_hosts, .. } = request;
+    // The tasks of a save would outlive the kill.
+    if ciranda_scheduler::is_kill_under_way(vm) {
+        return Err(Error::message("cannot restore: the script is being stopped"));
+    }
     vm.charge(bytes.len() / BYTES_PER_FUEL);
     let ((graph, names), top) = (envelope::open(bytes, kind)?, vm.top());
     let values = names::resolve(vm, realm, request.names, names, kind == SaveKind::State)?;

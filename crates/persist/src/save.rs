@@ -2,7 +2,7 @@
 
 use ciranda_scheduler::{Task, saved};
 use ciranda_stdlib::random_state;
-use ciranda_vm::{Result, Table, Value, Vm};
+use ciranda_vm::{Function, Result, Table, Value, Vm};
 
 use crate::names::{Namer, STANDARD_LIBRARIES};
 use crate::walk::Walker;
@@ -49,9 +49,10 @@ fn try_save(vm: &mut Vm, Save { kind, roots, realm, names, is_hosts }: Save) -> 
     let founder = |(index, &root): (usize, &Value)| Some((index, Task::from_value(root)?));
     let founders = roots.iter().enumerate().filter(|_| kind != SaveKind::Value).filter_map(founder);
     let founders: Vec<(usize, Task)> = founders.collect();
+    let is_wanted: &dyn Fn(Task) -> bool = &|task| belongs_to(vm, task, realm);
     let tasks = match kind {
         SaveKind::Value => Vec::new(),
-        _ => saved::tasks_with(vm, founders.iter().map(|it| it.1), is_state),
+        _ => saved::tasks_with(vm, founders.iter().map(|it| it.1), is_state.then_some(is_wanted)),
     };
 
     let mut namer = Namer::new(vm, realm, rights, names, is_state, &labels)?;
@@ -68,6 +69,14 @@ fn try_save(vm: &mut Vm, Save { kind, roots, realm, names, is_hosts }: Save) -> 
     let mut bytes = walker.finish()?;
     envelope::close(&mut bytes, kind, &namer.out.0);
     Ok(bytes)
+}
+
+/// Whether a task is part of the state of `realm`. An isolated environment has those that its code
+/// has spawned, or is running in.
+fn belongs_to(vm: &Vm, task: Task, realm: Realm) -> bool {
+    let inside = task.leaf(vm).functions_in_chain().map(Function::origin);
+    !realm.is_isolated(vm)
+        || [task.maker()].into_iter().chain(inside).any(|it| vm.is_at_home(it, realm.globals))
 }
 
 /// The tables that every state has, whose contents a save of a whole state holds.

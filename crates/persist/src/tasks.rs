@@ -18,7 +18,7 @@ fn index_of<T: PartialEq>(all: &[T], one: T) -> usize {
 pub(crate) fn write(out: &mut Writer, image: &TaskImage, family: usize) {
     out.count(index_of(&STATES, image.state));
     out.count(index_of(&CANCELLINGS, image.cancelling));
-    out.byte(image.is_hosts.into());
+    out.byte(u8::from(image.is_hosts) | u8::from(image.consents) << 1);
     out.count(family);
     out.unsigned(image.spawn_line.into());
     out.unsigned(image.rank);
@@ -28,9 +28,10 @@ pub(crate) fn write(out: &mut Writer, image: &TaskImage, family: usize) {
 
 pub(crate) fn read(input: &mut Reader) -> Result<(TaskImage, usize)> {
     let (state, cancelling) = (input.one_of(&STATES)?, input.one_of(&CANCELLINGS)?);
-    let (is_hosts, family) = (input.one_of(&[false, true])?, input.number()?);
+    let (bits, family) = (input.one_of(&[0, 1, 2, 3])?, input.number()?);
+    let (is_hosts, consents) = (bits & 1 != 0, bits & 2 != 0);
     let (spawn_line, rank) = (input.number()?, input.unsigned()?);
     let has_timer = input.one_of(&[false, true])?;
     let timer = if has_timer { Some((input.unsigned()?, input.unsigned()?)) } else { None };
-    Ok((TaskImage { state, cancelling, is_hosts, spawn_line, rank, timer }, family))
+    Ok((TaskImage { state, cancelling, is_hosts, consents, spawn_line, rank, timer }, family))
 }

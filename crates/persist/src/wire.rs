@@ -80,6 +80,8 @@ pub(crate) mod frame_bits {
 /// The native closures that are saved with their upvalues, and how many they have.
 pub(crate) const ITERATORS: [(&str, usize); 2] =
     [("coroutine.wrapped", 1), ("string.gmatch_next", 3)];
+/// The index there of the one that may have its [maker](ciranda_vm::image::Origin) as one more.
+pub(crate) const GMATCH: usize = 1;
 
 /// The slots that a graph of `length` bytes may have reserved for its tables and closures.
 pub(crate) fn slots_allowed(length: usize) -> usize {

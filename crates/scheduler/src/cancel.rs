@@ -3,6 +3,7 @@
 //! 1. Stopping a task withdraws its wait at once. Its cleanup starts when it next runs.
 //! 2. A cancelled task's cleanup has [`CLEANUP_FUEL`], and may wait for as long as it likes.
 //! 3. A killed task's has the VM's grace fuel, and may wait for [`Scheduler::cleanup_timeout`].
+//!    Whatever it spawns shares both, so nothing outlives a kill.
 //! 4. A cleanup that passes its bound is *cut off*, and the host is told.
 
 use std::collections::VecDeque;
@@ -62,6 +63,7 @@ pub(crate) fn stop(vm: &mut Vm, task: Task, reason: StopReason) {
     if task.take(Flags::BORN_IN_CLEANUP) {
         task.stop.set(None);
         task.extras(|extras| extras.kill_error = None);
+        scheduler(vm).set_cleanup_deadline(task);
     }
     if let (Some(CutOff), _) | (Some(_), Cancel) | (Some(Kill(_)), Kill(_) | Exit) =
         (task.stop.get(), reason)
@@ -79,6 +81,33 @@ pub(crate) fn stop(vm: &mut Vm, task: Task, reason: StopReason) {
     } else if let Kill(_) = reason {
         scheduler(vm).set_cleanup_deadline(task);
     }
+}
+
+/// Whether the running code is cleanup that a kill has caused.
+pub fn is_kill_under_way(vm: &Vm) -> bool {
+    vm.current_kill().is_some() || Task::current(vm).is_some_and(has_been_killed)
+}
+
+/// True too once its cleanup has been cancelled or cut off.
+#[inline]
+fn has_been_killed(task: Task) -> bool {
+    task.stop.get().is_some() && task.extras(|extras| extras.cleanup_deadline.is_some())
+}
+
+/// Makes a new task part of the cleanup after a kill, if it has been spawned in one, and says so.
+#[inline]
+pub(crate) fn join_cleanup(vm: &mut Vm, task: Task, parent: Option<Task>) -> bool {
+    match vm.current_kill() {
+        Some(kill) if kill != Kill::Host => {
+            let deadline = scheduler(vm).cleanup_deadline(parent.unwrap_or(task));
+            task.extras(|extras| extras.cleanup_deadline = Some(deadline));
+            task.stop.set(Some(StopReason::Kill(kill)));
+            task.set(Flags::BORN_IN_CLEANUP);
+        }
+        _ if parent.is_some_and(has_been_killed) => stop(vm, task, StopReason::CutOff),
+        _ => return false,
+    }
+    true
 }
 
 /// Stops tasks in the order of their making, so that a run repeats.
@@ -186,9 +215,16 @@ pub(crate) fn cut_off_overdue(vm: &mut Vm) {
 }
 
 impl Scheduler {
+    /// The time at which the cleanup of a killed task is cut off. The first call settles it.
+    #[cold]
+    fn cleanup_deadline(&self, task: Task) -> Duration {
+        let from_now = self.embedder.real_time().saturating_add(self.cleanup_timeout);
+        task.extras(|extras| *extras.cleanup_deadline.get_or_insert(from_now))
+    }
+
     pub(crate) fn set_cleanup_deadline(&mut self, task: Task) {
-        let deadline = self.embedder.real_time().saturating_add(self.cleanup_timeout);
-        self.cleanups.deadlines.push_back((deadline, task.key()));
+        let (deadline, deadlines) = (self.cleanup_deadline(task), &mut self.cleanups.deadlines);
+        deadlines.insert(deadlines.partition_point(|it| it.0 <= deadline), (deadline, task.key()));
     }
 
     /// The time until the cleanup of a killed task is cut off.

@@ -36,7 +36,7 @@ mod step;
 mod task;
 pub mod wait;
 
-pub use cancel::{CANCELLED, cancel, clean_up, read_inbox};
+pub use cancel::{CANCELLED, cancel, clean_up, is_kill_under_way, read_inbox};
 pub use clock::{TimerId, now, set_timer, start_clock};
 pub use driver::Driver;
 pub use embedder::{Embedder, Hooks, TaskError};

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use ciranda_vm::{self as vm, ErrorKind, Kill, Result, Thread, Userdata, Value, Vm};
 
-use crate::listing::Line;
-use crate::task::{CONTENTS, Flags, NOBODY, StopReason, TaskRecord, Watcher};
+use crate::listing::{Line, MAX_HIDDEN_FRAMES, is_scripts};
+use crate::task::{CONTENTS, Flags, MAKER, NOBODY, StopReason, TaskRecord, Watcher};
 use crate::wait::Wait;
-use crate::{CANCELLED, Scheduler, State, Task, TaskError, mutex, scheduler, wait};
+use crate::{CANCELLED, Scheduler, State, Task, TaskError, cancel, mutex, scheduler, wait};
 
 /// What a live task may hold outside the heap: its place in its family, and a timer or a ticket.
-pub(crate) const BOOKKEEPING_BYTES: usize = 48;
+const BOOKKEEPING_BYTES: usize = 48;
 
 /// How a task has ended.
 pub enum Outcome {
@@ -25,12 +25,26 @@ pub enum Outcome {
 }
 
 #[inline(always)]
+pub(crate) fn new_record(
+    vm: &mut Vm,
+    maker: Option<Value>,
+    record: impl FnOnce() -> TaskRecord,
+) -> Result<Userdata> {
+    let object = vm.userdata_with(MAKER + usize::from(maker.is_some()), record)?;
+    object.make_opaque();
+    maker.inspect(|&maker| _ = vm.set_userdata_slot(object, MAKER, maker));
+    vm.set_external_bytes(object, BOOKKEEPING_BYTES).map(|()| object)
+}
+
+#[inline(always)]
 fn new_task(vm: &mut Vm, arguments: usize, is_hosts: bool, origin: Option<Line>) -> Result<Task> {
     let number = scheduler(vm).made[usize::from(is_hosts)].wrapping_add(1);
     let line = origin.map_or(0, |line| line.number);
-    let object = vm.userdata_with(1, || TaskRecord::new(number, is_hosts, line))?;
-    object.make_opaque();
-    vm.set_external_bytes(object, BOOKKEEPING_BYTES)?;
+    let spawner =
+        vm.callers().take(if is_hosts { 0 } else { MAX_HIDDEN_FRAMES }).find(|&it| is_scripts(it));
+    let maker = spawner.and_then(|it| it.origin().to_value());
+    let maker = maker.or_else(|| vm.slot(vm.top() - arguments).as_function()?.origin().to_value());
+    let object = new_record(vm, maker, || TaskRecord::new(number, is_hosts, line))?;
     let root = vm.new_task(arguments, origin.map(|line| line.source).into())?;
     vm.set_userdata_slot(object, CONTENTS, root.into());
     scheduler(vm).made[usize::from(is_hosts)] = number;
@@ -51,19 +65,14 @@ pub fn start(vm: &mut Vm, task: Task) {
     if task.state() != State::Lazy {
         return;
     }
-    let (anchor, parent, kill) = (vm.anchor(task.into()), Task::current(vm), vm.current_kill());
+    let (anchor, parent) = (vm.anchor(task.into()), Task::current(vm));
     let context = vm.call_context().cloned();
     let scheduler = scheduler(vm);
     let family = scheduler.family_with(parent, context.as_ref());
     let family = family.unwrap_or_else(|| scheduler.new_family_in(context, false));
     scheduler.add(task, anchor, family);
-    match kill {
-        // It is part of the cleanup of a killed task, and has that grace.
-        Some(kill) if kill != Kill::Host => {
-            task.stop.set(Some(StopReason::Kill(kill)));
-            task.set(Flags::BORN_IN_CLEANUP);
-        }
-        _ => scheduler.cleanups.is_background_killed = false,
+    if !cancel::join_cleanup(vm, task, parent) {
+        self::scheduler(vm).cleanups.is_background_killed = false;
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use ciranda_bytecode::short_source;
-use ciranda_vm::{Str, Thread, Vm};
+use ciranda_vm::{Function, Str, Thread, Vm};
 
 use crate::wait::{Side, Source, Wait};
 use crate::{State, Task, scheduler, scheduler_ref};
@@ -12,7 +12,14 @@ use crate::{State, Task, scheduler, scheduler_ref};
 pub const LIBRARY_CHUNK: &[u8] = b"=[ciranda.task]";
 
 /// How many frames of native functions and of that chunk may hide the script's own line.
-const MAX_HIDDEN_FRAMES: usize = 16;
+pub(crate) const MAX_HIDDEN_FRAMES: usize = 16;
+
+/// Whether `function` is written in Lua, and is not from that chunk.
+#[inline]
+pub fn is_scripts(function: Function) -> bool {
+    function.prototype().is_some()
+        && function.source().is_none_or(|source| source.as_bytes() != LIBRARY_CHUNK)
+}
 
 /// A line of a script.
 #[derive(Clone, Copy)]

@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use ciranda_vm::{Result, SavedTask, Thread, Value, Vm};
+use ciranda_vm::{Result, SavedTask, Table, Thread, Value, Vm};
 
-use crate::lifecycle::BOOKKEEPING_BYTES;
+use crate::lifecycle::new_record;
 use crate::task::{CONTENTS, Flags, NOBODY, StopReason, TaskRecord, Watcher};
 use crate::wait::Wait;
 use crate::{State, Task, TimerId, now, scheduler, scheduler_ref};
@@ -32,6 +32,8 @@ pub struct TaskImage {
     pub cancelling: Cancelling,
     /// Whether the host steps it, as the founder of a family.
     pub is_hosts: bool,
+    /// Whether its [maker](Task::maker) uses saves.
+    pub consents: bool,
     /// The line that has spawned it.
     pub spawn_line: u32,
     /// Its place among the tasks that are ready. Lower is earlier.
@@ -64,23 +66,28 @@ pub fn root_of(task: Task) -> Option<Thread> {
     (task.is_live() || task.state() == State::Lazy).then(|| task.root())
 }
 
-/// Whether two live tasks are of one family.
-pub fn are_kin(one: Task, other: Task) -> bool {
-    one.family == other.family
+/// What the tasks of one family have in common, if `task` is live.
+pub fn family_of(task: Task) -> Option<u32> {
+    task.is_live().then(|| task.family.get().0)
 }
 
-/// The tasks of the families of `founders`, and perhaps of the background, oldest first.
+/// The tasks of the families of `founders`, and any that are wanted from the background, oldest first.
 pub fn tasks_with(
     vm: &Vm,
     founders: impl Iterator<Item = Task>,
-    takes_background: bool,
+    is_wanted: Option<&dyn Fn(Task) -> bool>,
 ) -> Vec<Task> {
     let ids: std::collections::HashSet<usize> =
         founders.map(|it| it.family.get().0 as usize).collect();
     let families = scheduler_ref(vm).families.iter();
-    let chosen =
-        families.filter(|(id, family)| ids.contains(id) || takes_background && !family.is_stepped);
-    let mut tasks: Vec<Task> = chosen.flat_map(|(_, family)| family.tasks()).collect();
+    let mut tasks = Vec::new();
+    for (id, family) in families {
+        if ids.contains(&id) {
+            tasks.extend(family.tasks());
+        } else if let Some(is_wanted) = is_wanted.filter(|_| !family.is_stepped) {
+            tasks.extend(family.tasks().filter(|&task| is_wanted(task)));
+        }
+    }
     tasks.sort_by_key(|task| (task.number().is_some(), task.number));
     tasks
 }
@@ -133,7 +140,8 @@ pub fn read(
         (left, id.serial())
     });
     let (rank, spawn_line) = (queues.ready.get(&task).copied().unwrap_or(0), task.spawn_line);
-    Ok(TaskImage { state, cancelling, is_hosts: task.number().is_none(), spawn_line, rank, timer })
+    let (is_hosts, consents) = (task.number().is_none(), task.maker().consents_to_saves());
+    Ok(TaskImage { state, cancelling, is_hosts, consents, spawn_line, rank, timer })
 }
 
 /// A task that is being restored.
@@ -149,14 +157,14 @@ pub struct NewTask {
     groups: Vec<Value>,
 }
 
-/// Makes the record for the new task at `index` among those of one save.
-pub fn blank(vm: &mut Vm, image: TaskImage, index: usize) -> Result<NewTask> {
+/// Makes the record for the new task at `index` among those of one save, which is restored into the
+/// environment `home`.
+pub fn blank(vm: &mut Vm, image: TaskImage, index: usize, home: Table) -> Result<NewTask> {
     let number =
         scheduler(vm).made[usize::from(image.is_hosts)].wrapping_add(index as u32).wrapping_add(1);
-    let object = vm.userdata(TaskRecord::new(number, image.is_hosts, image.spawn_line), 1)?;
-    object.make_opaque();
-    vm.set_external_bytes(object, BOOKKEEPING_BYTES)?;
-    let task = Task(object);
+    let maker = vm.origin_in(Some(home), image.consents).to_value();
+    let record = || TaskRecord::new(number, image.is_hosts, image.spawn_line);
+    let task = Task(new_record(vm, maker, record)?);
     task.state.set(State::Cancelled);
     Ok(NewTask { task, image, threads: None, founder: None, groups: Vec::new() })
 }

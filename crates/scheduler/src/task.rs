@@ -4,16 +4,20 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::task::Waker;
+use std::time::Duration;
 
+use ciranda_vm::image::Origin;
 use ciranda_vm::{Anchor, Kill, SavedTask, Thread, Userdata, Value, Vm};
 
 use crate::family::FamilyId;
 use crate::wait::{External, Wait};
 use crate::{Outcome, TaskError, WaitQueue};
 
-/// The record's one traced slot. It holds the root thread until the task ends, and then the
+/// The record's first traced slot. It holds the root thread until the task ends, and then the
 /// results or the error.
 pub(crate) const CONTENTS: usize = 0;
+/// The slot for [`Task::maker`]. Most tasks need none.
+pub(crate) const MAKER: usize = 1;
 /// No member of a family has this index.
 pub(crate) const NOBODY: u32 = u32::MAX;
 
@@ -122,6 +126,8 @@ pub(crate) struct Extras {
     pub cleanup_fuel: u64,
     /// The error of a kill whose cleanup has had to wait.
     pub kill_error: Option<Rc<dyn TaskError>>,
+    /// The real time at which the cleanup after a kill is cut off, once that has waited or spawned.
+    pub cleanup_deadline: Option<Duration>,
 }
 
 impl TaskRecord {
@@ -238,6 +244,11 @@ impl Task {
     #[inline]
     pub fn contents(self) -> Value {
         self.0.slot(CONTENTS).unwrap_or_default()
+    }
+
+    /// The origin of the code that has spawned it, or else of its function.
+    pub fn maker(self) -> Origin {
+        Origin::from_value(self.0.slot(MAKER))
     }
 
     /// The root thread of a task that has not ended.

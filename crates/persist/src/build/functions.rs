@@ -5,7 +5,7 @@ use ciranda_vm::image::Variable;
 use ciranda_vm::{Function, Result, Value};
 
 use super::{Blank, Builder};
-use crate::wire::{ITERATORS, invalid, invalid_image, tag};
+use crate::wire::{GMATCH, ITERATORS, invalid, invalid_image, tag};
 
 impl Builder<'_> {
     #[inline]
@@ -84,12 +84,17 @@ impl Builder<'_> {
     }
 
     pub(super) fn iterator_head(&mut self) -> Result<Function> {
-        let index = self.input.one_of(&[0, 1])?;
+        let (index, consents) =
+            self.input.one_of(&[(0, false), (GMATCH, false), (GMATCH, true)])?;
         let ((name, count), known) = (ITERATORS[index], &mut self.iterators[index]);
         *known = known.or_else(|| self.vm.natives().get(name));
         let native =
             known.ok_or_else(|| crate::names::missing(&format!("the function '{name}'")))?;
-        let iterator = self.vm.native_closure(native, &[Value::NIL; 3][..count])?;
+        let maker = self.vm.origin_in(Some(self.setting.home), consents || self.setting.is_scripts);
+        let maker = maker.to_value().filter(|_| index == GMATCH);
+        let upvalues = [Value::NIL, Value::NIL, Value::NIL, maker.into()];
+        let upvalues = &upvalues[..count + usize::from(maker.is_some())];
+        let iterator = self.vm.native_closure(native, upvalues)?;
         self.blanks.push_back(Blank::Iterator(iterator, count));
         Ok(iterator)
     }

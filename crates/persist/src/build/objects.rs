@@ -47,8 +47,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn task_head(&mut self) -> Result<Value> {
-        let ((image, family), index) = (tasks::read(&mut self.input)?, self.objects.tasks.len());
-        let task = saved::blank(self.vm, image, index)?;
+        let ((mut image, family), index) =
+            (tasks::read(&mut self.input)?, self.objects.tasks.len());
+        image.consents |= self.setting.is_scripts;
+        let task = saved::blank(self.vm, image, index, self.setting.home)?;
         if !image.is_hosts {
             let metatable = (extensions(self.vm).task_metatable)(self.vm)?;
             self.vm.set_metatable(task.task.into(), metatable);

@@ -49,6 +49,12 @@ impl Builder<'_> {
         match kind {
             _ if self.setting.kind != Some(SaveKind::State) => {}
             part::CONTENTS => return self.contents(),
+            // An isolated environment shares these with all the others.
+            part::TYPE_METATABLE | part::RANDOM | part::CLOCK
+                if self.setting.home != self.vm.globals() =>
+            {
+                return Err(invalid("a change to something that is not its own"));
+            }
             part::TYPE_METATABLE => {
                 let (sample, metatable) = (self.value()?, self.value()?.as_table());
                 if sample.as_table().is_some() || sample.as_userdata().is_some() {

@@ -1,5 +1,6 @@
 //! Decides which values go by name, and gives them their names.
 
+use ciranda_vm::image::Origin;
 use ciranda_vm::{Error, Function, Kind, Native, Result, Str, Table, Value, Vm};
 use foldhash::HashMap;
 
@@ -150,7 +151,7 @@ impl<'a> Namer<'a> {
             return Ok(None);
         };
         // A closure such as `math.random` is the one that its library has made. An iterator over
-        // the lines of a file is not.
+        // the lines of a file or the matches in a string is not.
         if function.native_upvalue(0).is_some()
             && self.realm.library_function(vm, &name)? != Some(function)
         {
@@ -158,7 +159,8 @@ impl<'a> Namer<'a> {
                 self.natives = Some(self.realm.reachable_natives(vm)?);
             }
             let nearest = self.natives.as_ref().and_then(|it| it.get(&std::ptr::from_ref(native)));
-            if name.starts_with("io.") || nearest != Some(&function) {
+            if name.starts_with("io.") || name.starts_with("string.") || nearest != Some(&function)
+            {
                 return Ok(None);
             }
         }
@@ -218,6 +220,10 @@ impl Outside for Namer<'_> {
     #[inline]
     fn may_open(&self, vm: &Vm, function: Function) -> bool {
         self.rights == Rights::All || self.realm.may_open(vm, function)
+    }
+
+    fn is_own(&self, vm: &Vm, maker: Origin) -> bool {
+        self.rights == Rights::All || self.realm.is_own(vm, maker)
     }
 
     fn label(&self, index: usize) -> String {

@@ -1,6 +1,7 @@
 //! What the script that saves or restores can reach and read.
 
 use ciranda_scheduler::listing::LIBRARY_CHUNK;
+use ciranda_vm::image::Origin;
 use ciranda_vm::{Function, Kind, Native, Result, Table, Value, Vm};
 use foldhash::{HashMap, HashSet};
 
@@ -27,19 +28,27 @@ pub(super) fn field(vm: &mut Vm, table: Value, key: &[u8]) -> Result<Value> {
     Ok(vm.raw_get(vm.behind_view(table).unwrap_or(table), key.into()))
 }
 
+/// Whether `value` is the native function with the stable name `name`.
+fn runs(vm: &Vm, value: Value, name: &str) -> bool {
+    let native = value.as_function().and_then(Function::native);
+    native.zip(vm.natives().get(name)).is_some_and(|(a, b)| std::ptr::eq(a, b))
+}
+
 impl Realm {
     /// The realm with these globals and loaded modules.
     pub fn new(vm: &Vm, globals: Table, modules: Option<Table>) -> Self {
-        let is_global = |name| !vm.raw_get_field(globals, name).is_nil();
-        let modules = modules.filter(|_| is_global("require") || is_global("package"));
+        // A script can give these globals any value that it has.
+        let package = vm.raw_get_field(globals, "package").as_table();
+        let package = package.map(|it| vm.behind_view(it).unwrap_or(it));
+        let loaded = package.and_then(|it| vm.raw_get_field(it, "loaded").as_table());
+        let has_require = runs(vm, vm.raw_get_field(globals, "require"), "package.require");
+        let modules = modules.filter(|_| has_require || loaded == modules);
         let libraries =
             [Some(globals), modules].map(|it| vm.raw_get_field(it?, "debug").as_table());
-        let has_debug = libraries.into_iter().flatten().any(|debug| {
-            let getter = vm.raw_get_field(debug, "getupvalue").as_native();
-            getter
-                .zip(vm.natives().get("debug.getupvalue"))
-                .is_some_and(|(a, b)| std::ptr::eq(a, b))
-        });
+        let has_debug = libraries
+            .into_iter()
+            .flatten()
+            .any(|debug| runs(vm, vm.raw_get_field(debug, "getupvalue"), "debug.getupvalue"));
         Self { globals, modules, has_debug }
     }
 
@@ -60,15 +69,21 @@ impl Realm {
         }
     }
 
-    /// Whether its scripts may read the upvalues and the frames of a Lua function.
+    /// Whether its scripts may read what code of this origin holds.
     ///
     /// Without `debug`, only the environment tells a script's code from the host's. In the global
     /// one, which they share, a chunk must also use saves itself.
     #[inline]
-    pub(crate) fn may_open(self, vm: &Vm, function: Function) -> bool {
+    pub(crate) fn is_own(self, vm: &Vm, origin: Origin) -> bool {
         self.has_debug
-            || vm.is_at_home(function, self.globals)
-                && (function.consents_to_saves() || self.is_isolated(vm))
+            || vm.is_at_home(origin, self.globals)
+                && (origin.consents_to_saves() || self.is_isolated(vm))
+    }
+
+    /// Whether its scripts may read the upvalues and the frames of a Lua function.
+    #[inline]
+    pub(crate) fn may_open(self, vm: &Vm, function: Function) -> bool {
+        self.is_own(vm, function.origin())
             || function.source().is_some_and(|source| source.as_bytes() == LIBRARY_CHUNK)
     }
 

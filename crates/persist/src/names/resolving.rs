@@ -56,7 +56,7 @@ pub(crate) fn resolve(
             }
             Name::StringMetatable => {
                 let text = vm.string(b"")?.into();
-                let metatable = if is_whole_state {
+                let metatable = if is_whole_state && !realm.is_isolated(vm) {
                     vm.metatable(text)
                 } else {
                     realm.visible_metatable(vm, text)

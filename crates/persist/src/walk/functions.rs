@@ -1,11 +1,11 @@
 //! Closures, with their code and their variables, and the iterators that libraries make.
 
 use ciranda_bytecode::{Prototype, chunk};
-use ciranda_vm::image::Variable;
+use ciranda_vm::image::{Origin, Variable};
 use ciranda_vm::{Function, Native, Result, Value};
 
 use super::{Body, Head, Met, OUTSIDE, Rights, Walker};
-use crate::wire::{ITERATORS, tag};
+use crate::wire::{GMATCH, ITERATORS, tag};
 
 const CLOSED: &str = "a function that is not this script's own";
 
@@ -24,9 +24,14 @@ impl Walker<'_> {
         let is_it =
             |other: &Option<&Native>| native.zip(*other).is_some_and(|(a, b)| std::ptr::eq(a, b));
         if let Some(index) = iterators.iter().position(is_it) {
+            let (_, count) = ITERATORS[index];
+            let maker = Origin::from_value(function.native_upvalue(count));
+            if index == GMATCH && !self.outside.is_own(self.vm, maker) {
+                return Ok(Err("an iterator that is not this script's own".into()));
+            }
             self.out.byte(tag::ITERATOR);
-            self.out.count(index);
-            return Ok(Ok(Body::Iterator));
+            self.out.count(index + usize::from(maker.consents_to_saves()));
+            return Ok(Ok(Body::Iterator(count as u8)));
         }
         Ok(Err("a host function".into()))
     }
@@ -52,7 +57,7 @@ impl Walker<'_> {
             let verdict = self.inspection.check_code(self.vm, prototype);
             verdict.map_err(|error| self.refuse_image(function.into(), error))?;
         }
-        self.out.byte(function.consents_to_saves().into());
+        self.out.byte(function.origin().consents_to_saves().into());
         self.value(function.source().into())?;
         self.unpaid_values += prototype.code.len();
         self.text(&chunk::write(None, prototype, false))
@@ -68,7 +73,7 @@ impl Walker<'_> {
         if !self.outside.may_open(self.vm, function) {
             return Err(self.refuse_here(&format!("a call of {CLOSED}")));
         }
-        match self.numbers.get(&address).copied() {
+        match self.numbers.get(address) {
             Some(number) if number & OUTSIDE == 0 => {
                 self.reference(number);
                 return Ok(());
@@ -76,8 +81,7 @@ impl Walker<'_> {
             None if !self.is_present(value)? => return self.object(value),
             _ => {}
         }
-        // No object has an odd address.
-        let number = *self.numbers.entry(address + 1).or_insert(self.object_count);
+        let number = *self.twins.entry(address).or_insert(self.object_count);
         if number != self.object_count {
             self.reference(number);
             return Ok(());
@@ -107,7 +111,7 @@ impl Walker<'_> {
     /// Writes 0 and the value of a new variable, or one more than the number of an old one.
     #[inline]
     pub(super) fn variable(&mut self, variable: Variable) -> Result<()> {
-        let number = *self.numbers.entry(variable.address()).or_insert(self.variable_count);
+        let number = self.numbers.get_or_insert(variable.address(), self.variable_count);
         if number != self.variable_count {
             self.out.unsigned(u64::from(number) + 1);
             return Ok(());
@@ -126,7 +130,9 @@ impl Walker<'_> {
         self.value(value)
     }
 
-    pub(super) fn iterator_body(&mut self, function: Function) -> Result<()> {
-        (0..).map_while(|index| function.native_upvalue(index)).try_for_each(|it| self.value(it))
+    pub(super) fn iterator_body(&mut self, function: Function, count: u8) -> Result<()> {
+        (0..count.into())
+            .map_while(|index| function.native_upvalue(index))
+            .try_for_each(|it| self.value(it))
     }
 }

@@ -4,6 +4,7 @@
 //! from which a blank one can be made. Its *body* follows when its turn comes.
 
 mod functions;
+mod numbers;
 mod objects;
 mod refusal;
 mod tables;
@@ -11,19 +12,18 @@ mod threads;
 
 use ciranda_bytecode::Prototype;
 use ciranda_scheduler::Task;
-use ciranda_vm::image::Inspection;
+use ciranda_vm::image::{self, Inspection};
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Error, Function, Kind, Native, Result, Value, Vm};
 use foldhash::HashMap;
 
+use self::numbers::Numbers;
 pub(crate) use self::tables::is_protected;
 use crate::Writer;
 use crate::wire::{SLOTS_PER_BYTE, part, slots_allowed, tag};
 
 /// Set in the number of a value that is outside the graph.
 const OUTSIDE: u32 = 1 << 31;
-/// About what the walk holds for each object.
-const BYTES_PER_OBJECT: usize = 48;
 /// The values that are written between two looks at the limits, and for one unit of fuel.
 const VALUES_PER_CHECK: usize = 1024;
 const VALUES_PER_FUEL: usize = 4;
@@ -39,6 +39,11 @@ pub trait Outside {
 
     /// Whether the upvalues and the frames of a Lua function may be read.
     fn may_open(&self, _vm: &Vm, _function: Function) -> bool {
+        true
+    }
+
+    /// Whether the values that code of this origin has left in an iterator or a task may be read.
+    fn is_own(&self, _vm: &Vm, _maker: image::Origin) -> bool {
         true
     }
 
@@ -76,7 +81,8 @@ enum Body {
     Record,
     WeakTable,
     Closure,
-    Iterator,
+    /// With the number of its values.
+    Iterator(u8),
     Thread,
     /// The values of a task or a userdata.
     Values,
@@ -97,7 +103,9 @@ pub(crate) struct Walker<'a> {
     /// Where the graph starts in `out`.
     start: usize,
     /// The numbers of objects and of variables, by address.
-    numbers: HashMap<usize, u32>,
+    numbers: Numbers,
+    /// Those of the copies that frames have of functions with names.
+    twins: HashMap<usize, u32>,
     object_count: u32,
     variable_count: u32,
     /// The objects that have a body, of which the first `written` have had their turn.
@@ -148,7 +156,8 @@ impl<'a> Walker<'a> {
             out,
             outside,
             rights,
-            numbers: HashMap::default(),
+            numbers: Numbers::default(),
+            twins: HashMap::default(),
             object_count: 0,
             variable_count: 0,
             met: Vec::new(),
@@ -181,7 +190,7 @@ impl<'a> Walker<'a> {
 
     /// Says that the host's `task` is the root `index`. It must come before any root is written.
     pub fn found_family(&mut self, index: usize, task: Task) {
-        self.objects.founders.push((index, task));
+        self.objects.add_founder(index, task);
     }
 
     /// Writes all that had to wait for the end, and returns the bytes.
@@ -221,7 +230,9 @@ impl<'a> Walker<'a> {
                 (_, Kind::Table(table)) => self.table_body(table, body)?,
                 (_, Kind::Thread(thread)) => self.thread_body(thread)?,
                 (Body::Closure, Kind::Function(function)) => self.closure_body(function)?,
-                (_, Kind::Function(function)) => self.iterator_body(function)?,
+                (Body::Iterator(count), Kind::Function(function)) => {
+                    self.iterator_body(function, count)?
+                }
                 _ => unreachable!("no other value has a body"),
             }
             self.check_limits_if_due()?;
@@ -245,8 +256,10 @@ impl<'a> Walker<'a> {
 
     /// Fails if the walk, with `more` bytes, would pass the memory limit.
     fn check_room(&self, more: usize) -> Result<()> {
-        let held =
-            self.out.0.len() + self.numbers.len() * BYTES_PER_OBJECT + self.inspection.bytes();
+        let held = self.out.0.len()
+            + self.numbers.bytes()
+            + size_of_val(&*self.met)
+            + self.inspection.bytes();
         let is_too_large = self.numbers.len() >= OUTSIDE as usize / 2;
         if is_too_large {
             Err(Error::memory())
@@ -302,7 +315,7 @@ impl<'a> Walker<'a> {
             return Ok(());
         };
         // Most new objects take the next number, and the others are put right below.
-        let number = *self.numbers.entry(address).or_insert(self.object_count);
+        let number = self.numbers.get_or_insert(address, self.object_count);
         if number != self.object_count {
             self.reference(number);
             return Ok(());
@@ -348,7 +361,7 @@ impl<'a> Walker<'a> {
         let Some(address) = value.address().filter(|_| value.as_str().is_none()) else {
             return Ok(true);
         };
-        if self.numbers.contains_key(&address) {
+        if self.numbers.get(address).is_some() {
             return Ok(true);
         }
         let Some(number) = self.outside.known(self.vm, value)? else { return Ok(false) };

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 
 use ciranda_scheduler::Task;
+use ciranda_scheduler::listing::is_scripts;
 use ciranda_scheduler::saved::{self, Queues};
 use ciranda_vm::{Result, Value};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Body, Head, Origin, Rights, Walker};
 use crate::wire::{part, tag};
@@ -13,14 +14,25 @@ use crate::{Parts, extensions, tasks};
 
 #[derive(Default)]
 pub(super) struct Objects {
-    /// The host's tasks, each with its index among the roots.
-    pub founders: Vec<(usize, Task)>,
+    /// The host's tasks.
+    founders: HashSet<Task>,
+    /// For the family of each, its index among the roots.
+    families: HashMap<u32, usize>,
     queues: Option<Queues>,
     /// The number of each class that has been named, by its index among the VM's.
     classes: HashMap<usize, usize>,
     /// The values of the objects whose bodies are due.
     bodies: VecDeque<Vec<Value>>,
     links: Vec<(Value, Vec<Value>)>,
+}
+
+impl Objects {
+    pub fn add_founder(&mut self, index: usize, task: Task) {
+        self.founders.insert(task);
+        if let Some(family) = saved::family_of(task) {
+            self.families.entry(family).or_insert(index);
+        }
+    }
 }
 
 impl Walker<'_> {
@@ -42,13 +54,20 @@ impl Walker<'_> {
     }
 
     fn task_head(&mut self, task: Task, parts: &mut Parts) -> std::result::Result<(), String> {
-        let Objects { founders, queues, .. } = &mut self.objects;
+        let Objects { founders, families, queues, .. } = &mut self.objects;
         let queues = queues.get_or_insert_with(|| Queues::of(self.vm));
         let mut image = saved::read(self.vm, task, queues, &mut parts.values, &mut parts.links)?;
-        image.is_hosts = founders.iter().any(|it| it.1 == task);
-        let founder = founders.iter().find(|it| task.is_live() && saved::are_kin(it.1, task));
+        // One that is inside a script's function is judged by that.
+        if saved::root_of(task).is_some()
+            && !self.outside.is_own(self.vm, task.maker())
+            && !task.leaf(self.vm).functions_in_chain().any(is_scripts)
+        {
+            return Err("a task that is not this script's own".into());
+        }
+        image.is_hosts = founders.contains(&task);
+        let founder = saved::family_of(task).and_then(|family| families.get(&family));
         self.out.byte(tag::TASK);
-        tasks::write(&mut self.out, &image, founder.map_or(0, |it| it.0 + 1));
+        tasks::write(&mut self.out, &image, founder.map_or(0, |index| index + 1));
         if let Some(root) = saved::root_of(task) {
             self.threads.owned.extend([root].into_iter().chain(task.leaf(self.vm).chain_root()));
         }

@@ -68,3 +68,32 @@ fn a_suspended_entity_takes_under_a_hundred_bytes() {
         return #persist.save(entities) // 2000";
     assert!(run::<i64>(&mut full_state(), source).unwrap() < 100);
 }
+
+#[test]
+fn a_task_that_is_being_killed_restores_nothing() {
+    let mut lua = full_state();
+    lua.set_fuel_limit(Some(100_000));
+    let source = "local bytes = persist.save(task.spawn(function() end))
+        local _ <close> = setmetatable({}, { __close = function()
+          problem = select(2, pcall(persist.restore, bytes))
+        end })
+        while true do end";
+    assert_eq!(run::<()>(&mut lua, source).unwrap_err().kind(), ErrorKind::Fuel);
+    assert_eq!(
+        lua.get::<String>("problem").unwrap(),
+        "cannot restore: the script is being stopped"
+    );
+}
+
+#[test]
+fn a_small_save_from_all_over_a_large_heap_takes_little_memory() {
+    let mut lua = full_state();
+    let source = "all, some = {}, {}
+        for i = 1, 100000 do all[i] = {} end
+        for i = 1, 500 do some[i] = all[i * 200] end";
+    run::<()>(&mut lua, source).unwrap();
+    lua.collect_garbage().unwrap();
+    let used = lua.memory_used();
+    lua.set_memory_limit(Some(used + (200 << 10)));
+    run::<()>(&mut lua, "persist.save(some)").unwrap();
+}

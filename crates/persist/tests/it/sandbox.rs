@@ -9,6 +9,8 @@ const PRELUDE: &str = "local secret = 'hunter2'
     function checker() return function(guess) return guess == secret end end
     function wait() local hidden = secret coroutine.yield() return hidden == nil end
     sealed = function() return setmetatable({}, { __metatable = false, secret }) end
+    function users() return ('user=bob ' .. secret):gmatch 'user=(%w+)' end
+    function later(body) return require('ciranda.task').lazy(body, secret) end
     scrubbed = { [secret] = 1, other = 2 }
     scrubbed[secret] = nil";
 
@@ -35,6 +37,9 @@ fn run_in<R: ciranda::FromLuaMulti + Send + 'static>(
 fn the_hosts_lua_functions_stay_closed() {
     for (source, expected) in [
         ("persist.save(checker())", "a function that is not this script's own (at value)"),
+        ("persist.save(users())", "an iterator that is not this script's own (at value)"),
+        ("persist.save(later(check))", "a task that is not this script's own (at value)"),
+        ("persist.save(later(string.len))", "a task that is not this script's own (at value)"),
         ("persist.save(sealed())", "a protected metatable (at value, its metatable)"),
         (
             "local co = coroutine.wrap(function() wait() end) co() persist.save(co)",
@@ -42,6 +47,42 @@ fn the_hosts_lua_functions_stay_closed() {
         ),
     ] {
         assert_eq!(failure(&mut sandbox(), source), format!("cannot save {expected}"));
+    }
+}
+
+#[test]
+fn what_a_script_has_made_stays_its_own_when_the_host_restores_it() {
+    let (mut first, mut second, mut bytes) = (sandbox(), sandbox(), Vec::new());
+    let source = "own, theirs = { ('a b'):gmatch '%a', task.lazy(string.len, 'four') }, users()
+        persist.save(own)";
+    run::<()>(&mut first, source).unwrap();
+    first.persist().save_state([], &mut bytes).unwrap();
+    second.persist().restore_state(&bytes[..]).unwrap();
+    let source =
+        "local copy = persist.restore(persist.save(own)) return copy[1]() .. copy[2]:await()";
+    assert_eq!(run::<String>(&mut second, source).unwrap(), "a4");
+    let expected = "cannot save an iterator that is not this script's own (at value)";
+    assert_eq!(failure(&mut second, "persist.save(theirs)"), expected);
+}
+
+#[test]
+fn only_the_real_require_or_package_leads_to_the_modules() {
+    for (pretence, is_real) in [
+        ("require = true", false),
+        ("require = print", false),
+        ("package = { loaded = {} }", false),
+        ("require = real_require", true),
+        ("package = real_package", true),
+    ] {
+        let mut lua = full_state();
+        lua.set("bytes", forged("os.execute")).unwrap();
+        let source = format!(
+            "local real_require, real_package = require, package
+             require, package, os, debug = nil
+             {pretence}
+             return (pcall(persist.restore, bytes))"
+        );
+        assert_eq!(run(&mut lua, &source).ok(), Some(is_real), "{pretence}");
     }
 }
 

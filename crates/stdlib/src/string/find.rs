@@ -200,8 +200,11 @@ pub(super) fn gmatch(call: &mut Call) -> Result<Step> {
         })?;
     }
     let cursor = !(from.min(subject.len() + 1) as i64);
+    // A save must know whose subject it is.
+    let maker = call.callers().next().and_then(|caller| caller.origin().to_value());
+    let upvalues = [subject.into(), pattern.into(), cursor.into(), maker.into()];
     let iterator =
-        call.native_closure(&NEXT_MATCH, &[subject.into(), pattern.into(), cursor.into()])?;
+        call.native_closure(&NEXT_MATCH, &upvalues[..3 + usize::from(maker.is_some())])?;
     call.ret1(iterator)
 }
 

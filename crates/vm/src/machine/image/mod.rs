@@ -16,7 +16,7 @@ mod write;
 use ciranda_bytecode::{Instruction, Pc};
 
 pub use self::code::{Code, Inspection, Variable};
-pub(crate) use self::origin::Origin;
+pub use self::origin::Origin;
 use crate::object::Results;
 pub use crate::table::image::{Field, KeyId, Record, Template};
 use crate::{Error, SavedState, Thread, Value};
