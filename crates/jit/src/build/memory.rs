@@ -202,10 +202,18 @@ impl Builder<'_, '_> {
         holder: Option<Node>,
     ) {
         let (types, tag) = (self.peek_types(value), self.tag_of(value));
+        let keeps_tag = old.is_some() && old == types.only();
         if !types.is_within(Types::EMPTY) {
-            self.store(area, Width::Word, address, offset, value.bits);
+            // A load will pair the payload with the old tag, whose check may be outside the loop.
+            let needs_check_kept = keeps_tag
+                && types.meets(Types::OBJECT)
+                && self.graph.constant(value.tag).is_none()
+                && self.loops.last().is_some_and(|open| self.graph[value.bits].block < open.header);
+            let bits =
+                if needs_check_kept { self.act(Op::Checked, &[value.bits]) } else { value.bits };
+            self.store(area, Width::Word, address, offset, bits);
         }
-        if old.is_none() || old != types.only() {
+        if !keeps_tag {
             self.effect(Op::Store(Width::Byte, offset + layout::TAG), &[address, tag]);
             self.change_part((area, true));
             self.remember_part((area, true), Width::Byte, address, offset + layout::TAG, value.tag);

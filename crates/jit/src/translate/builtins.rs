@@ -151,7 +151,10 @@ impl Builder<'_, '_> {
 
     /// Whether `name` is `constant`, if it is the result of `type`.
     pub(super) fn compared_type_name(&mut self, name: Value, constant: Value) -> Option<Node> {
-        let constant = self.known(constant).filter(|_| self.graph[name.bits].op == Op::TypeName)?;
+        // A store of nil or a boolean leaves the payload as it was.
+        let is_name =
+            self.graph[name.bits].op == Op::TypeName && self.types(name) == Tag::ShortStr.into();
+        let constant = self.known(constant).filter(|_| is_name)?;
         let tags = Types::ANY.tags().filter(|&tag| self.vm.type_name(tag) == constant);
         let (types, tag) =
             (tags.fold(Types::NONE, |all, tag| all | tag.into()), self.graph[name.bits].inputs[0]);

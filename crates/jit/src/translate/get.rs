@@ -5,7 +5,7 @@ use ciranda_vm::Event;
 use ciranda_vm::tier::{Case, Helper, Known, Met, Tag, Types};
 
 use super::calls::Wanted;
-use super::{CROSSING_COST, distinct};
+use super::distinct;
 use crate::build::{Area, Builder, Chance, Ended, Object, Value};
 use crate::ir::Op;
 
@@ -231,9 +231,10 @@ impl Builder<'_, '_> {
         let tag = self.run_helper(Helper::ReadField, &inputs);
         let field = Value { tag, bits: self.act(Op::Payload, &[tag]) };
         let has_declined = self.has_declined(tag);
-        // That side is rare, so its cost does not count.
-        self.gains(CROSSING_COST);
-        self.when(has_declined, Chance::Rare, Self::interpret)?;
+        self.when(has_declined, Chance::Rare, |builder| {
+            builder.snapshot_at(builder.pc());
+            builder.interpret()
+        })?;
         self.give(dst, field)
     }
 

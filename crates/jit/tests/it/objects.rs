@@ -52,6 +52,22 @@ fn each_read_runs_its_getter_once() {
 }
 
 #[test]
+fn a_field_may_be_read_inside_a_constructor() {
+    let script = "
+        counter:add(2)
+        local sum = 0
+        for i = 1, 20000 do
+          local point = { x = counter.count }
+          sum = sum + point.x
+        end
+        return sum";
+    for choice in CHOICES {
+        let mut lua = state(&Log::default(), choice, || {});
+        assert_eq!(lua.eval::<i64>(script).unwrap(), 40_000, "{choice:?}");
+    }
+}
+
+#[test]
 fn a_fuel_limit_stops_reads_at_the_same_place() {
     let script = "
         local counter = counter

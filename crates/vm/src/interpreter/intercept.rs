@@ -98,9 +98,50 @@ impl Code {
     }
 }
 
+/// The reasons that last while there is compiled code take no call, and so save no registers.
 #[inline(never)]
 fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    const LASTING: u8 = Reasons::AWAIT | Reasons::AWAIT_OPEN | Reasons::ENTER;
+    let proto = frame.closure().proto;
+    let handler = match proto.code.get().and_then(|code| code.intercept_at(proto.pc_of(ip))) {
+        Some(state) if !state.has(!LASTING) => {
+            end_wait(vm, state, ip, frame).unwrap_or_else(|| enter_or_own(vm, state, ip, frame))
+        }
+        _ => intercept_with_calls,
+    };
+    handler(vm, ip, registers, frame)
+}
+
+#[inline(never)]
+fn intercept_with_calls(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     act_on_reasons(vm, ip, frame)(vm, ip, registers, frame)
+}
+
+/// The instruction that compiled code has had the interpreter begin with, if it waits for `frame`.
+#[inline(always)]
+fn awaited_from(vm: &Vm, frame: Frame) -> Option<Ip> {
+    let awaited = vm.entry.running.awaited?;
+    (awaited.frame == frame && awaited.thread == vm.thread).then_some(awaited.from)
+}
+
+/// The handler that returns to compiled code, if that waits for this instruction.
+#[inline(always)]
+fn end_wait(vm: &mut Vm, state: &Intercept, ip: Ip, frame: Frame) -> Option<HandlerFn> {
+    if !state.has(Reasons::AWAIT | Reasons::AWAIT_OPEN) || awaited_from(vm, frame)? == ip {
+        return None;
+    }
+    vm.entry.running.awaited = None;
+    let is_open = !state.has(Reasons::AWAIT);
+    Some(if is_open { form::<Reload>() } else { form::<ReloadWithAllRegisters>() }.handler)
+}
+
+#[inline(always)]
+fn enter_or_own(vm: &mut Vm, state: &Intercept, ip: Ip, frame: Frame) -> HandlerFn {
+    let enters = state.has(Reasons::ENTER)
+        && awaited_from(vm, frame).is_none()
+        && vm.entry.running.passed.take() != Some(ip)
+        && !vm.samples_allocations();
+    if enters { compiled::enter } else { own_handler(state, ip) }
 }
 
 /// Returns the handler that is to go on.
@@ -109,15 +150,8 @@ fn act_on_reasons(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
     let proto = frame.closure().proto;
     let pc = proto.pc_of(ip);
     let state = proto.linked().intercept_at(pc).expect("it is intercepted");
-    let awaited = vm.entry.running.awaited.filter(|it| it.frame == frame && it.thread == vm.thread);
-    if state.has(Reasons::AWAIT | Reasons::AWAIT_OPEN) && awaited.is_some_and(|it| it.from != ip) {
-        vm.entry.running.awaited = None;
-        let reload = if state.has(Reasons::AWAIT) {
-            form::<ReloadWithAllRegisters>()
-        } else {
-            form::<Reload>()
-        };
-        return reload.handler;
+    if let Some(handler) = end_wait(vm, state, ip, frame) {
+        return handler;
     }
     if state.has(Reasons::COUNT_BLOCK) && !vm.count_block(state.block_length.get()) {
         return form::<ReloadWithAllRegisters>().handler;
@@ -133,14 +167,7 @@ fn act_on_reasons(vm: &mut Vm, ip: Ip, frame: Frame) -> HandlerFn {
     if state.has(Reasons::HEAT) {
         vm.add_heat(frame, pc);
     }
-    if state.has(Reasons::ENTER)
-        && awaited.is_none()
-        && vm.entry.running.passed.take() != Some(ip)
-        && !vm.samples_allocations()
-    {
-        return compiled::enter;
-    }
-    own_handler(state, ip)
+    enter_or_own(vm, state, ip, frame)
 }
 
 #[inline(always)]

@@ -58,7 +58,7 @@ impl Vm {
     /// Ends a call whose first step has had this outcome.
     #[inline(always)]
     fn finish_native(&mut self, call: NativeCall, outcome: Result<Step>) -> i64 {
-        let NativeCall { continuity, caller, function, count, results } = call;
+        let NativeCall { continuity, function, results, .. } = call;
         if let Ok(step) = outcome
             && let Some(returned) = step.returned()
             && !self.needs_driver()
@@ -74,6 +74,13 @@ impl Vm {
             );
             return results.as_fixed().unwrap_or(returned) as i64;
         }
+        self.await_native(&call, outcome)
+    }
+
+    /// Goes on with a call that has not simply returned.
+    #[inline(never)]
+    fn await_native(&mut self, call: &NativeCall, outcome: Result<Step>) -> i64 {
+        let NativeCall { continuity, caller, function, count, results } = *call;
         if continuity.is_unchanged(self) {
             self.note_detour(caller);
         }
