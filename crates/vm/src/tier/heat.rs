@@ -74,7 +74,10 @@ impl Vm {
             self.tier.sampled_at = self.fuel_used();
             self.heap.free_retired_code();
             self.count_omitted_garbage();
-            for frame in self.thread.frames().take(SAMPLED_FRAMES).filter(|frame| frame.is_lua()) {
+            // The slices of a loop that resumes a coroutine may all end on the same side.
+            let threads = self.thread.chain().take(2);
+            let frames = threads.flat_map(|thread| thread.frames().take(SAMPLED_FRAMES));
+            for frame in frames.filter(|frame| frame.is_lua()) {
                 let (proto, needed) =
                     (frame.closure().proto, self.tier.compiled_size / COMPILED_PER_SLICE);
                 let slices = &proto.linked().slices;
