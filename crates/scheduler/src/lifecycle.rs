@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use ciranda_vm::{self as vm, ErrorKind, Kill, Result, Thread, Userdata, Value, Vm};
+use ciranda_vm::image::Origin;
+use ciranda_vm::{self as vm, ErrorKind, Function, Kill, Result, Thread, Userdata, Value, Vm};
 
-use crate::listing::{Line, MAX_HIDDEN_FRAMES, is_scripts};
+use crate::listing::{Line, is_scripts};
 use crate::task::{CONTENTS, Flags, MAKER, NOBODY, StopReason, TaskRecord, Watcher};
 use crate::wait::Wait;
 use crate::{CANCELLED, Scheduler, State, Task, TaskError, cancel, mutex, scheduler, wait};
@@ -36,13 +37,19 @@ pub(crate) fn new_record(
     vm.set_external_bytes(object, BOOKKEEPING_BYTES).map(|()| object)
 }
 
+/// That of the script's function that is spawning a task. In a task that is inside none, such as
+/// one of `task.timeout` itself, it is that task's maker.
+#[inline(always)]
+fn spawners_origin(vm: &Vm) -> Option<Origin> {
+    let spawner = vm.callers().find(|&function| is_scripts(function));
+    spawner.map(Function::origin).or_else(|| Task::current(vm).map(Task::maker))
+}
+
 #[inline(always)]
 fn new_task(vm: &mut Vm, arguments: usize, is_hosts: bool, origin: Option<Line>) -> Result<Task> {
     let number = scheduler(vm).made[usize::from(is_hosts)].wrapping_add(1);
     let line = origin.map_or(0, |line| line.number);
-    let spawner =
-        vm.callers().take(if is_hosts { 0 } else { MAX_HIDDEN_FRAMES }).find(|&it| is_scripts(it));
-    let maker = spawner.and_then(|it| it.origin().to_value());
+    let maker = if is_hosts { None } else { spawners_origin(vm).and_then(Origin::to_value) };
     let maker = maker.or_else(|| vm.slot(vm.top() - arguments).as_function()?.origin().to_value());
     let object = new_record(vm, maker, || TaskRecord::new(number, is_hosts, line))?;
     let root = vm.new_task(arguments, origin.map(|line| line.source).into())?;

@@ -12,7 +12,7 @@ use crate::{State, Task, scheduler, scheduler_ref};
 pub const LIBRARY_CHUNK: &[u8] = b"=[ciranda.task]";
 
 /// How many frames of native functions and of that chunk may hide the script's own line.
-pub(crate) const MAX_HIDDEN_FRAMES: usize = 16;
+const MAX_HIDDEN_FRAMES: usize = 16;
 
 /// Whether `function` is written in Lua, and is not from that chunk.
 #[inline]

@@ -66,6 +66,17 @@ fn what_a_script_has_made_stays_its_own_when_the_host_restores_it() {
 }
 
 #[test]
+fn a_task_that_the_library_has_spawned_for_a_script_is_its_own() {
+    let source = "local channel = task.channel()
+        local waiting = task.spawn(task.timeout, 9, channel.recv, channel)
+        task.sleep(1)
+        local copy = persist.restore(persist.save { channel, waiting })
+        copy[1]:send(7)
+        return copy[2]:await()";
+    assert_eq!(run::<i64>(&mut sandbox(), source).unwrap(), 7);
+}
+
+#[test]
 fn only_the_real_require_or_package_leads_to_the_modules() {
     for (pretence, is_real) in [
         ("require = true", false),
