@@ -140,7 +140,8 @@ impl Builder<'_, '_> {
         }
         let is_loop = function.loops[start].is_some();
         let gain = self.gain / self.frequency(pc);
-        let repays_entry = gain > if is_loop || self.recurses { 1.0 } else { ENTRY_COST };
+        // Many turns of an inner loop must not add a doubtful gain up to a large one.
+        let repays_entry = self.gain > 1.0 && (is_loop || self.recurses || gain > ENTRY_COST);
         let is_worth_it = match self.request.need {
             Need::Interpreter => repays_entry,
             Need::CompiledCode => gain > -2.0 * CROSSING_COST,

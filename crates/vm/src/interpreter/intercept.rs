@@ -98,7 +98,7 @@ impl Code {
     }
 }
 
-/// The reasons that last while there is compiled code take no call, and so save no registers.
+/// The reasons that last, for compiled code or a count hook, take no call, and so save no registers.
 #[inline(never)]
 fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     const LASTING: u8 = Reasons::AWAIT | Reasons::AWAIT_OPEN | Reasons::ENTER;
@@ -106,6 +106,12 @@ fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     let handler = match proto.code.get().and_then(|code| code.intercept_at(proto.pc_of(ip))) {
         Some(state) if !state.has(!LASTING) => {
             end_wait(vm, state, ip, frame).unwrap_or_else(|| enter_or_own(vm, state, ip, frame))
+        }
+        Some(state)
+            if !state.has(!(Reasons::COUNT_BLOCK | Reasons::ENTER))
+                && vm.count_hooked_block(state.block_length.get()) =>
+        {
+            state.handler.get()
         }
         _ => intercept_with_calls,
     };

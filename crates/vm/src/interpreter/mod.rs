@@ -57,7 +57,7 @@ pub(crate) use intercept::{Intercept, Reasons};
 pub(crate) use loops::cursor_of;
 pub(crate) use members::Member;
 pub(crate) use natives::{conclude_in_driver, start_native};
-pub(crate) use returns::{deliver, leave};
+pub(crate) use returns::{deliver_many, leave};
 
 /// Keeps the optimiser from unrolling the loop, or flattening the branch, that this is in.
 #[inline(always)]

@@ -82,7 +82,7 @@ impl<C: Counting> Handler for Return<C> {
 /// Gives a call instruction of `thread` the `count` values from `first`, at `origin`. That slot
 /// must exist, and if the instruction takes all the values there must be room for them.
 #[inline(always)]
-pub(crate) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slot, count: usize) {
+pub(super) fn deliver(thread: Thread, origin: Slot, results: Results, first: Slot, count: usize) {
     if results <= Results::fixed(1) {
         return origin.set(if count > 0 { first.get() } else { Value::NIL });
     }
@@ -100,13 +100,25 @@ pub(crate) fn leave(vm: &mut Vm, frame: Frame, first: Slot, count: usize) -> Exi
     if !results.is_plain() {
         return leave_for_machine(vm, frame, first, count);
     }
-    if results == Results::OPEN && count > MOST_COPIED_SINGLY {
-        vm.thread.top.set(frame.origin().add(count));
-        frame.origin().copy_block_from(first, count);
-    } else {
-        deliver(vm.thread, frame.origin(), results, first, count);
-    }
+    deliver_many(vm.thread, frame.origin(), results, first, count);
     Cpu::resume(vm, frame.caller())
+}
+
+/// As [`deliver`], where a call to copy the values does no harm.
+#[inline(always)]
+pub(crate) fn deliver_many(
+    thread: Thread,
+    origin: Slot,
+    results: Results,
+    first: Slot,
+    count: usize,
+) {
+    if results == Results::OPEN && count > MOST_COPIED_SINGLY {
+        thread.top.set(origin.add(count));
+        origin.copy_block_from(first, count);
+    } else {
+        deliver(thread, origin, results, first, count);
+    }
 }
 
 /// As [`leave`], for one value that is where the function was.

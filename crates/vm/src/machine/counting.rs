@@ -48,14 +48,21 @@ impl Vm {
     /// Counts a block that is about to run. Returns false if the hook falls due within it.
     #[inline(always)]
     pub(crate) fn count_block(&mut self, length: u8) -> bool {
+        if self.thread.is_hooked() && self.thread.extras().is_some() {
+            return self.count_hooked_block(length);
+        }
+        self.counting.idle_blocks += 1;
+        if self.counting.idle_blocks > MOST_IDLE_BLOCKS {
+            self.stop_counting();
+        }
+        true
+    }
+
+    /// Counts a block if the thread has a hook that does not fall due within it, and says if it has.
+    #[inline(always)]
+    pub(crate) fn count_hooked_block(&mut self, length: u8) -> bool {
         let thread = self.thread;
-        let Some(extras) = thread.extras().filter(|_| thread.is_hooked()) else {
-            self.counting.idle_blocks += 1;
-            if self.counting.idle_blocks > MOST_IDLE_BLOCKS {
-                self.stop_counting();
-            }
-            return true;
-        };
+        let Some(extras) = thread.extras().filter(|_| thread.is_hooked()) else { return false };
         self.counting.idle_blocks = 0;
         let left = extras.instructions_to_hook.get().saturating_sub(length.into());
         if left > 0 {

@@ -75,7 +75,7 @@ impl Vm {
             self.heap.free_retired_code();
             self.count_omitted_garbage();
             // The slices of a loop that resumes a coroutine may all end on the same side.
-            let threads = self.thread.chain().take(2);
+            let threads = self.thread.chain().take(2).filter(|thread| !thread.is_hooked());
             let frames = threads.flat_map(|thread| thread.frames().take(SAMPLED_FRAMES));
             for frame in frames.filter(|frame| frame.is_lua()) {
                 let (proto, needed) =

@@ -65,7 +65,7 @@ impl Vm {
             && continuity.holds(self)
         {
             let thread = self.thread;
-            interpreter::deliver(
+            interpreter::deliver_many(
                 thread,
                 function,
                 results,

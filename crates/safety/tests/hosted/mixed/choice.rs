@@ -35,10 +35,11 @@ fn mentions(source: &[u8], marks: &[&str]) -> bool {
     marks.iter().any(|mark| source.contains(mark))
 }
 
-/// Whether it leans on nothing that a save leaves out: hooks, the finalisers of garbage, or the
-/// iterator over a file.
+/// Whether it leans on nothing that a save leaves out: hooks, the finalisers of garbage, the
+/// collector's settings, the addresses in texts, or the iterator over a file.
 pub fn can_be_saved(source: &[u8]) -> bool {
     !mentions(source, &["sethook", "hook_calls", "__gc", "io.lines", ":lines"])
+        && !mentions(source, &["\"incremental\"", "\"generational\"", "\"stop\"", "0x%x", "%p"])
 }
 
 impl Mix {
