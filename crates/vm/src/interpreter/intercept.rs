@@ -44,6 +44,8 @@ pub(crate) struct Intercept {
     pub(super) reasons: Cell<u8>,
     /// For [`Reasons::COUNT_BLOCK`], the number of instructions in the block.
     pub(crate) block_length: Cell<u8>,
+    /// For [`Reasons::HEAT`], the passes that have been counted in advance.
+    pub(crate) counted_ahead: Cell<u8>,
     /// For [`Reasons::TRAP`], what the handler of traps is told.
     pub(crate) trap_tag: Cell<u8>,
 }
@@ -52,6 +54,11 @@ impl Intercept {
     #[inline(always)]
     pub(crate) fn has(&self, reasons: u8) -> bool {
         self.reasons.get() & reasons != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_only(&self, reason: u8) -> bool {
+        self.reasons.get() == reason
     }
 }
 
@@ -62,6 +69,7 @@ impl Code {
             handler: Cell::new(learn::first_run),
             reasons: 0.into(),
             block_length: 0.into(),
+            counted_ahead: 0.into(),
             trap_tag: 0.into(),
         };
         self.intercepts.get_or_init(|| (0..self.len()).map(unused).collect());
@@ -106,6 +114,10 @@ fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     let handler = match proto.code.get().and_then(|code| code.intercept_at(proto.pc_of(ip))) {
         Some(state) if !state.has(!LASTING) => {
             end_wait(vm, state, ip, frame).unwrap_or_else(|| enter_or_own(vm, state, ip, frame))
+        }
+        Some(state) if state.is_only(Reasons::HEAT) && state.counted_ahead.get() > 0 => {
+            state.counted_ahead.update(|passes| passes - 1);
+            state.handler.get()
         }
         Some(state)
             if !state.has(!(Reasons::COUNT_BLOCK | Reasons::ENTER))

@@ -33,6 +33,8 @@ const LEAST_PASSES: usize = 700;
 /// early, but a large one has many functions that would never repay it.
 const PASSES_PER_COMPILED_INSTRUCTION: usize = 3;
 const MOST_PASSES: usize = 6_000;
+/// At most so many passes are counted at once.
+const MOST_COUNTED_AHEAD: u32 = 100;
 /// Likewise, a function is warmed one slice later for each so many, since counting passes takes time.
 const COMPILED_PER_SLICE: usize = 1_000;
 const MOST_SLICES: usize = 3;
@@ -179,12 +181,15 @@ impl Vm {
         profile.clock.update(|clock| clock.saturating_add(1));
         entry.heat.update(|heat| heat.saturating_add(1));
         let passes = self.passes_for(entry);
+        if entry.heat.get().saturating_add(u32::from(WATCHED_RUNS) + MOST_COUNTED_AHEAD) < passes {
+            return count_ahead(proto, profile, entry);
+        }
         if !profile.has_begun.get() {
             if entry.heat.get().saturating_add(WATCHED_RUNS.into()) >= passes {
                 entry.heat.set(passes.saturating_sub(WATCHED_RUNS.into()));
                 self.begin_sampling(proto);
             }
-        } else if entry.heat.get() >= passes && !self.waits_for_outer(profile, entry) {
+        } else if entry.heat.get() >= passes && !self.waits_for_outer(proto, profile, entry) {
             self.compile(frame, entry);
         }
     }
@@ -237,7 +242,7 @@ impl Vm {
 
     /// Whether a loop or function round this short loop is to be compiled at its next pass instead.
     #[cold]
-    fn waits_for_outer(&self, profile: &Profile, inner: &EntryPoint) -> bool {
+    fn waits_for_outer(&self, proto: Proto, profile: &Profile, inner: &EntryPoint) -> bool {
         let encloses = |outer: &&EntryPoint| {
             outer.pc != inner.pc
                 && !outer.is_continuation
@@ -254,6 +259,7 @@ impl Vm {
         let Some(outer) = outer.filter(|_| may_wait) else { return false };
         outer.heat.set(u32::MAX);
         outer.has_waited.set(true);
+        proto.linked().intercept_at(outer.pc).inspect(|it| it.counted_ahead.set(0));
         inner.heat.set(0);
         true
     }
@@ -346,6 +352,24 @@ impl Vm {
             bytes,
             has_new_objects: true.into(),
         });
+    }
+}
+
+/// Counts some of the next passes now, so that the interpreter need not stop for them.
+#[inline]
+fn count_ahead(proto: Proto, profile: &Profile, entry: &EntryPoint) {
+    // What is being sampled needs the exact time.
+    let known = if profile.has_begun.get() {
+        profile.clock.get().saturating_sub(WATCHED_RUNS.into())
+    } else {
+        u32::MAX
+    };
+    let passes = (known.min(entry.heat.get()) / 8).min(MOST_COUNTED_AHEAD);
+    let intercept = proto.linked().intercept_at(entry.pc).filter(|it| it.is_only(Reasons::HEAT));
+    if let Some(intercept) = intercept {
+        intercept.counted_ahead.set(passes as u8);
+        entry.heat.update(|heat| heat + passes);
+        profile.clock.update(|clock| clock.saturating_add(passes));
     }
 }
 

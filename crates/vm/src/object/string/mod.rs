@@ -192,7 +192,8 @@ impl Heap {
 
     #[inline(always)]
     fn find_hashed(&self, bytes: &[u8], hash: u32) -> Option<Str> {
-        let is_it = |string: &Str| string.short_hash() == hash && string.contents() == bytes;
+        let is_it =
+            |string: &Str| string.short_hash() == hash && are_equal(string.contents(), bytes);
         self.strings.interned.find(widen(hash), is_it).copied()
     }
 
@@ -289,6 +290,22 @@ impl Heap {
         } else if string.as_suffix().is_some() {
             self.release_suffix(string);
         }
+    }
+}
+
+/// Most names are too short for a call of `memcmp` to pay.
+#[inline(always)]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (bytes.first_chunk(), bytes.last_chunk())
+    }
+    match a.len() {
+        length if length != b.len() => false,
+        2..4 => ends::<2>(a) == ends(b),
+        4..8 => ends::<4>(a) == ends(b),
+        8..=16 => ends::<8>(a) == ends(b),
+        _ => a == b,
     }
 }
 
