@@ -44,7 +44,7 @@ pub(crate) struct Intercept {
     pub(super) reasons: Cell<u8>,
     /// For [`Reasons::COUNT_BLOCK`], the number of instructions in the block.
     pub(crate) block_length: Cell<u8>,
-    /// For [`Reasons::HEAT`], the passes that have been counted in advance.
+    /// For [`Reasons::HEAT`] or [`Reasons::SAMPLE`] alone, the runs that have been counted in advance.
     pub(crate) counted_ahead: Cell<u8>,
     /// For [`Reasons::TRAP`], what the handler of traps is told.
     pub(crate) trap_tag: Cell<u8>,
@@ -97,6 +97,7 @@ impl Code {
         let Some(state) = self.intercept_at(pc) else { return };
         let (old, ip) = (state.reasons.get(), self.entry().add(pc.0 as usize));
         state.reasons.set(change(old));
+        state.counted_ahead.set(0);
         match (old, state.reasons.get()) {
             (0, 1..) => state.handler.set(ip.handler.replace(intercept)),
             (1.., 0) => ip.handler.set(state.handler.get()),
@@ -115,7 +116,7 @@ fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
         Some(state) if !state.has(!LASTING) => {
             end_wait(vm, state, ip, frame).unwrap_or_else(|| enter_or_own(vm, state, ip, frame))
         }
-        Some(state) if state.is_only(Reasons::HEAT) && state.counted_ahead.get() > 0 => {
+        Some(state) if state.counted_ahead.get() > 0 => {
             state.counted_ahead.update(|passes| passes - 1);
             state.handler.get()
         }

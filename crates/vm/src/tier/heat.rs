@@ -150,10 +150,13 @@ impl Vm {
             sampler.rate.set(Some(profile.rate(pc)));
             proto.linked().remove_intercept(pc, Reasons::SAMPLE);
         }
-        if runs <= DENSE_SAMPLES.into()
-            || left < DENSE_SAMPLES
-            || left.is_multiple_of(SAMPLE_STRIDE)
-        {
+        let is_dense = runs <= DENSE_SAMPLES.into() || left < DENSE_SAMPLES + SAMPLE_STRIDE;
+        if is_dense || left.is_multiple_of(SAMPLE_STRIDE) {
+            let skipped = SAMPLE_STRIDE - 1;
+            if !is_dense && proto.count_ahead(pc, Reasons::SAMPLE, skipped as u8) {
+                sampler.runs.set(runs.saturating_add(skipped.into()));
+                sampler.wanted.set(left - skipped);
+            }
             self.take_sample(frame, profile, pc);
         }
     }
@@ -365,15 +368,20 @@ fn count_ahead(proto: Proto, profile: &Profile, entry: &EntryPoint) {
         u32::MAX
     };
     let passes = (known.min(entry.heat.get()) / 8).min(MOST_COUNTED_AHEAD);
-    let intercept = proto.linked().intercept_at(entry.pc).filter(|it| it.is_only(Reasons::HEAT));
-    if let Some(intercept) = intercept {
-        intercept.counted_ahead.set(passes as u8);
+    if proto.count_ahead(entry.pc, Reasons::HEAT, passes as u8) {
         entry.heat.update(|heat| heat + passes);
         profile.clock.update(|clock| clock.saturating_add(passes));
     }
 }
 
 impl Proto {
+    /// Lets so many runs of an instruction go by, if it is intercepted for only this reason.
+    #[inline]
+    fn count_ahead(self, pc: Pc, reason: u8, runs: u8) -> bool {
+        let intercept = self.linked().intercept_at(pc).filter(|it| it.is_only(reason));
+        intercept.inspect(|it| it.counted_ahead.set(runs)).is_some()
+    }
+
     /// Has the next runs of all its instructions sampled, if they have been before.
     pub(super) fn sample_all_again(self) {
         let profile =
