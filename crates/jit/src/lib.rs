@@ -18,11 +18,12 @@ mod report;
 mod translate;
 
 use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 
 use ciranda_bytecode::Pc;
 use ciranda_vm::tier::{
-    Compiled, Compiler, Exit, Inspector, Location, MachineCode, Refusal, Request, Stubs,
+    Compiled, Compiler, Exit, Inspector, Location, MachineCode, Need, Refusal, Request, Stubs,
 };
 use executable::Executable;
 use lower::{ExitPoints, Lowered, StubAddresses, StubKind, Surroundings};
@@ -150,7 +151,15 @@ unsafe impl Compiler for Jit {
             pc if request.is_loop => format!("the loop at {}", request.proto.place(pc)),
             Pc(next) => format!("what follows the call at {}", request.proto.place(Pc(next - 1))),
         };
-        self.try_compile(vm, request, name.clone()).map_err(|(refusal, reason)| {
+        // A fault in the compiler must not bring a host down, but tests must see it.
+        let attempt = AssertUnwindSafe(|| self.try_compile(vm, request, name.clone()));
+        let outcome = panic::catch_unwind(attempt).unwrap_or_else(|payload| {
+            if cfg!(debug_assertions) || matches!(request.need, Need::Tests) {
+                panic::resume_unwind(payload)
+            }
+            Err((Refusal::Unsuitable, "the compiler has failed"))
+        });
+        outcome.map_err(|(refusal, reason)| {
             self.reporter.say(|| format!("left {name} to the interpreter: {reason}"));
             refusal
         })

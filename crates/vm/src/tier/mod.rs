@@ -10,6 +10,7 @@
 //! 5. Whatever compiled code assumes is listed in `units.rs`, which discards it when that changes.
 
 mod captures;
+mod compiling;
 mod exits;
 mod heat;
 mod helpers;
@@ -21,7 +22,9 @@ mod observe;
 mod profile;
 mod registers;
 mod running;
+mod sampling;
 mod switching;
+mod thresholds;
 mod units;
 
 use std::any::Any;

@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 
-use super::heat::MOST_ATTEMPTS;
+use super::compiling::MOST_ATTEMPTS;
 use super::running::Continuity;
 use super::{UNWIND, layout};
 use crate::interpreter::{self, Ip};
