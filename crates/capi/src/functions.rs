@@ -10,7 +10,7 @@ use std::mem::transmute;
 use std::sync::{Mutex, PoisonError};
 
 use ciranda_vm::foreign::{CCode, CONTINUATION_STEP};
-use ciranda_vm::{Call, Error, Native, Result, Step, Then, Value};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Then, Value};
 
 use crate::basic::calls::{adjust_results, status_of};
 use crate::landing::{Callee, Ending, Exit};
@@ -77,7 +77,7 @@ pub(crate) fn alias(address: usize, native: &'static Native) {
     NATIVES.lock().unwrap_or_else(PoisonError::into_inner).insert(address, native);
 }
 
-fn run(call: &mut Call) -> Result<Step> {
+fn run(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return resume(call);
     }
@@ -93,7 +93,7 @@ fn run(call: &mut Call) -> Result<Step> {
 }
 
 #[inline(always)]
-fn return_results(call: &mut Call, count: usize) -> Result<Step> {
+fn return_results(call: &mut Call, count: usize) -> Result<Decision> {
     // The upper half of the register is not part of an `int`.
     let count = count as u32 as usize;
     if count > call.top() {
@@ -103,7 +103,7 @@ fn return_results(call: &mut Call, count: usize) -> Result<Step> {
 }
 
 #[inline(never)]
-fn resume(call: &mut Call) -> Result<Step> {
+fn resume(call: &mut Call) -> Result<Decision> {
     let thread = call.current_thread();
     let state = State::of(call, thread);
     let end = match call.step() {
@@ -130,7 +130,7 @@ fn resume(call: &mut Call) -> Result<Step> {
 
 /// Does what C code has asked for by returning or by jumping.
 #[inline(never)]
-fn finish(call: &mut Call, state: State, mut end: Ending) -> Result<Step> {
+fn finish(call: &mut Call, state: State, mut end: Ending) -> Result<Decision> {
     let count = loop {
         match end.map_err(|exit| *exit) {
             Ok(count) => break count,

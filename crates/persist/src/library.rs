@@ -3,7 +3,7 @@
 //! Its functions have the globals and the loaded modules as their upvalues. An isolated environment
 //! gets twins that have its own.
 
-use ciranda_vm::{Call, Native, Result, Step, Table, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Table, Vm};
 
 use crate::{Realm, Restore, Save, SaveKind};
 
@@ -30,7 +30,7 @@ fn context(call: &mut Call) -> Result<(Realm, Option<Table>)> {
 }
 
 /// `persist.save(value [, names])`
-fn save(call: &mut Call) -> Result<Step> {
+fn save(call: &mut Call) -> Result<Decision> {
     call.arg_any(1)?;
     let ((realm, names), roots) = (context(call)?, &[call.arg(1)]);
     let bytes =
@@ -41,7 +41,7 @@ fn save(call: &mut Call) -> Result<Step> {
 }
 
 /// `persist.restore(bytes [, names])`
-fn restore(call: &mut Call) -> Result<Step> {
+fn restore(call: &mut Call) -> Result<Decision> {
     let (text, (realm, names)) = (call.arg_str(1)?, context(call)?);
     call.set_slot(1, text.into());
     let (bytes, kind) = (text.as_bytes(), SaveKind::Value);

@@ -1,7 +1,7 @@
 //! The classes of the runtime's objects, and what their methods have in common.
 
 use ciranda_stdlib::support;
-use ciranda_vm::{Call, Native, Result, Step, Table, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Table, Userdata, Value, Vm};
 
 use crate::state::state;
 
@@ -78,6 +78,6 @@ pub(crate) fn text(vm: &mut Vm, text: &str) -> Result<Value> {
 }
 
 /// Returns `nil, reason`.
-pub(crate) fn fail(call: &mut Call, reason: &str) -> Result<Step> {
+pub(crate) fn fail(call: &mut Call, reason: &str) -> Result<Decision> {
     support::return_failure(call, reason.as_bytes())
 }

@@ -2,7 +2,7 @@
 //!
 //! `coro.current` is never stored. It is read from the running task, so a transfer writes nothing.
 
-use ciranda_vm::{Call, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Table, Value, Vm};
 
 static CREATE: Native = Native::new("create", create);
 static TRANSFER: Native = Native::new("transfer", transfer).opaque();
@@ -21,14 +21,14 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 }
 
 /// `coro.create(f)`
-fn create(call: &mut Call) -> Result<Step> {
+fn create(call: &mut Call) -> Result<Decision> {
     let body = call.arg_function(1)?;
     let thread = call.symmetric_thread(body)?;
     call.ret1(thread)
 }
 
 /// `coro.transfer(k, ...)`
-fn transfer(call: &mut Call) -> Result<Step> {
+fn transfer(call: &mut Call) -> Result<Decision> {
     let target = call.arg(1);
     if let Some(thread) = target.as_thread() {
         return call.transfer(Some(thread), 2);
@@ -44,7 +44,7 @@ fn is_current(key: Value) -> bool {
     key.as_str().is_some_and(|key| key.as_bytes() == b"current")
 }
 
-fn index(call: &mut Call) -> Result<Step> {
+fn index(call: &mut Call) -> Result<Decision> {
     let module = call.arg_table(1)?;
     let value = match call.current_chain() {
         _ if !is_current(call.arg(2)) => Value::NIL,
@@ -55,7 +55,7 @@ fn index(call: &mut Call) -> Result<Step> {
 }
 
 /// Programs written for `coro.lua` assign `coro.current` after they replace `coro.main`.
-fn new_index(call: &mut Call) -> Result<Step> {
+fn new_index(call: &mut Call) -> Result<Decision> {
     let (module, key, value) = (call.arg_table(1)?, call.arg(2), call.arg(3));
     if !is_current(key) {
         call.raw_set(module, key, value)?;

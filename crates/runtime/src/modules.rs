@@ -1,7 +1,7 @@
 //! The list of modules, and their loading on first use.
 
 use ciranda::Cx;
-use ciranda_vm::{Call, HasVm, Native, Result, Step};
+use ciranda_vm::{Call, Decision, HasVm, Native, Result};
 
 use crate::state::Module;
 
@@ -21,7 +21,7 @@ pub(crate) const MODULES: &[Module] = &[
 
 pub(crate) fn preload(cx: &mut Cx, sandboxed: bool) -> ciranda::Result<()> {
     static LOADER: Native = Native::new("loader", load).opaque();
-    fn load(call: &mut Call) -> Result<Step> {
+    fn load(call: &mut Call) -> Result<Decision> {
         let index = call.upvalue(0).as_int().expect("`preload` sets it, and `debug` cannot");
         let Module { name, open, .. } = MODULES[index as usize];
         let (module, loaded) = (open(call)?, call.loaded());

@@ -1,6 +1,6 @@
 //! Ending every task, before a VM is closed.
 
-use ciranda_vm::{Call, Result, Step, Then, Vm};
+use ciranda_vm::{Call, Decision, Result, Then, Vm};
 
 use crate::family::FamilyId;
 use crate::step::Stepper;
@@ -70,7 +70,7 @@ fn run_each_once(vm: &mut Vm) {
 
 /// For `os.exit`: closes the [current](wait::current) task's own variables with no error, shuts the
 /// other tasks down, and then calls `exit`, which does not return.
-pub fn exit(call: &mut Call, task: Task, exit: impl FnOnce(&mut Vm) + 'static) -> Result<Step> {
+pub fn exit(call: &mut Call, task: Task, exit: impl FnOnce(&mut Vm) + 'static) -> Result<Decision> {
     let scheduler = scheduler(call);
     // A `__close` handler that exits in its turn has the last word.
     scheduler.exit = Some(Box::new(exit));

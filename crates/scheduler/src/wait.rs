@@ -8,7 +8,7 @@
 use std::any::Any;
 use std::task::Waker;
 
-use ciranda_vm::{Call, Error, Result, Step, Then, Userdata, Vm};
+use ciranda_vm::{Call, Decision, Error, Result, Then, Userdata, Vm};
 
 use crate::family::Family;
 use crate::step::is_turn_spent;
@@ -152,7 +152,7 @@ pub fn waker(vm: &Vm, task: Task) -> Waker {
 ///
 /// If the step would only run the family's next task now, this switches straight to that.
 #[inline(always)]
-pub fn suspend(call: &mut Call, task: Task, wait: Wait, then: Then) -> Result<Step> {
+pub fn suspend(call: &mut Call, task: Task, wait: Wait, then: Then) -> Result<Decision> {
     task.wait.set(wait);
     call.charge(WAIT_FUEL);
     let suspended = call.suspend_task(then);
@@ -175,7 +175,7 @@ pub fn suspend(call: &mut Call, task: Task, wait: Wait, then: Then) -> Result<St
 /// Suspends the [`current`] task until `other`, which is live, has ended. The native function is
 /// then entered at [`WOKEN`].
 #[inline]
-pub fn for_task(call: &mut Call, task: Task, other: Task) -> Result<Step> {
+pub fn for_task(call: &mut Call, task: Task, other: Task) -> Result<Decision> {
     let is_first = other.awaiter.get() == NOBODY && !other.has_extras();
     let ticket = if is_first && other.family == task.family {
         other.awaiter.set(task.index.get());
@@ -193,7 +193,7 @@ pub fn for_external(
     task: Task,
     source: Source,
     operation: Box<dyn External>,
-) -> Result<Step> {
+) -> Result<Decision> {
     begin_external(call, task, source, operation);
     call.charge(WAIT_FUEL);
     Ok(call.suspend_task(Then::step(WOKEN)))

@@ -4,7 +4,7 @@ use std::io;
 use std::process::ExitStatus;
 
 use ciranda_vm::{
-    Call, Error, FrameForm, Lookup, Result, Resumption, Step, Table, Then, Value, Vm,
+    Call, Decision, Error, FrameForm, Lookup, Result, Resumption, Table, Then, Value, Vm,
 };
 
 use crate::platform;
@@ -66,13 +66,13 @@ pub(crate) fn reserve_slice(call: &mut Call, count: usize) -> Result<()> {
 }
 
 /// Returns a string.
-pub fn return_text(call: &mut Call, text: &[u8]) -> Result<Step> {
+pub fn return_text(call: &mut Call, text: &[u8]) -> Result<Decision> {
     let text = call.string(text)?;
     call.ret1(text)
 }
 
 /// Returns `nil, message`.
-pub fn return_failure(call: &mut Call, message: &[u8]) -> Result<Step> {
+pub fn return_failure(call: &mut Call, message: &[u8]) -> Result<Decision> {
     let message = call.string(message)?;
     call.ret([Value::NIL, message.into()])
 }
@@ -82,7 +82,7 @@ pub fn return_system_error(
     call: &mut Call,
     error: &io::Error,
     path: Option<&[u8]>,
-) -> Result<Step> {
+) -> Result<Decision> {
     let mut message = path.map_or_else(Vec::new, |path| [path, b": "].concat());
     message.extend(platform::describe_error(error).bytes());
     let message = call.string(&message)?;
@@ -94,7 +94,7 @@ pub fn return_outcome(
     call: &mut Call,
     outcome: io::Result<()>,
     path: Option<&[u8]>,
-) -> Result<Step> {
+) -> Result<Decision> {
     match outcome {
         Ok(()) => call.ret1(true),
         Err(error) => return_system_error(call, &error, path),
@@ -102,7 +102,7 @@ pub fn return_outcome(
 }
 
 /// Returns what `os.execute` does for a process that has ended.
-pub fn return_exit_status(call: &mut Call, status: io::Result<ExitStatus>) -> Result<Step> {
+pub fn return_exit_status(call: &mut Call, status: io::Result<ExitStatus>) -> Result<Decision> {
     match status {
         Ok(status) => {
             let (how, code) = platform::ending(status);
@@ -121,7 +121,7 @@ pub(crate) fn push_index(
     object: Value,
     key: Value,
     step: u8,
-) -> Result<Option<Step>> {
+) -> Result<Option<Decision>> {
     match call.index(object, key)? {
         Lookup::Ready(value) => call.push(value).map(|()| None),
         Lookup::Deferred(handler) => {

@@ -1,7 +1,7 @@
 //! The `utf8` library. In its lax mode it takes surrogates, and codes of up to 31 bits.
 
 use ciranda_lexer::push_utf8;
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Table, Value, Vm};
 
 use crate::fuel::charge_or_kill;
 use crate::support::reserve_slice;
@@ -67,7 +67,7 @@ fn opt_position(call: &mut Call, n: usize, default: i64, length: i64) -> Result<
 }
 
 /// `utf8.char(...)`: the string of the characters with these codes.
-fn char(call: &mut Call) -> Result<Step> {
+fn char(call: &mut Call) -> Result<Decision> {
     let mut bytes = call.take_buffer();
     for n in 1..=call.top() {
         let code = u32::try_from(call.arg_int(n)?).ok().filter(|&code| code <= MAX_LAX_CODE);
@@ -79,7 +79,7 @@ fn char(call: &mut Call) -> Result<Step> {
 }
 
 /// `utf8.codepoint(s [, i [, j [, lax]]])`: the codes of the characters that start from `i` to `j`.
-fn codepoint(call: &mut Call) -> Result<Step> {
+fn codepoint(call: &mut Call) -> Result<Decision> {
     let text = call.arg_str(1)?;
     let length = text.len() as i64;
     let first = opt_position(call, 2, 1, length)?;
@@ -101,7 +101,7 @@ fn codepoint(call: &mut Call) -> Result<Step> {
 }
 
 /// `utf8.codes(s [, lax])`: an iterator over the position and code of each character.
-fn codes(call: &mut Call) -> Result<Step> {
+fn codes(call: &mut Call) -> Result<Decision> {
     let text = call.arg_str(1)?;
     if continues(text.as_bytes(), 0) {
         return Err(call.arg_error(1, INVALID));
@@ -110,7 +110,7 @@ fn codes(call: &mut Call) -> Result<Step> {
     call.ret([iterator.into(), text.into(), 0.into()])
 }
 
-fn next_code(call: &mut Call, lax: bool) -> Result<Step> {
+fn next_code(call: &mut Call, lax: bool) -> Result<Decision> {
     let text = call.arg_str(1)?;
     let text = text.as_bytes();
     let position = call.arg(2);
@@ -128,7 +128,7 @@ fn next_code(call: &mut Call, lax: bool) -> Result<Step> {
 
 /// `utf8.len(s [, i [, j [, lax]]])`: how many characters start from `i` to `j`, or else fail and
 /// the position of the first invalid one.
-fn len(call: &mut Call) -> Result<Step> {
+fn len(call: &mut Call) -> Result<Decision> {
     let text = call.arg_str(1)?;
     let length = text.len() as i64;
     let (first, last) = (opt_position(call, 2, 1, length)?, opt_position(call, 3, -1, length)?);
@@ -155,7 +155,7 @@ fn len(call: &mut Call) -> Result<Step> {
 }
 
 /// `utf8.offset(s, n [, i])`: where the `n`th character, counting from position `i`, starts.
-fn offset(call: &mut Call) -> Result<Step> {
+fn offset(call: &mut Call) -> Result<Decision> {
     let (text, n) = (call.arg_str(1)?, call.arg_int(2)?);
     let (text, length) = (text.as_bytes(), text.len() as i64);
     let position = opt_position(call, 3, if n >= 0 { 1 } else { length + 1 }, length)?;

@@ -43,8 +43,8 @@ pub use machine::{
 };
 pub use machine::{foreign, image};
 pub use native::{
-    Builtin, CheckedFrame, FrameError, FrameForm, Frameless, InPlace, Native, NativeRegistry,
-    OnResult, Resumption, SavedFrame, SavedState, StateForm, Step, Then,
+    Builtin, CheckedFrame, Decision, FrameError, FrameForm, Frameless, InPlace, Native,
+    NativeRegistry, OnResult, Resumption, SavedFrame, SavedState, StateForm, Then,
 };
 pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};

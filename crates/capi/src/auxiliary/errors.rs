@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use ciranda_stdlib::support::{return_exit_status, return_outcome};
-use ciranda_vm::{Call, Error, Result, Step};
+use ciranda_vm::{Call, Decision, Error, Result};
 
 use crate::basic::format::expand;
 use crate::slots::Slots;
@@ -54,7 +54,7 @@ pub(crate) extern "C" fn luaL_checkversion_(state: State, version: f64, number_s
 }
 
 /// Pushes what a function of the library returns, and counts it.
-fn put_results(state: State, results: impl Fn(&mut Call) -> Result<Step> + Copy) -> c_int {
+fn put_results(state: State, results: impl Fn(&mut Call) -> Result<Decision> + Copy) -> c_int {
     state.enter(|vm| {
         let top = vm.top();
         let _ = vm.retrying(|vm| results(vm.as_call()))?;

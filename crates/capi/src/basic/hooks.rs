@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::mem::{MaybeUninit, transmute};
 
 use ciranda_vm::foreign::{CCode, Interruption};
-use ciranda_vm::{Call, Hook, Native, Result, Step};
+use ciranda_vm::{Call, Decision, Hook, Native, Result};
 
 use super::debug::{Activation, ActivationPointer};
 use crate::landing::Callee;
@@ -21,7 +21,7 @@ const EVENTS: [&[u8]; 5] = [b"call", b"return", b"line", b"count", b"tail call"]
 static RUN_HOOK: Native = Native::for_c_hook(run_hook);
 
 /// Called as a hook in Lua is, with the name of the event and the line.
-fn run_hook(call: &mut Call) -> Result<Step> {
+fn run_hook(call: &mut Call) -> Result<Decision> {
     let thread = call.current_thread();
     let Some(code) = thread.hook().and_then(|hook| hook.c_function) else { return call.ret([]) };
     let (name, line) = (call.arg_str(1)?, call.arg(2).as_int());

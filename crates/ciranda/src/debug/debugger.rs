@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use ciranda_scheduler::wait::{self, External, Source, Wait};
 use ciranda_scheduler::{Inbox, Task, scheduler};
-use ciranda_vm::{self as vm, Call, Kill, Step, Trap, Vm};
+use ciranda_vm::{self as vm, Call, Decision, Kill, Trap, Vm};
 
 use super::instruments::Instruments;
 use super::{Code, Point, PointKind, TaskId};
@@ -180,7 +180,7 @@ impl Cx {
     }
 }
 
-pub(super) fn handle_trap(call: &mut Call, trap: Trap) -> vm::Result<Option<Step>> {
+pub(super) fn handle_trap(call: &mut Call, trap: Trap) -> vm::Result<Option<Decision>> {
     if trap == Trap::Request {
         return report_wake(call).map(|()| None);
     }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use ciranda_vm::{self as vm, Call, Probes, Step, Trap, Vm};
+use ciranda_vm::{self as vm, Call, Decision, Probes, Trap, Vm};
 
 use super::debugger::{self, Attached};
 use super::hooks::{self, HostHook};
@@ -51,7 +51,7 @@ impl Instruments {
     }
 }
 
-fn handle_trap(call: &mut Call, trap: Trap) -> vm::Result<Option<Step>> {
+fn handle_trap(call: &mut Call, trap: Trap) -> vm::Result<Option<Decision>> {
     match trap {
         Trap::Hook => hooks::call_hook(call).map(|()| None),
         _ => debugger::handle_trap(call, trap),

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use ciranda_scheduler::wait::{self, External, Source};
-use ciranda_vm::{self as vm, Call, Native, Step, Then};
+use ciranda_vm::{self as vm, Call, Decision, Native, Then};
 
 use crate::cx::{Ambient, Offered};
 use crate::host::argument::{Exit, Signature};
@@ -104,7 +104,7 @@ fn guard_request(call: &mut Call) -> vm::Result<()> {
     Ok(())
 }
 
-fn async_function(call: &mut Call) -> vm::Result<Step> {
+fn async_function(call: &mut Call) -> vm::Result<Decision> {
     let holder = Upvalues::Own.body(call);
     let function: &Body<Starter> = holder.get().expect("made by `async_host_function`");
     let state = call.state();

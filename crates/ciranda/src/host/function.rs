@@ -7,7 +7,7 @@
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use ciranda_vm::{self as vm, Call, DirectCall, Kill, Native, Step, Then, Vm};
+use ciranda_vm::{self as vm, Call, Decision, DirectCall, Kill, Native, Then, Vm};
 
 use crate::host::argument::{Exit, Signature};
 use crate::state::State;
@@ -29,7 +29,7 @@ pub(crate) struct Label {
     pub name: Box<str>,
     pub signature: fn(&Cx, &mut Signature),
     /// Runs it in another function's frame. An async function needs its own.
-    pub invoke: Option<fn(&mut Call, Upvalues) -> vm::Result<Step>>,
+    pub invoke: Option<fn(&mut Call, Upvalues) -> vm::Result<Decision>>,
 }
 
 /// The upvalues of a host function that something roots.
@@ -80,7 +80,7 @@ impl<P, F: HostFn<P>> NativeOf<P, F> {
 
     /// For a closure that ignores its `Cx`, nothing is left of this but the closure and its checks.
     #[allow(unsafe_code)]
-    fn run_directly(vm: &mut Vm, call: DirectCall) -> vm::Result<Step> {
+    fn run_directly(vm: &mut Vm, call: DirectCall) -> vm::Result<Decision> {
         // SAFETY: only `Cx::closure` makes a function of this native, and as that is opaque no
         // script can change its upvalues.
         let holder = unsafe { call.first_upvalue() };
@@ -109,14 +109,14 @@ impl<P, F: HostFn<P>> NativeOf<P, F> {
 
     #[cold]
     #[inline(never)]
-    fn run_with_frame(vm: &mut Vm, call: DirectCall) -> vm::Result<Step> {
+    fn run_with_frame(vm: &mut Vm, call: DirectCall) -> vm::Result<Decision> {
         call.open_frame(vm);
         Self::invoke(call.with_frame(vm), Upvalues::Own)
     }
 
     /// With only this copy of it, the optimiser merges in the code that catches panics.
     #[inline(never)]
-    fn invoke(call: &mut Call, upvalues: Upvalues) -> vm::Result<Step> {
+    fn invoke(call: &mut Call, upvalues: Upvalues) -> vm::Result<Decision> {
         let holder = upvalues.body(call);
         let body: &Body<F> = holder.get().expect("made by `Cx::host_function`");
         let exit = body.run(call, upvalues, |cx| body.closure.invoke(cx, Token))?;
@@ -132,7 +132,7 @@ fn finish_with_frame(
     has_frame: bool,
     state: &State,
     outcome: Option<Result<Exit>>,
-) -> vm::Result<Step> {
+) -> vm::Result<Decision> {
     if !has_frame {
         direct.open_frame(vm);
     }
@@ -143,7 +143,7 @@ fn finish_with_frame(
 }
 
 #[inline(always)]
-pub(crate) fn finish(call: &mut Call, exit: Exit) -> vm::Result<Step> {
+pub(crate) fn finish(call: &mut Call, exit: Exit) -> vm::Result<Decision> {
     match exit {
         Exit::Return(count) => call.ret_last(count),
         Exit::Scalar(value) => call.ret1(value),

@@ -4,7 +4,7 @@
 //! is a native function that looks among methods, then getters, then the host's own `__index`. The
 //! VM gets methods, and fields that are numbers or booleans, from a table of shortcuts with no call.
 
-use ciranda_vm::{self as vm, Call, Native, Step, Then, Value as Raw, Vm};
+use ciranda_vm::{self as vm, Call, Decision, Native, Then, Value as Raw, Vm};
 
 use crate::host::function::{Label, Upvalues};
 use crate::values::convert::Rooted;
@@ -53,7 +53,7 @@ fn member(call: &Call, part: usize) -> Raw {
 
 /// Runs the getter or setter for the key of this call, in this frame, or else the host's handler.
 #[inline]
-fn access(call: &mut Call) -> Option<vm::Result<Step>> {
+fn access(call: &mut Call) -> Option<vm::Result<Decision>> {
     let handler = Some(member(call, ACCESSORS)).filter(|accessor| !accessor.is_nil());
     let handler = handler.unwrap_or_else(|| call.upvalue(FALLBACK)).as_function()?;
     Some(match Label::read(handler, |label| label.invoke)? {
@@ -90,7 +90,7 @@ fn read_field(vm: &mut Vm, field: vm::Userdata, object: vm::Userdata) -> Option<
     field.get::<ScalarField>()?.0(vm, object)
 }
 
-fn index(call: &mut Call) -> vm::Result<Step> {
+fn index(call: &mut Call) -> vm::Result<Decision> {
     // If the shortcut has panicked, the getter must not run again.
     if panics::is_pending() {
         return Err(vm::Error::kill(vm::Kill::Host));
@@ -101,7 +101,7 @@ fn index(call: &mut Call) -> vm::Result<Step> {
     }
 }
 
-fn new_index(call: &mut Call) -> vm::Result<Step> {
+fn new_index(call: &mut Call) -> vm::Result<Decision> {
     access(call).unwrap_or_else(|| {
         let (class, key) = (call.type_name(call.arg(1)), key_text(call.arg(2)));
         Err(vm::Error::message(format!("cannot assign to {class}{key}")))

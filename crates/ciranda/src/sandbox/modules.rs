@@ -1,7 +1,7 @@
 //! Lets only one task at a time load a module into an isolated environment.
 
 use ciranda_scheduler::{mutex, wait};
-use ciranda_vm::{Call, Native, Result, Step};
+use ciranda_vm::{Call, Decision, Native, Result};
 
 /// `lock_module(loaded, name)`: waits until no other task is loading the module into that table.
 /// Returns a guard, or nothing if the caller is loading it already.
@@ -9,7 +9,7 @@ pub(super) static LOCK_MODULE: Native = Native::new("require", lock_module).opaq
 
 const GUARD: usize = 3;
 
-fn lock_module(call: &mut Call) -> Result<Step> {
+fn lock_module(call: &mut Call) -> Result<Decision> {
     if call.step() == 0 {
         let (loaded, name) = (call.arg_table(1)?, call.arg_str(2)?);
         let environment = call.identity(loaded.into())?;

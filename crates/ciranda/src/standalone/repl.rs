@@ -7,7 +7,7 @@ use std::fmt;
 
 use ciranda_compiler::ReplLocal;
 use ciranda_stdlib::Mode;
-use ciranda_vm::{self as vm, Call, Native, Step};
+use ciranda_vm::{self as vm, Call, Decision, Native};
 
 use super::loading;
 use crate::{Cx, Function, Result, Table, Value, Variadic};
@@ -18,7 +18,7 @@ const EXPORT_UPVALUE: usize = 1;
 static EXPORT: Native = Native::new("export", export).opaque();
 
 /// `export(name, holder)`
-fn export(call: &mut Call) -> vm::Result<Step> {
+fn export(call: &mut Call) -> vm::Result<Decision> {
     if let Some(offered) = call.upvalue(0).as_table() {
         let (name, holder) = (call.arg(1), call.arg(2));
         call.raw_set(offered, name, holder)?;

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use ciranda_scheduler::wait::{self, Side, Wait};
 use ciranda_scheduler::{Task, Ticket, is_turn_over};
-use ciranda_vm::{Call, Error, Native, Result, Step, Then, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Then, Userdata, Value, Vm};
 #[cfg(all(feature = "io", unix))]
 pub(crate) use feed::{Feed, new_fed};
 use local::Local;
@@ -160,7 +160,7 @@ impl Object {
 }
 
 /// `task.channel(capacity)`
-fn new(call: &mut Call) -> Result<Step> {
+fn new(call: &mut Call) -> Result<Decision> {
     let capacity =
         if call.arg(1).as_float() == Some(f64::INFINITY) { i64::MAX } else { call.opt_int(1, 0)? };
     if capacity < 0 {
@@ -171,7 +171,7 @@ fn new(call: &mut Call) -> Result<Step> {
 }
 
 /// `ch:send(value)`
-fn send(call: &mut Call) -> Result<Step> {
+fn send(call: &mut Call) -> Result<Decision> {
     let (object, value) = (Object::this(call)?, call.arg(2));
     if value.is_nil() {
         return Err(call.arg_error(2, "cannot send nil"));
@@ -185,7 +185,7 @@ fn send(call: &mut Call) -> Result<Step> {
 }
 
 /// `ch:recv()`
-fn recv(call: &mut Call) -> Result<Step> {
+fn recv(call: &mut Call) -> Result<Decision> {
     let object = Object::this(call)?;
     // Another VM may keep the channel full for ever.
     if object.shared().is_some()
@@ -215,7 +215,12 @@ fn take_ticket(call: &mut Call) -> Option<Ticket> {
 
 /// Waits in the place that `ticket` has, or at the end of the queue.
 #[inline(always)]
-fn wait_at(call: &mut Call, object: Object, side: Side, ticket: Option<Ticket>) -> Result<Step> {
+fn wait_at(
+    call: &mut Call,
+    object: Object,
+    side: Side,
+    ticket: Option<Ticket>,
+) -> Result<Decision> {
     let task = wait::current(call)?;
     let ticket = ticket.unwrap_or_else(|| object.join(call, side, task));
     wait::suspend(call, task, Wait::Channel(object.0, side, ticket), Then::step(wait::WOKEN))
@@ -231,7 +236,7 @@ pub(crate) fn leave(vm: &mut Vm, wait: Wait) {
 }
 
 /// `ch:close()`
-fn close(call: &mut Call) -> Result<Step> {
+fn close(call: &mut Call) -> Result<Decision> {
     let object = Object::this(call)?;
     if let Some(shared) = object.shared() {
         let mut contents = shared.0.lock();
@@ -246,7 +251,7 @@ fn close(call: &mut Call) -> Result<Step> {
 }
 
 /// `#ch`
-fn len(call: &mut Call) -> Result<Step> {
+fn len(call: &mut Call) -> Result<Decision> {
     let object = Object::this(call)?;
     let len = match object.shared() {
         Some(shared) => shared.0.lock().messages.len(),

@@ -8,8 +8,8 @@ use ciranda_scheduler::wait::{self, Side, Wait};
 use ciranda_scheduler::{Task, Ticket, TimerId, scheduler, set_timer};
 use ciranda_stdlib::key_text;
 use ciranda_vm::{
-    Call, Error, FrameForm, Native, Result, Resumption, SavedState, StateForm, Step, Table, Then,
-    Userdata, Value, Vm,
+    Call, Decision, Error, FrameForm, Native, Result, Resumption, SavedState, StateForm, Table,
+    Then, Userdata, Value, Vm,
 };
 use foldhash::HashSet;
 
@@ -72,7 +72,7 @@ fn case(slots: &[Value], index: usize) -> Case {
 }
 
 /// `task.select(cases)`
-fn select(call: &mut Call) -> Result<Step> {
+fn select(call: &mut Call) -> Result<Decision> {
     let woken = Task::current(call).filter(|_| call.step() != 0);
     if woken.is_none() {
         read_cases(call)?;
@@ -175,7 +175,7 @@ fn choose(call: &mut Call) -> Result<Option<(usize, Option<Value>)>> {
     Ok(None)
 }
 
-fn wait_for_any(call: &mut Call, mut timer: Option<TimerId>) -> Result<Step> {
+fn wait_for_any(call: &mut Call, mut timer: Option<TimerId>) -> Result<Decision> {
     let task = wait::current(call)?;
     let cases = match call.state() {
         Some(cases) => cases,

@@ -21,7 +21,7 @@ use std::{io, thread};
 
 use ciranda_scheduler::wait::{self, External, Source};
 use ciranda_stdlib::support::return_system_error;
-use ciranda_vm::{Call, Result, Step};
+use ciranda_vm::{Call, Decision, Result};
 use interest::Interest;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
@@ -73,7 +73,7 @@ fn closed() -> io::Error {
 }
 
 /// Returns `nil, message` and the error's number, if it has one. The message starts with `subject`.
-fn return_failure(call: &mut Call, error: &io::Error, subject: Option<&[u8]>) -> Result<Step> {
+fn return_failure(call: &mut Call, error: &io::Error, subject: Option<&[u8]>) -> Result<Decision> {
     match (error.raw_os_error(), subject) {
         (Some(_), _) => return_system_error(call, error, subject),
         (None, None) => fail(call, &error.to_string()),
@@ -84,7 +84,7 @@ fn return_failure(call: &mut Call, error: &io::Error, subject: Option<&[u8]>) ->
 }
 
 /// Returns `host, port`, or the failure.
-fn return_address(call: &mut Call, address: io::Result<SocketAddr>) -> Result<Step> {
+fn return_address(call: &mut Call, address: io::Result<SocketAddr>) -> Result<Decision> {
     match address {
         Ok(address) => {
             let host = text(call, &address.ip().to_string())?;
@@ -117,8 +117,8 @@ fn perform<T: 'static, F: Future<Output = io::Result<T>> + 'static>(
     call: &mut Call,
     description: &'static str,
     start: impl FnOnce(&mut Call, &Arc<Interest>) -> Result<F>,
-    finish: impl FnOnce(&mut Call, T) -> Result<Step>,
-) -> Result<Step> {
+    finish: impl FnOnce(&mut Call, T) -> Result<Decision>,
+) -> Result<Decision> {
     let subject = |call: &mut Call| call.arg(1).as_str().map(|text| text.as_bytes().to_vec());
     perform_on(call, (description, subject), start, finish)
 }
@@ -131,8 +131,8 @@ fn perform_on<T: 'static, F: Future<Output = io::Result<T>> + 'static>(
     call: &mut Call,
     (description, subject): (&'static str, Subject),
     start: impl FnOnce(&mut Call, &Arc<Interest>) -> Result<F>,
-    finish: impl FnOnce(&mut Call, T) -> Result<Step>,
-) -> Result<Step> {
+    finish: impl FnOnce(&mut Call, T) -> Result<Decision>,
+) -> Result<Decision> {
     let task = wait::current(call)?;
     let mut operation = match wait::take_external::<Operation<T>>(call, task) {
         Some(operation) => operation,

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use ciranda_scheduler::wait::{self, External, Source, Wait};
 use ciranda_scheduler::{is_turn_over, scheduler};
-use ciranda_vm::{Call, Result, Step, Then};
+use ciranda_vm::{Call, Decision, Result, Then};
 use parking_lot::Mutex;
 
 /// What one try of a system call costs.
@@ -52,7 +52,7 @@ impl Default for Readiness {
 pub(super) enum Attempt<T> {
     Done(io::Result<T>),
     /// Return this. The native function is entered again, and tries again.
-    Suspended(Step),
+    Suspended(Decision),
 }
 
 struct Watching {
@@ -90,7 +90,7 @@ pub(super) fn begin(call: &mut Call) -> Result<()> {
 
 /// Lets the timers and the other tasks have a turn, if the running one has had a long one without
 /// needing to wait. The native function returns the step, and is entered again.
-pub(super) fn yield_if_due(call: &mut Call) -> Result<Option<Step>> {
+pub(super) fn yield_if_due(call: &mut Call) -> Result<Option<Decision>> {
     let task = wait::current(call)?;
     let is_due = is_turn_over(call, task);
     is_due.then(|| wait::suspend(call, task, Wait::None, Then::step(wait::WOKEN))).transpose()

@@ -3,7 +3,7 @@
 use ciranda_persist::{Class, Parts};
 use ciranda_scheduler::listing::Line;
 use ciranda_scheduler::{self as scheduler, Task, wait};
-use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Userdata, Value, Vm};
 
 use super::{failure, methods};
 use crate::channel::{self, Channel};
@@ -28,7 +28,7 @@ pub(super) static FUNCTIONS: &[&Native] = &[
 /// `watch(t, channel, room, rivals)`: starts `t`, and has it sent to the channel when it ends. The
 /// channel gets room for that many values now, so that no want of memory can lose the news. The
 /// first of the list `rivals` to end cancels the others.
-fn watch(call: &mut Call) -> Result<Step> {
+fn watch(call: &mut Call) -> Result<Decision> {
     let task = methods::this(call)?;
     let channel = holding::<Channel>(call.arg(2)).ok_or_else(|| call.type_error(2, "channel"))?;
     let (room, rivals) = (call.arg_int(3)?.try_into().unwrap_or(0), call.arg(4));
@@ -93,32 +93,32 @@ impl Class for MembershipClass {
 }
 
 /// `retire(t)`: cancels `t`. If it has failed already, its group answers for that.
-fn retire(call: &mut Call) -> Result<Step> {
+fn retire(call: &mut Call) -> Result<Decision> {
     let task = methods::this(call)?;
     failure::mark_seen(task);
     scheduler::cancel(call, task);
     call.ret([])
 }
 
-fn can_wait(call: &mut Call) -> Result<Step> {
+fn can_wait(call: &mut Call) -> Result<Decision> {
     let can_wait = call.can_suspend();
     call.ret1(can_wait)
 }
 
 /// `need_to_wait()`: fails before a group has spawned anything, if it could not wait for it.
-fn need_to_wait(call: &mut Call) -> Result<Step> {
+fn need_to_wait(call: &mut Call) -> Result<Decision> {
     if call.can_suspend() { call.ret([]) } else { Err(at_caller(call, wait::CANNOT_WAIT)) }
 }
 
 /// `kind_of(value)`: as `type`, but it knows tasks.
-fn kind_of(call: &mut Call) -> Result<Step> {
+fn kind_of(call: &mut Call) -> Result<Decision> {
     let value = call.arg(1);
     let kind = text(call, Task::from_value(value).map_or(value.type_name(), |_| "task"))?;
     call.ret1(kind)
 }
 
 /// `refuse(name, position, problem)`: raises "bad argument".
-fn refuse(call: &mut Call) -> Result<Step> {
+fn refuse(call: &mut Call) -> Result<Decision> {
     let (name, position, problem) = (call.arg_str(1)?, call.arg_int(2)?, call.arg_str(3)?);
     let [name, problem] = [&name, &problem].map(|part| String::from_utf8_lossy(part.as_bytes()));
     Err(at_caller(call, &format!("bad argument #{position} to '{name}' ({problem})")))

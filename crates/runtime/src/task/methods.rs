@@ -2,7 +2,7 @@
 
 use ciranda_scheduler::wait::{self, Wait};
 use ciranda_scheduler::{self as scheduler, CANCELLED, State, Task};
-use ciranda_vm::{Call, Error, FrameForm, Native, Result, Resumption, Step, Then, Vm};
+use ciranda_vm::{Call, Decision, Error, FrameForm, Native, Result, Resumption, Then, Vm};
 
 use super::failure;
 use crate::class::{Class, text};
@@ -38,7 +38,7 @@ pub(crate) fn create(vm: &mut Vm, arguments: usize) -> Result<Task> {
 }
 
 /// `task.spawn(f, ...)`
-fn spawn(call: &mut Call) -> Result<Step> {
+fn spawn(call: &mut Call) -> Result<Decision> {
     call.arg_function(1)?;
     let arguments = call.top() - 1;
     let task = create(call, arguments)?;
@@ -47,7 +47,7 @@ fn spawn(call: &mut Call) -> Result<Step> {
 }
 
 /// `task.lazy(f, ...)`
-fn lazy(call: &mut Call) -> Result<Step> {
+fn lazy(call: &mut Call) -> Result<Decision> {
     call.arg_function(1)?;
     let arguments = call.top() - 1;
     let task = create(call, arguments)?;
@@ -55,7 +55,7 @@ fn lazy(call: &mut Call) -> Result<Step> {
 }
 
 /// `t:await()`
-fn await_task(call: &mut Call) -> Result<Step> {
+fn await_task(call: &mut Call) -> Result<Decision> {
     let task = this(call)?;
     match task.state() {
         State::Done => {
@@ -76,7 +76,7 @@ fn await_task(call: &mut Call) -> Result<Step> {
 }
 
 /// `t:cancel()`
-fn cancel(call: &mut Call) -> Result<Step> {
+fn cancel(call: &mut Call) -> Result<Decision> {
     let task = this(call)?;
     let was_unfinished = task.state() == State::Lazy || task.is_live();
     scheduler::cancel(call, task);
@@ -87,7 +87,7 @@ fn cancel(call: &mut Call) -> Result<Step> {
 }
 
 /// `t:status()`
-fn status(call: &mut Call) -> Result<Step> {
+fn status(call: &mut Call) -> Result<Decision> {
     let status = match this(call)?.state() {
         State::Lazy => "lazy",
         State::Ready | State::Running | State::Waiting => "pending",
@@ -100,7 +100,7 @@ fn status(call: &mut Call) -> Result<Step> {
 }
 
 /// `t:traceback()`
-fn traceback(call: &mut Call) -> Result<Step> {
+fn traceback(call: &mut Call) -> Result<Decision> {
     let traceback = failure::traceback(this(call)?);
     let traceback = traceback.map(|traceback| text(call, &traceback)).transpose()?;
     call.ret1(traceback)

@@ -7,7 +7,7 @@ mod methods;
 use ciranda_scheduler::wait::{self, Wait};
 use ciranda_scheduler::{self as scheduler, listing, mutex};
 use ciranda_stdlib::{Mode, library};
-use ciranda_vm::{Call, Error, Native, Result, Step, Table, Then, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Table, Then, Value, Vm};
 pub(crate) use failure::{FailureClass, keep_error};
 pub(crate) use groups::{MembershipClass, member_ended};
 #[cfg(feature = "io")]
@@ -55,13 +55,13 @@ pub(crate) fn metatable(vm: &mut Vm) -> Result<Table> {
 }
 
 /// `task.yield()`
-fn yield_now(call: &mut Call) -> Result<Step> {
+fn yield_now(call: &mut Call) -> Result<Decision> {
     let task = wait::current(call)?;
     wait::suspend(call, task, Wait::None, Then::RETURN)
 }
 
 /// `task.sleep(seconds)`
-fn sleep(call: &mut Call) -> Result<Step> {
+fn sleep(call: &mut Call) -> Result<Decision> {
     let (task, seconds) = (wait::current(call)?, call.arg_float(1)?);
     if seconds.is_nan() {
         return Err(call.arg_error(1, "not a number"));
@@ -71,13 +71,13 @@ fn sleep(call: &mut Call) -> Result<Step> {
 }
 
 /// `task.now()`
-fn now(call: &mut Call) -> Result<Step> {
+fn now(call: &mut Call) -> Result<Decision> {
     let nanoseconds = scheduler::now(call);
     call.ret1(nanoseconds as f64 / 1e9)
 }
 
 /// `task.dump()`
-fn dump(call: &mut Call) -> Result<Step> {
+fn dump(call: &mut Call) -> Result<Decision> {
     let listing = listing::all(call);
     call.charge(listing.len());
     let listing = text(call, &listing)?;

@@ -17,7 +17,7 @@ use batch::{Batch, Failure, Outcome};
 use ciranda_scheduler::wait::{self, External, Source};
 use ciranda_scheduler::{listing, scheduler};
 use ciranda_vm::limits::MAX_TABLE_ENTRIES;
-use ciranda_vm::{Call, Error, HasVm, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, HasVm, Native, Result, Table, Value, Vm};
 use pool::{NewState, Owner, Pool};
 use settings::Settings;
 use work::Work;
@@ -89,7 +89,7 @@ pub(crate) fn stuck_workers(vm: &mut Vm) -> Option<Vec<String>> {
 }
 
 /// `worker.spawn(f, ...)`
-fn spawn(call: &mut Call) -> Result<Step> {
+fn spawn(call: &mut Call) -> Result<Decision> {
     call.arg_function(1)?;
     let values = call.slots().to_vec();
     let message = pack(call, &values, |index| format!("argument #{}", index + 1))?;
@@ -97,7 +97,7 @@ fn spawn(call: &mut Call) -> Result<Step> {
 }
 
 /// `worker.map(f, list)`
-fn map(call: &mut Call) -> Result<Step> {
+fn map(call: &mut Call) -> Result<Decision> {
     let (function, list) = (call.arg_function(1)?, call.arg_table(2)?);
     let function = Arc::new(pack(call, &[function.into()], |_| "argument #1".to_owned())?);
     let total = usize::try_from(call.raw_len(list)).unwrap_or(usize::MAX);
@@ -140,7 +140,7 @@ impl Drop for Pending {
 }
 
 /// Hands out the jobs, and returns the task that stands for them.
-fn submit(call: &mut Call, jobs: Vec<Work>, is_map: bool) -> Result<Step> {
+fn submit(call: &mut Call, jobs: Vec<Work>, is_map: bool) -> Result<Decision> {
     let pool = pool(call)?;
     // What cancelled jobs have burnt is paid for here.
     call.charge(pool.take_fuel_burnt());
@@ -157,7 +157,7 @@ fn submit(call: &mut Call, jobs: Vec<Work>, is_map: bool) -> Result<Step> {
 }
 
 /// The body of the task that stands for a batch. Its argument says whether that is a `map`.
-fn collect(call: &mut Call) -> Result<Step> {
+fn collect(call: &mut Call) -> Result<Decision> {
     let task = wait::current(call)?;
     call.commit();
     let Some(pending) = wait::take_external::<Pending>(call, task) else {
@@ -174,7 +174,7 @@ fn collect(call: &mut Call) -> Result<Step> {
     finish(call, outcome)
 }
 
-fn finish(call: &mut Call, outcome: Outcome) -> Result<Step> {
+fn finish(call: &mut Call, outcome: Outcome) -> Result<Decision> {
     match outcome {
         Ok(slices) if call.arg(1).is_truthy() => join_slices(call, slices),
         Ok(results) => {
@@ -196,7 +196,7 @@ fn finish(call: &mut Call, outcome: Outcome) -> Result<Step> {
     }
 }
 
-fn join_slices(call: &mut Call, slices: Vec<Message>) -> Result<Step> {
+fn join_slices(call: &mut Call, slices: Vec<Message>) -> Result<Decision> {
     let total: usize = slices.iter().map(Message::len).sum();
     call.make_room(total * size_of::<Value>())?;
     let list = call.table(total, 0)?;

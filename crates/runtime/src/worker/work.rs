@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ciranda_scheduler::Task;
-use ciranda_vm::{Call, Native, Result, Step, Then, Value, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Then, Value, Vm};
 
 use crate::channel::message::Message;
 
@@ -37,7 +37,7 @@ const FUNCTION_SLOT: usize = 2;
 const FIRST_ITEM_SLOT: usize = 3;
 
 /// Replaces each item on the stack with what the function makes of it, and returns them.
-fn map_slice(call: &mut Call) -> Result<Step> {
+fn map_slice(call: &mut Call) -> Result<Decision> {
     let mut next = usize::try_from(call.arg_int(NEXT_SLOT)?).unwrap_or(0).max(FIRST_ITEM_SLOT);
     if call.step() > 0 {
         let result = call.take_result();

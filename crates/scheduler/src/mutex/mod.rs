@@ -14,7 +14,7 @@ use std::thread;
 use std::time::Duration;
 
 use ciranda_vm::{
-    self as vm, Anchor, Call, Error, FrameForm, Native, Resumption, Status, Step, Table, Then,
+    self as vm, Anchor, Call, Decision, Error, FrameForm, Native, Resumption, Status, Table, Then,
     Userdata, Vm,
 };
 pub(crate) use modules::release_abandoned_modules;
@@ -202,7 +202,7 @@ fn try_take(mutex: &Mutex, guard: &Guard) -> bool {
 }
 
 /// `mutex:try_lock()`: a guard, or nil if the mutex is locked.
-fn try_lock(call: &mut Call) -> vm::Result<Step> {
+fn try_lock(call: &mut Call) -> vm::Result<Decision> {
     let mutex = mutex_argument(call)?;
     if contents::<Mutex>(&mutex).holder.get().is_some() {
         return call.ret1(vm::Value::NIL);
@@ -213,7 +213,7 @@ fn try_lock(call: &mut Call) -> vm::Result<Step> {
 }
 
 /// `mutex:lock()`: waits for the mutex, and returns a guard.
-fn lock(call: &mut Call) -> vm::Result<Step> {
+fn lock(call: &mut Call) -> vm::Result<Decision> {
     const GUARD_SLOT: usize = 2;
     if call.step() == 0 {
         let mutex = mutex_argument(call)?;
@@ -263,7 +263,7 @@ fn join_queue(call: &mut Call, mutex: Userdata) -> vm::Result<Userdata> {
 
 /// Waits until `guard` has its mutex. If this gives a step, the native function returns it, is
 /// entered again at `woken`, and calls this again.
-pub fn acquire(call: &mut Call, guard: Userdata, woken: u8) -> vm::Result<Option<Step>> {
+pub fn acquire(call: &mut Call, guard: Userdata, woken: u8) -> vm::Result<Option<Decision>> {
     let (mutex, task) = (mutex_of(guard), wait::current(call).ok());
     while !try_take(contents(&mutex), contents(&guard)) {
         if let Some(task) = task {
@@ -288,7 +288,7 @@ pub fn acquire(call: &mut Call, guard: Userdata, woken: u8) -> vm::Result<Option
 }
 
 /// `guard:unlock()`, and `__close`. Doing it again has no effect.
-fn unlock(call: &mut Call) -> vm::Result<Step> {
+fn unlock(call: &mut Call) -> vm::Result<Decision> {
     let guard = argument::<Guard>(call, "mutex guard")?;
     release(call, guard);
     call.ret([])

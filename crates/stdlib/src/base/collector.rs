@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use ciranda_vm::{Call, Result, Step, Value};
+use ciranda_vm::{Call, Decision, Result, Value};
 
 use crate::support::{arg_choice, return_text};
 
@@ -33,7 +33,7 @@ const ACTIONS: [(&str, Action); 10] = [
 ];
 
 /// `collectgarbage([option [, ...]])`
-pub(super) fn collectgarbage(call: &mut Call) -> Result<Step> {
+pub(super) fn collectgarbage(call: &mut Call) -> Result<Decision> {
     let action = arg_choice(call, 1, Some(Action::Collect), &ACTIONS)?;
     if call.is_finalizing() {
         return call.ret1(Value::NIL);
@@ -95,7 +95,7 @@ fn set_unless_zero<const N: usize>(fields: [&mut u32; N], given: [u32; N]) {
 }
 
 /// Sets the mode and returns the name of the former one.
-fn switch_mode(call: &mut Call, generational: bool) -> Result<Step> {
+fn switch_mode(call: &mut Call, generational: bool) -> Result<Decision> {
     let was_generational = mem::replace(&mut call.collector().generational, generational);
     return_text(call, if was_generational { b"generational" } else { b"incremental" })
 }

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{
-    Call, Error, FrameForm, Function, MAX_STRING_LENGTH, Result, Resumption, SavedState, StateForm,
-    Step, Str, Then, Userdata, Value, Vm,
+    Call, Decision, Error, FrameForm, Function, MAX_STRING_LENGTH, Result, Resumption, SavedState,
+    StateForm, Str, Then, Userdata, Value, Vm,
 };
 
 use crate::load::{self, ChunkName, LoadError, Mode, load_file};
@@ -41,7 +41,7 @@ fn restore_pieces(vm: &mut Vm, saved: &SavedState, _: &[Value]) -> Result<Option
 }
 
 /// `load(chunk [, chunkname [, mode [, env]]])`
-pub(super) fn load(call: &mut Call) -> Result<Step> {
+pub(super) fn load(call: &mut Call) -> Result<Decision> {
     if call.step() > 0 {
         return take_piece(call);
     }
@@ -56,11 +56,11 @@ pub(super) fn load(call: &mut Call) -> Result<Step> {
     request_piece(call, reader.into())
 }
 
-fn request_piece(call: &mut Call, reader: Value) -> Result<Step> {
+fn request_piece(call: &mut Call, reader: Value) -> Result<Decision> {
     call.request(reader, [], AFTER_PIECE)
 }
 
-fn take_piece(call: &mut Call) -> Result<Step> {
+fn take_piece(call: &mut Call) -> Result<Decision> {
     let failed = call.failed();
     let piece = call.take_result();
     if failed {
@@ -95,7 +95,7 @@ fn take_piece(call: &mut Call) -> Result<Step> {
     request_piece(call, call.arg(1))
 }
 
-fn load_source(call: &mut Call, source: &[u8], default_name: ChunkName) -> Result<Step> {
+fn load_source(call: &mut Call, source: &[u8], default_name: ChunkName) -> Result<Decision> {
     let name = rooted_text(call, 2)?;
     let mode = rooted_text(call, 3)?;
     let mode = mode_of(mode.as_ref()).for_script(call);
@@ -111,7 +111,7 @@ fn load_source(call: &mut Call, source: &[u8], default_name: ChunkName) -> Resul
 }
 
 /// `loadfile([filename [, mode [, env]]])`
-pub(super) fn loadfile(call: &mut Call) -> Result<Step> {
+pub(super) fn loadfile(call: &mut Call) -> Result<Decision> {
     let (path, mode) = (rooted_text(call, 1)?, rooted_text(call, 2)?);
     let env = environment(call, 3);
     let loaded = load_file(call, path.as_ref().map(Str::as_bytes), mode_of(mode.as_ref()), env);
@@ -119,7 +119,7 @@ pub(super) fn loadfile(call: &mut Call) -> Result<Step> {
 }
 
 /// `dofile([filename])`
-pub(super) fn dofile(call: &mut Call) -> Result<Step> {
+pub(super) fn dofile(call: &mut Call) -> Result<Decision> {
     let path = rooted_text(call, 1)?;
     let env = call.globals().into();
     let chunk = load_file(call, path.as_ref().map(Str::as_bytes), Mode::ANY, env)?;
@@ -143,7 +143,7 @@ fn environment(call: &Call, n: usize) -> Value {
 fn return_loaded(
     call: &mut Call,
     loaded: std::result::Result<Function, LoadError>,
-) -> Result<Step> {
+) -> Result<Decision> {
     match loaded {
         Ok(function) => call.ret1(function),
         Err(LoadError::Stopped(error)) if error.is_memory() => {

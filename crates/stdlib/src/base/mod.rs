@@ -8,8 +8,8 @@ use ciranda_number::{NumberText, parse_in_base};
 use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
 use ciranda_vm::limits::MAX_STACK_SLOTS;
 use ciranda_vm::{
-    Builtin, Call, Error, Event, FrameForm, InPlaceCall, Kind, Native, Result, Resumption,
-    Returned, Step, Table, Then, Value, Vm,
+    Builtin, Call, Decision, Error, Event, FrameForm, InPlaceCall, Kind, Native, Result,
+    Resumption, Returned, Table, Then, Value, Vm,
 };
 pub use output::report_warnings;
 
@@ -67,7 +67,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 }
 
 /// `assert(v [, message, ...])`
-fn assert(call: &mut Call) -> Result<Step> {
+fn assert(call: &mut Call) -> Result<Decision> {
     if call.arg_any(1)?.is_truthy() {
         return call.ret_from(1);
     }
@@ -78,7 +78,7 @@ fn assert(call: &mut Call) -> Result<Step> {
 }
 
 /// `error(message [, level])`
-fn error(call: &mut Call) -> Result<Step> {
+fn error(call: &mut Call) -> Result<Decision> {
     let level = call.opt_int(2, 1)?;
     // Finding the level walks the stack.
     call.charge(level.clamp(0, MAX_STACK_SLOTS as i64) as usize / 8);
@@ -97,7 +97,7 @@ fn raise(call: &Call, value: Value, level: i64) -> Error {
 }
 
 /// `getmetatable(object)`
-fn getmetatable(call: &mut Call) -> Result<Step> {
+fn getmetatable(call: &mut Call) -> Result<Decision> {
     let object = call.arg_any(1)?;
     let shown =
         call.metamethod(object, Event::Metatable).or(call.metatable(object).map(Value::from));
@@ -105,7 +105,7 @@ fn getmetatable(call: &mut Call) -> Result<Step> {
 }
 
 /// `setmetatable(table, metatable)`
-fn setmetatable(call: &mut Call) -> Result<Step> {
+fn setmetatable(call: &mut Call) -> Result<Decision> {
     let table = Value::from(call.arg_table(1)?);
     let metatable = arg_metatable(call, 2)?;
     if call.metamethod(table, Event::Metatable).is_some() {
@@ -116,13 +116,13 @@ fn setmetatable(call: &mut Call) -> Result<Step> {
 }
 
 /// `ipairs(t)`
-fn ipairs(call: &mut Call) -> Result<Step> {
+fn ipairs(call: &mut Call) -> Result<Decision> {
     let subject = call.arg_any(1)?;
     call.ret([(&IPAIRS_STEP).into(), subject, 0.into()])
 }
 
 /// `pairs(t)`: three results of `__pairs` if `t` has one, else `next, t, nil`.
-fn pairs(call: &mut Call) -> Result<Step> {
+fn pairs(call: &mut Call) -> Result<Decision> {
     if call.step() > 0 {
         let first = call.results_at();
         return call.ret([call.slot(first), call.slot(first + 1), call.slot(first + 2)]);
@@ -135,14 +135,14 @@ fn pairs(call: &mut Call) -> Result<Step> {
 }
 
 /// `rawequal(a, b)`
-fn rawequal(call: &mut Call) -> Result<Step> {
+fn rawequal(call: &mut Call) -> Result<Decision> {
     let (a, b) = (call.arg_any(1)?, call.arg_any(2)?);
     call.charge_for_text(a);
     call.ret1(a.raw_equals(b))
 }
 
 /// `rawget(table, key)`
-fn rawget(call: &mut Call) -> Result<Step> {
+fn rawget(call: &mut Call) -> Result<Decision> {
     let (table, key) = (call.arg_table(1)?, call.arg_any(2)?);
     call.charge_for_text(key);
     let value = call.raw_get(table, key);
@@ -150,7 +150,7 @@ fn rawget(call: &mut Call) -> Result<Step> {
 }
 
 /// `rawlen(v)`
-fn rawlen(call: &mut Call) -> Result<Step> {
+fn rawlen(call: &mut Call) -> Result<Decision> {
     let length = match call.arg(1).kind() {
         Kind::Table(table) => call.raw_len(table),
         Kind::Str(text) => text.len() as i64,
@@ -160,7 +160,7 @@ fn rawlen(call: &mut Call) -> Result<Step> {
 }
 
 /// `rawset(table, key, value)`
-fn rawset(call: &mut Call) -> Result<Step> {
+fn rawset(call: &mut Call) -> Result<Decision> {
     let (table, key, value) = (call.arg_table(1)?, call.arg_any(2)?, call.arg_any(3)?);
     call.charge_for_text(key);
     call.check_writable(table)?;
@@ -169,7 +169,7 @@ fn rawset(call: &mut Call) -> Result<Step> {
 }
 
 /// `select(index, ...)`
-fn select(call: &mut Call) -> Result<Step> {
+fn select(call: &mut Call) -> Result<Decision> {
     let count = call.top() as i64 - 1;
     if call.arg(1).as_str().is_some_and(|text| text.as_bytes().starts_with(b"#")) {
         return call.ret1(count);
@@ -182,7 +182,7 @@ fn select(call: &mut Call) -> Result<Step> {
 }
 
 /// `tonumber(e [, base])`
-fn tonumber(call: &mut Call) -> Result<Step> {
+fn tonumber(call: &mut Call) -> Result<Decision> {
     let value = call.arg(1);
     if let Some(text) = value.as_str() {
         call.charge(text.len() / NUMERAL_BYTES_PER_FUEL);
@@ -210,7 +210,7 @@ pub static TOSTRING: Native =
     Native::new("tostring", tostring).with_form(&ONE_CALL_FORM).in_place(tostring_in_place);
 
 /// `tostring(v)`
-fn tostring(call: &mut Call) -> Result<Step> {
+fn tostring(call: &mut Call) -> Result<Decision> {
     if call.step() > 0 {
         let text = tostring::finish(call)?;
         return call.ret1(text);
@@ -233,7 +233,7 @@ fn tostring_in_place(mut call: InPlaceCall) -> Option<Returned> {
 }
 
 /// `type(v)`
-fn type_of(call: &mut Call) -> Result<Step> {
+fn type_of(call: &mut Call) -> Result<Decision> {
     let name = call.arg_any(1)?.type_name();
     return_text(call, name.as_bytes())
 }

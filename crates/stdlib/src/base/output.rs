@@ -2,7 +2,7 @@
 
 use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Event, Result, Step, Vm};
+use ciranda_vm::{Call, Decision, Event, Result, Vm};
 
 use crate::host;
 use crate::io::{self, WriteBatch};
@@ -10,7 +10,7 @@ use crate::support::AFTER_CALL;
 use crate::tostring::{self, Text};
 
 /// `print(...)`. While a `__tostring` runs, the top slot holds the position of its argument.
-pub(super) fn print(call: &mut Call) -> Result<Step> {
+pub(super) fn print(call: &mut Call) -> Result<Decision> {
     call.commit();
     let output = host::services(call).output.clone();
     let mut line = WriteBatch::new(call, &output);
@@ -51,7 +51,7 @@ pub(super) fn print(call: &mut Call) -> Result<Step> {
 }
 
 /// `warn(message, ...)`
-pub(super) fn warn(call: &mut Call) -> Result<Step> {
+pub(super) fn warn(call: &mut Call) -> Result<Decision> {
     let count = call.top().max(1);
     (1..=count).try_for_each(|n| call.arg_str(n).map(drop))?;
     for n in 1..=count {

@@ -1,6 +1,6 @@
 //! `debug.sethook` and `debug.gethook`.
 
-use ciranda_vm::{Call, Hook, Result, Step, Value};
+use ciranda_vm::{Call, Decision, Hook, Result, Value};
 
 use super::subject_thread;
 use crate::support::{registry_table, set_text_field};
@@ -9,7 +9,7 @@ use crate::support::{registry_table, set_text_field};
 const HOOKS_KEY: &str = "_HOOKKEY";
 
 /// `debug.sethook([thread,] hook, mask [, count])`
-pub(super) fn sethook(call: &mut Call) -> Result<Step> {
+pub(super) fn sethook(call: &mut Call) -> Result<Decision> {
     let (thread, first) = subject_thread(call);
     let function = call.arg(first);
     let mut hook = None;
@@ -38,7 +38,7 @@ pub(super) fn sethook(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.gethook([thread])`
-pub(super) fn gethook(call: &mut Call) -> Result<Step> {
+pub(super) fn gethook(call: &mut Call) -> Result<Decision> {
     let Some(hook) = call.hook(subject_thread(call).0) else { return call.ret1(Value::NIL) };
     let events = [(hook.calls, b'c'), (hook.returns, b'r'), (hook.lines, b'l')];
     let mask: Vec<u8> =

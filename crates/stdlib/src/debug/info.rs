@@ -1,13 +1,13 @@
 //! `debug.getinfo`
 
 use ciranda_bytecode::short_source;
-use ciranda_vm::{Call, FrameInfo, Function, Result, Step, Str, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, FrameInfo, Function, Result, Str, Table, Value, Vm};
 
 use super::{as_level, subject_thread};
 use crate::support::set_text_field;
 
 /// `debug.getinfo([thread,] f [, what])`
-pub(super) fn getinfo(call: &mut Call) -> Result<Step> {
+pub(super) fn getinfo(call: &mut Call) -> Result<Decision> {
     let (thread, first) = subject_thread(call);
     let options = call.opt_str(first + 1)?;
     let options = options.as_ref().map_or(&b"flnSrtu"[..], Str::as_bytes);

@@ -5,7 +5,7 @@ mod info;
 mod variables;
 
 use ciranda_vm::{
-    Call, FrameForm, Native, Result, Resumption, Step, Table, Then, Thread, Value, Vm,
+    Call, Decision, FrameForm, Native, Result, Resumption, Table, Then, Thread, Value, Vm,
 };
 
 use crate::io::write_diagnostic;
@@ -57,20 +57,20 @@ fn as_level(level: i64) -> usize {
 }
 
 /// `debug.getmetatable(value)`
-fn getmetatable(call: &mut Call) -> Result<Step> {
+fn getmetatable(call: &mut Call) -> Result<Decision> {
     let value = call.arg_any(1)?;
     call.ret1(call.metatable(value).map_or(Value::NIL, Value::from))
 }
 
 /// `debug.setmetatable(value, table)`
-fn setmetatable(call: &mut Call) -> Result<Step> {
+fn setmetatable(call: &mut Call) -> Result<Decision> {
     let (value, metatable) = (call.arg(1), arg_metatable(call, 2)?);
     call.set_metatable(value, metatable);
     call.ret1(value)
 }
 
 /// `debug.traceback([thread,] [message [, level]])`
-fn traceback(call: &mut Call) -> Result<Step> {
+fn traceback(call: &mut Call) -> Result<Decision> {
     let (thread, first) = subject_thread(call);
     let message = call.arg(first);
     if !message.is_nil() && !is_text(message) {
@@ -84,7 +84,7 @@ fn traceback(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.debug()`: runs lines of standard input until one says `cont`.
-fn debug(call: &mut Call) -> Result<Step> {
+fn debug(call: &mut Call) -> Result<Decision> {
     let show = |call: &mut Call, text: Vec<u8>| {
         call.unlocked(|| {
             flush_output();

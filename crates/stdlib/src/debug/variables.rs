@@ -1,13 +1,13 @@
 //! Access to locals, upvalues and user values.
 
 use ciranda_bytecode::Pc;
-use ciranda_vm::{Call, Function, Result, Step, Thread, Value};
+use ciranda_vm::{Call, Decision, Function, Result, Thread, Value};
 
 use super::{as_level, subject_thread};
 use crate::support::return_text;
 
 /// `debug.getlocal([thread,] f, local)`. Of a function, it gives only the names of parameters.
-pub(super) fn getlocal(call: &mut Call) -> Result<Step> {
+pub(super) fn getlocal(call: &mut Call) -> Result<Decision> {
     let (thread, first) = subject_thread(call);
     let position = call.arg_int(first + 1)?;
     if let Some(function) = call.arg(first).as_function() {
@@ -25,7 +25,7 @@ pub(super) fn getlocal(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.setlocal([thread,] level, local, value)`
-pub(super) fn setlocal(call: &mut Call) -> Result<Step> {
+pub(super) fn setlocal(call: &mut Call) -> Result<Decision> {
     let (thread, first) = subject_thread(call);
     let position = call.arg_int(first).and(call.arg_int(first + 1))?;
     let level = arg_level(call, thread, first)?;
@@ -44,14 +44,14 @@ fn zero_based(position: i64) -> usize {
     usize::try_from(position.wrapping_sub(1)).unwrap_or(usize::MAX)
 }
 
-fn return_name(call: &mut Call, name: Option<Vec<u8>>) -> Result<Step> {
+fn return_name(call: &mut Call, name: Option<Vec<u8>>) -> Result<Decision> {
     match name {
         Some(name) => return_text(call, &name),
         None => call.ret1(Value::NIL),
     }
 }
 
-fn return_variable(call: &mut Call, (name, value): (Vec<u8>, Value)) -> Result<Step> {
+fn return_variable(call: &mut Call, (name, value): (Vec<u8>, Value)) -> Result<Decision> {
     let name = call.string(&name)?;
     call.ret([name.into(), value])
 }
@@ -63,7 +63,7 @@ fn arg_upvalue(call: &mut Call, n: usize) -> Result<(Function, usize)> {
 }
 
 /// `debug.getupvalue(f, up)`
-pub(super) fn getupvalue(call: &mut Call) -> Result<Step> {
+pub(super) fn getupvalue(call: &mut Call) -> Result<Decision> {
     let (function, index) = arg_upvalue(call, 1)?;
     match function.upvalue(index) {
         Some(upvalue) => return_variable(call, upvalue),
@@ -72,7 +72,7 @@ pub(super) fn getupvalue(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.setupvalue(f, up, value)`
-pub(super) fn setupvalue(call: &mut Call) -> Result<Step> {
+pub(super) fn setupvalue(call: &mut Call) -> Result<Decision> {
     let value = call.arg_any(3)?;
     let (function, index) = arg_upvalue(call, 1)?;
     match call.set_function_upvalue(function, index, value) {
@@ -82,13 +82,13 @@ pub(super) fn setupvalue(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.upvalueid(f, n)`
-pub(super) fn upvalueid(call: &mut Call) -> Result<Step> {
+pub(super) fn upvalueid(call: &mut Call) -> Result<Decision> {
     let (function, index) = arg_upvalue(call, 1)?;
     call.ret1(function.upvalue_id(index).unwrap_or_default())
 }
 
 /// `debug.upvaluejoin(f1, n1, f2, n2)`
-pub(super) fn upvaluejoin(call: &mut Call) -> Result<Step> {
+pub(super) fn upvaluejoin(call: &mut Call) -> Result<Decision> {
     let mut existing = |n| match arg_upvalue(call, n)? {
         (function, index) if function.upvalue_id(index).is_some() => Ok((function, index)),
         _ => Err(call.arg_error(n + 1, "invalid upvalue index")),
@@ -102,7 +102,7 @@ pub(super) fn upvaluejoin(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.getuservalue(u, n)`
-pub(super) fn getuservalue(call: &mut Call) -> Result<Step> {
+pub(super) fn getuservalue(call: &mut Call) -> Result<Decision> {
     let index = zero_based(call.opt_int(2, 1)?);
     let userdata = call.arg(1).as_userdata().filter(|userdata| !userdata.is_opaque());
     match userdata.and_then(|userdata| userdata.slot(index)) {
@@ -112,7 +112,7 @@ pub(super) fn getuservalue(call: &mut Call) -> Result<Step> {
 }
 
 /// `debug.setuservalue(u, value, n)`
-pub(super) fn setuservalue(call: &mut Call) -> Result<Step> {
+pub(super) fn setuservalue(call: &mut Call) -> Result<Decision> {
     let index = zero_based(call.opt_int(3, 1)?);
     let userdata = call.arg(1).as_userdata().ok_or_else(|| call.type_error(1, "userdata"))?;
     let value = call.arg_any(2)?;

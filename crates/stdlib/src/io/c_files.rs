@@ -5,7 +5,7 @@ use std::io::SeekFrom;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ciranda_vm::{Call, Result, Step, Then, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Result, Then, Userdata, Value, Vm};
 
 use super::file::{File, State};
 use super::standard;
@@ -60,7 +60,7 @@ pub(super) fn handle(file: Userdata) -> Value {
 }
 
 /// Has C code close the userdata that `file` stands for, if there is one.
-pub(super) fn request_close(call: &mut Call, file: Userdata) -> Option<Result<Step>> {
+pub(super) fn request_close(call: &mut Call, file: Userdata) -> Option<Result<Decision>> {
     let userdata = file.slot(0)?.as_userdata()?;
     call.commit();
     let closer = (c_interface(call)?.take_closer)(call, userdata);

@@ -5,7 +5,7 @@ use std::io::SeekFrom;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ciranda_vm::{Call, Error, Native, Result, Step, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Userdata, Value, Vm};
 
 use super::c_files::{self, CView};
 use super::read::read_formats;
@@ -123,7 +123,7 @@ pub(super) fn open_file(call: &mut Call, n: usize) -> Result<Userdata> {
 }
 
 /// `file:close()`
-pub(super) fn close(call: &mut Call, file: Userdata) -> Result<Step> {
+pub(super) fn close(call: &mut Call, file: Userdata) -> Result<Decision> {
     if File::of(&file).state.get() == State::Standard {
         return return_failure(call, b"cannot close standard file");
     }
@@ -149,7 +149,7 @@ fn close_stream(
 }
 
 /// `__gc` and `__close`, which disregard a failure.
-fn release(call: &mut Call) -> Result<Step> {
+fn release(call: &mut Call) -> Result<Decision> {
     let file = any_file(call, 1)?;
     if File::of(&file).state.get() == State::Open {
         if let Some(request) = c_files::request_close(call, file) {
@@ -161,7 +161,7 @@ fn release(call: &mut Call) -> Result<Step> {
 }
 
 /// `__tostring`
-fn describe(call: &mut Call) -> Result<Step> {
+fn describe(call: &mut Call) -> Result<Decision> {
     let file = any_file(call, 1)?;
     let detail = match File::of(&file).is_closed() {
         true => "closed".to_owned(),
@@ -171,14 +171,14 @@ fn describe(call: &mut Call) -> Result<Step> {
 }
 
 /// `file:flush()`
-pub(super) fn flush(call: &mut Call, file: Userdata) -> Result<Step> {
+pub(super) fn flush(call: &mut Call, file: Userdata) -> Result<Decision> {
     let stream = File::of(&file).stream();
     let outcome = call.unlocked(|| stream.wait().flush());
     return_outcome(call, outcome, None)
 }
 
 /// `file:read(...)`, with the formats from slot `first` on.
-pub(super) fn read(call: &mut Call, file: Userdata, first: usize) -> Result<Step> {
+pub(super) fn read(call: &mut Call, file: Userdata, first: usize) -> Result<Decision> {
     let last = call.top();
     match read_formats(call, &File::of(&file).stream(), first, last) {
         Ok(()) => call.ret_from(last + 1),
@@ -188,7 +188,7 @@ pub(super) fn read(call: &mut Call, file: Userdata, first: usize) -> Result<Step
 }
 
 /// `file:lines(...)`
-fn lines(call: &mut Call) -> Result<Step> {
+fn lines(call: &mut Call) -> Result<Decision> {
     open_file(call, 1)?;
     let iterator = line_iterator(call, false)?;
     call.ret1(iterator)
@@ -207,7 +207,7 @@ pub(super) fn line_iterator(call: &mut Call, close_at_end: bool) -> Result<Value
     Ok(call.native_closure(&NEXT_LINE, &upvalues)?.into())
 }
 
-fn next_line(call: &mut Call) -> Result<Step> {
+fn next_line(call: &mut Call) -> Result<Decision> {
     let handle = call.upvalue(0);
     let file = as_file(call, handle)?.filter(|file| !File::of(file).is_closed());
     let file = file.ok_or_else(|| Error::message("file is already closed"))?;
@@ -228,7 +228,7 @@ fn next_line(call: &mut Call) -> Result<Step> {
 }
 
 /// `file:seek([whence [, offset]])`
-fn seek(call: &mut Call) -> Result<Step> {
+fn seek(call: &mut Call) -> Result<Decision> {
     type Whence = fn(i64) -> SeekFrom;
     // A negative start keeps its sign on the way to the system, which refuses it.
     const WHENCE: [(&str, Whence); 3] = [
@@ -247,7 +247,7 @@ fn seek(call: &mut Call) -> Result<Step> {
 }
 
 /// `file:setvbuf(mode [, size])`. The size is only a hint, and is not taken.
-fn setvbuf(call: &mut Call) -> Result<Step> {
+fn setvbuf(call: &mut Call) -> Result<Decision> {
     const MODES: [(&str, Buffering); 3] =
         [("no", Buffering::None), ("line", Buffering::Line), ("full", Buffering::Full)];
     let stream = File::of(&open_file(call, 1)?).stream();

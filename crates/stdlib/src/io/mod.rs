@@ -15,7 +15,7 @@ use std::fs::OpenOptions;
 use std::io;
 use std::process::Stdio;
 
-use ciranda_vm::{Call, Error, Native, Result, Step, Str, Table, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Str, Table, Userdata, Value, Vm};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use input::rewind_unused_input;
 pub use input::{StandardInput, read_input_line, wait_for_input, wake_readers};
@@ -86,7 +86,7 @@ impl DefaultFile {
     }
 
     /// `io.input([file])` and `io.output([file])`
-    fn choose(&self, call: &mut Call) -> Result<Step> {
+    fn choose(&self, call: &mut Call) -> Result<Decision> {
         let subject = call.arg(1);
         if !subject.is_nil() {
             let file = if is_text(subject) {
@@ -152,7 +152,11 @@ fn new_handle(call: &mut Call, device: Device) -> Result<Userdata> {
     new_file(call, stream, State::Open)
 }
 
-fn return_opened(call: &mut Call, device: io::Result<Device>, path: Option<&[u8]>) -> Result<Step> {
+fn return_opened(
+    call: &mut Call,
+    device: io::Result<Device>,
+    path: Option<&[u8]>,
+) -> Result<Decision> {
     match device {
         Ok(device) => new_handle(call, device).and_then(|file| call.ret1(file)),
         Err(error) => return_system_error(call, &error, path),
@@ -170,7 +174,7 @@ fn open_or_raise(call: &mut Call, access: Access) -> Result<Userdata> {
 }
 
 /// `io.open(filename [, mode])`
-fn open_path(call: &mut Call) -> Result<Step> {
+fn open_path(call: &mut Call) -> Result<Decision> {
     let path = arg_bytes(call, 1)?;
     let access = call.opt_str(2)?.map_or(Some(Access::READ), |mode| Access::parse(mode.as_bytes()));
     let device = access.ok_or_else(|| call.arg_error(2, "invalid mode"))?.open(call, &path);
@@ -178,7 +182,7 @@ fn open_path(call: &mut Call) -> Result<Step> {
 }
 
 /// `io.popen(command [, mode])`
-fn popen(call: &mut Call) -> Result<Step> {
+fn popen(call: &mut Call) -> Result<Decision> {
     let line = arg_bytes(call, 1)?;
     let mut shell = platform::shell(&line);
     match call.opt_str(2)?.as_ref().map(Str::as_bytes) {
@@ -194,7 +198,7 @@ fn popen(call: &mut Call) -> Result<Step> {
 }
 
 /// `io.tmpfile()`
-fn tmpfile(call: &mut Call) -> Result<Step> {
+fn tmpfile(call: &mut Call) -> Result<Decision> {
     let file = call.unlocked(platform::temporary_file);
     return_opened(
         call,
@@ -204,7 +208,7 @@ fn tmpfile(call: &mut Call) -> Result<Step> {
 }
 
 /// `io.close([file])`
-fn close(call: &mut Call) -> Result<Step> {
+fn close(call: &mut Call) -> Result<Decision> {
     if call.top() == 0 {
         let output = OUTPUT.get(call);
         call.push(output)?;
@@ -214,7 +218,7 @@ fn close(call: &mut Call) -> Result<Step> {
 }
 
 /// `io.lines([filename, ...])`
-fn lines(call: &mut Call) -> Result<Step> {
+fn lines(call: &mut Call) -> Result<Decision> {
     let top = call.top().max(1);
     call.commit();
     call.set_top(top)?;
@@ -232,7 +236,7 @@ fn lines(call: &mut Call) -> Result<Step> {
 }
 
 /// `io.type(object)`
-fn type_of(call: &mut Call) -> Result<Step> {
+fn type_of(call: &mut Call) -> Result<Decision> {
     let value = call.arg_any(1)?;
     match as_file(call, value)? {
         Some(file) if File::of(&file).is_closed() => return_text(call, b"closed file"),

@@ -5,7 +5,7 @@ use std::mem;
 
 use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Result, Step, Str, Userdata, Vm};
+use ciranda_vm::{Call, Decision, Result, Str, Userdata, Vm};
 
 use super::c_files;
 use super::file::File;
@@ -83,7 +83,7 @@ impl<'a> WriteBatch<'a> {
 }
 
 /// Writes the arguments from `first` on, and returns the file.
-pub(super) fn write_arguments(call: &mut Call, file: Userdata, first: usize) -> Result<Step> {
+pub(super) fn write_arguments(call: &mut Call, file: Userdata, first: usize) -> Result<Decision> {
     call.commit();
     let last = call.top();
     let (stream, file) = (File::of(&file).stream(), c_files::handle(file));

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use ciranda_vm::{
-    Call, FrameForm, Native, Result, Resumption, SavedState, StateForm, Step, Then, Userdata,
+    Call, Decision, FrameForm, Native, Result, Resumption, SavedState, StateForm, Then, Userdata,
     Value, Vm,
 };
 
@@ -18,7 +18,7 @@ pub(crate) const fn native<J: Job>(name: &'static str) -> Native {
 /// A native function that may take shortcuts, but is suspended only as the job `J`.
 pub(crate) const fn native_with<J: Job>(
     name: &'static str,
-    run: fn(&mut Call) -> Result<Step>,
+    run: fn(&mut Call) -> Result<Decision>,
 ) -> Native {
     Native::new(name, run).with_form(FormOf::<J>::FORM)
 }

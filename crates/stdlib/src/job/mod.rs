@@ -18,7 +18,7 @@ use std::cell::RefCell;
 
 pub(crate) use answer::{Answer, integer_length};
 use ciranda_vm::{
-    Call, Error, MetaCall, OpenRequest, Result, SavedState, Step, Then, Userdata, Value, Vm,
+    Call, Decision, Error, MetaCall, OpenRequest, Result, SavedState, Then, Userdata, Value, Vm,
 };
 pub(crate) use form::{flag, native, native_with, up_to};
 
@@ -73,7 +73,7 @@ pub(crate) trait Job: Sized + 'static {
     fn start(call: &mut Call, answer: &mut Answer) -> JobResult<Self>;
 
     /// Works until the function returns or has to stop.
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step>;
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision>;
 
     /// Says how much memory the job holds while it is stopped, which is then counted for it.
     fn declare_memory(&mut self, _: &mut Vm) -> usize {
@@ -89,12 +89,12 @@ pub(crate) trait Job: Sized + 'static {
 
 /// The native function that does the job `J`.
 #[inline(always)]
-pub(crate) fn drive<J: Job>(call: &mut Call) -> Result<Step> {
+pub(crate) fn drive<J: Job>(call: &mut Call) -> Result<Decision> {
     if call.step() == 0 { begin::<J>(call, &mut Answer::none()) } else { resume::<J>(call) }
 }
 
 #[inline(always)]
-fn begin<J: Job>(call: &mut Call, answer: &mut Answer) -> Result<Step> {
+fn begin<J: Job>(call: &mut Call, answer: &mut Answer) -> Result<Decision> {
     match J::start(call, answer) {
         Ok(job) => run_new(call, job, answer),
         Err(interruption) => wait_apart(call, interruption),
@@ -103,7 +103,11 @@ fn begin<J: Job>(call: &mut Call, answer: &mut Answer) -> Result<Step> {
 
 /// Runs a job that has just been made. Later steps must go to [`resume`].
 #[inline(always)]
-pub(crate) fn run_new<J: Job>(call: &mut Call, mut job: J, answer: &mut Answer) -> Result<Step> {
+pub(crate) fn run_new<J: Job>(
+    call: &mut Call,
+    mut job: J,
+    answer: &mut Answer,
+) -> Result<Decision> {
     match job.run(call, answer) {
         Ok(step) => Ok(step),
         Err(Interruption::Error(error)) => Err(error),
@@ -113,14 +117,14 @@ pub(crate) fn run_new<J: Job>(call: &mut Call, mut job: J, answer: &mut Answer) 
 
 /// Does a later step of the job `J`.
 #[inline(never)]
-pub(crate) fn resume<J: Job>(call: &mut Call) -> Result<Step> {
+pub(crate) fn resume<J: Job>(call: &mut Call) -> Result<Decision> {
     let answer = Answer::of_step(call);
     let Some(state) = call.state() else { return begin_again::<J>(call, answer) };
     run_stored::<J>(call, state, answer)
 }
 
 #[inline(always)]
-fn run_stored<J: Job>(call: &mut Call, state: Userdata, mut answer: Answer) -> Result<Step> {
+fn run_stored<J: Job>(call: &mut Call, state: Userdata, mut answer: Answer) -> Result<Decision> {
     let mut job = state.get::<RefCell<J>>().expect("only `store` sets the state").borrow_mut();
     let outcome = job.run(call, &mut answer);
     if J::HOLDS_MEMORY {
@@ -146,7 +150,7 @@ pub(crate) trait ListReader: Job {
 }
 
 /// The [`OnResult`](ciranda_vm::OnResult) of the job `J`.
-pub(crate) fn on_item<J: ListReader>(mut request: OpenRequest, item: Value) -> Result<Step> {
+pub(crate) fn on_item<J: ListReader>(mut request: OpenRequest, item: Value) -> Result<Decision> {
     let Some(state) = request.state() else { return resume::<J>(request.put_back(item)?) };
     let mut job = state.get::<RefCell<J>>().expect("only `store` sets the state").borrow_mut();
     let is_taken = job.take_item(&mut request, item);
@@ -166,19 +170,19 @@ pub(crate) fn on_item<J: ListReader>(mut request: OpenRequest, item: Value) -> R
 }
 
 #[inline(never)]
-fn run_unanswered<J: Job>(call: &mut Call, state: Userdata) -> Result<Step> {
+fn run_unanswered<J: Job>(call: &mut Call, state: Userdata) -> Result<Decision> {
     run_stored::<J>(call, state, Answer::none())
 }
 
 /// Goes on with a job that has stopped in [`Job::start`].
 #[inline(never)]
-fn begin_again<J: Job>(call: &mut Call, mut answer: Answer) -> Result<Step> {
+fn begin_again<J: Job>(call: &mut Call, mut answer: Answer) -> Result<Decision> {
     begin::<J>(call, &mut answer)
 }
 
 /// Moves a job to the heap when it first stops.
 #[inline(never)]
-fn store<J: Job>(call: &mut Call, mut job: J, interruption: Interruption) -> Result<Step> {
+fn store<J: Job>(call: &mut Call, mut job: J, interruption: Interruption) -> Result<Decision> {
     let held = job.declare_memory(call);
     let state = call.set_state(RefCell::new(job), 0)?;
     if J::HOLDS_MEMORY {
@@ -189,7 +193,7 @@ fn store<J: Job>(call: &mut Call, mut job: J, interruption: Interruption) -> Res
 
 /// Asks the VM for what a job, whose state is stored, has stopped for.
 #[inline(always)]
-pub(crate) fn wait(call: &mut Call, interruption: Interruption) -> Result<Step> {
+pub(crate) fn wait(call: &mut Call, interruption: Interruption) -> Result<Decision> {
     match interruption {
         Interruption::Error(error) => Err(error),
         Interruption::Call(slot) => call.request_from(slot, REQUEST),
@@ -199,7 +203,7 @@ pub(crate) fn wait(call: &mut Call, interruption: Interruption) -> Result<Step> 
 
 /// As [`wait`], for the paths that are not worth a copy of it.
 #[inline(never)]
-fn wait_apart(call: &mut Call, interruption: Interruption) -> Result<Step> {
+fn wait_apart(call: &mut Call, interruption: Interruption) -> Result<Decision> {
     wait(call, interruption)
 }
 

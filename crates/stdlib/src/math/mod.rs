@@ -6,7 +6,7 @@ pub use random::{RandomState, random_state, set_random_state};
 use std::f64::consts::PI;
 
 use ciranda_number::float_to_int;
-use ciranda_vm::{Builtin, Call, Kind, Native, Result, SavedState, Step, Table, Value, Vm};
+use ciranda_vm::{Builtin, Call, Decision, Kind, Native, Result, SavedState, Table, Value, Vm};
 
 use crate::job::{self, Answer, Job, JobResult, charge_or_pause, up_to};
 
@@ -64,7 +64,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 }
 
 #[inline]
-fn unary(call: &mut Call, function: impl FnOnce(f64) -> f64) -> Result<Step> {
+fn unary(call: &mut Call, function: impl FnOnce(f64) -> f64) -> Result<Decision> {
     let x = call.arg_float(1)?;
     call.ret1(function(x))
 }
@@ -86,7 +86,7 @@ fn whole(float: f64) -> Value {
 }
 
 /// `math.abs(x)`
-fn abs(call: &mut Call) -> Result<Step> {
+fn abs(call: &mut Call) -> Result<Decision> {
     match call.arg(1).as_int() {
         Some(int) => call.ret1(int.wrapping_abs()),
         None => unary(call, f64::abs),
@@ -94,14 +94,14 @@ fn abs(call: &mut Call) -> Result<Step> {
 }
 
 /// `math.atan(y [, x])`: the angle of the point (`x`, `y`).
-fn atan(call: &mut Call) -> Result<Step> {
+fn atan(call: &mut Call) -> Result<Decision> {
     let (y, x) = (call.arg_float(1)?, opt_float(call, 2)?);
     call.ret1(y.atan2(x.unwrap_or(1.0)))
 }
 
 /// `math.ceil(x)` and `math.floor(x)`
 #[inline]
-fn round(call: &mut Call, to_whole: impl FnOnce(f64) -> f64) -> Result<Step> {
+fn round(call: &mut Call, to_whole: impl FnOnce(f64) -> f64) -> Result<Decision> {
     let result = match call.arg(1).as_int() {
         Some(int) => int.into(),
         None => whole(to_whole(call.arg_float(1)?)),
@@ -110,7 +110,7 @@ fn round(call: &mut Call, to_whole: impl FnOnce(f64) -> f64) -> Result<Step> {
 }
 
 /// `math.fmod(x, y)`: the remainder of a division that rounds towards zero.
-fn fmod(call: &mut Call) -> Result<Step> {
+fn fmod(call: &mut Call) -> Result<Decision> {
     match (call.arg(1).as_int(), call.arg(2).as_int()) {
         (Some(_), Some(0)) => Err(call.arg_error(2, "zero")),
         (Some(x), Some(y)) => call.ret1(x.wrapping_rem(y)),
@@ -122,19 +122,19 @@ fn fmod(call: &mut Call) -> Result<Step> {
 }
 
 /// `math.frexp(x)`: `m` and `e` such that `x` is `m * 2^e`.
-fn frexp(call: &mut Call) -> Result<Step> {
+fn frexp(call: &mut Call) -> Result<Decision> {
     let (mantissa, exponent) = libm::frexp(call.arg_float(1)?);
     call.ret([mantissa.into(), i64::from(exponent).into()])
 }
 
 /// `math.ldexp(m, e)`: `m * 2^e`.
-fn ldexp(call: &mut Call) -> Result<Step> {
+fn ldexp(call: &mut Call) -> Result<Decision> {
     let (mantissa, exponent) = (call.arg_float(1)?, call.arg_int(2)?);
     call.ret1(libm::ldexp(mantissa, exponent as i32))
 }
 
 /// `math.log(x [, base])`
-fn log(call: &mut Call) -> Result<Step> {
+fn log(call: &mut Call) -> Result<Decision> {
     let x = call.arg_float(1)?;
     let result = match opt_float(call, 2)? {
         None => x.ln(),
@@ -146,7 +146,7 @@ fn log(call: &mut Call) -> Result<Step> {
 }
 
 /// `math.modf(x)`: the whole part of `x`, and the rest.
-fn modf(call: &mut Call) -> Result<Step> {
+fn modf(call: &mut Call) -> Result<Decision> {
     if let Some(int) = call.arg(1).as_int() {
         return call.ret([int.into(), 0.0.into()]);
     }
@@ -156,20 +156,20 @@ fn modf(call: &mut Call) -> Result<Step> {
 }
 
 /// `math.pow(x, y)`
-fn pow(call: &mut Call) -> Result<Step> {
+fn pow(call: &mut Call) -> Result<Decision> {
     let (x, y) = (call.arg_float(1)?, call.arg_float(2)?);
     call.ret1(x.powf(y))
 }
 
 /// `math.tointeger(x)`: the integer equal to `x`, or fail.
-fn tointeger(call: &mut Call) -> Result<Step> {
+fn tointeger(call: &mut Call) -> Result<Decision> {
     let value = call.arg_any(1)?;
     let result = call.to_int(value);
     call.ret1(result.map_or(Value::NIL, Value::from))
 }
 
 /// `math.type(x)`: "integer", "float", or fail.
-fn r#type(call: &mut Call) -> Result<Step> {
+fn r#type(call: &mut Call) -> Result<Decision> {
     let name = match call.arg_any(1)?.kind() {
         Kind::Int(_) => call.string(b"integer")?,
         Kind::Float(_) => call.string(b"float")?,
@@ -179,7 +179,7 @@ fn r#type(call: &mut Call) -> Result<Step> {
 }
 
 /// `math.ult(m, n)`: whether `m` is below `n` when both are taken as unsigned.
-fn ult(call: &mut Call) -> Result<Step> {
+fn ult(call: &mut Call) -> Result<Decision> {
     let (m, n) = (call.arg_int(1)?, call.arg_int(2)?);
     call.ret1((m as u64) < n as u64)
 }
@@ -199,7 +199,7 @@ impl<const GREATEST: bool> Job for Extreme<GREATEST> {
         Ok(Self { best: 1, left: 2..call.top() + 1 })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         while !self.left.is_empty() {
             let (best, other) = (call.arg(self.best), call.arg(self.left.start));
             let (a, b) = if GREATEST { (best, other) } else { (other, best) };

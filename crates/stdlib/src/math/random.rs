@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use ciranda_vm::{Call, Error, Function, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Function, Native, Result, Table, Value, Vm};
 use rand_xoshiro::Xoshiro256StarStar;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
@@ -60,7 +60,7 @@ fn with_generator<T>(call: &Call, action: impl FnOnce(&mut Xoshiro256StarStar) -
 }
 
 /// `math.random([m [, n]])`: a float in [0, 1), or an integer from `m` to `n`.
-fn random(call: &mut Call) -> Result<Step> {
+fn random(call: &mut Call) -> Result<Decision> {
     let bits = with_generator(call, Rng::next_u64)?;
     let (low, high) = match call.top() {
         0 => {
@@ -88,7 +88,7 @@ fn random(call: &mut Call) -> Result<Step> {
 }
 
 /// `math.randomseed([x [, y]])`: restarts the generator, and returns the two parts of its seed.
-fn randomseed(call: &mut Call) -> Result<Step> {
+fn randomseed(call: &mut Call) -> Result<Decision> {
     let seed = if call.top() == 0 {
         let (first, second) = crate::host::seed(call);
         // A host that fixes the seed still gets a new sequence each time.

@@ -6,7 +6,7 @@ mod zone;
 
 use std::{env, fs};
 
-use ciranda_vm::{Call, Error, Kill, Kind, Native, Result, Step, Str, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Kill, Kind, Native, Result, Str, Table, Value, Vm};
 
 use crate::support::{arg_choice, return_exit_status, return_outcome, return_text};
 use crate::{Selection, flush_files, flush_output, host, platform, register};
@@ -38,7 +38,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
 }
 
 /// `os.execute([command])`
-fn execute(call: &mut Call) -> Result<Step> {
+fn execute(call: &mut Call) -> Result<Decision> {
     let line = call.opt_str(1)?;
     let mut shell = platform::shell(line.as_ref().map_or(b"exit 0", Str::as_bytes));
     call.commit();
@@ -54,7 +54,7 @@ fn execute(call: &mut Call) -> Result<Step> {
 }
 
 /// `os.exit([code [, close]])`
-fn exit(call: &mut Call) -> Result<Step> {
+fn exit(call: &mut Call) -> Result<Decision> {
     let status = match call.arg(1).kind() {
         Kind::Bool(success) => i32::from(!success),
         _ => call.opt_int(1, 0)? as i32,
@@ -79,7 +79,7 @@ fn exit(call: &mut Call) -> Result<Step> {
 }
 
 /// `os.getenv(name)`
-fn getenv(call: &mut Call) -> Result<Step> {
+fn getenv(call: &mut Call) -> Result<Decision> {
     match env::var_os(platform::os_str(call.arg_str(1)?.as_bytes())) {
         Some(value) => return_text(call, value.as_encoded_bytes()),
         None => call.ret1(Value::NIL),
@@ -87,7 +87,7 @@ fn getenv(call: &mut Call) -> Result<Step> {
 }
 
 /// `os.remove(filename)`, which also removes an empty folder.
-fn remove(call: &mut Call) -> Result<Step> {
+fn remove(call: &mut Call) -> Result<Decision> {
     let path = platform::os_string(call.arg_str(1)?.as_bytes());
     call.commit();
     let outcome = call.unlocked(|| match fs::symlink_metadata(&path)?.is_dir() {
@@ -98,7 +98,7 @@ fn remove(call: &mut Call) -> Result<Step> {
 }
 
 /// `os.rename(oldname, newname)`
-fn rename(call: &mut Call) -> Result<Step> {
+fn rename(call: &mut Call) -> Result<Decision> {
     let from = platform::os_string(call.arg_str(1)?.as_bytes());
     let to = platform::os_string(call.arg_str(2)?.as_bytes());
     call.commit();
@@ -107,7 +107,7 @@ fn rename(call: &mut Call) -> Result<Step> {
 }
 
 /// `os.setlocale([locale [, category]])`. The only locale is `C`.
-fn setlocale(call: &mut Call) -> Result<Step> {
+fn setlocale(call: &mut Call) -> Result<Decision> {
     let locale = call.opt_str(1)?;
     let categories =
         ["all", "collate", "ctype", "monetary", "numeric", "time"].map(|name| (name, ()));
@@ -119,7 +119,7 @@ fn setlocale(call: &mut Call) -> Result<Step> {
 }
 
 /// `os.tmpname()`
-fn tmpname(call: &mut Call) -> Result<Step> {
+fn tmpname(call: &mut Call) -> Result<Decision> {
     call.commit();
     let path = call.unlocked(platform::temporary_path);
     let path = path.map_err(|_| Error::message("unable to generate a unique filename"))?;

@@ -1,7 +1,9 @@
 //! `os.clock`, `os.date`, `os.difftime` and `os.time`.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Str, Then, Value, Vm};
+use ciranda_vm::{
+    Call, Decision, Error, FrameForm, Lookup, Result, Resumption, Str, Then, Value, Vm,
+};
 use jiff::tz::TimeZone;
 
 use super::calendar::{self, BASE_YEAR, Moment};
@@ -28,13 +30,13 @@ const INPUTS: [(&str, Option<i64>, i64); 6] = [
 const CONVERSION_FUEL: usize = 16;
 
 /// `os.clock()`
-pub(super) fn clock(call: &mut Call) -> Result<Step> {
+pub(super) fn clock(call: &mut Call) -> Result<Decision> {
     let seconds = host::services(call).clock.processor_time();
     call.ret1(seconds)
 }
 
 /// `os.difftime(t2, t1)`
-pub(super) fn difftime(call: &mut Call) -> Result<Step> {
+pub(super) fn difftime(call: &mut Call) -> Result<Decision> {
     let difference = i128::from(call.arg_int(1)?) - i128::from(call.arg_int(2)?);
     call.ret1(difference as f64)
 }
@@ -45,7 +47,7 @@ fn field_values(moment: &Moment) -> impl DoubleEndedIterator<Item = Value> {
 }
 
 /// `os.date([format [, time]])`
-pub(super) fn date(call: &mut Call) -> Result<Step> {
+pub(super) fn date(call: &mut Call) -> Result<Decision> {
     let format = call.opt_str(1)?;
     let format = format.as_ref().map_or(&b"%c"[..], Str::as_bytes);
     let seconds = if call.arg(2).is_nil() {
@@ -106,7 +108,7 @@ pub(super) const TIME_FORM: FrameForm = FrameForm::of(&[
 ///
 /// The fields are read onto the slots after the table. Then slot 2 holds the result, and above it
 /// lie the normalised fields that are still to be written back, the next one on top.
-pub(super) fn time(call: &mut Call) -> Result<Step> {
+pub(super) fn time(call: &mut Call) -> Result<Decision> {
     if call.step() == 0
         && let Some(now) = now(call, call.arg(1), Value::NIL)
     {
@@ -161,7 +163,7 @@ pub(super) fn now(vm: &Vm, date: Value, _: Value) -> Option<Value> {
     Some(services.clock.unix_time().into())
 }
 
-fn write_fields(call: &mut Call) -> Result<Step> {
+fn write_fields(call: &mut Call) -> Result<Decision> {
     while let Some(name) = FIELDS.get(FIELDS.len() + 2 - call.top()) {
         let (table, key, value) = (call.slot(1), call.string(name.as_bytes())?, call.pop());
         if let Lookup::Deferred(handler) = call.set_index(table, key.into(), value)? {

@@ -1,6 +1,6 @@
 //! Loading C modules, in a VM that has the C API.
 
-use ciranda_vm::{Call, Result, Step, Value};
+use ciranda_vm::{Call, Decision, Result, Value};
 
 use crate::LoadError;
 use crate::c_interface::{LibraryError, c_interface};
@@ -33,7 +33,7 @@ pub(super) fn find_opener(
 }
 
 /// `package.loadlib(library, function)`
-pub(super) fn loadlib(call: &mut Call) -> Result<Step> {
+pub(super) fn loadlib(call: &mut Call) -> Result<Decision> {
     let (path, name) = (arg_bytes(call, 1)?, arg_bytes(call, 2)?);
     let name = Some(&name[..]).filter(|name| !name.starts_with(b"*"));
     let (message, stage) = match c_interface(call).map(|it| (it.load)(call, &path, name)) {

@@ -6,7 +6,7 @@ mod c_modules;
 mod path;
 mod require;
 
-use ciranda_vm::{Call, Error, Function, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Function, Native, Result, Table, Value, Vm};
 
 use crate::load::{LoadError, Mode, file_chunk, load, load_file};
 use crate::support::{
@@ -81,7 +81,7 @@ fn package_field(call: &Call, name: &str) -> Value {
     call.upvalue(0).as_table().map_or(Value::NIL, |package| call.raw_get_field(package, name))
 }
 
-fn search_preload(call: &mut Call) -> Result<Step> {
+fn search_preload(call: &mut Call) -> Result<Decision> {
     let name = call.arg_str(1)?;
     if call.step() > 0 {
         keep_first_result(call)?;
@@ -102,7 +102,7 @@ fn search_preload(call: &mut Call) -> Result<Step> {
     }
 }
 
-fn search_host(call: &mut Call) -> Result<Step> {
+fn search_host(call: &mut Call) -> Result<Decision> {
     let name = arg_bytes(call, 1)?;
     let found = match (str::from_utf8(&name), &mut host::services(call).modules) {
         (Ok(name), Some(modules)) => modules.find(name),
@@ -125,7 +125,7 @@ fn search_host(call: &mut Call) -> Result<Step> {
     }
 }
 
-fn search_source_files(call: &mut Call) -> Result<Step> {
+fn search_source_files(call: &mut Call) -> Result<Decision> {
     let name = arg_bytes(call, 1)?;
     match find_file(call, &name, path::SOURCES.field)? {
         Ok(file) => return_file_loader(call, &name, &file),
@@ -133,7 +133,7 @@ fn search_source_files(call: &mut Call) -> Result<Step> {
     }
 }
 
-fn search_libraries(call: &mut Call) -> Result<Step> {
+fn search_libraries(call: &mut Call) -> Result<Decision> {
     let name = arg_bytes(call, 1)?;
     match find_file(call, &name, path::LIBRARIES.field)? {
         Ok(file) => {
@@ -145,7 +145,7 @@ fn search_libraries(call: &mut Call) -> Result<Step> {
 }
 
 /// For `a.b`, looks for the C library of `a`. As the last searcher, it also tries a file name.
-fn search_dotted_name(call: &mut Call) -> Result<Step> {
+fn search_dotted_name(call: &mut Call) -> Result<Decision> {
     let name = arg_bytes(call, 1)?;
     let Some(dot) = memchr::memchr(b'.', &name) else { return call.ret([]) };
     let mut own_miss = Vec::new();
@@ -165,12 +165,12 @@ fn search_dotted_name(call: &mut Call) -> Result<Step> {
     return_text(call, &[misses, own_miss].concat())
 }
 
-fn return_opener(call: &mut Call, opener: Option<Value>, file: &[u8]) -> Result<Step> {
+fn return_opener(call: &mut Call, opener: Option<Value>, file: &[u8]) -> Result<Decision> {
     let file = call.string(file)?;
     call.ret([opener.into(), file.into()])
 }
 
-fn return_file_loader(call: &mut Call, name: &[u8], file: &[u8]) -> Result<Step> {
+fn return_file_loader(call: &mut Call, name: &[u8], file: &[u8]) -> Result<Decision> {
     let env = call.globals().into();
     let loaded = load_file(call, Some(file), Mode::ANY, env);
     return_loader(call, loaded, name, file)
@@ -189,14 +189,14 @@ fn return_loader(
     loaded: std::result::Result<Function, LoadError>,
     name: &[u8],
     file: &[u8],
-) -> Result<Step> {
+) -> Result<Decision> {
     let loader = loaded.map_err(|error| error.for_module(name, file))?;
     let file = call.string(file)?;
     call.ret([loader.into(), file.into()])
 }
 
 /// `package.searchpath(name, path [, sep [, rep]])`
-fn searchpath(call: &mut Call) -> Result<Step> {
+fn searchpath(call: &mut Call) -> Result<Decision> {
     let (name, templates) = (arg_bytes(call, 1)?, arg_bytes(call, 2)?);
     let mut optional = |n, default: &str| {
         if call.arg(n).is_nil() { Ok(default.into()) } else { arg_bytes(call, n) }

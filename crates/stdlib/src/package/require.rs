@@ -5,7 +5,7 @@
 
 use ciranda_scheduler::mutex;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, FrameForm, Lookup, Result, Resumption, Step, Then, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, FrameForm, Lookup, Result, Resumption, Then, Value, Vm};
 
 use super::{FILE_SEARCHERS, package_field};
 use crate::support::{is_text, keep_first_result, push_index};
@@ -42,7 +42,7 @@ pub(super) const FORM: FrameForm = FrameForm::of(&[
 pub struct ModuleObserver(pub fn(&mut Vm, &[u8], Value) -> Result<()>);
 
 /// `require(name)`
-pub(super) fn require(call: &mut Call) -> Result<Step> {
+pub(super) fn require(call: &mut Call) -> Result<Decision> {
     match call.step() {
         LOOKED_UP => keep_first_result(call).and_then(|()| begin_search(call)),
         WAITED => acquire(call),
@@ -68,7 +68,7 @@ pub(super) fn require(call: &mut Call) -> Result<Step> {
 }
 
 /// Goes on from the module's entry in `package.loaded`, which is on top.
-fn begin_search(call: &mut Call) -> Result<Step> {
+fn begin_search(call: &mut Call) -> Result<Decision> {
     let module = call.pop();
     if module.is_truthy() {
         return call.ret1(module);
@@ -87,7 +87,7 @@ fn begin_search(call: &mut Call) -> Result<Step> {
 }
 
 /// Waits for the task that is loading the module.
-fn acquire(call: &mut Call) -> Result<Step> {
+fn acquire(call: &mut Call) -> Result<Decision> {
     let guard = call.slot(GUARD).as_userdata().expect("`debug` cannot change the slot");
     if let Some(wait) = mutex::acquire(call, guard, WAITED)? {
         return Ok(wait);
@@ -96,7 +96,7 @@ fn acquire(call: &mut Call) -> Result<Step> {
     push_index(call, loaded, name, LOOKED_UP_AGAIN)?.map_or_else(|| search_unless_loaded(call), Ok)
 }
 
-fn search_unless_loaded(call: &mut Call) -> Result<Step> {
+fn search_unless_loaded(call: &mut Call) -> Result<Decision> {
     let module = call.pop();
     if !module.is_truthy() {
         return ask_next_searcher(call);
@@ -112,7 +112,7 @@ fn release(call: &mut Call) {
     }
 }
 
-fn finish(call: &mut Call, module: Value) -> Result<Step> {
+fn finish(call: &mut Call, module: Value) -> Result<Decision> {
     release(call);
     if let Some(&ModuleObserver(observe)) = call.data().filter(|_| was_found_in_file(call)) {
         let name = call.arg_str(NAME)?;
@@ -127,7 +127,7 @@ fn was_found_in_file(call: &Call) -> bool {
     searcher.is_some_and(|searcher| FILE_SEARCHERS.iter().any(|&it| std::ptr::eq(it, searcher)))
 }
 
-fn ask_next_searcher(call: &mut Call) -> Result<Step> {
+fn ask_next_searcher(call: &mut Call) -> Result<Decision> {
     let searchers = call.slot(SEARCHERS).as_table();
     let searchers =
         searchers.ok_or_else(|| Error::message("'package.searchers' must be a table"))?;
@@ -143,7 +143,7 @@ fn ask_next_searcher(call: &mut Call) -> Result<Step> {
     call.request(searcher, [call.slot(NAME)], Then::step(SEARCHED).no_yield())
 }
 
-fn take_answer(call: &mut Call) -> Result<Step> {
+fn take_answer(call: &mut Call) -> Result<Decision> {
     let data = call.slot(call.results_at() + 1);
     let answer = call.take_result();
     let name = call.slot(NAME);
@@ -162,7 +162,7 @@ fn take_answer(call: &mut Call) -> Result<Step> {
     ask_next_searcher(call)
 }
 
-fn store(call: &mut Call) -> Result<Step> {
+fn store(call: &mut Call) -> Result<Decision> {
     let (returned, name, loaded) = (call.take_result(), call.slot(NAME), call.loaded());
     let present = call.raw_get(loaded, name);
     let module =

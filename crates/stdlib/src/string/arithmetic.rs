@@ -1,7 +1,7 @@
 //! The metamethods that let a string stand for a number in arithmetic.
 
 use ciranda_number::{ArithOp, Number, arith, negate};
-use ciranda_vm::{Call, Error, Event, Native, Result, Step};
+use ciranda_vm::{Call, Decision, Error, Event, Native, Result};
 
 use crate::support::{AFTER_CALL, ONE_CALL_FORM};
 
@@ -16,11 +16,11 @@ pub(super) static METAMETHODS: &[&Native] = &[
     &metamethod("__unm", |call| operate(call, Event::Negate, "unm", |_, b| Ok(negate(b)))),
 ];
 
-const fn metamethod(name: &'static str, run: fn(&mut Call) -> Result<Step>) -> Native {
+const fn metamethod(name: &'static str, run: fn(&mut Call) -> Result<Decision>) -> Native {
     Native::new(name, run).with_form(&ONE_CALL_FORM)
 }
 
-fn binary(call: &mut Call, op: ArithOp, event: Event, verb: &str) -> Result<Step> {
+fn binary(call: &mut Call, op: ArithOp, event: Event, verb: &str) -> Result<Decision> {
     operate(call, event, verb, |a, b| {
         arith(op, a, b).map_err(|error| Error::plain(error.to_string()))
     })
@@ -32,7 +32,7 @@ fn operate(
     event: Event,
     verb: &str,
     operator: impl FnOnce(Number, Number) -> Result<Number>,
-) -> Result<Step> {
+) -> Result<Decision> {
     if call.step() != 0 {
         let result = call.take_result();
         return call.ret1(result);

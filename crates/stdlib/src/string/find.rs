@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{
-    Call, Error, InPlaceCall, Native, Result, Returned, SavedState, Step, Str, Value, Vm,
+    Call, Decision, Error, InPlaceCall, Native, Result, Returned, SavedState, Str, Value, Vm,
 };
 use memchr::{memchr, memmem};
 
@@ -30,7 +30,7 @@ fn arguments(call: &mut Call) -> Result<(Str, Str, usize)> {
 }
 
 /// `string.find(s, pattern [, init [, plain]])`: where the first match is, and its captures.
-pub(super) fn find(call: &mut Call) -> Result<Step> {
+pub(super) fn find(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return resume::<FirstMatch<true>>(call);
     }
@@ -108,7 +108,7 @@ pub(super) fn in_place<const WITH_POSITIONS: bool>(mut call: InPlaceCall) -> Opt
 }
 
 /// `string.match(s, pattern [, init])`: the captures of the first match.
-pub(super) fn r#match(call: &mut Call) -> Result<Step> {
+pub(super) fn r#match(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return resume::<FirstMatch<false>>(call);
     }
@@ -122,7 +122,7 @@ fn first_match<const WITH_POSITIONS: bool>(
     subject: Str,
     pattern: Str,
     from: usize,
-) -> Result<Step> {
+) -> Result<Decision> {
     match Matches::unless_ruled_out(call, pattern.as_bytes(), subject.as_bytes(), from) {
         Some(matches) => run_new(call, FirstMatch::<WITH_POSITIONS>(matches), &mut Answer::none()),
         None => call.ret1(Value::NIL),
@@ -156,7 +156,7 @@ impl<const WITH_POSITIONS: bool> Job for FirstMatch<WITH_POSITIONS> {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Decision> {
         let (subject, pattern, captures) =
             (call.arg_str(1)?, call.arg_str(2)?, &mut Captures::new());
         let Some(found) = self.0.next(call, pattern.as_bytes(), subject.as_bytes(), captures)?
@@ -190,7 +190,7 @@ impl<const WITH_POSITIONS: bool> Job for FirstMatch<WITH_POSITIONS> {
 }
 
 /// `string.gmatch(s, pattern [, init])`: an iterator over the captures of every match.
-pub(super) fn gmatch(call: &mut Call) -> Result<Step> {
+pub(super) fn gmatch(call: &mut Call) -> Result<Decision> {
     let (subject, mut pattern, from) = arguments(call)?;
     if pattern.as_bytes().starts_with(b"^") {
         // Here it is no anchor.
@@ -209,7 +209,7 @@ pub(super) fn gmatch(call: &mut Call) -> Result<Step> {
 }
 
 /// The iterator of `string.gmatch`, with a shortcut for the commonest patterns, such as `%a+`.
-fn next_match(call: &mut Call) -> Result<Step> {
+fn next_match(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return resume::<NextMatch>(call);
     }
@@ -269,7 +269,7 @@ impl Job for NextMatch {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, _: &mut Answer) -> JobResult<Decision> {
         let (subject, pattern, _) = Self::upvalues(call)?;
         let results = call.top() + 1;
         let captures = &mut Captures::new();

@@ -5,7 +5,7 @@ use std::io::Write;
 use ciranda_number::{FloatSpec, FloatStyle, Number, NumberText, format_float};
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{
-    Call, Error, Event, Kind, MAX_STRING_LENGTH, Result, SavedState, Step, Str, Value, Vm,
+    Call, Decision, Error, Event, Kind, MAX_STRING_LENGTH, Result, SavedState, Str, Value, Vm,
 };
 
 use crate::buffer::Buffer;
@@ -236,7 +236,7 @@ impl Job for Format {
         Ok(Self { out: Buffer::new(call), done: 0, argument: 2, last_argument: call.top() })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let format = call.arg_str(1)?;
         loop {
             let rest = format.as_bytes().get(self.done..).unwrap_or_default();

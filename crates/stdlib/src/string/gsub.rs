@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Result, SavedState, Step, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Result, SavedState, Value, Vm};
 
 use super::matches::{Matches, capture, push_captures};
 use super::pattern::{Capture, Captures};
@@ -53,7 +53,7 @@ impl Job for Gsub {
         Ok(Self { matches, count: 0, limit, current: None, out: None, copied: 0 })
     }
 
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let (original, pattern, replacement) = (call.arg_str(1)?, call.arg_str(2)?, call.arg(3));
         let (subject, captures) = (original.as_bytes(), &mut Captures::new());
         if let Some(found) = self.current.take() {

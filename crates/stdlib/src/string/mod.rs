@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use ciranda_bytecode::chunk;
 use ciranda_vm::{
-    Builtin, Call, Error, InPlaceCall, Native, Result, Returned, Step, Str, Table, Value, Vm,
+    Builtin, Call, Decision, Error, InPlaceCall, Native, Result, Returned, Str, Table, Value, Vm,
 };
 pub(crate) use pattern::PatternCache;
 
@@ -73,13 +73,13 @@ fn range(text: Str, first: i64, last: i64) -> Range<usize> {
 
 /// Returns a new string of `length` bytes, which `fill` writes.
 #[inline]
-fn ret_filled(call: &mut Call, length: usize, fill: impl FnOnce(&mut [u8])) -> Result<Step> {
+fn ret_filled(call: &mut Call, length: usize, fill: impl FnOnce(&mut [u8])) -> Result<Decision> {
     let result = call.string_with(length, fill)?;
     call.ret1(result)
 }
 
 /// `string.byte(s [, i [, j]])`: the codes of the bytes from `i` to `j`.
-fn byte(call: &mut Call) -> Result<Step> {
+fn byte(call: &mut Call) -> Result<Decision> {
     let text = call.arg_str(1)?;
     let first = call.opt_int(2, 1)?;
     let bytes = &text.as_bytes()[range(text, first, call.opt_int(3, first)?)];
@@ -92,7 +92,7 @@ fn byte(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.char(...)`: the string of the bytes with these codes.
-fn char(call: &mut Call) -> Result<Step> {
+fn char(call: &mut Call) -> Result<Decision> {
     let mut bytes = call.take_buffer();
     bytes.resize(call.top(), 0);
     let mut all_bits = 0;
@@ -113,7 +113,7 @@ fn char(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.dump(f [, strip])`: the binary chunk of a Lua function.
-fn dump(call: &mut Call) -> Result<Step> {
+fn dump(call: &mut Call) -> Result<Decision> {
     let function = call.arg_function(1)?;
     let prototype =
         function.prototype().ok_or_else(|| Error::message("unable to dump given function"))?;
@@ -126,22 +126,22 @@ fn dump(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.len(s)`
-fn len(call: &mut Call) -> Result<Step> {
+fn len(call: &mut Call) -> Result<Decision> {
     let length = call.arg_str(1)?.len();
     call.ret1(length as i64)
 }
 
 /// `string.lower(s)`
-fn lower(call: &mut Call) -> Result<Step> {
+fn lower(call: &mut Call) -> Result<Decision> {
     map_bytes(call, u8::to_ascii_lowercase)
 }
 
 /// `string.upper(s)`
-fn upper(call: &mut Call) -> Result<Step> {
+fn upper(call: &mut Call) -> Result<Decision> {
     map_bytes(call, u8::to_ascii_uppercase)
 }
 
-fn map_bytes(call: &mut Call, map: impl Fn(&u8) -> u8) -> Result<Step> {
+fn map_bytes(call: &mut Call, map: impl Fn(&u8) -> u8) -> Result<Decision> {
     let text = call.arg_str(1)?;
     ret_filled(call, text.len(), |out| write_mapped(out, text, map))
 }
@@ -158,7 +158,7 @@ fn write_mapped(out: &mut [u8], text: Str, map: impl Fn(&u8) -> u8) {
 }
 
 /// `string.rep(s, n [, sep])`: `n` copies of `s` with `sep` between them.
-fn rep(call: &mut Call) -> Result<Step> {
+fn rep(call: &mut Call) -> Result<Decision> {
     let (text, count, separator) = (call.arg_str(1)?, call.arg_int(2)?, call.opt_str(3)?);
     let (text, separator) = (text.as_bytes(), separator.as_ref().map_or(&[][..], Str::as_bytes));
     let period = text.len() + separator.len();
@@ -185,7 +185,7 @@ fn rep(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.reverse(s)`
-fn reverse(call: &mut Call) -> Result<Step> {
+fn reverse(call: &mut Call) -> Result<Decision> {
     let text = call.arg_str(1)?;
     ret_filled(call, text.len(), |out| {
         out.copy_from_slice(text.as_bytes());
@@ -194,7 +194,7 @@ fn reverse(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.sub(s, i [, j])`: the bytes from `i` to `j`.
-fn sub(call: &mut Call) -> Result<Step> {
+fn sub(call: &mut Call) -> Result<Decision> {
     let text = call.arg_str(1)?;
     let range = range(text, call.arg_int(2)?, call.opt_int(3, -1)?);
     let result = call.substring(text, range)?;

@@ -1,7 +1,7 @@
 //! `string.pack`, `string.packsize` and `string.unpack`.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Result, Step, Value};
+use ciranda_vm::{Call, Decision, Error, Result, Value};
 
 use super::layout::{Fault, Field, Layout, Placed};
 use super::{MAX_RESULT_SIZE, start_offset};
@@ -24,7 +24,7 @@ fn require(call: &mut Call, condition: bool, argument: usize, complaint: &str) -
 }
 
 /// `string.pack(format, ...)`: the values in binary form.
-pub(super) fn pack(call: &mut Call) -> Result<Step> {
+pub(super) fn pack(call: &mut Call) -> Result<Decision> {
     let format = call.arg_str(1)?;
     let mut layout = Layout::new(format.as_bytes());
     let mut buffer = Buffer::new(call);
@@ -80,7 +80,7 @@ pub(super) fn pack(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.packsize(format)`: the length of what `string.pack` makes with it.
-pub(super) fn packsize(call: &mut Call) -> Result<Step> {
+pub(super) fn packsize(call: &mut Call) -> Result<Decision> {
     let format = call.arg_str(1)?;
     let mut layout = Layout::new(format.as_bytes());
     let mut total = 0;
@@ -94,7 +94,7 @@ pub(super) fn packsize(call: &mut Call) -> Result<Step> {
 }
 
 /// `string.unpack(format, s [, pos])`: the values packed in `s`, and the position after them.
-pub(super) fn unpack(call: &mut Call) -> Result<Step> {
+pub(super) fn unpack(call: &mut Call) -> Result<Decision> {
     const TOO_SHORT: &str = "data string too short";
     let (format, data) = (call.arg_str(1)?, call.arg_str(2)?);
     let (mut layout, data) = (Layout::new(format.as_bytes()), data.as_bytes());

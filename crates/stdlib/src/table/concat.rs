@@ -1,7 +1,7 @@
 //! `table.concat(list [, sep [, i [, j]]])`: the items from `i` to `j`, with `sep` between them.
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, SavedState, Step, Str, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, SavedState, Str, Value, Vm};
 
 use super::{Positions, READ_LIST, arg_list};
 use crate::buffer::Buffer;
@@ -30,7 +30,7 @@ impl Job for Concat {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         // An answer may lie where the separator would be, so it is taken first.
         let mut answered = answer.take(call);
         let (list, separator) = (call.arg(1), call.opt_str(2)?);

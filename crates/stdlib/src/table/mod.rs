@@ -7,7 +7,7 @@ mod shift;
 mod sort;
 mod unpack;
 
-use ciranda_vm::{Builtin, Call, Event, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Builtin, Call, Decision, Event, Native, Result, Table, Value, Vm};
 
 use crate::job;
 use crate::support::VALUES_PER_FUEL;
@@ -45,7 +45,7 @@ fn arg_list(call: &mut Call, n: usize, uses: &[Event]) -> Result<Value> {
 }
 
 /// `table.pack(...)`: a list of the arguments, with their number in `n`.
-fn pack(call: &mut Call) -> Result<Step> {
+fn pack(call: &mut Call) -> Result<Decision> {
     let count = call.top();
     let list = call.table(count, 1)?;
     call.set_list_from(list, 0, 1)?;

@@ -1,6 +1,6 @@
 //! `table.insert`, `table.remove` and `table.move`, which all copy a stretch of items.
 
-use ciranda_vm::{Call, Error, Event, Result, SavedState, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Event, Result, SavedState, Table, Value, Vm};
 
 use super::{CHANGE_LIST, READ, WRITE, arg_list};
 use crate::job::{Answer, Job, JobResult, ListReader, charge_or_pause, drive, flag, up_to};
@@ -152,7 +152,7 @@ fn arg_offset(call: &Call, last: usize) -> Option<usize> {
 }
 
 /// `table.insert(list, [pos,] value)`: puts `value` at `pos`, or at the end.
-pub(super) fn insert(call: &mut Call) -> Result<Step> {
+pub(super) fn insert(call: &mut Call) -> Result<Decision> {
     if call.top() == 3
         && let Some((table, length)) = short_array(call)
         && let Some(offset) = arg_offset(call, length + 1)
@@ -201,7 +201,7 @@ impl Job for Insert {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let (list, value) = (call.arg(1), call.arg(self.value_slot));
         self.shift.run(call, answer, list, list)?;
         answer.set(call, list, self.position, value)?;
@@ -219,7 +219,7 @@ impl Job for Insert {
 }
 
 /// `table.remove(list [, pos])`: takes out and returns the item at `pos`, or the last.
-pub(super) fn remove(call: &mut Call) -> Result<Step> {
+pub(super) fn remove(call: &mut Call) -> Result<Decision> {
     if let Some((table, length)) = short_array(call)
         && let Some(offset) =
             if call.top() == 1 { Some(length - 1) } else { arg_offset(call, length) }
@@ -259,7 +259,7 @@ impl Job for Remove {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let list = call.arg(1);
         if self.item_slot.is_none() {
             let item = answer.get(call, list, self.shift.to)?;
@@ -313,7 +313,7 @@ impl Job for Move {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let (source, target) = (call.arg(1), call.arg(self.target_slot));
         self.shift.run(call, answer, source, target)?;
         Ok(call.ret1(target)?)

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use ciranda_vm::{Call, Error, Event, OpenRequest, Result, SavedState, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Event, OpenRequest, Result, SavedState, Table, Value, Vm};
 
 use super::order::{Items, MAX_LENGTH, MAX_SWAPS, Need, Operand, Sorter, Temporary};
 use super::primitives::{MAX_DIRECT_ITEMS, sort_directly};
@@ -21,12 +21,12 @@ const TEMPORARIES: usize = 3;
 /// In [`Swaps::held`]: a temporary whose item is at no known position.
 const NOWHERE: u32 = u32::MAX;
 
-pub(super) fn sort(call: &mut Call) -> Result<Step> {
+pub(super) fn sort(call: &mut Call) -> Result<Decision> {
     if call.step() == 0 { begin(call) } else { drive::<Sort>(call) }
 }
 
 /// The shortcut for nearly every step: the answer of the comparator or of `__lt` about two items of an array.
-pub(super) fn on_comparison(mut request: OpenRequest, result: Value) -> Result<Step> {
+pub(super) fn on_comparison(mut request: OpenRequest, result: Value) -> Result<Decision> {
     if let Some(state) = request.state()
         && let Some(sort) = state.get::<RefCell<Sort>>()
         && let sort = &mut *sort.borrow_mut()
@@ -57,7 +57,7 @@ fn less_than_handler(vm: &Vm, left: Value) -> Option<Value> {
 
 /// Starts a sort, with shortcuts for a table that has no metatable.
 #[inline(never)]
-fn begin(call: &mut Call) -> Result<Step> {
+fn begin(call: &mut Call) -> Result<Decision> {
     let comparator = call.arg(COMPARATOR);
     if let Some(table) = call.arg(LIST).as_table().filter(|table| table.metatable().is_none())
         && table.items().len() <= MAX_DIRECT_ITEMS
@@ -152,7 +152,7 @@ impl Job for Sort {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let (list, comparator) = (call.arg(LIST), call.arg(COMPARATOR));
         let (table, by_default) = (list.as_table(), comparator.is_nil());
         loop {
@@ -230,7 +230,7 @@ impl Sort {
     }
 
     #[inline(never)]
-    fn go_on(&mut self, call: &mut Call) -> Result<Step> {
+    fn go_on(&mut self, call: &mut Call) -> Result<Decision> {
         if self.need == Need::Nothing && self.swaps.count == 0 {
             return call.ret([]);
         }

@@ -1,6 +1,6 @@
 //! `table.unpack(list [, i [, j]])`: the items from `i` to `j`.
 
-use ciranda_vm::{Call, Error, Event, SavedState, Step, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Event, SavedState, Value, Vm};
 
 use super::Positions;
 use crate::job::{Answer, Job, JobResult, ListReader, charge_or_pause, integer_length, up_to};
@@ -37,7 +37,7 @@ impl Job for Unpack {
     }
 
     #[inline(always)]
-    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Step> {
+    fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let list = call.arg(1);
         while !self.left.is_done {
             let item = answer.get(call, list, self.left.next)?;

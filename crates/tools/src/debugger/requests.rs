@@ -5,7 +5,7 @@ use dapts::{ContinueArguments, ContinueResponse, ExceptionBreakMode, ExceptionIn
 use dapts::{Request, StoppedEventReason, ThreadsResponse, request};
 
 use super::session::Kind;
-use super::stepping::{Goal, Step};
+use super::stepping::{Goal, PendingStep};
 use super::target::{ANY_THREAD, Stop, Target, ThreadId, because};
 use super::wire::{self, Outcome};
 
@@ -78,7 +78,7 @@ impl Target {
             return Err("the thread is not stopped".into());
         }
         let frames = self.frames_of(cx, thread)?;
-        let step = Step::from(cx, goal, &frames).map_err(|error| error.to_string())?;
+        let step = PendingStep::from(cx, goal, &frames).map_err(|error| error.to_string())?;
         self.resume(cx, thread);
         self.steps.insert(thread, step);
         Ok(())
@@ -86,7 +86,7 @@ impl Target {
 
     fn pause(&mut self, cx: &mut Cx, thread: ThreadId) {
         let Ok(task) = self.task_of(thread) else {
-            self.steps.insert(ANY_THREAD, Step::anywhere(Goal::Pause));
+            self.steps.insert(ANY_THREAD, PendingStep::anywhere(Goal::Pause));
             return;
         };
         if self.stops.contains_key(&thread) {
@@ -96,13 +96,13 @@ impl Target {
         let waiting = task.and_then(|task| cx.task_info(task)).filter(|info| info.wait.is_some());
         let held = waiting.and_then(|info| {
             let frames = info.coroutine.frames(cx).ok()?;
-            Step::from(cx, Goal::Pause, &frames).ok()
+            PendingStep::from(cx, Goal::Pause, &frames).ok()
         });
         if held.is_some() {
             let stop = Stop { error: None, is_task_stopped: false };
             self.announce(thread, because(StoppedEventReason::Pause), stop);
         }
-        self.steps.insert(thread, held.unwrap_or_else(|| Step::anywhere(Goal::Pause)));
+        self.steps.insert(thread, held.unwrap_or_else(|| PendingStep::anywhere(Goal::Pause)));
     }
 
     fn error_of(&self, thread: ThreadId) -> Outcome<ExceptionInfoResponse> {

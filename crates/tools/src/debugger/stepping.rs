@@ -17,7 +17,7 @@ pub enum Goal {
 }
 
 /// A thread's way to its next stop.
-pub struct Step {
+pub struct PendingStep {
     pub goal: Goal,
     /// The call that it starts from, and the line.
     origin: Option<(StackFrame, Option<u32>)>,
@@ -25,7 +25,7 @@ pub struct Step {
     pub watched: Watched,
 }
 
-impl Step {
+impl PendingStep {
     /// One that ends wherever its thread next runs.
     pub fn anywhere(goal: Goal) -> Self {
         Self { goal, origin: None, watched: Watched::All }

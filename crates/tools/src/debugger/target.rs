@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::breakpoints::{Watched, takes_breakpoint};
 use super::session::{Errors, Job, Kind, Session};
 use super::sources::Texts;
-use super::stepping::{Goal, Step};
+use super::stepping::{Goal, PendingStep};
 use super::subjects::References;
 use super::wire::Outcome;
 use super::{evaluate, values};
@@ -38,7 +38,7 @@ pub struct Target {
     pub ids: HashMap<Option<TaskId>, ThreadId>,
     ids_made: ThreadId,
     pub stops: BTreeMap<ThreadId, Stop>,
-    pub steps: BTreeMap<ThreadId, Step>,
+    pub steps: BTreeMap<ThreadId, PendingStep>,
     pub references: References,
     pub texts: Texts,
 }
@@ -260,7 +260,9 @@ impl Target {
         while let Some(job) = self.session.next_job() {
             match job {
                 Job::Answer(request) => self.answer(cx, &request),
-                Job::StopOnEntry => _ = self.steps.insert(ANY_THREAD, Step::anywhere(Goal::Entry)),
+                Job::StopOnEntry => {
+                    _ = self.steps.insert(ANY_THREAD, PendingStep::anywhere(Goal::Entry))
+                }
                 Job::Refresh => self.refresh(cx),
                 Job::ResumeAll => {
                     self.resume_all(cx);

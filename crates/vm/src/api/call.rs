@@ -4,11 +4,11 @@ use std::ops::{Deref, DerefMut};
 
 use crate::object::{FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
-use crate::{Error, MetaCall, Result, Step, Then, Thread, Userdata, Value, Vm, interpreter};
+use crate::{Decision, Error, MetaCall, Result, Then, Thread, Userdata, Value, Vm, interpreter};
 
 /// The VM, as the native function that is running sees it.
 ///
-/// A method that gives a [`Step`] is the last thing that the function does. Those that start other
+/// A method that gives a [`Decision`] is the last thing that the function does. Those that start other
 /// code are safe points.
 #[repr(transparent)]
 pub struct Call(Vm);
@@ -79,31 +79,31 @@ impl Call {
 
     /// Returns `values`.
     #[inline(always)]
-    pub fn ret<const N: usize>(&mut self, values: [Value; N]) -> Result<Step> {
+    pub fn ret<const N: usize>(&mut self, values: [Value; N]) -> Result<Decision> {
         let thread = self.thread;
         if !thread.has_room(thread.top.get(), N) {
             self.commit();
         }
-        self.push_all(&values).map(|_| Step::returning(N))
+        self.push_all(&values).map(|_| Decision::returning(N))
     }
 
     /// Returns one value.
     #[inline(always)]
-    pub fn ret1(&mut self, value: impl Into<Value>) -> Result<Step> {
+    pub fn ret1(&mut self, value: impl Into<Value>) -> Result<Decision> {
         self.ret([value.into()])
     }
 
     /// Returns the slots from `n` to the top.
     #[inline(always)]
-    pub fn ret_from(&mut self, n: usize) -> Result<Step> {
-        Ok(Step::returning(self.thread.top.get().since(self.place_or_top(n))))
+    pub fn ret_from(&mut self, n: usize) -> Result<Decision> {
+        Ok(Decision::returning(self.thread.top.get().since(self.place_or_top(n))))
     }
 
     /// Returns the last `count` slots.
     #[inline(always)]
-    pub fn ret_last(&mut self, count: usize) -> Result<Step> {
+    pub fn ret_last(&mut self, count: usize) -> Result<Decision> {
         assert!(count <= self.top());
-        Ok(Step::returning(count))
+        Ok(Decision::returning(count))
     }
 
     /// Has `function` called with `arguments`.
@@ -113,7 +113,7 @@ impl Call {
         function: Value,
         arguments: [Value; N],
         then: Then,
-    ) -> Result<Step> {
+    ) -> Result<Decision> {
         self.reserve(1 + N)?;
         let slot = self.thread.top.get();
         slot.set(function);
@@ -124,33 +124,33 @@ impl Call {
 
     /// Has the value in slot `n` called with the slots above it.
     #[inline(always)]
-    pub fn request_from(&mut self, n: usize, then: Then) -> Result<Step> {
+    pub fn request_from(&mut self, n: usize, then: Then) -> Result<Decision> {
         self.request_at(self.place(n).expect("the function's slot exists"), then)
     }
 
     /// Has a deferred call made.
     #[inline(always)]
-    pub fn request_meta(&mut self, call: MetaCall, then: Then) -> Result<Step> {
+    pub fn request_meta(&mut self, call: MetaCall, then: Then) -> Result<Decision> {
         let n = self.push_meta(call)?;
         self.request_at(self.base().add(n - 1), then)
     }
 
     #[inline(always)]
-    fn request_at(&mut self, function: Slot, mut then: Then) -> Result<Step> {
+    fn request_at(&mut self, function: Slot, mut then: Then) -> Result<Decision> {
         if self.yield_anywhere {
             then.flags &= !FrameFlags::NO_YIELD;
         }
         self.thread.begin_request(self.top_frame(), function, then)?;
         let arguments = self.thread.top.get().since(function) - 1;
         if interpreter::try_call(self, function, arguments) {
-            return Ok(Step::CONTINUE);
+            return Ok(Decision::CONTINUE);
         }
         self.begin_requested_call(function)
     }
 
     #[inline(never)]
-    fn begin_requested_call(&mut self, function: Slot) -> Result<Step> {
-        self.begin_call(function, FrameInfoWord::new(Results::NATIVE)).map(|()| Step::CONTINUE)
+    fn begin_requested_call(&mut self, function: Slot) -> Result<Decision> {
+        self.begin_call(function, FrameInfoWord::new(Results::NATIVE)).map(|()| Decision::CONTINUE)
     }
 
     /// The slot of the first result of the last request. They run from there to the top.
@@ -207,35 +207,35 @@ impl Call {
 
     /// Lets the VM preempt or kill the script, or collect, and then goes on at `step`.
     #[inline]
-    pub fn pause(&mut self, step: u8) -> Result<Step> {
+    pub fn pause(&mut self, step: u8) -> Result<Decision> {
         self.top_frame().wait_at(self.thread.top.get(), Then::step(step));
-        Ok(Step::CONTINUE)
+        Ok(Decision::CONTINUE)
     }
 
     /// Parks the whole task, which goes on at `step` when it is next run.
     #[inline]
-    pub fn suspend(&mut self, step: u8) -> Result<Step> {
+    pub fn suspend(&mut self, step: u8) -> Result<Decision> {
         if !self.can_suspend() {
             return Err(Error::message(match self.current_task() {
                 Some(_) => "attempt to wait across a C-call boundary",
                 None => "attempt to wait outside a task",
             }));
         }
-        self.pause(step).map(|_| Step::SUSPEND)
+        self.pause(step).map(|_| Decision::SUSPEND)
     }
 
     /// Yields the slots from `n` up. What the coroutine is resumed with are the results.
     #[inline]
-    pub fn yield_from(&mut self, n: usize, then: Then) -> Result<Step> {
+    pub fn yield_from(&mut self, n: usize, then: Then) -> Result<Decision> {
         let first = self.place_or_top(n);
-        self.yield_values(first, Then { flags: 0, ..then }).map(|()| Step::CONTINUE)
+        self.yield_values(first, Then { flags: 0, ..then }).map(|()| Decision::CONTINUE)
     }
 
     /// Switches to the symmetric coroutine `to`, or the task's own chain for `None`, with the slots
     /// from `n` up. The function returns the values with which control comes back.
     #[inline]
-    pub fn transfer(&mut self, to: Option<Thread>, n: usize) -> Result<Step> {
+    pub fn transfer(&mut self, to: Option<Thread>, n: usize) -> Result<Decision> {
         let first = self.place_or_top(n);
-        self.transfer_to(to, first).map(|()| Step::CONTINUE)
+        self.transfer_to(to, first).map(|()| Decision::CONTINUE)
     }
 }

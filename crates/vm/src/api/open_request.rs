@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::{Call, Result, Step, Then, Userdata, Value, Vm, interpreter};
+use crate::{Call, Decision, Result, Then, Userdata, Value, Vm, interpreter};
 
 /// The VM, as a native function's [`on_result`](crate::Native::on_result) sees it. The result has
 /// been taken off the slots, and the frame still counts as waiting.
@@ -45,7 +45,7 @@ impl<'a> OpenRequest<'a> {
         function: Value,
         arguments: [Value; N],
         then: Then,
-    ) -> Result<Step> {
+    ) -> Result<Decision> {
         let (thread, frame) = (self.vm.thread, self.vm.top_frame());
         debug_assert_eq!(frame.info.get().step(), then.step);
         let slot = thread.top.get();
@@ -55,7 +55,7 @@ impl<'a> OpenRequest<'a> {
             if interpreter::try_call(self.vm, slot, N) {
                 thread.top.set(slot.add(1 + N));
                 frame.info.update(|info| info.at(then.step, slot.since(frame.base.get())));
-                return Ok(Step::CONTINUE);
+                return Ok(Decision::CONTINUE);
             }
         }
         self.again_slowly(function, arguments, then)
@@ -68,7 +68,7 @@ impl<'a> OpenRequest<'a> {
         function: Value,
         arguments: [Value; N],
         then: Then,
-    ) -> Result<Step> {
+    ) -> Result<Decision> {
         self.end().request(function, arguments, then)
     }
 

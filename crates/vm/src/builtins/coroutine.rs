@@ -3,7 +3,7 @@
 use super::protected::return_with_status;
 use crate::object::ThreadState;
 use crate::{
-    Builtin, Call, Error, ErrorKind, FrameForm, Native, Result, Resumption, Status, Step, Then,
+    Builtin, Call, Decision, Error, ErrorKind, FrameForm, Native, Result, Resumption, Status, Then,
     Thread, Value,
 };
 
@@ -45,12 +45,12 @@ fn new_coroutine(call: &mut Call) -> Result<Thread> {
     call.thread(body)
 }
 
-fn create(call: &mut Call) -> Result<Step> {
+fn create(call: &mut Call) -> Result<Decision> {
     let coroutine = new_coroutine(call)?;
     call.ret1(coroutine)
 }
 
-fn wrap(call: &mut Call) -> Result<Step> {
+fn wrap(call: &mut Call) -> Result<Decision> {
     let coroutine = new_coroutine(call)?;
     let function = call.native_closure(&WRAPPED, &[coroutine.into()])?;
     call.ret1(function)
@@ -62,19 +62,19 @@ fn make_step_free(call: &mut Call) {
     call.fuel += 1;
 }
 
-fn yield_values(call: &mut Call) -> Result<Step> {
+fn yield_values(call: &mut Call) -> Result<Decision> {
     make_step_free(call);
     call.yield_from(1, Then::RETURN)
 }
 
-fn resume(call: &mut Call) -> Result<Step> {
+fn resume(call: &mut Call) -> Result<Decision> {
     make_step_free(call);
     if call.step() != 0 {
         return return_with_status(call);
     }
     let (coroutine, arguments) = (call.arg_thread(1)?, call.place_or_top(2));
     match call.resume(coroutine, arguments, Then::RESUME_RETURN) {
-        Ok(()) => Ok(Step::CONTINUE),
+        Ok(()) => Ok(Decision::CONTINUE),
         Err(refusal) if refusal.is_memory() => Err(refusal),
         Err(refusal) => {
             let message = call.error_value(refusal);
@@ -83,7 +83,7 @@ fn resume(call: &mut Call) -> Result<Step> {
     }
 }
 
-fn throw(call: &mut Call) -> Result<Step> {
+fn throw(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return resume(call);
     }
@@ -95,7 +95,7 @@ fn throw(call: &mut Call) -> Result<Step> {
     if call.current_thread() == resumer { step } else { Err(Error::value(error)) }
 }
 
-fn abort(call: &mut Call) -> Result<Step> {
+fn abort(call: &mut Call) -> Result<Decision> {
     if call.step() == 0 {
         let (coroutine, error) = (call.arg_thread(1)?, call.arg(2));
         if call.status(coroutine) == Status::Suspended {
@@ -108,14 +108,14 @@ fn abort(call: &mut Call) -> Result<Step> {
 }
 
 /// The function that `wrap` returns. An error closes its coroutine and goes on in the caller.
-fn wrapped(call: &mut Call) -> Result<Step> {
+fn wrapped(call: &mut Call) -> Result<Decision> {
     make_step_free(call);
     let coroutine =
         call.upvalue(0).as_thread().ok_or_else(|| Error::message("coroutine expected"))?;
     if call.step() == 0 {
         let arguments = call.base();
         return match call.resume(coroutine, arguments, Then::WRAP_RETURN) {
-            Ok(()) => Ok(Step::CONTINUE),
+            Ok(()) => Ok(Decision::CONTINUE),
             Err(refusal) => Err(match refusal.kind() {
                 ErrorKind::Message { text, .. } => Error::message(&text[..]),
                 _ => refusal,
@@ -127,7 +127,7 @@ fn wrapped(call: &mut Call) -> Result<Step> {
     }
     if coroutine.state() == ThreadState::Failed {
         call.note_escape(coroutine);
-        return call.close_coroutine(coroutine, Then::WRAP_RETURN).map(|()| Step::CONTINUE);
+        return call.close_coroutine(coroutine, Then::WRAP_RETURN).map(|()| Decision::CONTINUE);
     }
     let error = call.take_result();
     Err(match error.as_str().filter(|_| !call.is_memory_error(error)) {
@@ -136,29 +136,29 @@ fn wrapped(call: &mut Call) -> Result<Step> {
     })
 }
 
-fn running(call: &mut Call) -> Result<Step> {
+fn running(call: &mut Call) -> Result<Decision> {
     let thread = call.current_thread();
     call.ret([thread.into(), thread.is_root().into()])
 }
 
-fn status(call: &mut Call) -> Result<Step> {
+fn status(call: &mut Call) -> Result<Decision> {
     let name = call.names.statuses[call.status(call.arg_thread(1)?) as usize];
     call.ret1(name)
 }
 
-fn is_yieldable(call: &mut Call) -> Result<Step> {
+fn is_yieldable(call: &mut Call) -> Result<Decision> {
     let thread = if call.top() == 0 { call.current_thread() } else { call.arg_thread(1)? };
     call.ret1(thread.is_yieldable())
 }
 
-fn close(call: &mut Call) -> Result<Step> {
+fn close(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return return_with_status(call);
     }
     let coroutine = call.arg_thread(1)?;
     match call.status(coroutine) {
         Status::Suspended | Status::Dead => {
-            call.close_coroutine(coroutine, CLOSED).map(|()| Step::CONTINUE)
+            call.close_coroutine(coroutine, CLOSED).map(|()| Decision::CONTINUE)
         }
         status => Err(Error::message(format!("cannot close a {} coroutine", status.name()))),
     }

@@ -13,7 +13,7 @@ use ciranda_bytecode::entries::{
 use crate::heap::Heap;
 use crate::object::NativeClosure;
 use crate::table::KeyOrigin;
-use crate::{Call, Error, Native, Result, Step, Str, Table, Userdata, Value};
+use crate::{Call, Decision, Error, Native, Result, Str, Table, Userdata, Value};
 
 /// The packed bytes that one unit of fuel pays to store.
 const PACKED_BYTES_PER_FUEL: usize = 4;
@@ -33,7 +33,7 @@ impl From<MalformedEntries> for Error {
     }
 }
 
-fn store_entries(call: &mut Call) -> Result<Step> {
+fn store_entries(call: &mut Call) -> Result<Decision> {
     let (table, holder) = (call.arg_table(1)?, call.upvalue(0).as_userdata());
     let entries =
         holder.as_ref().and_then(Userdata::get::<Arc<PackedEntries>>).ok_or(MalformedEntries)?;

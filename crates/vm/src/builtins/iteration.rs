@@ -1,7 +1,8 @@
 //! The iterators of `pairs` and `ipairs`, which a generic `for` runs without calling them.
 
 use crate::{
-    Builtin, Call, FrameForm, Lookup, Native, OpenRequest, Result, Resumption, Step, Then, Value,
+    Builtin, Call, Decision, FrameForm, Lookup, Native, OpenRequest, Result, Resumption, Then,
+    Value,
 };
 
 /// `next(table, key)`.
@@ -16,7 +17,7 @@ pub static IPAIRS_STEP: Native = Native::new("ipairs_step", ipairs_step)
 /// The step after an `__index` function.
 const INDEXED: Then = Then::step(1).no_yield();
 
-fn next(call: &mut Call) -> Result<Step> {
+fn next(call: &mut Call) -> Result<Decision> {
     let (table, key) = (call.arg_table(1)?, call.arg(2));
     match call.next(table, key)? {
         Some((key, value)) => call.ret([key, value]),
@@ -24,7 +25,7 @@ fn next(call: &mut Call) -> Result<Step> {
     }
 }
 
-fn ipairs_step(call: &mut Call) -> Result<Step> {
+fn ipairs_step(call: &mut Call) -> Result<Decision> {
     if let [subject, last, ..] = *call.slots()
         && call.step() == 0
         && let Some(index) = last.as_int().map(|last| last.wrapping_add(1))
@@ -35,7 +36,7 @@ fn ipairs_step(call: &mut Call) -> Result<Step> {
     any_ipairs_step(call)
 }
 
-fn on_item(request: OpenRequest, item: Value) -> Result<Step> {
+fn on_item(request: OpenRequest, item: Value) -> Result<Decision> {
     match request.slot(2).as_int() {
         Some(last) => return_item(request.end(), last.wrapping_add(1), item),
         None => any_ipairs_step(request.put_back(item)?),
@@ -43,7 +44,7 @@ fn on_item(request: OpenRequest, item: Value) -> Result<Step> {
 }
 
 #[inline(never)]
-fn any_ipairs_step(call: &mut Call) -> Result<Step> {
+fn any_ipairs_step(call: &mut Call) -> Result<Decision> {
     let (subject, index) = (call.arg(1), call.arg_int(2)?.wrapping_add(1));
     let value = match call.step() {
         0 => match call.index_int(subject, index)? {
@@ -56,6 +57,6 @@ fn any_ipairs_step(call: &mut Call) -> Result<Step> {
 }
 
 #[inline(always)]
-fn return_item(call: &mut Call, index: i64, value: Value) -> Result<Step> {
+fn return_item(call: &mut Call, index: i64, value: Value) -> Result<Decision> {
     if value.is_nil() { call.ret1(value) } else { call.ret([index.into(), value]) }
 }

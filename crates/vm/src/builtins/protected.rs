@@ -1,7 +1,7 @@
 //! `pcall` and `xpcall`.
 
 use crate::object::FrameFlags;
-use crate::{Builtin, Call, FrameForm, Native, Result, Resumption, Step, Then};
+use crate::{Builtin, Call, Decision, FrameForm, Native, Result, Resumption, Then};
 
 /// `pcall(f, ...)`.
 pub static PCALL: Native = Native::new("pcall", pcall)
@@ -14,7 +14,7 @@ pub static XPCALL: Native = Native::new("xpcall", xpcall)
 
 const XPCALL_RETURN: Then = Then { step: 1, flags: FrameFlags::PROTECTED | FrameFlags::HANDLER };
 
-fn pcall(call: &mut Call) -> Result<Step> {
+fn pcall(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return return_with_status(call);
     }
@@ -22,7 +22,7 @@ fn pcall(call: &mut Call) -> Result<Step> {
     call.request_from(1, Then::PCALL_RETURN)
 }
 
-fn xpcall(call: &mut Call) -> Result<Step> {
+fn xpcall(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         let status = !call.failed();
         call.set_slot(1, status.into());
@@ -36,7 +36,7 @@ fn xpcall(call: &mut Call) -> Result<Step> {
 
 /// Returns whether the request succeeded, and then its results, which are all the slots.
 #[inline]
-pub(super) fn return_with_status(call: &mut Call) -> Result<Step> {
+pub(super) fn return_with_status(call: &mut Call) -> Result<Decision> {
     let status = !call.failed();
     call.push(status)?;
     let (base, count) = (call.base(), call.top());

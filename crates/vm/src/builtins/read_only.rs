@@ -1,6 +1,6 @@
 //! Read-only views: empty tables whose metamethods show another table and refuse every change.
 
-use crate::{Call, Error, Event, Native, Result, Step, Table, Value, Vm};
+use crate::{Call, Decision, Error, Event, Native, Result, Table, Value, Vm};
 
 static REFUSE: Native = Native::new("__newindex", |_| Err(refusal()));
 static LENGTH: Native = Native::new("__len", |call| {
@@ -22,7 +22,7 @@ fn viewed(call: &Call) -> Result<Table> {
     table.ok_or_else(|| call.type_error(1, "read-only table"))
 }
 
-fn next(call: &mut Call) -> Result<Step> {
+fn next(call: &mut Call) -> Result<Decision> {
     let (table, key) = (viewed(call)?, call.arg(2));
     match call.next(table, key)? {
         Some((key, value)) => call.ret([key, value]),

@@ -8,7 +8,7 @@ use super::natives::{self, CallNative};
 use crate::native::RunDirectly;
 use crate::object::{Frame, FrameInfoWord, NativeClosure, Results};
 use crate::value::Slot;
-use crate::{Call, Result, Step, Userdata, Value, Vm};
+use crate::{Call, Decision, Result, Userdata, Value, Vm};
 
 /// A call of a native closure that has no frame yet. It is two words, and so stays in registers.
 #[derive(Clone, Copy)]
@@ -67,9 +67,9 @@ impl DirectCall {
 
     /// Ends a call that has needed no frame.
     #[inline(always)]
-    pub fn finish(self, result: Value) -> Result<Step> {
+    pub fn finish(self, result: Value) -> Result<Decision> {
         self.function.set(result);
-        Ok(Step::FINISHED)
+        Ok(Decision::FINISHED)
     }
 }
 
@@ -79,7 +79,7 @@ fn direct_entry(function: Slot) -> Option<RunDirectly> {
 }
 
 #[inline(always)]
-fn start(vm: &mut Vm, run: RunDirectly, caller: Frame, call: DirectCall) -> Result<Step> {
+fn start(vm: &mut Vm, run: RunDirectly, caller: Frame, call: DirectCall) -> Result<Decision> {
     vm.thread.frame.set(caller);
     vm.fuel -= 1;
     run(vm, call)
@@ -93,7 +93,7 @@ pub(crate) fn start_directly(
     function: Slot,
     count: usize,
     results: Results,
-) -> Option<Result<Step>> {
+) -> Option<Result<Decision>> {
     let is_plain = results <= Results::fixed(1) && vm.fuel > 0 && !vm.is_sampled();
     let run = direct_entry(function).filter(|_| is_plain)?;
     let counts = count as u32 | u32::from(results.0) << 16;
@@ -118,7 +118,7 @@ impl Handler for CallDirect {
         frame.set_ip(cpu.ip.add(1));
         let counts = u32::from(operands.b) | u32::from(operands.c) << 16;
         match start(vm, run, frame, DirectCall { function, counts }) {
-            Ok(Step::FINISHED) => Cpu::resume(vm, frame),
+            Ok(Decision::FINISHED) => Cpu::resume(vm, frame),
             Ok(step) => natives::after_step(vm, step),
             Err(error) => natives::after_error(vm, error),
         }

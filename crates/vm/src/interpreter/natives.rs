@@ -5,7 +5,7 @@ use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::returns;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
-use crate::{Call, Error, Native, OpenRequest, Result, Step, Then, Vm};
+use crate::{Call, Decision, Error, Native, OpenRequest, Result, Then, Vm};
 
 /// A native function, with the operands of any call.
 pub(super) struct CallNative;
@@ -52,7 +52,13 @@ fn push_frame(frame: Frame, function: Slot, results: Results) -> Option<&'static
 }
 
 #[inline(always)]
-fn start(vm: &mut Vm, native: &Native, frame: Frame, function: Slot, count: usize) -> Result<Step> {
+fn start(
+    vm: &mut Vm,
+    native: &Native,
+    frame: Frame,
+    function: Slot,
+    count: usize,
+) -> Result<Decision> {
     vm.thread.frame.set(frame);
     vm.thread.top.set(function.add(1 + count));
     vm.fuel -= 1;
@@ -67,12 +73,12 @@ pub(crate) fn start_native(
     function: Slot,
     count: usize,
     results: Results,
-) -> Option<Result<Step>> {
+) -> Option<Result<Decision>> {
     push_frame(frame, function, results).map(|native| start(vm, native, frame, function, count))
 }
 
 /// Does what that step has decided, and leaves the rest to the driver.
-pub(crate) fn conclude_in_driver(vm: &mut Vm, outcome: Result<Step>, arguments: usize) -> Exit {
+pub(crate) fn conclude_in_driver(vm: &mut Vm, outcome: Result<Decision>, arguments: usize) -> Exit {
     match outcome {
         Ok(step) => conclude(vm, Ok(step)),
         Err(error) => retry(vm, error, arguments),
@@ -92,7 +98,7 @@ pub(super) fn resume_with_one(vm: &mut Vm, frame: Frame, result: Slot) -> Exit {
     thread.top.set(result);
     vm.fuel -= 1;
     match on_result(OpenRequest::new(vm), result.get_argument()) {
-        Ok(Step::CONTINUE) if !vm.needs_driver() => run_top_frame(vm),
+        Ok(Decision::CONTINUE) if !vm.needs_driver() => run_top_frame(vm),
         Ok(step) => go_on(vm, step),
         Err(error) => conclude(vm, Err(error)),
     }
@@ -120,7 +126,7 @@ pub(super) fn resume(vm: &mut Vm, frame: Frame) -> Exit {
 
 /// Does what the native function of the top frame has decided.
 #[inline(always)]
-fn go_on(vm: &mut Vm, step: Step) -> Exit {
+fn go_on(vm: &mut Vm, step: Decision) -> Exit {
     // The function may have moved the stack and the frames, or switched threads.
     let thread = vm.thread;
     if vm.needs_driver() || thread.is_hooked() {
@@ -134,7 +140,7 @@ fn go_on(vm: &mut Vm, step: Step) -> Exit {
         }
         Some(_) if frame.results() == Results::fixed(0) => Cpu::resume(vm, frame.caller()),
         Some(count) => returns::leave(vm, frame, thread.top.get().sub(count), count),
-        None if step == Step::CONTINUE => run_top_frame(vm),
+        None if step == Decision::CONTINUE => run_top_frame(vm),
         None => conclude(vm, Ok(step)),
     }
 }
@@ -166,7 +172,7 @@ fn retry(vm: &mut Vm, error: Error, arguments: usize) -> Exit {
 
 #[cold]
 #[inline(never)]
-fn conclude(vm: &mut Vm, outcome: Result<Step>) -> Exit {
+fn conclude(vm: &mut Vm, outcome: Result<Decision>) -> Exit {
     vm.conclude_native(outcome).unwrap_or_else(|error| {
         vm.throw(error);
         Exit::Reload
@@ -175,7 +181,7 @@ fn conclude(vm: &mut Vm, outcome: Result<Step>) -> Exit {
 
 /// Goes on after a direct call that has made its frame.
 #[inline(never)]
-pub(super) fn after_step(vm: &mut Vm, step: Step) -> Exit {
+pub(super) fn after_step(vm: &mut Vm, step: Decision) -> Exit {
     go_on(vm, step)
 }
 

@@ -10,7 +10,7 @@ use crate::interpreter::{self, Exit};
 use crate::limits::{MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::value::Slot;
-use crate::{Call, Error, MetaCall, Native, Result, Step, Then, Thread, Value, Vm};
+use crate::{Call, Decision, Error, MetaCall, Native, Result, Then, Thread, Value, Vm};
 
 /// Slots that a host's thread starts with.
 const HOST_SLOTS: usize = 24;
@@ -23,7 +23,7 @@ pub(crate) enum Reason {
     Finalizer,
 }
 
-fn never_entered(_: &mut Call) -> Result<Step> {
+fn never_entered(_: &mut Call) -> Result<Decision> {
     Err(Error::plain("a boundary cannot be called"))
 }
 

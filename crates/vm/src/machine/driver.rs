@@ -2,7 +2,7 @@
 
 use crate::interpreter::{self, Exit};
 use crate::object::{Frame, FrameFlags};
-use crate::{Call, Error, Result, Step, Then, Vm};
+use crate::{Call, Decision, Error, Result, Then, Vm};
 
 /// Why the driver returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Vm {
 
     /// Runs the next step of the native function whose frame is the top one.
     #[inline(always)]
-    fn enter_native(&mut self, frame: Frame) -> Result<Step> {
+    fn enter_native(&mut self, frame: Frame) -> Result<Decision> {
         let thread = self.thread;
         let top = thread.top.get();
         let outcome = match frame.info.get().step() {
@@ -77,7 +77,7 @@ impl Vm {
             step => {
                 thread.end_request(frame);
                 if step == Then::RETURN.step {
-                    return Ok(Step::returning(top.since(frame.request_slot())));
+                    return Ok(Decision::returning(top.since(frame.request_slot())));
                 }
                 self.code_of(frame.native())(Call::of(self))
             }
@@ -88,7 +88,7 @@ impl Vm {
 
     /// Gives a native function that ran out of memory before it had any effect one more try.
     #[cold]
-    pub(crate) fn retry_native(&mut self, error: Error, arguments: usize) -> Result<Step> {
+    pub(crate) fn retry_native(&mut self, error: Error, arguments: usize) -> Result<Decision> {
         let thread = self.thread;
         let has_frame = thread.frame_count() > 0;
         let frame = thread.frame.get();
@@ -106,11 +106,11 @@ impl Vm {
 
     /// Does what a native function has decided.
     #[inline(always)]
-    pub(crate) fn conclude_native(&mut self, outcome: Result<Step>) -> Result<Exit> {
+    pub(crate) fn conclude_native(&mut self, outcome: Result<Decision>) -> Result<Exit> {
         let step = outcome?;
         if let Some(count) = step.returned() {
             self.finish_call(self.thread.top.get().sub(count), count)?;
         }
-        Ok(if step == Step::SUSPEND { Exit::Suspend } else { Exit::Reload })
+        Ok(if step == Decision::SUSPEND { Exit::Suspend } else { Exit::Reload })
     }
 }

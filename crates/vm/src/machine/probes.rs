@@ -13,13 +13,13 @@ use ciranda_bytecode::{Instruction, Pc, Prototype};
 use super::Reason;
 use crate::interpreter::{Exit, Reasons};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Proto, Results};
-use crate::{Call, Error, ErrorKind, Hook, Native, Result, Step, Value, Vm};
+use crate::{Call, Decision, Error, ErrorKind, Hook, Native, Result, Value, Vm};
 
 /// Chooses the probes of a function, given the name of its chunk.
 pub type Prober = Box<dyn FnMut(&[u8], &Arc<Prototype>) -> Probes>;
 
 /// Handles a trap. It returns a step only to suspend the task, and is then called again.
-pub type TrapHandler = fn(&mut Call, Trap) -> Result<Option<Step>>;
+pub type TrapHandler = fn(&mut Call, Trap) -> Result<Option<Decision>>;
 
 /// The probes of one function.
 #[derive(Default)]
@@ -66,12 +66,12 @@ static REQUEST_TRAP: Native =
 static HOOK_TRAP: Native =
     Native::new("hook", |call| handle(call, Trap::Hook).and_then(|_| call.ret([]))).hidden();
 
-fn handle(call: &mut Call, trap: Trap) -> Result<Option<Step>> {
+fn handle(call: &mut Call, trap: Trap) -> Result<Option<Decision>> {
     call.commit();
     call.probing.handler.map_or(Ok(None), |handler| handler(call, trap))
 }
 
-fn trap_instruction(call: &mut Call) -> Result<Step> {
+fn trap_instruction(call: &mut Call) -> Result<Decision> {
     let tag = call.slot(1).as_int().unwrap_or_default() as u8;
     if let Some(step) = handle(call, Trap::Instruction(tag))? {
         return Ok(step);
@@ -84,10 +84,10 @@ fn trap_instruction(call: &mut Call) -> Result<Step> {
     if let Err(error) = Vm::step(call) {
         call.throw(error);
     }
-    Ok(Step::CONTINUE)
+    Ok(Decision::CONTINUE)
 }
 
-fn trap_error(call: &mut Call) -> Result<Step> {
+fn trap_error(call: &mut Call) -> Result<Decision> {
     if let Some(step) = handle(call, Trap::Error)? {
         return Ok(step);
     }

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::{Call, Native, Result, Step, Vm};
+use crate::{Call, Decision, Native, Result, Vm};
 
 /// The most fuel between a tick in Lua code and its sample.
 const LONGEST_DELAY: u64 = 2_000;
@@ -78,7 +78,7 @@ impl Sampling {
 }
 
 /// Stands in for the code of the top frame's native function.
-fn run_sampled(call: &mut Call) -> Result<Step> {
+fn run_sampled(call: &mut Call) -> Result<Decision> {
     let (run, outer) = (call.top_frame().native().run, call.change_activity(Activity::Native));
     let outcome = run(call);
     call.sample_allocations();
@@ -121,7 +121,7 @@ impl Vm {
 
     /// What to call for a step of `native`, whose frame is the top one.
     #[inline(always)]
-    pub(crate) fn code_of(&self, native: &Native) -> fn(&mut Call) -> Result<Step> {
+    pub(crate) fn code_of(&self, native: &Native) -> fn(&mut Call) -> Result<Decision> {
         if self.sampling.is_on { run_sampled } else { native.run }
     }
 

@@ -10,7 +10,7 @@ use super::driver::DriveOutcome;
 use super::{Activity, EntryState, Reason, fuel};
 use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{
-    Anchor, Call, Error, Kill, Result, Step, Then, Thread, Traceback, Userdata, Value, Vm,
+    Anchor, Call, Decision, Error, Kill, Result, Then, Thread, Traceback, Userdata, Value, Vm,
 };
 
 /// Says, after each slice of fuel that a task uses, whether that task must be killed.
@@ -334,19 +334,19 @@ impl Vm {
 impl Call {
     /// Suspends the running task, which [can be](Vm::can_suspend). The function goes on at `then`.
     #[inline]
-    pub fn suspend_task(&mut self, then: Then) -> Step {
+    pub fn suspend_task(&mut self, then: Then) -> Decision {
         debug_assert!(self.can_suspend());
         // The scheduler holds on to what the function's slots keep alive.
         self.guard_slots();
         self.top_frame().wait_at(self.thread.top.get(), then);
-        Step::SUSPEND
+        Decision::SUSPEND
     }
 
     /// After [`Call::suspend_task`], gives the rest of this run to a task that has no
     /// [`SavedTask`], if that [can be done](Vm::can_switch_task). [SAFE POINT]
     #[inline(always)]
-    pub fn switch_task(&mut self, record: Userdata, root: Thread) -> Step {
+    pub fn switch_task(&mut self, record: Userdata, root: Thread) -> Decision {
         Vm::switch_task(self, record, root, false);
-        Step::CONTINUE
+        Decision::CONTINUE
     }
 }

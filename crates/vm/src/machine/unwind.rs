@@ -7,7 +7,7 @@ use super::Reason;
 use super::foreign::Interruption;
 use crate::limits::{KILL_GRACE_FUEL, MAX_ESCAPED_THREADS};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
-use crate::{Call, Error, ErrorKind, Kill, Native, Result, Step, Then, Thread, Value, Vm};
+use crate::{Call, Decision, Error, ErrorKind, Kill, Native, Result, Then, Thread, Value, Vm};
 
 /// Calls a message handler above the frames that failed, and then unwinds with its result.
 pub(super) static HANDLE: Native = Native::new("message handler", |call| {
@@ -15,7 +15,7 @@ pub(super) static HANDLE: Native = Native::new("message handler", |call| {
         return call.request_from(1, Then::step(1).no_yield());
     }
     let error = call.take_result();
-    call.catch(error).map(|()| Step::CONTINUE)
+    call.catch(error).map(|()| Decision::CONTINUE)
 })
 .hidden();
 
@@ -31,7 +31,7 @@ pub(crate) enum Ending {
     Abort,
 }
 
-fn finish_closing(call: &mut Call) -> Result<Step> {
+fn finish_closing(call: &mut Call) -> Result<Decision> {
     let (has_failed, is_abort) = (call.failed(), call.step() == Ending::Abort as u8);
     let error = call.take_result();
     call.retire_thread();
@@ -40,7 +40,7 @@ fn finish_closing(call: &mut Call) -> Result<Step> {
     } else if has_failed {
         return Err(Error::value(error));
     }
-    Ok(Step::CONTINUE)
+    Ok(Decision::CONTINUE)
 }
 
 impl Thread {

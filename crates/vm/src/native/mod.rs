@@ -31,14 +31,14 @@ pub type Frameless = fn(&Vm, Value, Value) -> Option<Value>;
 pub type InPlace = fn(InPlaceCall) -> Option<Returned>;
 
 /// Does a function's next step, given the one result of its request.
-pub type OnResult = fn(OpenRequest, Value) -> Result<Step>;
+pub type OnResult = fn(OpenRequest, Value) -> Result<Decision>;
 
 /// Does what the function's first step does, and makes its frame only if it needs one.
-pub type RunDirectly = fn(&mut Vm, DirectCall) -> Result<Step>;
+pub type RunDirectly = fn(&mut Vm, DirectCall) -> Result<Decision>;
 
 /// A function written in Rust.
 pub struct Native {
-    pub(crate) run: fn(&mut Call) -> Result<Step>,
+    pub(crate) run: fn(&mut Call) -> Result<Decision>,
     pub(crate) builtin: Builtin,
     pub(crate) is_opaque: bool,
     /// Whether its frames are the machine's own, and no level of the call stack.
@@ -56,7 +56,7 @@ pub struct Native {
 
 impl Native {
     /// A function with the name that it has in its library.
-    pub const fn new(name: &'static str, run: fn(&mut Call) -> Result<Step>) -> Native {
+    pub const fn new(name: &'static str, run: fn(&mut Call) -> Result<Decision>) -> Native {
         Native {
             run,
             builtin: Builtin::None,
@@ -184,25 +184,25 @@ pub enum Builtin {
 /// What a native function has decided. Only the methods of [`Call`] make one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
-pub struct Step(usize);
+pub struct Decision(usize);
 
-impl Step {
+impl Decision {
     /// The frames say what runs next.
-    pub(crate) const CONTINUE: Step = Step(usize::MAX);
+    pub(crate) const CONTINUE: Decision = Decision(usize::MAX);
     /// The task waits.
-    pub(crate) const SUSPEND: Step = Step(usize::MAX - 1);
+    pub(crate) const SUSPEND: Decision = Decision(usize::MAX - 1);
     /// A [`DirectCall`] has put its result in place. Only its own handler sees this.
-    pub(crate) const FINISHED: Step = Step(usize::MAX - 2);
+    pub(crate) const FINISHED: Decision = Decision(usize::MAX - 2);
 
     /// Returns the top `count` slots.
     #[inline(always)]
-    pub(crate) fn returning(count: usize) -> Step {
-        Step(count)
+    pub(crate) fn returning(count: usize) -> Decision {
+        Decision(count)
     }
 
     #[inline(always)]
     pub(crate) fn returned(self) -> Option<usize> {
-        (self.0 < Step::SUSPEND.0).then_some(self.0)
+        (self.0 < Decision::SUSPEND.0).then_some(self.0)
     }
 }
 

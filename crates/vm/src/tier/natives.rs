@@ -4,7 +4,7 @@ use super::running::Continuity;
 use crate::interpreter;
 use crate::object::{Frame, Results};
 use crate::value::Slot;
-use crate::{Result, Step, Vm};
+use crate::{Decision, Result, Vm};
 
 #[derive(Clone, Copy)]
 struct NativeCall {
@@ -41,7 +41,7 @@ impl Vm {
     ) -> i64 {
         #[cold]
         #[inline(never)]
-        fn with_frame(vm: &mut Vm, call: &NativeCall, outcome: Option<Result<Step>>) -> i64 {
+        fn with_frame(vm: &mut Vm, call: &NativeCall, outcome: Option<Result<Decision>>) -> i64 {
             match outcome {
                 Some(outcome) => vm.finish_native(*call, outcome),
                 None => vm.call_native(call.caller, call.function, call.count, call.results),
@@ -50,14 +50,14 @@ impl Vm {
         let call =
             NativeCall { continuity: Continuity::of(self), caller, function, count, results };
         match interpreter::start_directly(self, caller, function, count, results) {
-            Some(Ok(Step::FINISHED)) => results.0.into(),
+            Some(Ok(Decision::FINISHED)) => results.0.into(),
             outcome => with_frame(self, &call, outcome),
         }
     }
 
     /// Ends a call whose first step has had this outcome.
     #[inline(always)]
-    fn finish_native(&mut self, call: NativeCall, outcome: Result<Step>) -> i64 {
+    fn finish_native(&mut self, call: NativeCall, outcome: Result<Decision>) -> i64 {
         let NativeCall { continuity, function, results, .. } = call;
         if let Ok(step) = outcome
             && let Some(returned) = step.returned()
@@ -79,7 +79,7 @@ impl Vm {
 
     /// Goes on with a call that has not simply returned.
     #[inline(never)]
-    fn await_native(&mut self, call: &NativeCall, outcome: Result<Step>) -> i64 {
+    fn await_native(&mut self, call: &NativeCall, outcome: Result<Decision>) -> i64 {
         let NativeCall { continuity, caller, function, count, results } = *call;
         if continuity.is_unchanged(self) {
             self.note_detour(caller);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Native, Result, Step};
+use ciranda_vm::{Call, Decision, Native, Result};
 
 use super::Request;
 use crate::io::interest::Interest;
@@ -31,7 +31,7 @@ fn change<T: Send + 'static>(
     call: &mut Call,
     second: fn(&mut Call, &mut Request) -> Result<T>,
     effects: fn(&Path, T) -> io::Result<()>,
-) -> Result<Step> {
+) -> Result<Decision> {
     let start = |call: &mut Call, interest: &Arc<Interest>| {
         let mut request = Request::new(call, interest)?;
         let second = second(call, &mut request)?;

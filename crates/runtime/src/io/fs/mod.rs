@@ -11,7 +11,7 @@ use std::time::UNIX_EPOCH;
 
 use ciranda_stdlib::support::{arg_choice, set_text_field};
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, MAX_STRING_LENGTH, Native, Result, Step, Table, Vm};
+use ciranda_vm::{Call, Decision, MAX_STRING_LENGTH, Native, Result, Table, Vm};
 
 use super::interest::Interest;
 use super::special_file::{self, SpecialFile, is_special};
@@ -75,7 +75,7 @@ impl Request {
 }
 
 /// `fs.read(path)`
-fn read(call: &mut Call) -> Result<Step> {
+fn read(call: &mut Call) -> Result<Decision> {
     fn read_all(request: &mut Request, mut file: impl Read) -> io::Result<Vec<u8>> {
         let mut contents = Vec::new();
         while let count @ 1.. = file.by_ref().take(READ_SIZE).read_to_end(&mut contents)? {
@@ -108,7 +108,7 @@ fn read(call: &mut Call) -> Result<Step> {
 }
 
 /// `fs.write(path, data, mode)`
-fn write(call: &mut Call) -> Result<Step> {
+fn write(call: &mut Call) -> Result<Decision> {
     let start = |call: &mut Call, interest: &Arc<Interest>| {
         let (mut request, data) = (Request::new(call, interest)?, call.arg_str(2)?);
         let appends = arg_choice(call, 3, Some(false), &[("w", false), ("a", true)])?;
@@ -133,7 +133,7 @@ fn write(call: &mut Call) -> Result<Step> {
 }
 
 /// `fs.list(path)`
-fn list(call: &mut Call) -> Result<Step> {
+fn list(call: &mut Call) -> Result<Decision> {
     fn work(request: &mut Request, path: &Path) -> io::Result<Vec<Vec<u8>>> {
         let mut names = Vec::new();
         for entry in fs::read_dir(path)? {
@@ -162,7 +162,7 @@ fn list(call: &mut Call) -> Result<Step> {
 }
 
 /// `fs.open(path, mode)`
-fn open_stream(call: &mut Call) -> Result<Step> {
+fn open_stream(call: &mut Call) -> Result<Decision> {
     let start = |call: &mut Call, interest: &Arc<Interest>| {
         let request = Request::new(call, interest)?;
         let modes = [("r", (false, false)), ("w", (true, false)), ("a", (true, true))];
@@ -185,13 +185,13 @@ fn open_stream(call: &mut Call) -> Result<Step> {
     })
 }
 
-fn return_path(call: &mut Call, path: &Path) -> Result<Step> {
+fn return_path(call: &mut Call, path: &Path) -> Result<Decision> {
     let path = call.string(path.as_os_str().as_encoded_bytes())?;
     call.ret1(path)
 }
 
 /// `fs.readlink(path)`
-fn readlink(call: &mut Call) -> Result<Step> {
+fn readlink(call: &mut Call) -> Result<Decision> {
     let start = |call: &mut Call, interest: &Arc<Interest>| {
         Ok(Request::new(call, interest)?.run(|_, path| fs::read_link(path)))
     };
@@ -199,7 +199,7 @@ fn readlink(call: &mut Call) -> Result<Step> {
 }
 
 /// `fs.cwd()`
-fn cwd(call: &mut Call) -> Result<Step> {
+fn cwd(call: &mut Call) -> Result<Decision> {
     match std::env::current_dir() {
         Ok(path) => return_path(call, &path),
         Err(error) => return_failure(call, &error, None),
@@ -207,7 +207,7 @@ fn cwd(call: &mut Call) -> Result<Step> {
 }
 
 /// `fs.stat(path)` and `fs.lstat(path)`
-fn stat(call: &mut Call, ask: fn(&Path) -> io::Result<Metadata>) -> Result<Step> {
+fn stat(call: &mut Call, ask: fn(&Path) -> io::Result<Metadata>) -> Result<Decision> {
     let start = |call: &mut Call, interest: &Arc<Interest>| {
         Ok(Request::new(call, interest)?.run(move |_, path| ask(path)))
     };

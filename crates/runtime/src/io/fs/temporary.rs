@@ -5,7 +5,7 @@ use std::io;
 
 use ciranda_scheduler::wait;
 use ciranda_stdlib::support::return_outcome;
-use ciranda_vm::{Call, Native, Result, Step, Value};
+use ciranda_vm::{Call, Decision, Native, Result, Value};
 use tempfile::TempDir;
 
 use crate::class::{Class, data};
@@ -25,7 +25,7 @@ static FOLDER: Class = Class {
 type Folder = Cell<Option<TempDir>>;
 
 /// `fs.tempdir()`
-fn tempdir(call: &mut Call) -> Result<Step> {
+fn tempdir(call: &mut Call) -> Result<Decision> {
     fn make() -> io::Result<TempDir> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
@@ -41,7 +41,7 @@ fn tempdir(call: &mut Call) -> Result<Step> {
     perform(call, "for a directory", |_, _| Ok(blocking::run(make)), finish)
 }
 
-fn index(call: &mut Call) -> Result<Step> {
+fn index(call: &mut Call) -> Result<Decision> {
     let (object, key) = (FOLDER.this::<Folder>(call)?, call.arg(2).as_str());
     call.ret1(match key.as_ref().map(|key| key.as_bytes()) {
         Some(b"path") => object.slot(0),
@@ -51,7 +51,7 @@ fn index(call: &mut Call) -> Result<Step> {
 }
 
 /// `folder:close()`
-fn close(call: &mut Call) -> Result<Step> {
+fn close(call: &mut Call) -> Result<Decision> {
     let object = FOLDER.this::<Folder>(call)?;
     let take = || data::<Folder>(&object).take();
     let remove = |folder: Option<TempDir>| folder.map_or(Ok(()), TempDir::close);

@@ -8,7 +8,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use ciranda_vm::{Call, Native, Result, Step, Table, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Table, Vm};
 use tokio::io::ReadBuf;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 
@@ -69,14 +69,14 @@ impl<T> Socket<T> {
     }
 }
 
-fn return_socket<T: 'static>(call: &mut Call, class: &'static Class, inner: T) -> Result<Step> {
+fn return_socket<T: 'static>(call: &mut Call, class: &'static Class, inner: T) -> Result<Decision> {
     let socket = Socket { inner: Some(Arc::new(inner)).into(), readiness: Readiness::default() };
     let object = class.instance(call, socket, 0)?;
     call.set_external_bytes(object, SOCKET_BYTES)?;
     call.ret1(object)
 }
 
-fn return_connection(call: &mut Call, connection: TcpStream) -> Result<Step> {
+fn return_connection(call: &mut Call, connection: TcpStream) -> Result<Decision> {
     // Each write is sent as it is made. If this fails, so will the first use of the connection.
     let _ = connection.set_nodelay(true);
     let stream = stream::new(call, Device::Tcp(connection))?;
@@ -112,7 +112,7 @@ async fn resolve((host, port): (String, u16)) -> io::Result<Vec<SocketAddr>> {
 }
 
 /// `net.listen(host, port)`
-fn listen(call: &mut Call) -> Result<Step> {
+fn listen(call: &mut Call) -> Result<Decision> {
     fn listen_at(address: SocketAddr) -> io::Result<TcpListener> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows this would let the socket take over a port that is in use.
@@ -137,7 +137,7 @@ fn listen(call: &mut Call) -> Result<Step> {
 }
 
 /// `net.connect(host, port)`
-fn connect(call: &mut Call) -> Result<Step> {
+fn connect(call: &mut Call) -> Result<Decision> {
     async fn connect_to(endpoint: (String, u16)) -> io::Result<TcpStream> {
         TcpStream::connect(&resolve(endpoint).await?[..]).await
     }
@@ -146,7 +146,7 @@ fn connect(call: &mut Call) -> Result<Step> {
 }
 
 /// `net.udp(host, port)`
-fn udp(call: &mut Call) -> Result<Step> {
+fn udp(call: &mut Call) -> Result<Decision> {
     async fn bind(endpoint: (String, u16)) -> io::Result<UdpSocket> {
         UdpSocket::bind(&resolve(endpoint).await?[..]).await
     }
@@ -161,8 +161,8 @@ fn when_ready<T: 'static, R>(
     call: &mut Call,
     (class, description): (&Class, &'static str),
     poll: impl FnOnce(&T, &mut Context) -> Poll<io::Result<R>>,
-    finish: impl FnOnce(&mut Call, R) -> Result<Step>,
-) -> Result<Step> {
+    finish: impl FnOnce(&mut Call, R) -> Result<Decision>,
+) -> Result<Decision> {
     let object = class.this::<Socket<T>>(call)?;
     let socket = data::<Socket<T>>(&object);
     readiness::begin(call)?;
@@ -174,13 +174,13 @@ fn when_ready<T: 'static, R>(
 }
 
 /// `listener:accept()`
-fn accept(call: &mut Call) -> Result<Step> {
+fn accept(call: &mut Call) -> Result<Decision> {
     let finish = |call: &mut Call, (connection, _)| return_connection(call, connection);
     when_ready(call, (&LISTENER, "for a connection"), TcpListener::poll_accept, finish)
 }
 
 /// `socket:recv()`
-fn recv(call: &mut Call) -> Result<Step> {
+fn recv(call: &mut Call) -> Result<Decision> {
     // Once a datagram is taken from the system, there must be room for it.
     call.make_room(MAX_DATAGRAM)?;
     let poll = |socket: &UdpSocket, context: &mut Context| {
@@ -201,7 +201,7 @@ fn recv(call: &mut Call) -> Result<Step> {
 }
 
 /// `socket:send(data, host, port)`
-fn send(call: &mut Call) -> Result<Step> {
+fn send(call: &mut Call) -> Result<Decision> {
     let start = |call: &mut Call, _: &_| {
         let socket = data::<Socket<UdpSocket>>(&UDP_SOCKET.this::<Socket<UdpSocket>>(call)?).get();
         let (datagram, endpoint) = (call.arg_str(2)?, arg_endpoint(call, 3)?);
@@ -224,14 +224,14 @@ fn address<T: 'static>(
     call: &mut Call,
     class: &Class,
     ask: fn(&T) -> io::Result<SocketAddr>,
-) -> Result<Step> {
+) -> Result<Decision> {
     let address =
         data::<Socket<T>>(&class.this::<Socket<T>>(call)?).get().and_then(|socket| ask(&socket));
     return_address(call, address)
 }
 
 /// `socket:close()`
-fn close<T: 'static>(call: &mut Call, class: &Class) -> Result<Step> {
+fn close<T: 'static>(call: &mut Call, class: &Class) -> Result<Decision> {
     let object = class.this::<Socket<T>>(call)?;
     let socket = data::<Socket<T>>(&object);
     socket.inner.take();

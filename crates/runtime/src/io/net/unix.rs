@@ -9,7 +9,7 @@ pub(super) static CONNECT: Native = Native::new("connect_unix", system::connect)
 mod system {
     pub use listen as connect;
 
-    pub fn listen(call: &mut ciranda_vm::Call) -> ciranda_vm::Result<ciranda_vm::Step> {
+    pub fn listen(call: &mut ciranda_vm::Call) -> ciranda_vm::Result<ciranda_vm::Decision> {
         crate::class::fail(call, "this system has no Unix sockets")
     }
 }
@@ -18,7 +18,7 @@ mod system {
 mod system {
     use std::ffi::OsString;
 
-    use ciranda_vm::{Call, Native, Result, Step};
+    use ciranda_vm::{Call, Decision, Native, Result};
     use tokio::net::{UnixListener, UnixStream};
 
     use crate::class::Class;
@@ -44,13 +44,13 @@ mod system {
         }
     }
 
-    fn return_connection(call: &mut Call, connection: UnixStream) -> Result<Step> {
+    fn return_connection(call: &mut Call, connection: UnixStream) -> Result<Decision> {
         let stream = stream::new(call, Device::Unix(connection))?;
         call.ret1(stream)
     }
 
     /// `net.listen_unix(path)`
-    pub fn listen(call: &mut Call) -> Result<Step> {
+    pub fn listen(call: &mut Call) -> Result<Decision> {
         let start = |call: &mut Call, _: &_| {
             arg_path(call).map(|path| async move { UnixListener::bind(path) })
         };
@@ -58,13 +58,13 @@ mod system {
     }
 
     /// `net.connect_unix(path)`
-    pub fn connect(call: &mut Call) -> Result<Step> {
+    pub fn connect(call: &mut Call) -> Result<Decision> {
         let start = |call: &mut Call, _: &_| arg_path(call).map(UnixStream::connect);
         perform(call, "to connect", start, return_connection)
     }
 
     /// `listener:accept()`
-    fn accept(call: &mut Call) -> Result<Step> {
+    fn accept(call: &mut Call) -> Result<Decision> {
         let finish = |call: &mut Call, (connection, _)| return_connection(call, connection);
         when_ready(call, (&LISTENER, "for a connection"), UnixListener::poll_accept, finish)
     }

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use std::task::{Context, Poll, ready};
 
 use ciranda_stdlib::support::{return_exit_status, return_outcome};
-use ciranda_vm::{Call, Native, Result, Step, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Userdata, Value, Vm};
 use tokio::task::JoinHandle;
 
 use crate::class::{Class, data};
@@ -88,7 +88,7 @@ pub(super) fn new(
     Ok(child)
 }
 
-fn index(call: &mut Call) -> Result<Step> {
+fn index(call: &mut Call) -> Result<Decision> {
     let (child, key) = (CHILD.this::<Child>(call)?, call.arg(2).as_str());
     let is_key = |name: &str| key.is_some_and(|key| key.as_bytes() == name.as_bytes());
     let method = [&WAIT, &KILL].into_iter().find(|method| is_key(method.name()));
@@ -97,7 +97,7 @@ fn index(call: &mut Call) -> Result<Step> {
 }
 
 /// `child:wait()`
-fn wait(call: &mut Call) -> Result<Step> {
+fn wait(call: &mut Call) -> Result<Decision> {
     let object = CHILD.this::<Child>(call)?;
     let child = data::<Child>(&object);
     readiness::begin(call)?;
@@ -112,7 +112,7 @@ fn wait(call: &mut Call) -> Result<Step> {
 }
 
 /// `child:kill(signal)`
-fn kill(call: &mut Call) -> Result<Step> {
+fn kill(call: &mut Call) -> Result<Decision> {
     let (object, signal) = (CHILD.this::<Child>(call)?, signal::from_arg(call, 2)?);
     let child = data::<Child>(&object);
     let outcome = match &mut *child.process.borrow_mut() {
@@ -124,7 +124,7 @@ fn kill(call: &mut Call) -> Result<Step> {
 }
 
 /// `<close>`: closes the pipes and kills the child, and waits for its end where a task can.
-fn close(call: &mut Call) -> Result<Step> {
+fn close(call: &mut Call) -> Result<Decision> {
     let object = CHILD.this::<Child>(call)?;
     let pipes = (0..FIELDS.len()).filter_map(|slot| object.slot(slot)?.as_userdata());
     pipes.for_each(|pipe| stream::close_object(call, pipe));

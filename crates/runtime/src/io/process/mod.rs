@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use ciranda_stdlib::os_string;
-use ciranda_vm::{Call, Kind, Native, Result, Step, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, Kind, Native, Result, Table, Value, Vm};
 use stdio::{Target, Targets};
 use tokio::process::Command;
 
@@ -33,7 +33,7 @@ struct Options {
 }
 
 /// `process.spawn(arguments, options)`
-fn spawn(call: &mut Call) -> Result<Step> {
+fn spawn(call: &mut Call) -> Result<Decision> {
     let mut charge = Charge::new(call);
     let mut command = arg_command(call, &mut charge)?;
     let Options { targets, has_group } = match call.arg(2).is_nil() {

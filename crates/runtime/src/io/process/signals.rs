@@ -1,17 +1,17 @@
 //! `process.signal`: channels that receive the signals sent to this process.
 
-use ciranda_vm::{Call, Native, Result, Step};
+use ciranda_vm::{Call, Decision, Native, Result};
 
 pub(super) static SIGNAL: Native = Native::new("signal", signal);
 
 #[cfg(not(unix))]
-fn signal(call: &mut Call) -> Result<Step> {
+fn signal(call: &mut Call) -> Result<Decision> {
     crate::class::fail(call, "this system has no signals")
 }
 
 /// `process.signal(name)`
 #[cfg(unix)]
-fn signal(call: &mut Call) -> Result<Step> {
+fn signal(call: &mut Call) -> Result<Decision> {
     let signal = ciranda_stdlib::support::arg_choice(call, 1, None, &unix::SIGNALS)?;
     let (channel, feed) = crate::channel::new_fed(call)?;
     match unix::subscribe(signal, feed) {

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use buffer::{Buffer, Scanner};
-use ciranda_vm::{Call, Native, Result, Step, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Native, Result, Userdata, Value, Vm};
 pub(super) use file::File;
 use read::{LINES, READ, READ_SOME};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -108,7 +108,7 @@ fn account(vm: &mut Vm, object: Userdata) -> Result<()> {
 }
 
 /// `s:close()`
-fn close(call: &mut Call) -> Result<Step> {
+fn close(call: &mut Call) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
     close_object(call, object);
     call.ret1(true)
@@ -126,7 +126,7 @@ pub(super) fn close_object(vm: &mut Vm, object: Userdata) {
 }
 
 /// `s:address()` and `s:peer()`
-fn address(call: &mut Call, ask: fn(&TcpStream) -> io::Result<SocketAddr>) -> Result<Step> {
+fn address(call: &mut Call, ask: fn(&TcpStream) -> io::Result<SocketAddr>) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
     let address = match &*data::<Stream>(&object).device.borrow() {
         Device::Tcp(socket) => ask(socket),

@@ -8,7 +8,7 @@ use std::task::Context;
 use ciranda_stdlib::StandardInput;
 use ciranda_stdlib::formats::Format;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Native, Result, Step, Then, Userdata, Value};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Then, Userdata, Value};
 use tokio::io::ReadBuf;
 
 use super::buffer::{Buffer, Found, Missing};
@@ -62,7 +62,7 @@ impl Stream {
 }
 
 /// `s:read(...)`
-fn read(call: &mut Call) -> Result<Step> {
+fn read(call: &mut Call) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
     let stream = data::<Stream>(&object);
     readiness::begin(call)?;
@@ -94,7 +94,7 @@ fn read(call: &mut Call) -> Result<Step> {
 }
 
 /// `s:read_some()`
-fn read_some(call: &mut Call) -> Result<Step> {
+fn read_some(call: &mut Call) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
     let stream = data::<Stream>(&object);
     readiness::begin(call)?;
@@ -196,9 +196,9 @@ fn fill(call: &mut Call, object: Userdata, received: Received) -> Result<Attempt
 }
 
 /// `s:lines(format)`
-fn lines(call: &mut Call) -> Result<Step> {
+fn lines(call: &mut Call) -> Result<Decision> {
     static NEXT: Native = Native::new("lines iterator", next).opaque();
-    fn next(call: &mut Call) -> Result<Step> {
+    fn next(call: &mut Call) -> Result<Decision> {
         if call.step() == 0 {
             let arguments = [call.upvalue(0), call.upvalue(1)];
             return call.request((&READ).into(), arguments, Then::step(1));

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll, ready};
 
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Error, Native, Result, Step, Userdata};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Userdata};
 
 use super::{Device, STREAM, Stream, account, close};
 use crate::class::data;
@@ -94,7 +94,7 @@ impl Output {
 }
 
 /// `s:write(...)`. Its second slot becomes the number of the write.
-fn write(call: &mut Call) -> Result<Step> {
+fn write(call: &mut Call) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
     let stream = data::<Stream>(&object);
     readiness::begin(call)?;
@@ -197,7 +197,7 @@ fn send(call: &mut Call, object: Userdata, number: Option<i64>) -> Result<Attemp
 }
 
 /// `s:shutdown()`
-fn shutdown(call: &mut Call) -> Result<Step> {
+fn shutdown(call: &mut Call) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
     let stream = data::<Stream>(&object);
     readiness::begin(call)?;

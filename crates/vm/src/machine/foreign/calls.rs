@@ -10,7 +10,7 @@ use crate::limits::{MAX_NATIVE_DEPTH, NATIVE_DEPTH_RESERVE};
 use crate::machine::driver::DriveOutcome;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
-use crate::{Call, Error, Native, Result, Step, Then, Thread, Vm};
+use crate::{Call, Decision, Error, Native, Result, Then, Thread, Vm};
 
 /// The step at which a C function goes on in its continuation.
 pub const CONTINUATION_STEP: u8 = 1;
@@ -44,7 +44,7 @@ pub enum Interruption {
     Wait,
 }
 
-fn enter_continuation(call: &mut Call) -> Result<Step> {
+fn enter_continuation(call: &mut Call) -> Result<Decision> {
     let frame = call.top_frame();
     let caller = frame.caller();
     caller.wait_at(frame.request_slot(), Then::step(CONTINUATION_STEP));
@@ -52,7 +52,7 @@ fn enter_continuation(call: &mut Call) -> Result<Step> {
         caller.set(FrameFlags::FAILED);
     }
     call.thread.frame.set(caller);
-    Ok(Step::CONTINUE)
+    Ok(Decision::CONTINUE)
 }
 
 impl Frame {
@@ -291,7 +291,7 @@ impl Vm {
 
 impl Call {
     /// What a C function returns once `interruption` has unwound its native stack.
-    pub fn continue_interruption(&mut self, interruption: Interruption) -> Result<Step> {
+    pub fn continue_interruption(&mut self, interruption: Interruption) -> Result<Decision> {
         match interruption {
             // A memory error would have the top frame's function called again.
             Interruption::Error(error) if error.is_memory() => {
@@ -301,9 +301,9 @@ impl Call {
             Interruption::Error(error) => Err(error),
             Interruption::Yield(position, then) => {
                 let first = self.thread.slot_at(position);
-                self.yield_values(first, then).map(|()| Step::CONTINUE)
+                self.yield_values(first, then).map(|()| Decision::CONTINUE)
             }
-            Interruption::Wait => Ok(Step::SUSPEND),
+            Interruption::Wait => Ok(Decision::SUSPEND),
         }
     }
 

@@ -19,18 +19,18 @@ pub use coroutines::Resumed;
 pub use record::{CCode, CFrame, CThread};
 
 use crate::heap::Quota;
-use crate::{Call, Native, Result, Step, Vm};
+use crate::{Call, Decision, Native, Result, Vm};
 
 impl Native {
     /// The function that stands for the C function `code`, which `run` calls.
-    pub fn for_c_function(code: CCode, run: fn(&mut Call) -> Result<Step>) -> Native {
+    pub fn for_c_function(code: CCode, run: fn(&mut Call) -> Result<Decision>) -> Native {
         let mut native = Native::new("?", run);
         native.c_function = Some(code);
         native
     }
 
     /// The function of a [`Hook`](crate::Hook) that is written in C. It is no level of the call stack.
-    pub const fn for_c_hook(run: fn(&mut Call) -> Result<Step>) -> Native {
+    pub const fn for_c_hook(run: fn(&mut Call) -> Result<Decision>) -> Native {
         Native::new("C hook", run).hidden()
     }
 
