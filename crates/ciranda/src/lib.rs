@@ -22,6 +22,7 @@
 //! | run scripts a slice at a time | [`Cx::task`], [`Task::step`] |
 //! | run scripts on an async executor | [`Lua::call_async`], [`Cx::spawn`], [`Lua::run`] |
 //! | run untrusted scripts | [`Builder`], [`Libs::Safe`], [`Cx::with_options`], [`Interrupt`] |
+//! | compile hot code to machine code | the `jit` feature, and `Builder::jit` to choose |
 //! | save coroutines, tasks or the whole state | `Cx::persist`, with the `persist` feature |
 //! | see which coroutine has control when | [`Cx::set_switch_observer`] |
 //! | read frames and locals, set hooks, or build a debugger | [`debug`] |
