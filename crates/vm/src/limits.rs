@@ -61,3 +61,6 @@ pub const INSTRUCTIONS_PER_FUEL: usize = 32;
 
 /// Bytes that one unit of fuel pays for copying or comparing.
 pub const BYTES_PER_FUEL: usize = 64;
+
+/// The bytes of a numeral that one unit of fuel pays for reading.
+pub const NUMERAL_BYTES_PER_FUEL: usize = 8;

@@ -1,4 +1,4 @@
-//! What every later release keeps: the flags, the Lua modules, and chunks of format version 1.
+//! What every later release keeps: the flags, the Lua modules, and binary chunks.
 //!
 //! A listing may gain lines. It may never lose or change one.
 
@@ -59,4 +59,14 @@ fn a_chunk_of_format_1_still_runs() {
     let opcodes =
         listing.lines().filter_map(|line| line.split_once(']')?.1.split_whitespace().next());
     assert_eq!(opcodes.collect::<BTreeSet<_>>().len(), OPCODES, "{listing}");
+}
+
+#[test]
+fn a_chunk_of_format_2_still_runs() {
+    let folder = Folder::new()
+        .with("format_2.lua", include_str!("promises/format_2.lua"))
+        .with("format_2.chunk", include_bytes!("promises/format_2.chunk"));
+    for line in ["ciranda format_2.chunk", "ciranda -e 'dofile(\"format_2.lua\")()'"] {
+        folder.prints(line, include_str!("promises/format_2.out"));
+    }
 }

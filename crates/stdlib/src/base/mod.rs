@@ -6,7 +6,7 @@ mod output;
 
 use ciranda_number::{NumberText, parse_in_base};
 use ciranda_vm::builtins::{IPAIRS_STEP, NEXT, PCALL, XPCALL};
-use ciranda_vm::limits::MAX_STACK_SLOTS;
+use ciranda_vm::limits::{MAX_STACK_SLOTS, NUMERAL_BYTES_PER_FUEL};
 use ciranda_vm::{
     Builtin, Call, Decision, Error, Event, FrameForm, InPlaceCall, Kind, Native, Result,
     Resumption, Returned, Table, Then, Value, Vm,
@@ -16,8 +16,6 @@ pub use output::report_warnings;
 use crate::support::{AFTER_CALL, ONE_CALL_FORM, arg_metatable, return_text, set_text_field};
 use crate::tostring::{self, Text};
 use crate::{Selection, host, register};
-
-const NUMERAL_BYTES_PER_FUEL: usize = 8;
 
 static FUNCTIONS: &[&Native] = &[
     &Native::new("assert", assert).builtin(Builtin::Assert),

@@ -2,7 +2,7 @@
 
 use crate::object::MAX_SHORT_LENGTH;
 use crate::table::{KeyOrigin, ShapeId};
-use crate::{Result, Str, Table, Value, Vm};
+use crate::{Result, Table, Value, Vm};
 
 impl Vm {
     /// An empty table with room for so many list items and other fields.
@@ -27,16 +27,6 @@ impl Vm {
     #[inline(always)]
     pub fn raw_get_int(&self, table: Table, index: i64) -> Value {
         table.get_int(&self.heap, index)
-    }
-
-    /// `rawget(table, name)`.
-    #[inline(always)]
-    pub fn raw_get_str(&self, table: Table, name: Str) -> Value {
-        if name.is_short() {
-            table.get_field(&self.heap, name)
-        } else {
-            self.raw_get(table, name.into())
-        }
     }
 
     /// `rawget(table, name)`, without making a string.

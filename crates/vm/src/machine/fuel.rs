@@ -10,10 +10,8 @@ use std::time::Duration;
 use ciranda_number::Number;
 
 use super::{CallContext, ticker};
-use crate::limits::{BYTES_PER_FUEL, FUEL_SLICE};
+use crate::limits::{BYTES_PER_FUEL, FUEL_SLICE, NUMERAL_BYTES_PER_FUEL};
 use crate::{Error, Kill, Result, Value, Vm};
-
-const NUMERAL_BYTES_PER_FUEL: usize = 8;
 
 /// Says whether the running script must be killed, given the deadline of its [`CallContext`].
 pub(crate) type Watchdog = Box<dyn FnMut(Option<Duration>) -> Option<Kill>>;

@@ -91,14 +91,6 @@ macro_rules! helpers {
         }
 
         impl Helper {
-            /// Whether it returns a value, as a tag and a payload.
-            pub fn returns_value(self) -> bool {
-                match self {
-                    $(Helper::$name => size_of::<$result>() == size_of::<Parts>(),)*
-                    _ => false,
-                }
-            }
-
             /// Where it is, unless it is the shortcut of a builtin that has none.
             pub fn address(self) -> Option<u64> {
                 let address = match self {
