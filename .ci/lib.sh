@@ -2,7 +2,9 @@
 
 # usage: apt_install PACKAGE...
 apt_install() {
-  dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | grep -qvx installed || return 0
+  local count
+  count=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed || true)
+  ((count == $#)) && return
   apt-get update -qq
   apt-get install --yes -qq --no-install-recommends "$@"
 }

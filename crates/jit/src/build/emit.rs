@@ -4,7 +4,7 @@ use ciranda_vm::tier::{ExitKind, Known, Tag, Types};
 
 use super::memory::Version;
 use super::{Builder, State, Value};
-use crate::ir::{Block, Effect, Ending, Graph, Kind, Node, Op};
+use crate::ir::{Block, Effect, Ending, Graph, Kind, Node, Op, Width};
 
 /// How often one side of a branch is taken.
 #[derive(Clone, Copy, PartialEq)]
@@ -248,7 +248,7 @@ impl Builder<'_, '_> {
     pub fn expect(&mut self, value: Value, types: Types) -> Option<Node> {
         let has_type = self.has_type(value, types);
         self.guard(has_type)?;
-        if types == Types::FLOAT && matches!(self.graph[value.bits].op, Op::Load(..)) {
+        if types == Types::FLOAT && matches!(self.graph[value.bits].op, Op::Load(Width::Word, _)) {
             self.graph[value.bits].kind = Kind::Float;
         }
         Some(value.bits)

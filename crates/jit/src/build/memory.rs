@@ -209,8 +209,11 @@ impl Builder<'_, '_> {
                 && types.meets(Types::OBJECT)
                 && self.graph.constant(value.tag).is_none()
                 && self.loops.last().is_some_and(|open| self.graph[value.bits].block < open.header);
-            let bits =
-                if needs_check_kept { self.act(Op::Checked, &[value.bits]) } else { value.bits };
+            let bits = if needs_check_kept {
+                self.act(Op::Checked, &[value.bits, tag])
+            } else {
+                value.bits
+            };
             self.store(area, Width::Word, address, offset, bits);
         }
         if !keeps_tag {

@@ -66,8 +66,9 @@ operations! {
     Phi [] -> Any, None;
     /// An object that has not been allocated. No other node takes one.
     Unmade(u32) [] -> Word, None;
-    /// Its input, which is known to be a valid pointer from here on.
-    Checked [Word] -> Word, Reads;
+    /// Its first input, which is known to be a valid pointer from here on. The second is a constant
+    /// that tells different checks of it apart.
+    Checked [Word, Word] -> Word, Reads;
 
     Add [Word, Word] -> Word, None;
     Subtract [Word, Word] -> Word, None;
@@ -212,7 +213,7 @@ impl Op {
             (Op::FloatLess, &[a, b]) => (float(a) < float(b)).into(),
             (Op::FloatLessEqual, &[a, b]) => (float(a) <= float(b)).into(),
             (Op::Not, &[a]) => (a == 0).into(),
-            (Op::Checked, &[a]) => a,
+            (Op::Checked, &[a, _]) => a,
             _ => return None,
         })
     }

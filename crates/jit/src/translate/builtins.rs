@@ -219,7 +219,7 @@ impl Builder<'_, '_> {
         })?;
         let lacks_field = self.lacks(class, Event::Metatable);
         self.guard(lacks_field)?;
-        let class = self.pure(Op::Checked, &[class]);
+        let class = self.with(Op::Checked, class, Tag::Table as i64);
         let class = self.typed(Tag::Table, class);
         self.finish_call(call, &[class])
     }

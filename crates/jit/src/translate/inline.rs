@@ -141,7 +141,7 @@ impl Builder<'_, '_> {
             self.close_upvalues(caller.base);
         }
         let closure = self.get(call.function);
-        let closure = self.checked_closure(closure);
+        let closure = self.checked_closure(closure, proto);
         let values: Vec<_> =
             (1..=call.count).map(|position| self.get(call.function + position)).collect();
         let portable = proto.map(ProtoRef::portable);

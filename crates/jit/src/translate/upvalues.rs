@@ -1,7 +1,7 @@
 //! Reading and writing upvalues, and making closures.
 
 use ciranda_bytecode::{Capture, Reg, UpvalueIndex};
-use ciranda_vm::tier::{Known, Tag, Types, layout};
+use ciranda_vm::tier::{Known, ProtoRef, Tag, Types, layout};
 
 use crate::build::{Area, Builder, Ended, Object, Value, Variable};
 use crate::ir::{Node, Op, Width};
@@ -118,8 +118,8 @@ impl Builder<'_, '_> {
         self.give(dst, closure)
     }
 
-    /// A closure whose type and prototype this instruction has checked, for use in later ones.
-    pub(super) fn checked_closure(&mut self, closure: Value) -> Value {
+    /// A closure whose type and any `proto` this instruction has checked, for use in later ones.
+    pub(super) fn checked_closure(&mut self, closure: Value, proto: Option<ProtoRef>) -> Value {
         if self.unmade(closure).is_some() {
             return closure;
         }
@@ -127,7 +127,8 @@ impl Builder<'_, '_> {
             return self.constant(known);
         }
         debug_assert_eq!(self.types(closure), Types::of(Tag::Closure));
-        let bits = self.pure(Op::Checked, &[closure.bits]);
+        let bits =
+            self.with(Op::Checked, closure.bits, proto.map_or(0, |it| it.known().bits() as i64));
         self.typed(Tag::Closure, bits)
     }
 }

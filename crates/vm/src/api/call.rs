@@ -82,9 +82,24 @@ impl Call {
     pub fn ret<const N: usize>(&mut self, values: [Value; N]) -> Result<Decision> {
         let thread = self.thread;
         if !thread.has_room(thread.top.get(), N) {
-            self.commit();
+            return self.grow_and_return(&values);
         }
         self.push_all(&values).map(|_| Decision::returning(N))
+    }
+
+    /// The function has had its effects and cannot be tried again, so this collects if it must.
+    #[cold]
+    #[inline(never)]
+    fn grow_and_return(&mut self, values: &[Value]) -> Result<Decision> {
+        self.commit();
+        if self.push_all(values).is_err() {
+            let anchors: Vec<_> = values.iter().map(|&value| self.anchor(value)).collect();
+            let collected = self.collect_without_finalizers();
+            anchors.into_iter().for_each(|anchor| self.release(anchor));
+            collected?;
+            self.push_all(values)?;
+        }
+        Ok(Decision::returning(values.len()))
     }
 
     /// Returns one value.
