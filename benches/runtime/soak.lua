@@ -56,10 +56,12 @@ local function sample()
   return { resident, math.floor(collectgarbage "count"), machine_code(), #fs.list "/proc/self/fd" }
 end
 
---- Calls `action` again and again, until the returned task is cancelled.
+local is_over = false
+
+--- Returns a task that calls `action` again and again, until the run is over.
 local function every(seconds, action, ...)
   return task.spawn(function(...)
-    while true do
+    while not is_over do
       action(...)
       task.sleep(seconds)
     end
@@ -68,7 +70,10 @@ end
 
 reload()
 local listener <close> = assert(net.listen("127.0.0.1", 0))
-local tasks = { every(0.1, reload), every(0, function() task.spawn(serve, assert(listener:accept())) end) }
+local acceptor = task.spawn(function()
+  while true do task.spawn(serve, assert(listener:accept())) end
+end)
+local tasks = { every(0.1, reload) }
 for _ = 1, CLIENTS do tasks[#tasks + 1] = every(0.01, ask, listener) end
 
 print("| Seconds | Versions | Requests | " .. table.concat(COLUMNS, " | ") .. " |")
@@ -84,7 +89,9 @@ for row = 1, ROWS do
   end
   print(("| %g | %d | %d | %s |"):format(row * SECONDS / ROWS, version, requests, table.concat(highest, " | ")))
 end
-for _, each in ipairs(tasks) do each:cancel() end
+is_over = true
+task.all(tasks)
+acceptor:cancel()
 
 -- A shorter run is still warming up.
 for column, name in ipairs(SECONDS >= 60 and COLUMNS or {}) do
