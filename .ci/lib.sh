@@ -6,7 +6,7 @@ apt_install() {
   count=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed || true)
   ((count == $#)) && return
   apt-get update -qq
-  apt-get install --yes -qq --no-install-recommends "$@"
+  apt-get install --yes -qq "$@"
 }
 
 # Puts a toolchain on the PATH that has the standard library of each target that is named.
