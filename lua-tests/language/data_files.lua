@@ -39,6 +39,26 @@ check("keyed and listed", repeated(300, function(i) return ENTRIES[i % 19 + 1] e
 check("several runs", repeated(300, function(i) return ("{ id = %d, text = '%s' }"):format(i, ("x"):rep(150)) end))
 check("an entry larger than a run", { "1", "{ '" .. ("x"):rep(40000) .. "', " .. ("{ 1, 2 }, "):rep(30) .. "}", "2" })
 
+-- Items are stored fifty at a time, after the keyed entries among them, wherever the runs start and end.
+local state, wrong = 1, 0
+local function random(limit)
+  state = (state * 1103515245 + 12345) % (1 << 31)
+  return state // 65536 % limit + 1
+end
+for _ = 1, 12 do
+  local parts, items = {}, 0
+  for i = 1, 500 do
+    local kind, index = random(60), items + random(80) - 60
+    local keyed = { "[%d] = 'constant'", "[%d.0] = 'float'", "[%d] = id 'call'", "[id(%d)] = 'computed'" }
+    if not keyed[kind] then items = items + 1 end
+    parts[i] = (keyed[kind] or kind == 5 and "id(%d)" or kind == 6 and "nil" or "%d"):format(index)
+  end
+  local source = "local id = ... return {" .. table.concat(parts, ",") .. "}"
+  local function id(value) return value end
+  if not same(load(PADDING .. source)(id), load(source)(id)) then wrong = wrong + 1 end
+end
+assert(wrong == 0, wrong)
+
 local numbers = ("1,\n"):rep(100)
 print(#load(PADDING .. "return {" .. numbers .. "... }")(1, 2, 3))
 print(load(PADDING .. "return {" .. numbers .. "1 2 }", "=data"))

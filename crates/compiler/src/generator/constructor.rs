@@ -4,7 +4,7 @@ use ciranda_bytecode::entries::ITEMS_PER_FLUSH;
 use ciranda_bytecode::{Const, Count, Instruction, Operand, Reg};
 
 use super::Generator;
-use crate::tree::{ExprId, ExprKind};
+use crate::tree::{ExprId, ExprKind, Literal};
 
 /// A constructor with more distinct string keys than this is building a map, and has no template.
 const MAX_TEMPLATE_KEYS: usize = 64;
@@ -94,17 +94,49 @@ impl Generator<'_, '_> {
             line,
         );
         self.free = table.0 + 1;
+        if self.may_index_before_flush(entry, *stored) {
+            self.reload_items(entry, table, stored);
+        }
+    }
+
+    /// Whether an entry that may have an integer key follows `run` before the batch is full, or
+    /// another run starts. The constructor has `items` list items up to there.
+    fn may_index_before_flush(&self, run: ExprId, mut items: u32) -> bool {
+        for entry in self.tree.list(self.expr(run).next) {
+            match self.expr(entry).kind {
+                _ if items.is_multiple_of(ITEMS_PER_FLUSH.into()) => break,
+                ExprKind::Packed { .. } => break,
+                ExprKind::Pair { key, .. } => match self.expr(key).kind {
+                    ExprKind::Literal(Literal::Str(_)) => {}
+                    _ => return true,
+                },
+                _ => items += 1,
+            }
+        }
+        false
+    }
+
+    /// Makes the items of the unfinished batch wait in registers again, so that they are stored
+    /// after the keyed entries among them.
+    fn reload_items(&mut self, run: ExprId, table: Reg, stored: &mut u32) {
+        let end = *stored;
+        *stored -= end % u32::from(ITEMS_PER_FLUSH);
+        for index in *stored + 1..=end {
+            let key = Operand::Const(self.constant(Literal::Int(index.into())));
+            let dst = self.reserve_for(run, 1);
+            self.emit(Instruction::GetIndex { dst, table, key }, self.expr(run).line);
+        }
     }
 
     /// Stores the waiting list items if there is a full batch or `entry` was the last.
     fn flush_items(&mut self, entry: ExprId, table: Reg, is_open: bool, stored: &mut u32) {
         let entry = self.expr(entry);
         let count = self.count_from(table.0 + 1, is_open);
-        if count == Count::Fixed(ITEMS_PER_FLUSH)
-            || (entry.next.is_none() && count != Count::Fixed(0))
-        {
+        // A packed run may have stored the start of the batch.
+        let room = ITEMS_PER_FLUSH - (*stored % u32::from(ITEMS_PER_FLUSH)) as u8;
+        if count == Count::Fixed(room) || (entry.next.is_none() && count != Count::Fixed(0)) {
             self.emit(Instruction::SetList { table, count, offset: *stored }, entry.used.line);
-            *stored += u32::from(ITEMS_PER_FLUSH);
+            *stored += u32::from(room);
             self.free = table.0 + 1;
         }
     }

@@ -6,9 +6,12 @@
 //! The packer reads ahead with a lexer of its own. At anything but a constant, errors included, it
 //! gives up the entry, and the parser reads that as usual.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use ciranda_bytecode::entries::{MAX_PACKED_BYTES, MAX_PACKED_DEPTH, PackedEntries, Piece};
+use ciranda_bytecode::entries::{
+    ITEMS_PER_FLUSH, MAX_PACKED_BYTES, MAX_PACKED_DEPTH, PackedEntries, Piece,
+};
 use ciranda_lexer::{Lexer, Token};
 use ciranda_number::{Number, negate};
 use hashbrown::HashMap;
@@ -60,6 +63,9 @@ struct Packer<'a> {
     bytes: Vec<u8>,
     values: usize,
     names: HashMap<&'a [u8], u32>,
+    /// The indices of the items that come before the run in its first batch. They must win over a
+    /// keyed entry, but are stored before the run is.
+    waiting: RangeInclusive<f64>,
 }
 
 impl Parser<'_, '_> {
@@ -76,6 +82,7 @@ impl Parser<'_, '_> {
     #[inline(never)]
     fn try_packing(&mut self, counts: &mut Counts) -> Option<ExprId> {
         let start = self.previous_end;
+        let flushed = counts.items - counts.items % u32::from(ITEMS_PER_FLUSH);
         let mut packer = Packer {
             lexer: self.lexer.at(start.offset as usize, start.line),
             token: Token::Eof,
@@ -83,6 +90,7 @@ impl Parser<'_, '_> {
             bytes: Vec::new(),
             values: 0,
             names: HashMap::new(),
+            waiting: f64::from(flushed + 1)..=counts.items.into(),
         };
         // A value takes one level of nesting, and a sign before it another.
         let depth = MAX_NESTING.checked_sub(self.nesting + 2)?.min(MAX_PACKED_DEPTH);
@@ -116,16 +124,29 @@ impl<'a> Packer<'a> {
         let (mut counts, mut end) = (Counts::default(), self.previous_end);
         self.advance();
         while self.token != Token::CloseBrace && self.bytes.len() < FULL_RUN_BYTES {
-            let (length, values) = (self.bytes.len(), self.values);
-            if let Err(refusal) = self.entry(&mut counts, depth) {
+            let (length, values, before) = (self.bytes.len(), self.values, counts);
+            let outcome = self.entry(&mut counts, depth);
+            if let Err(refusal) = outcome.and_then(|()| self.check_index(length)) {
                 self.bytes.truncate(length);
                 self.values = values;
-                return (counts, end, Some(refusal));
+                return (before, end, Some(refusal));
             }
             end = self.previous_end;
             self.skip_separator();
         }
         (counts, end, None)
+    }
+
+    /// Refuses the entry whose bytes begin at `start` if its key is the index of a waiting item.
+    #[inline]
+    fn check_index(&self, start: usize) -> Result<(), Refusal> {
+        let bytes = &mut &self.bytes[start..];
+        let index = match (Piece::read(bytes) == Ok(Piece::Key)).then(|| Piece::read(bytes)) {
+            Some(Ok(Piece::Int(index))) => index as f64,
+            Some(Ok(Piece::Float(index))) => index,
+            _ => return Ok(()),
+        };
+        if self.waiting.contains(&index) { Err(Refusal::NotConstant) } else { Ok(()) }
     }
 
     #[inline]
