@@ -3,9 +3,13 @@
 //! A cause is filed under each Lua thread that its error can pass through, in a table with weak
 //! keys, and is looked for only under the thread that the error comes out of. So tasks never get
 //! each other's, and a cause is freed with its thread.
+//!
+//! Equal strings are one Lua value. So when a script raises a text that several caught errors had,
+//! nothing tells which it means, and the error gets back only what they have in common.
 
 use std::cell::{Cell, RefCell};
 use std::error::Error as StdError;
+use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -34,6 +38,7 @@ struct Filed {
     is_caught: bool,
 }
 
+#[derive(Clone)]
 struct Cause {
     thrown: Thrown,
     kind: ErrorKind,
@@ -42,8 +47,36 @@ struct Cause {
     bytes: usize,
 }
 
+impl Cause {
+    /// Keeps only what is true of `other` too.
+    fn narrow_to(&mut self, other: &Cause) {
+        let describe = |cause: &Cause| panics::contain(|| format!("{:?}", cause.source));
+        if self.kind != other.kind || describe(self) != describe(other) {
+            self.kind = ErrorKind::Host;
+            self.source = Some(Arc::new(Ambiguous));
+        }
+        let others = other.traceback.as_ref().map(|it| &it.threads);
+        self.traceback.take_if(|it| Some(&it.threads) != others);
+    }
+}
+
+/// The source of an error that may be any of several.
+#[derive(Debug)]
+struct Ambiguous;
+
+impl fmt::Display for Ambiguous {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "the script has caught several errors of the host with this message: \
+             return them with `into_object` to tell them apart",
+        )
+    }
+}
+
+impl StdError for Ambiguous {}
+
 /// Recognises a thrown value without keeping it alive.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Thrown {
     Text { length: usize, hash: u64 },
     Object(u64),
@@ -111,10 +144,16 @@ impl Causes {
     fn take(&self, vm: &mut Vm, thread: Thread, value: Raw) -> Option<Rc<Cause>> {
         let holder = self.list(vm, thread)?;
         let mut list = holder.get::<List>()?.borrow_mut();
-        let (position, _) = (list.iter().enumerate())
-            .filter(|(_, filed)| filed.cause.thrown.matches(vm, value))
-            .max_by_key(|(_, filed)| !filed.is_caught)?;
-        Some(list.remove(position).cause)
+        let matching: Vec<usize> =
+            (0..list.len()).filter(|&it| list[it].cause.thrown.matches(vm, value)).collect();
+        let &position = matching.iter().max_by_key(|&&it| !list[it].is_caught)?;
+        if !list[position].is_caught || matching.len() == 1 {
+            return Some(list.remove(position).cause);
+        }
+        // They all stay, or the next error with this text would be taken for the one that is left.
+        let mut common = Cause::clone(&list[position].cause);
+        matching.iter().for_each(|&it| common.narrow_to(&list[it].cause));
+        Some(Rc::new(common))
     }
 }
 

@@ -243,6 +243,19 @@ fn errors_that_are_caught_on_the_way_do_not_replace_a_rust_error() {
 }
 
 #[test]
+fn of_two_caught_errors_with_one_message_neither_is_taken_for_the_other() {
+    let mut lua = with_refusals();
+    let catch = |a, b| format!("local _, a = pcall(fail, {a}) local _, b = pcall(fail, {b}) ");
+    for raise in ["error(a, 0)", "error(a)", "error(b)"] {
+        let error = failure::<()>(&mut lua, &(catch(1, 2) + raise));
+        assert_eq!((error.kind(), request_of(&error)), (ErrorKind::Host, None), "{raise}");
+        assert!(std::error::Error::source(&error).unwrap().to_string().contains("`into_object`"));
+        assert_eq!(request_of(&failure::<()>(&mut lua, &(catch(3, 3) + raise))), Some(3));
+    }
+    assert_eq!(request_of(&failure::<()>(&mut lua, &(catch(1, 2) + "fail(4)"))), Some(4));
+}
+
+#[test]
 fn a_message_of_a_scripts_own_is_not_taken_for_a_rust_error() {
     let mut lua = with_refusals();
     let ends_the_same = failure::<()>(&mut lua, "pcall(fail, 1); error('connection: refused')");
