@@ -2,7 +2,7 @@
 
 use ciranda_scheduler::{Task, saved};
 use ciranda_stdlib::random_state;
-use ciranda_vm::{Function, Result, Table, Value, Vm};
+use ciranda_vm::{Error, Function, Result, Table, Value, Vm};
 
 use crate::names::{Namer, STANDARD_LIBRARIES};
 use crate::walk::Walker;
@@ -56,6 +56,11 @@ fn try_save(vm: &mut Vm, Save { kind, roots, realm, names, is_hosts }: Save) -> 
     };
 
     let mut namer = Namer::new(vm, realm, rights, names, is_state, &labels)?;
+    let named_root = roots.first().filter(|_| kind == SaveKind::Value);
+    if let Some(what) = named_root.and_then(|&root| namer.only_a_name(vm, root)) {
+        let advice = "save a table that holds its data";
+        return Err(Error::message(format!("cannot save {what}, which goes by name: {advice}")));
+    }
     let mut walker = Walker::new(vm, &mut namer, rights, Writer(vec![0; HEADER_BYTES]));
     founders.into_iter().for_each(|(index, task)| walker.found_family(index, task));
     for (index, &(_, table)) in tables.iter().enumerate() {

@@ -2,6 +2,7 @@
 //!
 //! A name is resolved only by steps that a script in the [`Realm`] could take itself.
 
+mod locals;
 mod methods;
 mod naming;
 mod paths;

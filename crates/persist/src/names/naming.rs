@@ -1,11 +1,12 @@
 //! Decides which values go by name, and gives them their names.
 
-use ciranda_vm::image::Origin;
+use ciranda_vm::image::{Origin, Variable};
 use ciranda_vm::{Error, Function, Kind, Native, Result, Str, Table, Value, Vm};
 use foldhash::HashMap;
 
+use super::locals::Locals;
 use super::paths::Paths;
-use super::{GLOBALS, Name, Realm, STANDARD_LIBRARIES, methods};
+use super::{GLOBALS, Name, Realm, STANDARD_LIBRARIES, methods, shown};
 use crate::walk::identity;
 use crate::{Outside, Rights, Writer, extensions};
 
@@ -30,6 +31,9 @@ pub(crate) struct Namer<'a> {
     /// By identity. Light userdata have theirs in the second.
     known: [HashMap<usize, Known>; 2],
     paths: Option<Paths>,
+    /// The parts of scripts' modules that go by name, until `locals` is made of them.
+    fixtures: Vec<(Str, Value)>,
+    locals: Option<Locals>,
     natives: Option<HashMap<*const Native, Function>>,
     count: u32,
     /// The names that have been used, in the order of their numbers.
@@ -51,14 +55,21 @@ fn is_fixture(vm: &Vm, key: Str, value: Value) -> bool {
     let Some(table) = value.as_table() else {
         return value.as_thread().is_none() && !is_saved(vm, value);
     };
+    is_null(key) || is_class(vm, table)
+}
+
+fn is_null(key: Str) -> bool {
+    key.as_bytes().eq_ignore_ascii_case(b"null")
+}
+
+pub(super) fn is_class(vm: &Vm, table: Table) -> bool {
     let is_event = |key: Value| key.as_str().is_some_and(|key| key.as_bytes().starts_with(b"__"));
     // A class has its events among its first fields, and data may be long.
-    key.as_bytes().eq_ignore_ascii_case(b"null")
-        || vm.pairs(table).take(256).any(|pair| is_event(pair.0))
+    vm.pairs(table).take(256).any(|pair| is_event(pair.0))
 }
 
 /// Whether `value` is a task, a `coroutine.wrap` or a userdata that has a state to save.
-fn is_saved(vm: &Vm, value: Value) -> bool {
+pub(super) fn is_saved(vm: &Vm, value: Value) -> bool {
     let classes = vm.data::<crate::Extensions>().map_or(&[][..], |it| &it.classes);
     let has_class = |object| classes.iter().any(|class| class.has(object));
     let is_wrapped = |it: Function| it.native_upvalue(0).is_some_and(|it| it.as_thread().is_some());
@@ -79,8 +90,19 @@ impl<'a> Namer<'a> {
     ) -> Result<Self> {
         extensions(vm);
         let (known, out) = (Default::default(), Writer::default());
-        let mut namer =
-            Self { realm, rights, given, labels, known, paths: None, natives: None, count: 0, out };
+        let mut namer = Self {
+            realm,
+            rights,
+            given,
+            labels,
+            known,
+            paths: None,
+            fixtures: Vec::new(),
+            locals: None,
+            natives: None,
+            count: 0,
+            out,
+        };
         let (globals, package, preload) =
             (vm.string(GLOBALS)?, vm.string(b"package")?, vm.string(b"preload")?);
         for (name, value) in given.into_iter().flat_map(|given| vm.pairs(given)) {
@@ -107,6 +129,8 @@ impl<'a> Namer<'a> {
         modules.iter().for_each(|&(name, module)| namer.add(module, Known::Module(name)));
         let mut work = 0;
         for (name, module) in modules {
+            let is_scripts = !is_standard(name) && !name.as_bytes().starts_with(b"ciranda.");
+            namer.fixtures.extend(is_scripts.then_some((name, module)));
             let fields = module.as_table().into_iter().flat_map(|module| vm.pairs(module));
             for (key, value) in
                 fields.inspect(|_| work += 1).filter_map(|it| Some((it.0.as_str()?, it.1)))
@@ -121,11 +145,35 @@ impl<'a> Namer<'a> {
                 };
                 if is_named {
                     namer.add(value, Known::Field(name, key));
+                    namer.fixtures.extend(is_scripts.then_some((name, value)));
                 }
             }
         }
         vm.charge(work + namer.known[0].len());
         Ok(namer)
+    }
+
+    /// What to call `root`, if it has contents and a save of it would be no more than its name.
+    pub fn only_a_name(&self, vm: &Vm, root: Value) -> Option<String> {
+        if root.as_function().is_some() || root.address().is_none() {
+            return None;
+        }
+        let shown = |name: Str| shown(name.as_bytes());
+        let what = match key_of(root).and_then(|(map, key)| self.known[map].get(&key)) {
+            Some(&Known::Field(_, key)) if is_null(key) => return None,
+            Some(&Known::Given(name)) => format!("the value that has the name '{}'", shown(name)),
+            Some(&Known::Module(name)) if name.as_bytes() == GLOBALS => "the globals table".into(),
+            Some(&Known::Module(name)) => format!("the module '{}'", shown(name)),
+            Some(&Known::Field(name, key)) => format!("'{}.{}'", shown(name), shown(key)),
+            Some(Known::Modules) => "package.loaded".into(),
+            Some(_) => "a library's metatable".into(),
+            None => root
+                .as_table()
+                .and_then(|it| vm.behind_view(it))
+                .map(|_| "a read-only table")?
+                .into(),
+        };
+        Some(what)
     }
 
     fn add(&mut self, value: Value, known: Known) {
@@ -215,6 +263,18 @@ impl Outside for Namer<'_> {
         Ok(paths.map(|paths| {
             self.number(value, &Name::Paths { type_name: value.type_name().into(), paths })
         }))
+    }
+
+    #[inline]
+    fn shared_state(&mut self, vm: &mut Vm, variable: Variable) -> Option<String> {
+        let fixtures = &mut self.fixtures;
+        let locals = self.locals.get_or_insert_with(|| Locals::of(vm, std::mem::take(fixtures)));
+        if !locals.has(variable) {
+            return None;
+        }
+        let key = key_of(variable.get());
+        let is_named = key.is_some_and(|(map, key)| self.known[map].contains_key(&key));
+        locals.state_in(vm, variable, is_named)
     }
 
     #[inline]

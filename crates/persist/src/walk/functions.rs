@@ -116,6 +116,9 @@ impl Walker<'_> {
             self.out.unsigned(u64::from(number) + 1);
             return Ok(());
         }
+        if let Some(what) = self.outside.shared_state(self.vm, variable) {
+            return Err(self.refuse_here(&what));
+        }
         self.variable_count += 1;
         self.out.byte(0);
         self.held_value(variable.get())

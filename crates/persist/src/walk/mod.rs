@@ -37,6 +37,11 @@ pub trait Outside {
     /// The number of `value`, which cannot be copied, if it can be referred to.
     fn last_resort(&mut self, vm: &mut Vm, value: Value) -> Result<Option<u32>>;
 
+    /// What to call `variable`, if something outside goes on changing it, so that a copy would be wrong.
+    fn shared_state(&mut self, _vm: &mut Vm, _variable: image::Variable) -> Option<String> {
+        None
+    }
+
     /// Whether the upvalues and the frames of a Lua function may be read.
     fn may_open(&self, _vm: &Vm, _function: Function) -> bool {
         true

@@ -130,7 +130,7 @@ fn a_forged_name_reaches_only_what_the_script_could() {
         ("io", "the table 'io'"),
         ("debug.getupvalue", "the function 'debug.getupvalue'"),
     ] {
-        lua.set("bytes", forged(value)).unwrap();
+        lua.set("bytes", forged(&format!("{{ {value} }}"))).unwrap();
         let expected =
             format!("cannot restore: the save needs {needed}, which is not available here");
         assert_eq!(failure(&mut lua, "persist.restore(bytes)"), expected);
@@ -177,7 +177,7 @@ fn an_isolated_environment_saves_its_own_and_restores_into_itself() {
             "math.randomseed",
             "getmetatable ''",
         ] {
-            second.set(&mut lua, "bytes", forged(value)).unwrap();
+            second.set(&mut lua, "bytes", forged(&format!("{{ {value} }}"))).unwrap();
             let error = run_in::<()>(&mut lua, &second, "persist.restore(bytes)").unwrap_err();
             assert!(error.message().ends_with("which is not available here"), "{value}: {error}");
         }

@@ -61,6 +61,65 @@ fn names_become_the_restoring_sides_own() {
 }
 
 #[test]
+fn a_save_that_would_hold_only_a_name_is_refused() {
+    let prelude =
+        "local game = { score = 1, null = {}, Hero = { __name = 'Hero' }, play = function() end }
+        package.loaded.game = game ";
+    for (arguments, what) in [
+        ("game", "the module 'game'"),
+        ("_G", "the globals table"),
+        ("package.loaded", "package.loaded"),
+        ("game.Hero", "'game.Hero'"),
+        ("game, { world = game }", "the value that has the name 'world'"),
+    ] {
+        assert_eq!(
+            failure(&mut full_state(), &format!("{prelude} persist.save({arguments})")),
+            format!("cannot save {what}, which goes by name: save a table that holds its data")
+        );
+    }
+    let source = "local function copy(value) return persist.restore(persist.save(value)) end
+        assert(copy { game }[1] == game and copy(game.null) == game.null and copy(game.play) == game.play)";
+    run::<()>(&mut full_state(), &format!("{prelude} {source}")).unwrap();
+}
+
+/// A script that saves a call of a module's function, which uses a local that `other` may change.
+fn saves_a_call(local: &str, other: &str, names: &str) -> String {
+    format!(
+        "local state, quest = {local}, {{}}
+        package.loaded.quest = quest
+        local function helper() {other} end
+        function quest.other() helper() end
+        function quest.wait() coroutine.yield() return state end
+        local co = coroutine.wrap(quest.wait)
+        co()
+        return persist.restore(persist.save(co, {names}), {names})() == state"
+    )
+}
+
+#[test]
+fn a_local_that_its_module_changes_is_not_split_in_two() {
+    for (local, other) in [
+        ("0", "state = state + 1"),
+        ("0", "return function() state = 1 end"),
+        ("{}", "state.score = 1"),
+        ("{}", "state[#state + 1] = 1"),
+        ("{}", "table.insert(state, 1)"),
+        ("{ { hp = 1 } }", "local first = state[1] first.hp = 0"),
+        ("setmetatable({}, {})", "state:push(1)"),
+        ("task.channel()", ""),
+    ] {
+        let message = failure(&mut full_state(), &saves_a_call(local, other, "nil"));
+        let start = "cannot save a copy of the local 'state', which the module 'quest' changes";
+        assert!(message.starts_with(start), "{other}: {message}");
+    }
+    let is_same = |local, other, names| run(&mut full_state(), &saves_a_call(local, other, names));
+    assert_eq!(is_same("{}", "state.score = 1", "{ state = state }").ok(), Some(true));
+    assert_eq!(is_same("5", "return state", "nil").ok(), Some(true));
+    let reads = "local out = {} table.insert(out, state[1]) out.n = #state return ipairs(state)";
+    assert_eq!(is_same("{ 'constant' }", reads, "nil").ok(), Some(false));
+}
+
+#[test]
 fn frames_and_closures_keep_old_code_while_globals_and_modules_are_new() {
     let program = |version: &str| {
         format!(
