@@ -58,6 +58,13 @@ impl File {
         }
     }
 
+    /// Closes it, which may tell that a write was lost. Work that is still on the pool closes it later.
+    pub fn close(self) -> io::Result<()> {
+        let file = self.file.clone();
+        drop(self);
+        Arc::into_inner(file).map_or(Ok(()), ciranda_stdlib::close_file)
+    }
+
     pub fn is_busy(&self) -> bool {
         self.reading.is_some() || self.writing.is_some()
     }

@@ -23,7 +23,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use write::{Output, SHUTDOWN, WRITE};
 
 use super::readiness::Readiness;
-use super::{closed, return_address};
+use super::{closed, return_address, return_failure};
 use crate::class::{Class, data, holding};
 
 /// What a stream holds outside the heap, besides its buffers.
@@ -110,8 +110,15 @@ fn account(vm: &mut Vm, object: Userdata) -> Result<()> {
 /// `s:close()`
 fn close(call: &mut Call) -> Result<Decision> {
     let object = STREAM.this::<Stream>(call)?;
+    let outcome = match data::<Stream>(&object).device.replace(Device::Closed) {
+        Device::File(file) => file.close(),
+        _ => Ok(()),
+    };
     close_object(call, object);
-    call.ret1(true)
+    match outcome {
+        Ok(()) => call.ret1(true),
+        Err(error) => return_failure(call, &error, None),
+    }
 }
 
 pub(super) fn close_object(vm: &mut Vm, object: Userdata) {
