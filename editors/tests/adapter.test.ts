@@ -68,7 +68,7 @@ test("bad requests get errors that name the cause", async (t) => {
 });
 
 test("no output gets into the protocol, and all of it comes before a stop", async (t) => {
-  const client = new Client(
+  const client = await Client.stoppedAt(
     t,
     lines(
       "io.write('Content-Length: 2\\r\\n\\r\\n{}', '\\255', tostring(io.read()))",
@@ -76,9 +76,8 @@ test("no output gets into the protocol, and all of it comes before a stop", asyn
       "io.write(('é'):rep(100000))",
       "os.exit(3)",
     ),
+    [4],
   );
-  await client.begin({ breakpoints: [4] });
-  await client.stopped();
   const written = "Content-Length: 2\r\n\r\n{}\ufffdnilchild\n" + "é".repeat(100000);
   assert.ok(client.output.stdout === written, client.output.stdout.slice(0, 60));
   assert.equal(client.output.stderr, "warning");
@@ -140,9 +139,7 @@ test("conditions, hit counts and log messages", async (t) => {
 });
 
 test("steps go in, over and out", async (t) => {
-  const client = new Client(t, SUMS);
-  await client.begin({ breakpoints: [6] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, SUMS, [6]);
   const stops = [];
   for (const step of [
     "next",
@@ -192,9 +189,7 @@ const GENERATOR = lines(
 );
 
 test("a step follows a resume, stays in its coroutine over a yield, and comes back", async (t) => {
-  const client = new Client(t, GENERATOR);
-  await client.begin({ breakpoints: [6] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, GENERATOR, [6]);
   assert.equal(await client.go("stepIn"), "step 2");
   assert.deepEqual(await client.stack(), [
     "numbers 2",
@@ -208,9 +203,7 @@ test("a step follows a resume, stays in its coroutine over a yield, and comes ba
 });
 
 test("a suspended coroutine can be opened and changed", async (t) => {
-  const client = new Client(t, GENERATOR);
-  await client.begin({ breakpoints: [7, 3] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, GENERATOR, [7, 3]);
   const coroutine = await client.evaluate("co");
   assert.match(coroutine.result, /^thread \(suspended at .*main.lua:2\)$/);
   const [yielding, body] = await client.open(coroutine.variablesReference);
@@ -265,9 +258,7 @@ const TASKS = lines(
 );
 
 test("tasks are threads, which go on while one is stopped", async (t) => {
-  const client = new Client(t, TASKS);
-  await client.begin({ breakpoints: [6] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, TASKS, [6]);
   const { threads } = (await client.threadsRequest()).body;
   const names = threads.map(({ name }) => name.replace(/ at .*main.lua/, ""));
   assert.deepEqual(names, ["main task", "task 1 (spawned:3)", "task 2 (spawned:4)"]);
@@ -291,18 +282,14 @@ test("a stopped task that is cancelled goes on, and the client is told", async (
     "repeat task.sleep(0.001) until go",
     "child:cancel() task.sleep(1000)",
   );
-  const client = new Client(t, source);
-  await client.begin({ breakpoints: [3] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, source, [3]);
   await client.evaluate("go = true");
   assert.equal((await client.event("continued", "thread")).body.threadId, client.threadId);
   assert.equal(client.output.stdout, "");
 });
 
 test("pause stops a loop, and disconnect ends one", async (t) => {
-  const client = new Client(t, "local n = 0\nwhile true do n = n + 1 end");
-  await client.begin({ breakpoints: [1] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, "local n = 0\nwhile true do n = n + 1 end", [1]);
   await client.continueRequest({ threadId: client.threadId });
   await client.threadsRequest();
   await client.pauseRequest({ threadId: client.threadId });
@@ -352,9 +339,7 @@ const VARIABLES = lines(
 );
 
 test("variables of each kind are shown and changed, in any frame", async (t) => {
-  const client = new Client(t, VARIABLES);
-  await client.begin({ breakpoints: [4] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, VARIABLES, [4]);
   const locals = { "x (hidden)": "1", x: "2", list: "{10, 20, key = true}" };
   assert.deepEqual(await client.values(await client.scope("Locals")), locals);
   assert.deepEqual(await client.values(await client.scope("Varargs")), { "[1]": '"extra"' });
@@ -380,12 +365,11 @@ test("variables of each kind are shown and changed, in any frame", async (t) => 
 });
 
 test("big tables are paged", async (t) => {
-  const client = new Client(
+  const client = await Client.stoppedAt(
     t,
     "t = {} for i = 1, 20000 do t[i] = i end for i = 1, 600 do t['k' .. i] = i end\nx = 1",
+    [2],
   );
-  await client.begin({ breakpoints: [2] });
-  await client.stopped();
   const { variablesReference, indexedVariables, namedVariables } = await client.evaluate("t");
   assert.deepEqual([indexedVariables, namedVariables], [20000, 600]);
   const page: Partial<Dap.VariablesArguments> = { filter: "indexed", start: 19998, count: 5 };
@@ -405,9 +389,7 @@ test("looking runs no metamethod, and an evaluation that loops is stopped", asyn
     "local t = setmetatable({ a = 1 }, { __index = trap, __len = trap, __pairs = trap, __tostring = trap })",
     "print 'end'",
   );
-  const client = new Client(t, source);
-  await client.begin({ breakpoints: [3] });
-  await client.stopped();
+  const client = await Client.stoppedAt(t, source, [3]);
   const [, table] = await client.open(await client.scope("Locals"));
   assert.deepEqual(Object.keys(await client.values(table.variablesReference)), [
     "a",

@@ -79,6 +79,14 @@ export class Client extends DebugClient {
     });
   }
 
+  /** A session that has run to the first of these breakpoints. */
+  static async stoppedAt(test: TestContext, source: string, breakpoints: number[]) {
+    const client = new Client(test, source);
+    await client.begin({ breakpoints });
+    await client.stopped();
+    return client;
+  }
+
   /** Launches the program in the order that VS Code does. */
   async begin({ breakpoints = [], errors = [], launch = {} }: Start = {}) {
     await this.initializeRequest();
