@@ -49,7 +49,8 @@ pub enum Step<R> {
     Yielded(R),
     /// The task waits for a future, a timer or another task. Step it again later.
     Pending,
-    /// The budget is used up. The next step goes on from here.
+    /// The budget is used up. The next step goes on from here, which may be inside a statement.
+    /// Whatever the host chooses to run before that sees the task's work half done.
     OutOfFuel,
 }
 

@@ -188,3 +188,16 @@ fn a_stepped_task_and_the_background_lose_no_update() {
         assert_eq!(balance == 10, !interleaves, "the balance is {balance}");
     }
 }
+
+#[test]
+fn tasks_lose_no_update_if_each_is_stepped_until_it_waits() {
+    let mut lua = lua();
+    run(&mut lua, "balance = 0 function fee() for _ = 1, 3000 do end return 1 end");
+    let source = "for _ = 1, 5 do balance = balance + fee() coroutine.yield() end";
+    let pay = chunk(&mut lua, source);
+    let mut tasks = [(); 2].map(|()| lua.coroutine(&pay).unwrap().task(&mut lua, ()).unwrap());
+    for turn in 0..10 {
+        while tasks[turn % 2].step::<()>(&mut lua, Budget::fuel(777)).unwrap() == Step::OutOfFuel {}
+    }
+    assert_eq!(lua.get::<i64>("balance").unwrap(), 10);
+}
