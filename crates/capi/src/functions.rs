@@ -116,7 +116,7 @@ fn resume(call: &mut Call) -> Result<Decision> {
             let kept = call.state().and_then(|kept| kept.get().map(Cell::<Continuation>::get));
             let continuation = kept.expect("a continuation was kept for this step");
             let status = if call.failed() {
-                status_of(call.at(-1))
+                status_of(call, call.at(-1))
             } else {
                 let count = (call.top() + 1).saturating_sub(call.results_at());
                 adjust_results(call, count, continuation.results)?;

@@ -53,6 +53,7 @@ fn load(vm: &mut Vm, path: &[u8], symbol: Option<&[u8]>) -> Result<Value, Librar
         LazyLock::new(|| exports::export(&symbols::all()));
     let unexported = |reason| LibraryError::Open(format!("cannot export the C API: {reason}"));
     EXPORTED.as_ref().map_err(unexported)?;
+    streams::take_over_input();
     streams::share_output(vm, false);
 
     let path = CString::new(path).map_err(|error| LibraryError::Open(error.to_string()))?;

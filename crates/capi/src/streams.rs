@@ -25,6 +25,8 @@ unsafe extern "C" {
     static stdout: *mut FILE;
     static stderr: *mut FILE;
     fn __fwriting(file: *mut FILE) -> c_int;
+    fn flockfile(file: *mut FILE);
+    fn funlockfile(file: *mut FILE);
 }
 
 /// The start of glibc's `FILE`, which its `getc_unlocked` macro fixes for good.
@@ -74,10 +76,6 @@ impl Seek for File {
 
 impl CFile for File {
     fn peek(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        unsafe extern "C" {
-            fn flockfile(file: *mut FILE);
-            fn funlockfile(file: *mut FILE);
-        }
         // SAFETY: the file is open and locked, and putting a byte back leaves it in the buffer.
         unsafe {
             flockfile(self.0);
@@ -102,6 +100,21 @@ impl CFile for File {
         unsafe { libc::fread(skipped.as_mut_ptr().cast(), 1, count.min(PEEKED_BYTES), self.0) };
     }
 
+    fn has_input(&self) -> bool {
+        // SAFETY: the file is open and locked.
+        unsafe {
+            flockfile(self.0);
+            let ReadBuffer { next, end, .. } = self.0.cast::<ReadBuffer>().read();
+            funlockfile(self.0);
+            next < end
+        }
+    }
+
+    fn put_back(&mut self, bytes: &[u8]) {
+        // SAFETY: the file is open. glibc takes back any number of bytes.
+        bytes.iter().rev().for_each(|&byte| _ = unsafe { libc::ungetc(byte.into(), self.0) });
+    }
+
     fn is_input(&self) -> bool {
         // SAFETY: the C library has set it before any code runs.
         self.0 == unsafe { stdin }
@@ -112,6 +125,12 @@ impl CFile for File {
 pub(crate) fn share_input(vm: &mut Vm) {
     // SAFETY: as in `is_input`.
     ciranda_stdlib::share_input_with_c(vm, Box::new(File(unsafe { stdin })));
+}
+
+/// Does the same for the VMs that C code has not made, whose scripts may have read already.
+pub(crate) fn take_over_input() {
+    // SAFETY: as in `is_input`.
+    ciranda_stdlib::hand_input_to_c(Box::new(File(unsafe { stdin })));
 }
 
 /// Makes the scripts of `vm` print in order with C code, and has their files flushed if that exits.

@@ -1,12 +1,10 @@
 //! What the C API keeps for a whole VM.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashSet;
-use std::ffi::CString;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use ciranda_vm::{Thread, Vm};
+use ciranda_vm::{MAIN_THREAD_KEY, Thread, Vm};
 
 use crate::allocator::Account;
 use crate::basic::warnings::WarningFunction;
@@ -15,10 +13,7 @@ use crate::lock::Lock;
 use crate::modules::Library;
 use crate::names::NameCache;
 use crate::state::State;
-use crate::types::{CFunction, Opaque, Text};
-
-/// `LUA_RIDX_MAINTHREAD`
-const MAIN_THREAD_KEY: i64 = 1;
+use crate::types::{CFunction, Opaque};
 
 /// The VM owns it, and drops it after its heap.
 pub(crate) struct Universe {
@@ -35,8 +30,6 @@ pub(crate) struct Universe {
     pub natives: NativeCache,
     pub strings: NameCache,
     pub libraries: RefCell<Vec<Library>>,
-    /// The names that the debug interface has given out, which the VM does not keep as C strings.
-    names: RefCell<HashSet<CString>>,
 }
 
 impl Universe {
@@ -56,7 +49,6 @@ impl Universe {
             natives: NativeCache::default(),
             strings: NameCache::default(),
             libraries: RefCell::default(),
-            names: RefCell::default(),
         });
         vm.set_data(universe.clone());
         vm.attach_c_thread(&vm.main_thread(), NonNull::from(&*universe).cast());
@@ -99,17 +91,6 @@ impl Universe {
     #[inline]
     pub(crate) fn unlock(&self) {
         self.lock.get().inspect(|lock| lock.unlock());
-    }
-
-    /// `name` as a C string that lasts as long as the VM.
-    pub(crate) fn keep_name(&self, name: &[u8]) -> Text {
-        let end = memchr::memchr(0, name).unwrap_or(name.len());
-        let name = CString::new(&name[..end]).unwrap_or_default();
-        let mut names = self.names.borrow_mut();
-        let pointer = names.get(&name).unwrap_or(&name).as_ptr();
-        names.insert(name);
-        // SAFETY: the set has a string with these bytes, whose buffer never moves or goes.
-        unsafe { Text::new(pointer) }
     }
 }
 

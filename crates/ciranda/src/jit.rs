@@ -28,12 +28,12 @@ impl FromStr for Jit {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Jit, Error> {
-        match name {
-            "on" => Ok(Jit::On),
-            "off" => Ok(Jit::Off),
-            "eager" => Ok(Jit::Eager),
-            "faulty" => Ok(Jit::Faulty),
-            _ => Err(Error::runtime(format!("'{name}' is not 'on', 'off' or 'eager'"))),
+        match Pace::named(name) {
+            Ok(Some(Pace::WhenHot)) => Ok(Jit::On),
+            Ok(Some(Pace::Eager)) => Ok(Jit::Eager),
+            Ok(None) => Ok(Jit::Off),
+            Err(_) if name == "faulty" => Ok(Jit::Faulty),
+            Err(complaint) => Err(Error::runtime(complaint)),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ciranda_scheduler::HAS_SYSTEM;
+use ciranda_vm::HAS_SYSTEM;
 
 use crate::panics;
 

@@ -10,7 +10,7 @@ use std::{panic, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::HAS_SYSTEM;
+use ciranda_vm::HAS_SYSTEM;
 
 /// How long the thread waits for another request before it ends.
 const LINGER: Duration = Duration::from_secs(1);

@@ -47,6 +47,3 @@ pub use scheduler::{Scheduler, install, is_installed, scheduler, scheduler_ref};
 pub use shutdown::{exit, shut_down};
 pub use step::{Halt, Plan, is_turn_over, step};
 pub use task::{State, Task, TaskKey};
-
-/// Whether there is an operating system, with a clock and threads.
-pub const HAS_SYSTEM: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));

@@ -6,7 +6,7 @@ use crate::family::FamilyId;
 use crate::step::Stepper;
 use crate::task::{Flags, StopReason};
 use crate::wait::{self, Wait};
-use crate::{Driver, HAS_SYSTEM, Halt, Plan, State, Task, cancel, read_inbox, scheduler, step};
+use crate::{Driver, Halt, Plan, State, Task, cancel, read_inbox, scheduler, step};
 
 /// Ends the process, once the tasks have ended.
 pub(crate) type Exit = Box<dyn FnOnce(&mut Vm)>;
@@ -41,7 +41,7 @@ pub fn shut_down(vm: &mut Vm) {
             || scheduler.pending.takes_real_time()
             || scheduler.pending.involves_other_vms()
             || delay.is_some_and(|delay| delay < left);
-        if !may_be_woken || !HAS_SYSTEM {
+        if !may_be_woken || !ciranda_vm::HAS_SYSTEM {
             break;
         }
         driver.block(vm, Some(delay.map_or(left, |delay| delay.min(left))));

@@ -43,6 +43,12 @@ pub trait CFile: Write + Seek + Send {
     /// Uses up bytes that [`CFile::peek`] gave.
     fn skip(&mut self, count: usize);
 
+    /// Whether [`CFile::peek`] has bytes to give without asking the system.
+    fn has_input(&self) -> bool;
+
+    /// Makes `bytes` the next to be read.
+    fn put_back(&mut self, bytes: &[u8]);
+
     /// Whether it is C's `stdin`.
     fn is_input(&self) -> bool;
 }

@@ -81,7 +81,7 @@ impl Clock for SystemClock {
     }
 
     fn utc_offset(&self) -> Option<i32> {
-        (!platform::HAS_SYSTEM).then_some(0)
+        (!ciranda_vm::HAS_SYSTEM).then_some(0)
     }
 }
 

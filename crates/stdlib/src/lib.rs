@@ -41,8 +41,8 @@ pub use host::{
 };
 pub use io::c_files::{CView, Underlying, c_view, share_input_with_c, share_output_with_c};
 pub use io::{
-    StandardInput, exit_if_unread, flush_files, flush_output, formats, read_input_line,
-    take_open_line, wait_for_input, wake_readers,
+    StandardInput, exit_if_unread, flush_files, flush_output, formats, hand_input_to_c,
+    read_input_line, take_open_line, wait_for_input, wake_readers,
 };
 pub use key_text::{is_name, key_text};
 pub use load::{LoadError, Mode, compile, file_chunk, load, read_chunk_file};

@@ -10,9 +10,6 @@ use std::io;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
-/// Whether there is an operating system to ask.
-pub(crate) const HAS_SYSTEM: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
-
 /// The C library's `EBADF`.
 const BAD_DESCRIPTOR: i32 = 9;
 
@@ -27,7 +24,7 @@ pub(crate) fn unix_time() -> i64 {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn unix_time() -> i64 {
     use std::time::{SystemTime, UNIX_EPOCH};
-    if !HAS_SYSTEM {
+    if !ciranda_vm::HAS_SYSTEM {
         return 0;
     }
     SystemTime::now()
@@ -48,7 +45,7 @@ pub(crate) fn processor_time() -> f64 {
     use std::sync::LazyLock;
     use std::time::Instant;
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    if HAS_SYSTEM { START.elapsed().as_secs_f64() } else { 0.0 }
+    if ciranda_vm::HAS_SYSTEM { START.elapsed().as_secs_f64() } else { 0.0 }
 }
 
 /// A Lua string as a path, a command or a variable's name.

@@ -41,7 +41,7 @@ pub use machine::{
     CallContext, Entry, Resume, SavedTask, Status, Supervisor, Switch, Task, TaskOutcome,
     UniverseLock,
 };
-pub use machine::{foreign, image};
+pub use machine::{foreign, image, native_stack_left};
 pub use native::{
     Builtin, CheckedFrame, Decision, FrameError, FrameForm, Frameless, InPlace, Native,
     NativeRegistry, OnResult, Resumption, SavedFrame, SavedState, StateForm, Then,
@@ -50,10 +50,13 @@ pub use object::{Function, Hook, Str, Thread, Userdata};
 pub use operations::{Lookup, MetaCall};
 pub use table::Table;
 pub use value::{Kind, Value};
-pub use vm::{HasVm, Vm};
+pub use vm::{HasVm, MAIN_THREAD_KEY, Vm};
 
 /// Whether this build's handlers jump straight to each other, rather than return to a loop.
 pub const TAIL_DISPATCH: bool = cfg!(tail_dispatch);
+
+/// Whether there is an operating system, with a clock, files and threads.
+pub const HAS_SYSTEM: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
 
 /// Whether this is a build for testing the VM, with the feature `stress`.
 pub const IS_STRESSED: bool = cfg!(feature = "stress");

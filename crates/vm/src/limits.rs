@@ -12,8 +12,8 @@ pub const MAX_NATIVE_DEPTH: u16 = 200;
 /// Further levels for message handlers that run at [`MAX_NATIVE_DEPTH`].
 pub const NATIVE_DEPTH_RESERVE: u16 = 20;
 
-/// Calls into the VM, from host functions, hooks and finalisers, that fit a native stack of 256 KiB
-/// in a debug build. A stack that is known to be larger takes up to [`MAX_NATIVE_DEPTH`].
+/// Calls into the VM, from host functions, hooks and finalisers, that even a small native stack takes.
+/// One that is known to have more than 256 KiB left takes up to [`MAX_NATIVE_DEPTH`].
 pub const SHALLOW_HOST_NESTING: u16 = 24;
 
 /// Links in a chain of `__index`, `__newindex` or `__call` values.
@@ -21,6 +21,9 @@ pub const MAX_METAMETHOD_CHAIN: usize = 2_000;
 
 /// Bytes in a string.
 pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
+
+/// The magnitude up to which every integer is also a float.
+pub const EXACT_FLOATS: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// Entries in each of a table's two parts.
 pub const MAX_TABLE_ENTRIES: usize = 1 << 30;

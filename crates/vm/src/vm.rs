@@ -13,6 +13,9 @@ use crate::table::ShapeId;
 use crate::value::TYPE_NAMES;
 use crate::{Event, Result, Status, Str, Table, Thread, Traceback};
 
+/// Where the registry has the main thread: `LUA_RIDX_MAINTHREAD`.
+pub const MAIN_THREAD_KEY: i64 = 1;
+
 /// Receives a piece of a warning, and whether another follows.
 pub(crate) type WarningHandler = Box<dyn FnMut(&[u8], bool)>;
 
@@ -50,6 +53,8 @@ pub struct Vm {
     pub(crate) tracebacks: Vec<Traceback>,
     /// Whether `tracebacks` holds those of coroutines that this error has already left.
     pub(crate) is_error_escaping: bool,
+    /// Whether the latest "error in error handling" was the machine's own.
+    pub(crate) has_handler_failed: bool,
     pub(crate) yield_anywhere: bool,
     pub(crate) identities_issued: u64,
     pub(crate) buffer: Vec<u8>,
@@ -129,6 +134,7 @@ impl Vm {
             main_thread,
             tracebacks: Vec::new(),
             is_error_escaping: false,
+            has_handler_failed: false,
             yield_anywhere: false,
             identities_issued: 0,
             buffer: Vec::new(),
@@ -141,7 +147,7 @@ impl Vm {
         });
         vm.anchor(main_thread.into());
         let (registry, globals, loaded) = (vm.registry, vm.globals, vm.loaded);
-        vm.raw_set_int(registry, 1, main_thread.into())?;
+        vm.raw_set_int(registry, MAIN_THREAD_KEY, main_thread.into())?;
         vm.raw_set_int(registry, 2, globals.into())?;
         vm.raw_set_field(registry, "_LOADED", loaded)?;
         Ok(vm)

@@ -24,10 +24,10 @@ pub(crate) fn adjust_results(vm: &mut Vm, count: usize, wanted: c_int) -> Result
 }
 
 /// The status that goes with an error value.
-pub(crate) fn status_of(error: Value) -> c_int {
+pub(crate) fn status_of(vm: &Vm, error: Value) -> c_int {
     match error.as_str().as_ref().map(|message| message.as_bytes()) {
         Some(b"not enough memory") => status::MEMORY_ERROR,
-        Some(b"error in error handling") => status::HANDLER_ERROR,
+        _ if vm.is_handler_error(error) => status::HANDLER_ERROR,
         _ => status::RUNTIME_ERROR,
     }
 }
@@ -36,7 +36,7 @@ pub(crate) fn status_of(error: Value) -> c_int {
 #[cold]
 pub(crate) fn put_error(vm: &mut Vm, error: Error) -> Result<c_int> {
     let error = vm.error_value(error);
-    vm.put(error).map(|()| status_of(error))
+    vm.put(error).map(|()| status_of(vm, error))
 }
 
 #[inline(always)]

@@ -97,7 +97,7 @@ pub(crate) extern "C" fn lua_getinfo(
                 b'S' => describe_source(record, function),
                 b'l' => set!(record { line: line.map_or(-1, |line| line as c_int) }),
                 b'u' => describe_signature(record, function),
-                b'n' | b't' | b'r' => describe_call(vm, state, record, *option, level),
+                b'n' | b't' | b'r' => describe_call(vm, record, *option, level),
                 b'f' | b'L' => {}
                 _ => is_valid = false,
             }
@@ -139,24 +139,34 @@ fn describe_signature(record: ActivationPointer, function: Function) {
     });
 }
 
+/// `name`, which is in the code of `owner`, for as long as that code lives.
+pub(super) fn name_in(vm: &mut Vm, owner: Option<Function>, name: &[u8]) -> Text {
+    // SAFETY: it is a C string, and as in the reference C code must not keep it for longer.
+    unsafe { Text::new(vm.c_name(owner, name)) }
+}
+
+/// The function at a level of a call stack.
+pub(super) fn function_at(thread: Thread, level: usize) -> Option<Function> {
+    thread.lines().nth(level).map(|(function, _)| function)
+}
+
 fn describe_call(
-    vm: &Vm,
-    state: State,
+    vm: &mut Vm,
     record: ActivationPointer,
     option: u8,
     level: Option<(Thread, usize)>,
 ) {
-    let (frame, universe) =
-        (level.and_then(|(thread, level)| vm.frame(thread, level)), state.universe());
+    let frame = level.and_then(|(thread, level)| vm.frame(thread, level));
     match option {
         b'n' => {
             let variable = frame.and_then(|frame| frame.name);
+            let kind = variable.as_ref().map_or("", |variable| variable.kind);
+            // The names of these kinds are literals in the reference, and so last for good.
+            let is_literal = matches!(kind, "hook" | "metamethod" | "for iterator");
+            let caller = level.filter(|_| !is_literal).and_then(|it| function_at(it.0, it.1 + 1));
             set!(record {
-                name: variable
-                    .as_ref()
-                    .map_or(Text::NULL, |variable| universe.keep_name(&variable.name)),
-                name_kind: universe
-                    .keep_name(variable.map_or("", |variable| variable.kind).as_bytes()),
+                name: variable.map_or(Text::NULL, |variable| name_in(vm, caller, &variable.name)),
+                name_kind: name_in(vm, None, kind.as_bytes()),
             });
         }
         b't' => set!(record { is_tail_call: frame.is_some_and(|frame| frame.is_tail_call).into() }),

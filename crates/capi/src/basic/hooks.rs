@@ -4,12 +4,14 @@
 
 use std::ffi::c_int;
 use std::mem::{MaybeUninit, transmute};
+use std::ptr::fn_addr_eq;
 
 use ciranda_vm::foreign::{CCode, Interruption};
 use ciranda_vm::{Call, Decision, Hook, Native, Result};
 
 use super::debug::{Activation, ActivationPointer};
 use crate::landing::Callee;
+use crate::slots::Slots;
 use crate::state::State;
 use crate::types::count;
 
@@ -50,24 +52,42 @@ pub(crate) extern "C" fn lua_sethook(
     period: c_int,
 ) {
     let [calls, returns, lines, counts] = [0, 1, 2, 3].map(|event| mask & 1 << event != 0);
-    state.thread().set_c_hook(function.filter(|_| mask != 0).map(|function| Hook {
-        function: (&RUN_HOOK).into(),
+    let (thread, count) = (state.thread(), if counts { count(period) as u32 } else { 0 });
+    thread.set_c_hook(function.filter(|_| mask != 0).map(|function| {
+        let own = thread.hook_function();
+        let is_own = fn_addr_eq(function, OWN_HOOK) && !own.is_nil();
         // SAFETY: only `run_hook` calls it, with the arguments of a hook.
-        c_function: Some(unsafe { transmute::<HookFunction, CCode>(function) }),
-        calls,
-        returns,
-        lines,
-        count: if counts { count(period) as u32 } else { 0 },
+        let code = unsafe { transmute::<HookFunction, CCode>(function) };
+        let (function, c_function) =
+            if is_own { (own, None) } else { ((&RUN_HOOK).into(), Some(code)) };
+        Hook { function, c_function, calls, returns, lines, count }
     }));
+}
+
+/// Stands for a hook that a script or a Rust host has set. A static has only one address.
+static OWN_HOOK: HookFunction = call_own_hook;
+
+/// Calls such a hook for one in C that has replaced it, and passes its events on.
+extern "C" fn call_own_hook(state: State, record: ActivationPointer) {
+    // SAFETY: the caller passes on the record that its own hook was given.
+    let (event, line) = unsafe { ((*record.0).event, (*record.0).line) };
+    state.enter(|vm| {
+        let function = state.thread().hook_function();
+        let Some(event) = EVENTS.get(count(event)).filter(|_| !function.is_nil()) else {
+            return Ok(());
+        };
+        vm.put(function)?;
+        vm.put_new(|vm| vm.string(event))?;
+        vm.put((line >= 0).then_some(i64::from(line)))?;
+        vm.call_from_c(2, state.unprotected()).map(|results| vm.discard(results))
+    });
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_gethook(state: State) -> Option<HookFunction> {
-    /// Stands for a hook that `debug.sethook` has set.
-    extern "C" fn written_in_lua(_: State, _: ActivationPointer) {}
     let code = state.thread().hook()?.c_function;
     // SAFETY: the code of a hook is from `lua_sethook`.
-    Some(code.map_or(written_in_lua, |code| unsafe { transmute::<CCode, HookFunction>(code) }))
+    Some(code.map_or(OWN_HOOK, |code| unsafe { transmute::<CCode, HookFunction>(code) }))
 }
 
 #[unsafe(no_mangle)]

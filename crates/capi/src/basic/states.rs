@@ -34,11 +34,8 @@ pub(crate) extern "C" fn lua_newstate(allocator: Allocator, data: Opaque) -> Opt
 #[cfg(feature = "jit")]
 fn install_compiler(vm: &mut Vm) {
     use ciranda_vm::tier::Pace;
-    let pace = match std::env::var("CIRANDA_JIT").as_deref() {
-        Ok("off") => return,
-        Ok("eager") => Pace::Eager,
-        _ => Pace::WhenHot,
-    };
+    let name = std::env::var("CIRANDA_JIT").unwrap_or_default();
+    let Some(pace) = Pace::named(&name).unwrap_or(Some(Pace::WhenHot)) else { return };
     vm.set_compiler(Box::new(ciranda_jit::Jit::new(ciranda_jit::Options::default())), pace);
 }
 

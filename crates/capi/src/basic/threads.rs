@@ -38,8 +38,8 @@ pub(crate) extern "C" fn lua_resume(
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_status(state: State) -> c_int {
     let thread = state.thread();
-    state.with_vm(|_| match thread.failure() {
-        Some(error) => Ok(status_of(error)),
+    state.with_vm(|vm| match thread.failure() {
+        Some(error) => Ok(status_of(vm, error)),
         None => Ok(if thread.has_yielded() { status::YIELD } else { status::OK }),
     })
 }
@@ -72,7 +72,7 @@ pub(crate) fn close_own_slots(vm: &mut Vm, error: Option<Value>) -> Result<c_int
     }
     let error = vm.pop();
     vm.truncate(0);
-    if has_failed { vm.put(error).map(|()| status_of(error)) } else { Ok(status::OK) }
+    if has_failed { vm.put(error).map(|()| status_of(vm, error)) } else { Ok(status::OK) }
 }
 
 #[unsafe(no_mangle)]

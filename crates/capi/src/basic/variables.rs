@@ -4,25 +4,29 @@ use std::ffi::c_int;
 use std::ptr;
 
 use ciranda_bytecode::Pc;
-use ciranda_vm::{Result, Value, Vm};
+use ciranda_vm::{Function, Result, Value, Vm};
 
 use super::access::userdata_address;
-use super::debug::ActivationPointer;
+use super::debug::{ActivationPointer, function_at, name_in};
 use crate::slots::Slots;
 use crate::state::State;
 use crate::types::{Opaque, Text, zero_based};
 
 /// Pushes the value of a variable, if there is one, and gives its name.
-fn put_variable(vm: &mut Vm, state: State, variable: Option<(Vec<u8>, Value)>) -> Result<Text> {
+fn put_variable(
+    vm: &mut Vm,
+    owner: Option<Function>,
+    variable: Option<(Vec<u8>, Value)>,
+) -> Result<Text> {
     let Some((name, value)) = variable else { return Ok(Text::NULL) };
-    vm.put(value).map(|()| state.universe().keep_name(&name))
+    vm.put(value).map(|()| name_in(vm, owner, &name))
 }
 
 /// Pops the value that a variable has been set to, if there was one, and gives its name.
-fn pop_value(vm: &mut Vm, state: State, name: Option<Vec<u8>>) -> Text {
+fn pop_value(vm: &mut Vm, owner: Option<Function>, name: Option<Vec<u8>>) -> Text {
     let Some(name) = name else { return Text::NULL };
     vm.discard(1);
-    state.universe().keep_name(&name)
+    name_in(vm, owner, &name)
 }
 
 #[unsafe(no_mangle)]
@@ -34,31 +38,29 @@ pub(crate) extern "C" fn lua_getlocal(state: State, record: ActivationPointer, n
             let parameter = code.and_then(|code| {
                 code.active_locals(Pc(0)).take(code.parameters.into()).nth(zero_based(n))
             });
-            return Ok(
-                parameter.map_or(Text::NULL, |local| state.universe().keep_name(&local.name))
-            );
+            return Ok(parameter.map_or(Text::NULL, |local| name_in(vm, function, &local.name)));
         }
-        let local = record.level().and_then(|(thread, level)| vm.local(thread, level, n.into()));
-        put_variable(vm, state, local)
+        let Some((thread, level)) = record.level() else { return Ok(Text::NULL) };
+        let local = vm.local(thread, level, n.into());
+        put_variable(vm, function_at(thread, level), local)
     })
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_setlocal(state: State, record: ActivationPointer, n: c_int) -> Text {
     state.read(|vm| {
+        let Some((thread, level)) = record.level() else { return Text::NULL };
         let value = vm.at(-1);
-        let name =
-            record.level().and_then(|(thread, level)| vm.set_local(thread, level, n.into(), value));
-        pop_value(vm, state, name)
+        let name = vm.set_local(thread, level, n.into(), value);
+        pop_value(vm, function_at(thread, level), name)
     })
 }
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_getupvalue(state: State, index: c_int, n: c_int) -> Text {
     state.enter(|vm| {
-        let upvalue =
-            vm.at(index).as_function().and_then(|function| function.upvalue(zero_based(n)));
-        put_variable(vm, state, upvalue)
+        let function = vm.at(index).as_function();
+        put_variable(vm, function, function.and_then(|function| function.upvalue(zero_based(n))))
     })
 }
 
@@ -68,7 +70,7 @@ pub(crate) extern "C" fn lua_setupvalue(state: State, index: c_int, n: c_int) ->
         let (function, value) = (vm.at(index).as_function(), vm.at(-1));
         let name =
             function.and_then(|function| vm.set_function_upvalue(function, zero_based(n), value));
-        pop_value(vm, state, name)
+        pop_value(vm, function, name)
     })
 }
 

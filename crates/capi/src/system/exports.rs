@@ -45,7 +45,10 @@ pub(crate) fn export(symbols: &[(&CStr, *const ())]) -> Result<(), String> {
         _ => {}
     }
     let file = memory_file(&shared_object(symbols)).map_err(|error| error.to_string())?;
-    let path = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap_or_default();
+    // A debugger opens this path too. Under `/proc/self` it would find a pipe of its own, and hang.
+    let process = std::fs::canonicalize("/proc/self").map_err(|error| error.to_string())?;
+    let path = format!("{}/fd/{}", process.display(), file.as_raw_fd());
+    let path = CString::new(path).unwrap_or_default();
     // The linker knows a library by its path, so no other may get this descriptor.
     std::mem::forget((open_library(&path, true)?, file));
     Ok(())

@@ -81,6 +81,10 @@ static void hook(lua_State *L, lua_Debug *record) {
   if (steps) take_steps(L, steps);
 }
 
+static struct { lua_Hook function; int mask, count; } saved;
+
+static void chaining_hook(lua_State *L, lua_Debug *record) { saved.function(L, record); }
+
 static void yielding_hook(lua_State *L, lua_Debug *record) {
   (void)record;
   if (lua_isyieldable(L)) lua_yield(L, 0);
@@ -303,11 +307,16 @@ static int take_steps(lua_State *own, const char *rest) {
     STEP(parameter, "n", show_text(lua_getlocal(L, NULL, n[0])))
     STEP(setlocal, "n", show_text(lua_setlocal(L, &record, n[0])))
     STEP(getupvalue, "nn", show_text(lua_getupvalue(L, n[0], n[1])))
+    STEP(namelength, "nn", show(strlen(lua_getupvalue(L, n[0], n[1]))))
     STEP(setupvalue, "nn", show_text(lua_setupvalue(L, n[0], n[1])))
     STEP(upvalueid, "nn", lua_pushlightuserdata(L, lua_upvalueid(L, n[0], n[1])))
     STEP(upvaluejoin, "nnnn", lua_upvaluejoin(L, n[0], n[1], n[2], n[3]))
     STEP(sethook, "nn", lua_sethook(L, hook, n[0], n[1]))
     STEP(setyieldinghook, "nn", lua_sethook(L, yielding_hook, n[0], n[1]))
+    STEP(savehook, "", saved.function = lua_gethook(L), saved.mask = lua_gethookmask(L),
+         saved.count = lua_gethookcount(L))
+    STEP(restorehook, "", lua_sethook(L, saved.function, saved.mask, saved.count))
+    STEP(chainhook, "", lua_sethook(L, chaining_hook, saved.mask, saved.count))
     STEP(gethook, "", printf("  %d%d %d %d\n", lua_gethook(L) == hook, !lua_gethook(L),
                              lua_gethookmask(L), lua_gethookcount(L)))
 
@@ -364,6 +373,7 @@ static int take_steps(lua_State *own, const char *rest) {
     STEP(newstream, "", push_stream(L))
     STEP(isclosed, "n", show(!((luaL_Stream *)luaL_checkudata(L, n[0], LUA_FILEHANDLE))->closef))
     STEP(fputs, "ns", fputs(s[0], ((luaL_Stream *)lua_touserdata(L, n[0]))->f))
+    STEP(getchar, "", show(getchar()))
     STEP(fgetc, "n", show(fgetc(((luaL_Stream *)lua_touserdata(L, n[0]))->f)))
 
     STEP(newstate, "", L = luaL_newstate(), show(lua_atpanic(L, NULL) != NULL))

@@ -13,10 +13,15 @@ use crate::support::{CPATH, Library, built_library, compile, folder, header, hos
 static RUNNERS: LazyLock<[PathBuf; 2]> =
     LazyLock::new(|| [Library::Reference, Library::Shared].map(|it| host("runner.c", it)));
 
-fn run_script(runner: &Path, name: &str) -> String {
+fn script(runner: &Path, name: &str) -> Command {
     let mut command = Command::new(runner);
     command.arg(format!("{name}.lua")).current_dir(folder("tests/scripts"));
-    output_of(command.env("LUA_PATH_5_4", "./?.lua").env("LUA_CPATH_5_4", &*CPATH))
+    command.env("LUA_PATH_5_4", "./?.lua").env("LUA_CPATH_5_4", &*CPATH);
+    command
+}
+
+fn run_script(runner: &Path, name: &str) -> String {
+    output_of(&mut script(runner, name))
 }
 
 macro_rules! scripts {
@@ -36,6 +41,16 @@ scripts!(stack tables calls threads debug auxiliary files modules);
 fn a_host_resumes_panics_and_sets_limits() {
     let [reference, ours] = [Library::Reference, Library::Shared]
         .map(|library| output_of(&mut Command::new(host("host.c", library))));
+    assert_eq!(reference: reference, ours: ours);
+}
+
+#[test]
+fn a_chunk_on_standard_input_starts_where_c_has_stopped_reading() {
+    let [reference, ours] = RUNNERS.each_ref().map(|runner| {
+        let input = fs::File::open(folder("tests/scripts/input.txt")).unwrap();
+        output_of(script(runner, "input").stdin(input))
+    });
+    assert!(reference.ends_with("the chunk\n"), "{reference}");
     assert_eq!(reference: reference, ours: ours);
 }
 

@@ -158,3 +158,32 @@ fn calling_back_too_deep_for_the_stack_is_an_error() {
     let message = thread::Builder::new().stack_size(256 << 10).spawn(recurse).unwrap().join();
     assert!(message.unwrap().ends_with("C stack overflow"));
 }
+
+#[test]
+fn the_deepest_c_call_on_a_small_stack_has_room_to_compile_and_sort() {
+    let source = "local nested, compiled = ('do '):rep(195) .. ('end '):rep(195), 0
+        local function descend()
+          pcallk(descend)
+          table.sort(setmetatable({ 3, 1, 2 }, {}), function(a, b) return a < b end)
+          compiled = compiled + (load(nested) and 1 or 0)
+        end
+        descend()
+        return compiled";
+    let descend = move || lua().eval::<i64>(source).unwrap();
+    let levels = thread::Builder::new().stack_size(256 << 10).spawn(descend).unwrap().join();
+    assert!(levels.unwrap() > 2);
+}
+
+#[test]
+fn a_name_that_c_was_given_is_counted_and_freed_with_its_code() {
+    let source = "local name, ask = ('n'):rep(200000), new 'namelength 1 1; settop 0'
+        local function size() collectgarbage() return collectgarbage 'count' * 1024 / #name end
+        local start = size()
+        local f = load(('local %s return function() return %s end'):format(name, name))()
+        local loaded = size()
+        ask(f)
+        local named = size()
+        f = nil
+        return (named - loaded + 0.5) // 1, (size() - start + 0.5) // 1";
+    assert_eq!(lua().eval::<(i64, i64)>(source).unwrap(), (1, 0));
+}

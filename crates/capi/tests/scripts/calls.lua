@@ -18,6 +18,7 @@ try("pcall 1 3 0", "below", error, { "object" })
 try("pcall 0 0 0; pcall 0 0 0", fail)
 try("pcall 0 0 1", function(problem) return problem .. " at " .. debug.getinfo(3, "l").currentline end, fail)
 try("pcall 0 0 -2", error, fail)
+try("pcall 0 0 0", function() error("error in error handling", 0) end)
 try("error", nil)
 try("fail %d_%s_%f")
 

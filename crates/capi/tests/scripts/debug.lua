@@ -52,6 +52,16 @@ try("sethook 8 1000000; gethook; newthread; on -1; gethook; back; pushvalue 1; c
 debug.sethook(function() end, "cr")
 try("gethook; sethook 0 0")
 
+-- A script's hook can be put aside, put back, and called by one in C.
+for _, steps in ipairs { "sethook 0 0; gc 2 0 0 0; call 0 0; restorehook", "chainhook; call 0 0; restorehook" } do
+  local heard, probe = {}, new("savehook; " .. steps)
+  debug.sethook(function(event, line) heard[#heard + 1] = event .. line .. ":" .. debug.getinfo(2, "l").currentline end, "l")
+  probe(get_second)
+  local function_, mask = debug.gethook()
+  debug.sethook()
+  show(table.concat(heard, " "), function_, mask)
+end
+
 -- A hook that yields stops its coroutine between two instructions.
 local co = coroutine.create(work)
 new "on 1; setyieldinghook 4 0"(co)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use ciranda_scheduler::{self as scheduler, Inbox, TaskKey};
-use ciranda_vm::{Thread, Value as Raw, Vm};
+use ciranda_vm::{MAIN_THREAD_KEY, Thread, Value as Raw, Vm};
 use parking_lot::Mutex;
 
 use super::embedder::{results_of, with_cx};
@@ -254,7 +254,6 @@ impl Cx {
 
 /// Hands the main thread's hook, and its place in the registry, on to `root`.
 fn make_main_thread(vm: &mut Vm, root: Thread) {
-    const MAIN_THREAD_KEY: i64 = 1;
     let last = vm.raw_get_int(vm.registry(), MAIN_THREAD_KEY).as_thread();
     if let Some(hook) = last.and_then(|last| vm.hook(last)) {
         vm.set_hook(root, Some(hook));

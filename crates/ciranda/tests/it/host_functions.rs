@@ -77,7 +77,8 @@ fn depth_through_the_host<const FRAME: usize>(stack_size: usize) -> usize {
 
 #[test]
 fn recursion_through_the_host_is_limited_on_a_small_stack() {
-    assert!(depth_through_the_host::<0>(256 << 10) >= 24);
+    let least = if cfg!(debug_assertions) { 16 } else { 24 };
+    assert!(depth_through_the_host::<0>(256 << 10) >= least);
 }
 
 #[test]

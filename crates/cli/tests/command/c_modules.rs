@@ -17,7 +17,8 @@ const MODULE: &str = r#"
     static int utter(void *L) {
         const char *text = luaL_checklstring(L, 1, NULL);
         if (!*text) exit(0);
-        printf("%s", text);
+        if (*text == '?') putchar(getchar());
+        else printf("%s", text);
         return 1;
     }
     int luaopen_utter(void *L) { return lua_pushcclosure(L, utter, 0), 1; }
@@ -33,6 +34,19 @@ fn folder() -> Folder {
 fn a_module_prints_in_order_with_the_script() {
     let script = "io.write 'a' local utter = require 'utter' utter 'b' io.write 'c' utter 'd' print 'e' utter 'f'";
     folder().with("s.lua", script).prints("ciranda s.lua | cat", "abcde\nf");
+}
+
+#[test]
+fn a_module_reads_in_order_with_the_script() {
+    let script = "io.write(io.read(1)) local utter = require 'utter'
+        utter '?' io.write(io.read(1)) utter '?' print(io.read 'n') utter '?'
+        if ... then io.write(require('ciranda.process').stdin:read(2), io.read(1)) end";
+    let folder = folder().with("s.lua", script).with("in", "abcd12;fghi");
+    folder.prints("cat in | ciranda s.lua polls", "abcd12\n;fgh");
+    folder.prints("(ciranda s.lua; cat) < in", "abcd12\n;fghi");
+    let long =
+        "io.read() require 'utter' local n = 0 for _ in io.lines() do n = n + 1 end print(n)";
+    folder.with("long.lua", long).prints("seq 9000 | ciranda long.lua", "8999\n");
 }
 
 #[test]

@@ -57,3 +57,28 @@ fn a_data_file_takes_little_more_memory_than_its_tables() {
         folder.prints(&format!("ciranda --max-memory 7M -e 'print(#{loading})'"), "16000\n");
     }
 }
+
+#[test]
+fn the_file_of_a_zone_is_read_on_a_small_stack() {
+    let line = "ulimit -s 256; TZ=Europe/Berlin ciranda -e 'print(os.date(\"%Y\", 1720000000))'";
+    Folder::new().prints(line, "2024\n");
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn an_error_from_closing_a_file_is_returned() {
+    // As a network's file system may, it reports at the end that 4,321 bytes were lost.
+    let system = "#include <errno.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int close(int file) {
+            int is_lost = lseek(file, 0, SEEK_CUR) == 4321, status = syscall(SYS_close, file);
+            return is_lost ? (errno = EIO, -1) : status;
+        }";
+    let script = "for _, open in ipairs { io.open, require('ciranda.fs').open } do
+          print(open('out', 'w'):write(('x'):rep(4321)):close())
+        end";
+    let line = "cc -shared -fPIC close.c -o close.so && LD_PRELOAD=./close.so ciranda s.lua";
+    let folder = Folder::new().with("close.c", system).with("s.lua", script);
+    folder.prints(line, &"nil\tInput/output error\t5\n".repeat(2));
+}

@@ -2,14 +2,12 @@
 
 use ciranda_bytecode::{CompareOp, Instruction, Operand, Pc};
 use ciranda_vm::Event;
+use ciranda_vm::limits::EXACT_FLOATS;
 use ciranda_vm::tier::{Helper, Met, Tag, Types};
 
 use super::calls::Wanted;
 use crate::build::{Builder, Chance, Ended, Value};
 use crate::ir::{Node, Op};
-
-/// Every integer up to this magnitude is also a float.
-const EXACT_FLOATS: i64 = 1 << f64::MANTISSA_DIGITS;
 
 impl Builder<'_, '_> {
     pub(super) fn compare(&mut self, op: CompareOp, lhs: Operand, rhs: Operand) -> Option<Ended> {
@@ -68,8 +66,8 @@ impl Builder<'_, '_> {
     fn exact_float(&mut self, number: Value) -> Option<Node> {
         let is_float = self.has_type(number, Types::FLOAT);
         if self.graph.constant(is_float) != Some(1) {
-            let shifted = self.offset(number.bits, EXACT_FLOATS);
-            let is_small = self.with(Op::Below, shifted, 2 * EXACT_FLOATS + 1);
+            let shifted = self.offset(number.bits, EXACT_FLOATS as i64);
+            let is_small = self.with(Op::Below, shifted, 2 * EXACT_FLOATS as i64 + 1);
             let is_exact = if self.graph.constant(is_float).is_some() {
                 is_small
             } else {

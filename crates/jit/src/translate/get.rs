@@ -2,15 +2,13 @@
 
 use ciranda_bytecode::{Const, Instruction, Reg};
 use ciranda_vm::Event;
-use ciranda_vm::tier::{Case, Helper, Known, Met, Tag, Types};
+use ciranda_vm::tier::{Case, Helper, Known, LONGEST_CHAIN, Met, Tag, Types};
 
 use super::calls::Wanted;
 use super::distinct;
 use crate::build::{Area, Builder, Chance, Ended, Object, Value};
 use crate::ir::Op;
 
-/// A longer chain of classes is left to a helper.
-const LONGEST_CHAIN: usize = 12;
 /// A method's arguments may take so many instructions and still be compiled once for each class.
 const MOST_COPIED: usize = 6;
 /// What finding a member of a userdata costs the interpreter, in its simple instructions.

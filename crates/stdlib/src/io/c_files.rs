@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ciranda_vm::{Call, Decision, Result, Then, Userdata, Value, Vm};
 
 use super::file::{File, State};
+use super::input::INPUT;
 use super::standard;
 use super::stream::{Buffering, Device, SharedStream};
 use crate::c_interface::{CFile, CStream, c_interface};
@@ -22,8 +23,9 @@ pub fn share_input_with_c(vm: &mut Vm, input: Box<dyn CFile>) {
     vm.set_data(CInput(SharedStream::new(device, Buffering::Full)));
 }
 
-pub(super) fn c_input(vm: &Vm) -> Option<Arc<SharedStream>> {
-    vm.data().map(|CInput(input)| input.clone())
+/// The stream from which the scripts of `vm` read standard input.
+pub(super) fn standard_input(vm: &Vm) -> Arc<SharedStream> {
+    vm.data().map_or(&*INPUT, |CInput(input)| input).clone()
 }
 
 /// If the VM prints to standard output, makes it do so through C's `stdout`, in order with C code.

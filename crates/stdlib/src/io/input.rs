@@ -4,8 +4,10 @@
 //!    stream's lock. So [`wait_for_input`] may stay blocked after its caller has lost interest, and
 //!    whoever reads next gets its bytes, in order.
 //! 2. Bytes leave the buffer only when a read has used them.
+//! 3. Once a C module is loaded, that buffer is C's, unless there are readers that must not block.
 
 use std::io::{self, Read, SeekFrom};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
@@ -14,6 +16,7 @@ use ciranda_vm::{Result, Vm};
 use super::read::read_line;
 use super::standard::flush_output;
 use super::stream::{BUFFER_SIZE, Buffering, Device, Failure, SharedStream, Stream};
+use crate::c_interface::CFile;
 
 pub(super) static INPUT: LazyLock<Arc<SharedStream>> =
     LazyLock::new(|| SharedStream::new(Device::Input, Buffering::Full));
@@ -23,6 +26,23 @@ static DELIVERY: Mutex<Option<io::Result<Vec<u8>>>> = Mutex::new(None);
 
 /// The readers that want more bytes than the buffer has.
 static WAKERS: Mutex<Vec<Waker>> = Mutex::new(Vec::new());
+
+/// Whether a reader that must not block has used the buffer.
+static IS_POLLED: AtomicBool = AtomicBool::new(false);
+
+/// Makes every VM read standard input through C's `stdin`, which gets the bytes that were read ahead.
+pub fn hand_input_to_c(mut file: Box<dyn CFile>) {
+    // A stream that is locked may be blocked for good.
+    let Some(mut input) = INPUT.try_lock() else { return };
+    if matches!(input.device, Device::Input) && !IS_POLLED.load(Ordering::Relaxed) {
+        // At the exit, C leaves the rest of a file for the next process only if it has read it itself.
+        input.seek(SeekFrom::Current(0)).ok();
+        let count = input.unread().len();
+        file.put_back(input.unread());
+        input.consume(count);
+        input.device = Device::C { file, is_command: false };
+    }
+}
 
 /// Wakes all who have asked through [`StandardInput::wake_on_input`].
 pub fn wake_readers() {
@@ -67,7 +87,18 @@ pub struct StandardInput(MutexGuard<'static, Stream>);
 impl StandardInput {
     /// Locks the buffer. A safe point.
     pub fn lock(vm: &mut Vm) -> Self {
-        Self(INPUT.lock(vm))
+        let mut input = INPUT.lock(vm);
+        IS_POLLED.store(true, Ordering::Relaxed);
+        if let Device::C { mut file, .. } = std::mem::replace(&mut input.device, Device::Input) {
+            let mut bytes = vec![0; BUFFER_SIZE];
+            while file.has_input()
+                && let Ok(count @ 1..) = file.peek(&mut bytes)
+            {
+                file.skip(count);
+                input.append_unread(&bytes[..count]);
+            }
+        }
+        Self(input)
     }
 
     /// The bytes that have arrived and are not used yet.

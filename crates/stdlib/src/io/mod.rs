@@ -18,7 +18,7 @@ use std::process::Stdio;
 use ciranda_vm::{Call, Decision, Error, Native, Result, Str, Table, Userdata, Value, Vm};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use input::rewind_unused_input;
-pub use input::{StandardInput, read_input_line, wait_for_input, wake_readers};
+pub use input::{StandardInput, hand_input_to_c, read_input_line, wait_for_input, wake_readers};
 pub(crate) use read::read_to_end;
 pub use standard::{exit_if_unread, flush_files, flush_output, take_open_line};
 pub(crate) use standard::{flush_output_if_idle, output_stream, write_diagnostic};
@@ -50,7 +50,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     let io = named_library(vm, "io", FUNCTIONS)?;
     file::make_metatable(vm)?;
     let streams = [
-        ("stdin", c_files::c_input(vm).unwrap_or_else(|| input::INPUT.clone()), Some(INPUT)),
+        ("stdin", c_files::standard_input(vm), Some(INPUT)),
         ("stdout", host::services(vm).output.clone(), Some(OUTPUT)),
         ("stderr", standard::ERRORS.clone(), None),
     ];

@@ -4,7 +4,6 @@ use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{Call, Error, MAX_STRING_LENGTH, Value, Vm};
 
 use super::formats::{Format, Lookahead, read_number};
-use super::input::INPUT;
 use super::stream::{BUFFER_SIZE, Buffering, Device, Failure, SharedStream, Stream};
 
 type Outcome<T> = Result<T, Failure>;
@@ -83,12 +82,13 @@ fn read_bytes(vm: &mut Vm, stream: &mut Stream, text: &mut Vec<u8>, count: usize
 /// The rest of `file`, or of standard input.
 pub(crate) fn read_to_end(vm: &mut Vm, file: Option<std::fs::File>) -> Outcome<Vec<u8>> {
     let mut text = Vec::new();
+    let input = super::c_files::standard_input(vm);
     let stream = match file {
         Some(file) => &mut Stream::new(
             Device::File { file, readable: true, writable: false },
             Buffering::Full,
         ),
-        None => &mut *INPUT.lock(vm),
+        None => &mut *input.lock(vm),
     };
     read_bytes(vm, stream, &mut text, usize::MAX)?;
     Ok(text)

@@ -24,6 +24,9 @@ pub(super) const BUFFER_SIZE: usize = 16 << 10;
 /// What is read first after a seek in a file. A script that seeks often reads little at each place.
 const READ_SIZE_AFTER_SEEK: usize = 1 << 10;
 
+/// What is copied from a C file's buffer at each read, however little of it is then used.
+const PEEK_SIZE: usize = 1 << 10;
+
 /// Why an operation on a stream gave no result.
 pub(crate) enum Failure {
     /// The script gets `nil, message, errno`.
@@ -91,7 +94,13 @@ impl Device {
             Self::File { file, readable: true, .. } => file.read(buffer),
             Self::Pipe(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
             Self::Input => input::read(buffer),
-            Self::C { file, .. } => file.peek(buffer),
+            Self::C { file, .. } => {
+                if file.is_input() && !file.has_input() {
+                    // Whoever supplies the input may be waiting for a prompt.
+                    standard::flush_output();
+                }
+                file.peek(buffer)
+            }
             _ => Err(platform::wrong_direction()),
         }
     }
@@ -174,6 +183,7 @@ impl Stream {
     #[inline]
     pub fn fill(&mut self, vm: &mut Vm) -> Result<&[u8], Failure> {
         if let Device::C { .. } = self.device {
+            self.next_read_size = PEEK_SIZE;
             self.refill(vm)?;
             self.consumed = self.ahead.len();
             return Ok(&self.ahead);

@@ -59,7 +59,7 @@ fn exit(call: &mut Call) -> Result<Decision> {
         Kind::Bool(success) => i32::from(!success),
         _ => call.opt_int(1, 0)? as i32,
     };
-    if !platform::HAS_SYSTEM {
+    if !ciranda_vm::HAS_SYSTEM {
         return Err(Error::kill(Kill::Host));
     }
     let (closes, leave) = (call.arg(2).is_truthy(), move |vm: &mut Vm| -> ! {

@@ -151,7 +151,8 @@ impl Job for Sort {
         Ok(sort)
     }
 
-    #[inline(always)]
+    // Unoptimised, each inlined copy has stack slots of its own, which come to 44 KiB.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn run(&mut self, call: &mut Call, answer: &mut Answer) -> JobResult<Decision> {
         let (list, comparator) = (call.arg(LIST), call.arg(COMPARATOR));
         let (table, by_default) = (list.as_table(), comparator.is_nil());
@@ -237,7 +238,7 @@ impl Sort {
         self.run(call, &mut Answer::none()).or_else(|interruption| job::wait(call, interruption))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn advance(&mut self, vm: &mut Vm, table: Option<Table>, less: bool, by_default: bool) {
         let list = &mut List { vm, table, by_default, swaps: &mut self.swaps };
         self.need = self.sorter.advance(less, list);
@@ -254,7 +255,7 @@ impl Sort {
     }
 
     /// Gets two items into their temporaries, and returns them.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_pair(
         &mut self,
         call: &mut Call,
@@ -291,7 +292,7 @@ impl Sort {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn swap_slowly(&mut self, call: &mut Call, answer: &mut Answer, list: Value) -> JobResult<()> {
         let [item_a, item_b] = self.read_pair(call, answer, list, self.swaps.pairs[0])?;
         let [Operand { position: a, .. }, Operand { position: b, .. }] = self.swaps.pairs[0];

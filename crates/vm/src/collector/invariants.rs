@@ -84,7 +84,7 @@ impl Collector {
         self.check_value("a thread", thread.link.get().into());
         if let Some(extras) = thread.extras() {
             self.check_value("a thread", extras.error.get());
-            self.check_value("a thread", extras.hook.get().map(|hook| hook.function).into());
+            self.check_value("a thread", extras.hook_function.get());
         }
     }
 }

@@ -351,7 +351,7 @@ impl Vm {
         collector.mark(thread.link.get().into());
         if let Some(extras) = thread.extras() {
             collector.mark(extras.error.get());
-            collector.mark(extras.hook.get().map(|hook| hook.function).into());
+            collector.mark(extras.hook_function.get());
         }
         thread.header.set(ThreadFlags::SCANNED);
         if thread == self.thread {

@@ -99,7 +99,7 @@ impl Search {
         thread.open_upvalues().for_each(|upvalue| self.visit_object(upvalue.0.erase()));
         self.visit(thread.link.get());
         self.visit(thread.extras().map(|extras| extras.error.get()));
-        self.visit(thread.extras().and_then(|extras| extras.hook.get()).map(|hook| hook.function));
+        self.visit(thread.extras().map(|extras| extras.hook_function.get()));
     }
 }
 

@@ -208,7 +208,7 @@ impl Walk<'_> {
         self.reach(thread.link.get().into(), Reference::Other);
         if let Some(extras) = thread.extras() {
             self.reach(extras.error.get(), Reference::Other);
-            self.reach(extras.hook.get().map(|hook| hook.function).into(), Reference::Other);
+            self.reach(extras.hook_function.get(), Reference::Other);
         }
     }
 }

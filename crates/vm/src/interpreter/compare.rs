@@ -11,12 +11,10 @@ use super::learn::{Choice, Expected, Site, offset};
 use super::operand::{A, B, ConstantA, ConstantB, Float, FloatK, Input, Int, IntK, NameK, Source};
 use super::out_of_line::{Done, OutOfLineHandler};
 use crate::limits::BYTES_PER_FUEL;
+use crate::limits::EXACT_FLOATS;
 use crate::object::Results;
 use crate::value::Tag;
 use crate::{Event, Str, Value, Vm};
-
-/// Every integer below this magnitude is also a float.
-const EXACT_FLOATS: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// Comparing this many bytes takes about as long as a call, so it costs no fuel.
 pub(crate) const LONGEST_FREE_COMPARISON: usize = 4 * BYTES_PER_FUEL;

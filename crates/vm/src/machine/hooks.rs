@@ -29,6 +29,8 @@ impl Vm {
         self.heap.collector.touch(thread);
         let extras = thread.make_extras(&mut self.heap);
         extras.hook.set(hook);
+        let own = hook.filter(|hook| hook.c_function.is_none());
+        extras.hook_function.set(own.map(|hook| hook.function).into());
         extras.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
         extras.is_block_counted.set(false);
         thread.update_hooked();

@@ -35,7 +35,7 @@ pub(crate) use entry::EntryState;
 pub use entry::{Entry, UniverseLock};
 pub(crate) use fuel::FuelMeter;
 pub(crate) use loops::{last_index, start_loop};
-pub(crate) use native_stack::bytes_left as native_stack_left;
+pub use native_stack::bytes_left as native_stack_left;
 pub use observer::Switch;
 pub(crate) use observer::SwitchObserver;
 pub(crate) use probes::Probing;

@@ -6,7 +6,8 @@ use crate::limits::{MAX_NATIVE_DEPTH, SHALLOW_HOST_NESTING};
 /// Calls up to this depth are made without a look at the stack.
 const UNCHECKED_NESTING: u16 = 2;
 /// What must be left for a call up to [`SHALLOW_HOST_NESTING`], which even a small stack allows.
-const SHALLOW_RESERVE: usize = 32 << 10;
+/// Unoptimised code needs more for the call itself, and to compile deeply nested source in it.
+const SHALLOW_RESERVE: usize = if cfg!(debug_assertions) { 96 << 10 } else { 32 << 10 };
 /// What must be left for a deeper one: enough for anything that a script can do in it.
 const DEEP_RESERVE: usize = 256 << 10;
 
@@ -32,8 +33,9 @@ fn has_room(nesting: u16) -> bool {
     }
 }
 
+/// The bytes of native stack that this OS thread has left.
 /// `None` if the system does not say, or the host has switched to a stack of its own.
-pub(crate) fn bytes_left() -> Option<usize> {
+pub fn bytes_left() -> Option<usize> {
     let (lowest, size) = BOUNDS.try_with(|&bounds| bounds).ok()??;
     (&raw const size).addr().checked_sub(lowest).filter(|&left| left <= size)
 }

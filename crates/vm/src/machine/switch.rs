@@ -9,8 +9,8 @@ use crate::object::{FrameInfoWord, Results, ThreadFlags, ThreadState};
 use crate::value::Slot;
 use crate::{Error, Function, Result, Then, Thread, Value, Vm};
 
-/// Slots that a new thread has beyond its body's registers.
-const SPARE_SLOTS: usize = 2;
+/// Slots that a new stack has above its registers, which handlers that deliver results count on.
+pub(super) const SPARE_SLOTS: usize = 2;
 
 /// What `coroutine.status` reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,7 +193,10 @@ impl Vm {
         thread.set_state(ThreadState::Active);
         let mut outcome = self.receive(first, count, "too many values");
         if is_fresh && outcome.is_ok() {
-            outcome = self.begin_call(thread.stack.get(), FrameInfoWord::new(Results::FINISH));
+            outcome = match thread.position(thread.top.get()) - count {
+                1 => self.begin_call(thread.stack.get(), FrameInfoWord::new(Results::FINISH)),
+                values => self.start_filled_thread(values),
+            };
         }
         if let Err(error) = outcome {
             self.throw(error);

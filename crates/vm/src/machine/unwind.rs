@@ -9,6 +9,8 @@ use crate::limits::{KILL_GRACE_FUEL, MAX_ESCAPED_THREADS};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::{Call, Decision, Error, ErrorKind, Kill, Native, Result, Then, Thread, Value, Vm};
 
+const HANDLER_ERROR: &[u8] = b"error in error handling";
+
 /// Calls a message handler above the frames that failed, and then unwinds with its result.
 pub(super) static HANDLE: Native = Native::new("message handler", |call| {
     if call.step() == 0 {
@@ -83,6 +85,9 @@ impl Vm {
             return Ok(());
         }
         let error = self.error_value(error);
+        if may_handle && self.is_handler_error(error) {
+            self.has_handler_failed = false;
+        }
         match catcher {
             Some(catcher)
                 if catcher.has(FrameFlags::HANDLER)
@@ -105,7 +110,10 @@ impl Vm {
         let string = match error.kind() {
             ErrorKind::Value(value) => return *value,
             ErrorKind::Memory => return self.names.out_of_memory.into(),
-            ErrorKind::Unhandleable => self.string(b"error in error handling"),
+            ErrorKind::Unhandleable => {
+                self.has_handler_failed = true;
+                self.string(HANDLER_ERROR)
+            }
             ErrorKind::Killed(reason) => self.string(reason.to_string().as_bytes()),
             ErrorKind::Message { text, level } => {
                 // Naming a culprit may have taken a search of all the code, or of all the globals.
@@ -120,6 +128,11 @@ impl Vm {
             }
         };
         string.unwrap_or(self.names.out_of_memory).into()
+    }
+
+    /// Whether `error` says that a message handler has failed, and is not just a script's text.
+    pub fn is_handler_error(&self, error: Value) -> bool {
+        self.has_handler_failed && error.as_str().is_some_and(|it| it.as_bytes() == HANDLER_ERROR)
     }
 
     pub(crate) fn is_memory_error(&self, error: Value) -> bool {

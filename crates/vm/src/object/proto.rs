@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use super::{Closure, MAX_SHORT_LENGTH};
 use crate::heap::{Gc, Header, Heap, handle};
 use crate::interpreter::{Code, Ip};
+use crate::machine::foreign::CNames;
 use crate::machine::image::Origin;
 use crate::value::Tag;
 use crate::{Result, Str, Value};
@@ -42,6 +43,8 @@ pub(crate) struct ProtoObject {
     pub(crate) code: OnceCell<Code>,
     /// What it owns outside its block.
     pub(crate) owned_bytes: Cell<usize>,
+    /// The names in it that C code has been given.
+    pub(crate) c_names: OnceCell<Box<CNames>>,
 }
 
 handle!(pub(crate) Proto => ProtoObject);
@@ -105,6 +108,7 @@ impl Proto {
             portable: Arc::clone(portable),
             code: OnceCell::new(),
             owned_bytes: owned_bytes.into(),
+            c_names: OnceCell::new(),
         };
         // SAFETY: the block has room for the object.
         Ok(Proto(unsafe { Gc::write(block, object) }))

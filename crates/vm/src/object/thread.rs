@@ -77,6 +77,8 @@ pub(crate) struct ThreadExtras {
     /// What a failed thread died of.
     pub(crate) error: Cell<Value>,
     pub(crate) hook: Cell<Option<Hook>>,
+    /// The function of the last hook that C code has not set. C code may put that hook back.
+    pub(crate) hook_function: Cell<Value>,
     pub(crate) is_hook_paused: Cell<bool>,
     pub(crate) instructions_to_hook: Cell<u32>,
     /// Whether the whole block that is running has been taken off that count.

@@ -35,6 +35,7 @@ pub use exits::{Exit, ExitKind, FrameState, Location, Source, Unmade};
 pub use helpers::{DECLINED, Helper, OPERATORS};
 pub use inspector::{Inspector, ProtoRef, TableLayout};
 pub use known::{Known, Types};
+pub use observe::LONGEST_CHAIN;
 pub(crate) use profile::Profile;
 pub use profile::{Case, Met, Observed};
 pub use registers::{Registers, handled_together, successors, takes_open_results};
@@ -60,6 +61,18 @@ pub enum Pace {
     WhenHot,
     /// As soon as it has run at all. For tests.
     Eager,
+}
+
+impl Pace {
+    /// The pace that a user has chosen by name, which is `None` for no compiling.
+    pub fn named(name: &str) -> Result<Option<Pace>, String> {
+        match name {
+            "on" => Ok(Some(Pace::WhenHot)),
+            "off" => Ok(None),
+            "eager" => Ok(Some(Pace::Eager)),
+            _ => Err(format!("'{name}' is not 'on', 'off' or 'eager'")),
+        }
+    }
 }
 
 /// What earlier attempts at an entry point have shown not to work.

@@ -11,8 +11,8 @@ use crate::table::ShapeId;
 use crate::value::{Slot, Tag};
 use crate::{Builtin, Event, Table, Thread, Value, Vm};
 
-/// A longer chain of handlers is left to the interpreter.
-const LONGEST_CHAIN: usize = 12;
+/// A longer chain of handlers is neither observed nor followed by compiled code.
+pub const LONGEST_CHAIN: usize = 12;
 
 /// An instruction that is about to run, and what is known of its earlier runs.
 pub(super) struct Observer<'a> {

@@ -18,11 +18,11 @@ impl Registers {
         Registers([mask(end), mask(end.saturating_sub(128))])
     }
 
-    fn from(first: usize) -> Registers {
+    pub(crate) fn from(first: usize) -> Registers {
         Registers::below(256) - Registers::below(first)
     }
 
-    pub(super) fn range(first: usize, count: usize) -> Registers {
+    pub(crate) fn range(first: usize, count: usize) -> Registers {
         Registers::below(first + count) - Registers::below(first)
     }
 
@@ -95,7 +95,7 @@ impl Registers {
     }
 
     /// The registers of its parent that a closure of `child` captures.
-    pub(super) fn captured_by(child: &Prototype) -> Registers {
+    pub(crate) fn captured_by(child: &Prototype) -> Registers {
         child.captures.iter().fold(Registers::NONE, |all, capture| match *capture {
             Capture::Local(register) => all | one(register),
             Capture::Upvalue(_) => all,

@@ -82,7 +82,7 @@ impl Mix {
         let watches_collector =
             mentions(source, &["collectgarbage(\"", "collectgarbage \"", "__gc"]);
         // On a small stack, C functions nest less deep.
-        let nests_deep = mentions(source, &["stack overflow", "deepest"]);
+        let nests_deep = mentions(source, &["stack overflow"]);
         let saves = random.u8(..3) == 0 && can_be_saved(source);
         Mix {
             jit: [Jit::Off, Jit::On, Jit::Eager, Jit::Faulty][random.usize(..4)],

@@ -7,7 +7,7 @@ use super::visit::{FIRST_SLOTS, VISITOR};
 use crate::builtins::CLOSE;
 use crate::limits::MAX_NATIVE_DEPTH;
 use crate::object::{FrameInfoWord, Results, ThreadFlags, ThreadState};
-use crate::{Anchor, Error, Result, Thread, Value, Vm};
+use crate::{Anchor, Error, Native, Result, Then, Thread, Value, Vm};
 
 /// How a resume has ended. So many values are on top of the coroutine's stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,17 @@ pub enum Resumed {
 
 /// The threads that [`Vm::as_resumer`] has made, one for each level of nesting that has occurred.
 struct IdleResumers(Vec<Anchor>);
+
+/// The body of a thread that C code has filled. Its last slot says which of the others to call.
+static CALL_LAST: Native = Native::new("call of the last value", |call| {
+    if call.step() > 0 {
+        return call.ret_from(1);
+    }
+    let function = call.pop().as_int().unwrap_or(1);
+    call.commit();
+    call.request_from(function as usize, Then::step(1))
+})
+.hidden();
 
 impl Thread {
     /// Whether it has yielded, and waits to be resumed.
@@ -51,6 +62,19 @@ impl Vm {
         thread.top.set(thread.stack.get());
         self.inherit_c_hook(thread);
         Ok(thread)
+    }
+
+    /// Starts the running thread, on which C code has left so many `values` below the arguments.
+    /// The last is its function, and the others come back before that one's results.
+    #[cold]
+    pub(crate) fn start_filled_thread(&mut self, values: usize) -> Result<()> {
+        let thread = self.thread;
+        self.push_all(&[Value::NIL, Value::from(values as i64)])?;
+        for position in (1..thread.position(thread.top.get()) - 1).rev() {
+            thread.slot_at(position).set(thread.slot_at(position - 1).get());
+        }
+        thread.stack.get().set(Value::from(&CALL_LAST));
+        self.begin_call(thread.stack.get(), FrameInfoWord::new(Results::FINISH))
     }
 
     /// Runs `operation` in a thread that waits for a coroutine on behalf of `from`. The coroutine's

@@ -1,7 +1,7 @@
 //! Hooks that are written in C, and naming a frame for as long as it lasts.
 
 use crate::object::{Frame, Results};
-use crate::{Hook, Native, Result, Then, Thread, Vm};
+use crate::{Hook, Native, Result, Then, Thread, Value, Vm};
 
 /// Yields for a hook that has asked to. The instruction that it interrupted runs afterwards.
 static YIELD_FOR_HOOK: Native =
@@ -13,11 +13,19 @@ impl Thread {
         self.extras()?.hook.get()
     }
 
+    /// The function of the last hook that a script or a Rust host has given it, or nil. It stays
+    /// while C code replaces the hook.
+    pub fn hook_function(self) -> Value {
+        self.extras().map(|extras| extras.hook_function.get()).into()
+    }
+
     /// Sets the hook of a thread that has a [`CThread`](super::CThread). It allocates nothing and
-    /// leaves the VM alone, so a signal handler may call it. The hook's function must be a static.
+    /// leaves the VM alone, so a signal handler may call it. The hook's function must be a static,
+    /// or its [`Thread::hook_function`].
     pub fn set_c_hook(self, hook: Option<Hook>) {
         let extras = self.extras().expect("the thread has a record for C code");
-        debug_assert!(hook.is_none_or(|hook| hook.function.as_native().is_some()));
+        let is_kept = |it: Value| it.as_native().is_some() || it.raw_equals(self.hook_function());
+        debug_assert!(hook.is_none_or(|hook| is_kept(hook.function)));
         extras.hook.set(hook);
         extras.instructions_to_hook.set(hook.map_or(0, |hook| hook.count));
         extras.is_block_counted.set(false);

@@ -9,6 +9,7 @@
 mod calls;
 mod coroutines;
 mod debug;
+mod names;
 mod operators;
 mod record;
 mod stack;
@@ -16,6 +17,7 @@ mod visit;
 
 pub use calls::{CONTINUATION_STEP, Errors, Interruption};
 pub use coroutines::Resumed;
+pub(crate) use names::CNames;
 pub use record::{CCode, CFrame, CThread};
 
 use crate::heap::Quota;

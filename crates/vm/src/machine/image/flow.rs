@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use ciranda_bytecode::{Capture, Count, Instruction, Pc, Prototype, Reg};
+use ciranda_bytecode::{Count, Instruction, Pc, Prototype, Reg};
 
 use crate::tier::{Captures, Registers, successors};
 
@@ -39,16 +39,12 @@ pub(super) struct Flow {
 pub(super) const BYTES_PER_INSTRUCTION: usize =
     size_of::<Option<Facts>>() + 2 * size_of::<Registers>();
 
-fn from(first: usize) -> Registers {
-    Registers::below(256) - Registers::below(first)
-}
-
 fn after(register: Reg, offset: usize) -> Registers {
-    from(usize::from(register.0) + offset)
+    Registers::from(usize::from(register.0) + offset)
 }
 
 pub(super) fn span(first: Reg, count: usize) -> Registers {
-    after(first, 0) - after(first, count)
+    Registers::range(first.0.into(), count)
 }
 
 fn counted(first: Reg, count: Count) -> Registers {
@@ -64,7 +60,7 @@ fn operands(instruction: Instruction) -> Registers {
             Concat { first, .. } | SetList { table: first, .. } => after(first, 0),
             Call { function, .. } | TailCall { function, .. } => after(function, 0),
             ForInPrepare { state, .. } | ForInCall { state, .. } => after(state, 0),
-            _ => from(0),
+            _ => Registers::from(0),
         }
 }
 
@@ -93,14 +89,6 @@ fn effects(instruction: Instruction, jumps: bool) -> (Registers, Registers) {
     }
 }
 
-fn captured_by(child: &Prototype) -> Registers {
-    let locals = child.captures.iter().filter_map(|capture| match *capture {
-        Capture::Local(register) => Some(span(register, 1)),
-        Capture::Upvalue(_) => None,
-    });
-    locals.fold(Registers::NONE, |all, one| all | one)
-}
-
 impl Facts {
     /// What holds after `instruction`, or `None` if it could see another function's values.
     fn past(self, function: &Prototype, instruction: Instruction, jumps: bool) -> Option<Facts> {
@@ -114,9 +102,9 @@ impl Facts {
             && (lent & (self.captured | self.closable)).is_empty();
         match instruction {
             Instruction::Closure { child, .. } => {
-                next.captured |= captured_by(&function.children[child as usize]);
+                let new = Registers::captured_by(&function.children[child as usize]);
+                next.captured |= new;
                 next.counting = next.counting - next.captured;
-                let new = captured_by(&function.children[child as usize]);
                 is_sound &= (new - next.assigned).is_empty();
             }
             Instruction::Close { from } => {

@@ -12,13 +12,12 @@ use super::{
 use crate::limits::{MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS};
 use crate::machine::Reason;
 use crate::machine::boundary::TASK_BOUNDARY;
+use crate::machine::switch::SPARE_SLOTS;
 use crate::machine::unwind::{CLOSE, Ending, HANDLE};
 use crate::object::{FrameFlags, FrameInfoWord, Results, ThreadState};
 use crate::tier::takes_open_results;
 use crate::{Native, Result, Then, Thread, Userdata, Value, Vm};
 
-/// Slots above the last value, which handlers that deliver results count on.
-const SPARE_SLOTS: usize = 2;
 /// The slots of a blank thread, which many small ones never outgrow.
 const BLANK_SLOTS: usize = 2;
 

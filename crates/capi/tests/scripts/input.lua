@@ -1,0 +1,3 @@
+require("support").try "getchar"
+print(io.read())
+dofile()
