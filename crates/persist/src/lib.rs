@@ -13,6 +13,7 @@ mod build;
 mod class;
 mod envelope;
 mod library;
+mod limits;
 mod migrations;
 mod mutexes;
 mod names;

@@ -5,6 +5,7 @@
 //! which has no finalisers.
 
 mod functions;
+mod lookahead;
 mod objects;
 mod state;
 mod tables;
@@ -15,12 +16,10 @@ use std::collections::VecDeque;
 use ciranda_vm::image::{Code, Inspection, ThreadImage, Variable};
 use ciranda_vm::{Function, Native, Result, Table, Thread, Value, Vm};
 
+use self::lookahead::Lookahead;
+use crate::limits::{Limited, VALUES_PER_CHECK, VALUES_PER_FUEL};
 use crate::wire::{invalid, part, slots_allowed, tag};
 use crate::{Reader, SaveKind};
-
-/// The objects or values that are made between two looks at the limits, and for one unit of fuel.
-const VALUES_PER_CHECK: usize = 1024;
-const VALUES_PER_FUEL: usize = 4;
 
 /// Where a graph is built, and how far it is trusted.
 #[derive(Clone, Copy)]
@@ -50,6 +49,7 @@ enum Blank {
 pub(crate) struct Builder<'a> {
     vm: &'a mut Vm,
     input: Reader<'a>,
+    lookahead: Option<Lookahead<'a>>,
     setting: Setting<'a>,
     pub roots: Vec<Value>,
     /// The objects, by number.
@@ -81,6 +81,7 @@ impl<'a> Builder<'a> {
     /// Reads and checks all of `graph`. Nothing that it has made can be reached yet.
     pub fn read(vm: &'a mut Vm, graph: &'a [u8], setting: Setting<'a>) -> Result<Self> {
         let mut builder = Self {
+            lookahead: Lookahead::start(vm, graph),
             vm,
             input: Reader(graph),
             setting,
@@ -155,27 +156,6 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn check_limits_if_due(&mut self) -> Result<()> {
-        if self.unpaid_values < VALUES_PER_CHECK { Ok(()) } else { self.check_limits() }
-    }
-
-    #[inline(never)]
-    fn check_limits(&mut self) -> Result<()> {
-        self.vm.charge(std::mem::take(&mut self.unpaid_values) / VALUES_PER_FUEL);
-        if self.vm.out_of_fuel() {
-            self.vm.check_kill()?;
-        }
-        let values =
-            self.made.len() + self.roots.len() + self.image.values.len() + self.state.values();
-        let held = values * size_of::<Value>()
-            + self.blanks.len() * size_of::<Blank>()
-            + size_of_val(&*self.image.frames)
-            + self.objects.bytes
-            + self.inspection.bytes();
-        self.vm.check_room(held)
-    }
-
     /// Counts slots that a head asks for, so that a short save cannot take much memory.
     #[inline]
     fn reserve_slots(&mut self, count: usize) -> Result<()> {
@@ -219,7 +199,12 @@ impl<'a> Builder<'a> {
     #[inline(never)]
     fn head(&mut self, tag: u8) -> Result<Value> {
         let value: Value = match tag {
-            tag::STRING => self.vm.string(self.input.text()?)?.into(),
+            tag::STRING => {
+                if let Some(lookahead) = &mut self.lookahead {
+                    lookahead.keep_ahead_of(self.vm, self.input.0);
+                }
+                self.vm.string(self.input.text()?)?.into()
+            }
             tag::TABLE => self.table_head()?.into(),
             tag::CLOSURE => return self.closure_head(),
             tag::ITERATOR => self.iterator_head()?.into(),
@@ -243,5 +228,23 @@ impl<'a> Builder<'a> {
             tag::AGAIN => self.input.one_of(&self.made),
             _ => Err(invalid("a change to something that is not its own")),
         }
+    }
+}
+
+impl Limited for Builder<'_> {
+    #[inline(always)]
+    fn account(&mut self) -> (&mut Vm, &mut usize) {
+        (self.vm, &mut self.unpaid_values)
+    }
+
+    fn check_memory(&self) -> Result<()> {
+        let values =
+            self.made.len() + self.roots.len() + self.image.values.len() + self.state.values();
+        let held = values * size_of::<Value>()
+            + self.blanks.len() * size_of::<Blank>()
+            + size_of_val(&*self.image.frames)
+            + self.objects.bytes
+            + self.inspection.bytes();
+        self.vm.check_room(held)
     }
 }

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 
 use super::Builder;
 use crate::SaveKind;
+use crate::limits::Limited;
 use crate::wire::{invalid, part};
 
 #[derive(Default)]

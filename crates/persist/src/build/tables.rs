@@ -1,14 +1,16 @@
 //! Tables.
 
 use ciranda_vm::image::Template;
-use ciranda_vm::{Result, Str, Table};
+use ciranda_vm::{Result, Str, Table, Value};
 use foldhash::HashSet;
 
 use super::{Blank, Builder};
+use crate::limits::Limited;
 use crate::wire::{invalid, table_bits};
 
 /// The most keys that a template may have.
 const MAX_TEMPLATE_KEYS: usize = 255;
+const PAIRS_PER_BATCH: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Tables {
@@ -77,14 +79,24 @@ impl Builder<'_> {
         if let Some(index) = (template as usize).checked_sub(1) {
             return self.record_values(table, index);
         }
-        if pairs > 0 {
-            self.vm.reserve_fields(table, pairs)?;
-        }
-        for _ in 0..pairs {
-            let (key, value) = (self.value()?, self.value()?);
-            self.vm.charge_for_text(key);
-            if !self.vm.append_field(table, key, value) && !value.is_nil() {
-                return Err(bad_key());
+        if pairs > 0 { self.pairs(table, pairs) } else { Ok(()) }
+    }
+
+    /// Reads some pairs before it adds them, so that their places in a large index arrive meanwhile.
+    fn pairs(&mut self, table: Table, count: usize) -> Result<()> {
+        self.vm.reserve_fields(table, count)?;
+        let mut batch = [(Value::NIL, Value::NIL); PAIRS_PER_BATCH];
+        for first in (0..count).step_by(PAIRS_PER_BATCH) {
+            let batch = &mut batch[..PAIRS_PER_BATCH.min(count - first)];
+            for pair in batch.iter_mut() {
+                *pair = (self.value()?, self.value()?);
+                self.vm.prefetch_field(table, pair.0);
+            }
+            for &mut (key, value) in batch {
+                self.vm.charge_for_text(key);
+                if !self.vm.append_field(table, key, value) && !value.is_nil() {
+                    return Err(bad_key());
+                }
             }
             self.check_limits_if_due()?;
         }

@@ -20,13 +20,11 @@ use foldhash::HashMap;
 use self::numbers::Numbers;
 pub(crate) use self::tables::is_protected;
 use crate::Writer;
+use crate::limits::{Limited, VALUES_PER_FUEL};
 use crate::wire::{SLOTS_PER_BYTE, part, slots_allowed, tag};
 
 /// Set in the number of a value that is outside the graph.
 const OUTSIDE: u32 = 1 << 31;
-/// The values that are written between two looks at the limits, and for one unit of fuel.
-const VALUES_PER_CHECK: usize = 1024;
-const VALUES_PER_FUEL: usize = 4;
 
 /// What a graph refers to and does not hold. Its numbers are the caller's.
 pub trait Outside {
@@ -245,20 +243,6 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn check_limits_if_due(&mut self) -> Result<()> {
-        if self.unpaid_values < VALUES_PER_CHECK { Ok(()) } else { self.check_limits() }
-    }
-
-    #[inline(never)]
-    fn check_limits(&mut self) -> Result<()> {
-        self.vm.charge(std::mem::take(&mut self.unpaid_values) / VALUES_PER_FUEL);
-        if self.vm.out_of_fuel() {
-            self.vm.check_kill()?;
-        }
-        self.check_room(0)
-    }
-
     /// Fails if the walk, with `more` bytes, would pass the memory limit.
     fn check_room(&self, more: usize) -> Result<()> {
         let held = self.out.0.len()
@@ -372,6 +356,17 @@ impl<'a> Walker<'a> {
         let Some(number) = self.outside.known(self.vm, value)? else { return Ok(false) };
         self.numbers.insert(address, number | OUTSIDE);
         Ok(true)
+    }
+}
+
+impl Limited for Walker<'_> {
+    #[inline(always)]
+    fn account(&mut self) -> (&mut Vm, &mut usize) {
+        (self.vm, &mut self.unpaid_values)
+    }
+
+    fn check_memory(&self) -> Result<()> {
+        self.check_room(0)
     }
 }
 

@@ -5,6 +5,7 @@ use ciranda_vm::{Function, Result, Thread, Value};
 use foldhash::HashSet;
 
 use super::{Origin, Walker};
+use crate::limits::Limited;
 use crate::wire::{frame_bits, thread_bits};
 
 #[derive(Default)]

@@ -97,3 +97,20 @@ fn a_small_save_from_all_over_a_large_heap_takes_little_memory() {
     lua.set_memory_limit(Some(used + (200 << 10)));
     run::<()>(&mut lua, "persist.save(some)").unwrap();
 }
+
+#[test]
+fn a_large_table_of_strings_comes_back_in_order() {
+    let source = "local words = {}
+        for i = 1, 40001 do words['key' .. i] = i % 3 == 0 and '\\t\\3abc' or 'value' .. i end
+        local bytes = persist.save(words)
+        words = nil
+        collectgarbage()
+        local copy, count = persist.restore(bytes), 0
+        for key, value in pairs(copy) do
+          count = count + 1
+          assert(key == 'key' .. count and copy[key] == value)
+          assert(value == (count % 3 == 0 and '\\t\\3abc' or 'value' .. count))
+        end
+        return count";
+    assert_eq!(run(&mut full_state(), source).ok(), Some(40001));
+}

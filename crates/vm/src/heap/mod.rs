@@ -20,6 +20,7 @@ pub(crate) use header::{Colour, Flags, Gc, Header, Object, handle};
 pub(crate) use objects::{Objects, SizeClass, Span, Unswept, move_all};
 use pool::{PAGE_BYTES, Pool};
 use system::ALIGNMENT;
+pub(crate) use system::prefetch;
 
 use crate::collector::Collector;
 #[cfg(feature = "stress")]

@@ -58,6 +58,18 @@ pub(super) fn populate(start: NonNull<u8>, bytes: usize) {
     }
 }
 
+/// Has the processor start to load the memory at `address`, which need not be valid.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has the instruction, which never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+}
+
 /// In a debug or stress build, fills freed memory with junk, so that using it does not go unnoticed.
 ///
 /// # Safety

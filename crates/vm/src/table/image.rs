@@ -132,6 +132,14 @@ impl Vm {
         table.start_dictionary(&mut self.heap, count).map(drop)
     }
 
+    /// Says that `key` will soon be given to [`Vm::append_field`].
+    #[inline]
+    pub fn prefetch_field(&mut self, table: Table, key: Value) {
+        if let Some((dictionary, name)) = table.dictionary().zip(key.as_short_str()) {
+            dictionary.prefetch(name.short_hash());
+        }
+    }
+
     /// Adds a place after the others outside the array. With nil, its key counts as deleted.
     /// False if `key` cannot be a key there, or is one already.
     #[inline]

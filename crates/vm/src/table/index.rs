@@ -44,6 +44,12 @@ impl Dictionary {
         first.wrapping_add((bucket & self.mask()) as usize / GROUP_BUCKETS)
     }
 
+    /// Starts to load the group that a search for `hash` reads first.
+    #[inline(always)]
+    pub(super) fn prefetch(self, hash: u32) {
+        crate::heap::prefetch(self.group(hash));
+    }
+
     /// The position of the first entry for which `is_it` is true, of those that may have `hash`.
     /// An integer key needs [`Dictionary::update_index`] first.
     #[inline(always)]

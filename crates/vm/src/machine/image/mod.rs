@@ -18,6 +18,7 @@ use ciranda_bytecode::{Instruction, Pc};
 pub use self::code::{Code, Inspection, Variable};
 pub use self::origin::Origin;
 use crate::object::Results;
+pub use crate::object::StringPrefetcher;
 pub use crate::table::image::{Field, KeyId, Record, Template};
 use crate::{Error, SavedState, Thread, Value};
 

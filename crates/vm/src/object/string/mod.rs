@@ -3,6 +3,7 @@
 //! A zero byte follows the contents of each, so that C code can read them in place.
 //! The contents trail the object, except in a long [`suffix`] of another string.
 
+mod hints;
 mod suffix;
 
 use std::cell::Cell;
@@ -11,6 +12,7 @@ use std::slice;
 
 use hashbrown::HashTable;
 
+pub use self::hints::StringPrefetcher;
 use crate::heap::{Gc, Header, Heap, handle, widen};
 use crate::limits::MAX_STRING_LENGTH;
 use crate::value::Tag;
