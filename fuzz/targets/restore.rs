@@ -14,6 +14,7 @@ const CHUNK_BODY_AT: usize = 51;
 /// Restores a value, and calls or resumes it. Then it lets the restored tasks run.
 const SCRIPT: &str = "local bytes = ...
     local ok, value = pcall(require('ciranda.persist').restore, bytes)
+    if not ok then return end
     if type(value) == 'thread' then coroutine.resume(value) coroutine.close(value) end
     pcall(require('ciranda.persist').save, value)
     pcall(value)
