@@ -7,21 +7,25 @@ mod table;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ciranda_testkit::process::Interpreter;
 use ciranda_testkit::repository;
+use wait4::Wait4;
 
 const GROUPS: [&str; 3] = ["general", "coroutine", "objects"];
-/// Each figure compares the least real times of this many runs.
-const ROUNDS: usize = 5;
+/// Each figure compares the least CPU times of runs that take turns. A short program gets more
+/// rounds, until those that it is compared with add up to `TIME_PER_WAY`.
+const ROUNDS: RangeInclusive<usize> = 9..=100;
+const TIME_PER_WAY: Duration = Duration::from_secs(2);
 /// The line that a program gets, so that it has one for a breakpoint that is not reached.
 const UNREACHED: &str = "if os == nil then\nerror 'unreached'\nend\n";
 
-/// With no tool, with no compiler, profiled, covered with no compiler, covered, and debugged.
+/// With no tool, the same again, debugged, profiled, with no compiler, and covered.
 type Times = [Duration; 6];
 
 fn main() -> Result<()> {
@@ -30,7 +34,7 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let words: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let header = ["Program", "Debugger", "Profiler", "Coverage, no compiler", "Coverage"];
+    let header = ["Program", "No tool", "Debugger", "Profiler", "Coverage"];
     let (mut rows, mut all) = (vec![header.map(str::to_owned).to_vec()], Vec::new());
     let start_up = measure("")?;
     for group in GROUPS {
@@ -51,9 +55,13 @@ fn main() -> Result<()> {
     }
     let mean = |column: usize| all.iter().map(|it| it[column].ln()).sum::<f64>() / all.len() as f64;
     rows.push(table::row("Geometric mean", (0..4).map(|it| format!("{:.3}", mean(it).exp()))));
-    table::print("Time with a tool, over time without. Coverage is over the interpreter's", &rows);
-    let [plain, _, profiled, _, covered, debugged] = start_up;
-    println!("Those leave out the time of an empty script, which is {plain:.1?} with no tool,");
+    table::print(
+        "CPU time with a tool, over that without. Coverage is over the interpreter's",
+        &rows,
+    );
+    let [plain, _, debugged, profiled, _, covered] = start_up;
+    println!("The column with no tool compares like with like, and so shows the noise.");
+    println!("All leave out the time of an empty script, which is {plain:.1?} with no tool,");
     println!("{debugged:.1?} debugged, {profiled:.1?} profiled and {covered:.1?} covered.");
     Ok(())
 }
@@ -63,31 +71,41 @@ fn measure(source: &str) -> Result<Times> {
     let folder = folder.path();
     fs::write(folder.join("main.lua"), [UNREACHED, source].concat())?;
     let run = |options: &str| {
-        let start = Instant::now();
-        let status = command(folder, options).arg("main.lua").stdout(Stdio::null()).status()?;
-        ensure!(status.success(), "`ciranda {options}` has failed");
-        Ok(start.elapsed())
+        let child = command(folder, options).arg("main.lua").stdout(Stdio::null()).spawn()?;
+        cpu_time(child).with_context(|| format!("running `ciranda {options}`"))
     };
-    let mut best = [Duration::MAX; 6];
-    for _ in 0..ROUNDS {
-        let times = [
-            run("")?,
-            run("--jit off")?,
-            run("--profile out.svg")?,
-            run("--coverage out.info --jit off")?,
-            run("--coverage out.info")?,
-            debug(folder)?,
-        ];
+    let [interpreted, covered] = least(|| Ok([run("--jit off")?, run("--coverage out.info")?]))?;
+    let [plain, again, debugged, profiled] =
+        least(|| Ok([run("")?, run("")?, debug(folder)?, run("--profile out.svg")?]))?;
+    Ok([plain, again, debugged, profiled, interpreted, covered])
+}
+
+/// The least of each of the times that a `round` gives.
+fn least<const N: usize>(round: impl Fn() -> Result<[Duration; N]>) -> Result<[Duration; N]> {
+    let (mut best, mut total) = ([Duration::MAX; N], Duration::ZERO);
+    for done in 1..=*ROUNDS.end() {
+        let times = round()?;
         best.iter_mut().zip(times).for_each(|(best, time)| *best = time.min(*best));
+        total += times[0];
+        if ROUNDS.contains(&done) && total >= TIME_PER_WAY {
+            break;
+        }
     }
     Ok(best)
 }
 
+/// Waits for `child`. Its time includes that of all its threads.
+fn cpu_time(child: Child) -> Result<Duration> {
+    let ended = child.wait4()?;
+    ensure!(ended.status.success(), "{}", ended.status);
+    Ok(ended.rusage.utime + ended.rusage.stime)
+}
+
 /// The table's columns, for a program's `times` less those of an empty one.
 fn ratios(times: Times, start_up: Times) -> [f64; 4] {
-    let [plain, interpreted, profiled, covered_interpreted, covered, debugged] =
+    let [plain, again, debugged, profiled, interpreted, covered] =
         std::array::from_fn(|way| times[way].saturating_sub(start_up[way]).as_secs_f64());
-    [debugged / plain, profiled / plain, covered_interpreted / interpreted, covered / interpreted]
+    [again / plain, debugged / plain, profiled / plain, covered / interpreted]
 }
 
 fn command(folder: &Path, options: &str) -> Command {
@@ -111,7 +129,6 @@ fn debug(folder: &Path) -> Result<Duration> {
         ("setExceptionBreakpoints", r#"{"filters":["uncaught"]}"#),
         ("configurationDone", "{}"),
     ];
-    let start = Instant::now();
     let mut adapter =
         command(folder, "--dap").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (mut input, output) =
@@ -127,9 +144,8 @@ fn debug(folder: &Path) -> Result<Duration> {
         let piece = String::from_utf8_lossy(&piece).into_owned();
         (piece.contains("\"exitCode\"") || piece.contains("\"stopped\"")).then_some(piece)
     });
-    let time = start.elapsed();
     drop(input);
-    adapter.wait()?;
+    let time = cpu_time(adapter)?;
     ensure!(end.as_ref().is_some_and(|end| end.ends_with("\"exitCode\":0")), "it ended at {end:?}");
     Ok(time)
 }
