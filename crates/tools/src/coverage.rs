@@ -16,8 +16,6 @@ const STRUCTURAL_TOKENS: [&str; 10] =
 
 /// Counts the runs of the lines of files, in a state and its workers.
 ///
-/// A count stops at [`LineCounts::LIMIT`].
-///
 /// ```
 /// # let mut lua = ciranda::Lua::new()?;
 /// let coverage = ciranda_tools::Coverage::start(&mut lua);
@@ -47,7 +45,7 @@ pub struct Report {
 #[non_exhaustive]
 pub struct FileCoverage {
     /// How often each line that has code has run.
-    pub lines: BTreeMap<u32, u32>,
+    pub lines: BTreeMap<u32, u64>,
     /// Its functions, by line.
     pub functions: Vec<FunctionCoverage>,
 }
@@ -61,7 +59,7 @@ pub struct FunctionCoverage {
     /// The line that it starts on.
     pub line: u32,
     /// How often it has been called.
-    pub calls: u32,
+    pub calls: u64,
 }
 
 impl Coverage {
@@ -86,8 +84,7 @@ impl Coverage {
             let mut file = FileCoverage::default();
             for function in functions {
                 for (&line, &runs) in &function.lines {
-                    let most = file.lines.entry(line).or_default();
-                    *most = runs.max(*most);
+                    *file.lines.entry(line).or_default() += runs;
                 }
                 let name = function.name.clone().unwrap_or_else(|| "function".into());
                 let (line, calls) = (function.first_line, function.calls);
@@ -128,14 +125,13 @@ impl FileCoverage {
             *self = other;
             return;
         }
-        let add = |count: &mut u32, more: u32| *count = (*count + more).min(LineCounts::LIMIT);
         for (line, runs) in other.lines {
-            add(self.lines.entry(line).or_default(), runs);
+            *self.lines.entry(line).or_default() += runs;
         }
         for function in other.functions {
             let mut known = self.functions.iter_mut();
             match known.find(|it| it.line == function.line && it.name == function.name) {
-                Some(known) => add(&mut known.calls, function.calls),
+                Some(known) => known.calls += function.calls,
                 None => self.functions.push(function),
             }
         }

@@ -1,11 +1,12 @@
 //! How often each line and each function has run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
-use ciranda_bytecode::{Instruction, Pc, chunk};
+use ciranda_bytecode::{Instruction, Pc, Prototype, chunk};
 use ciranda_vm::Counters;
+use ciranda_vm::tier::successors;
 use parking_lot::Mutex;
 
 use super::instruments::Instruments;
@@ -23,13 +24,17 @@ type Key = (Arc<[u8]>, u32, Vec<u8>);
 
 struct Counted {
     name: Option<String>,
-    points: Vec<Point>,
+    /// Each with whether control only ever comes to it from another line, or by a jump back.
+    points: Vec<(Point, bool)>,
     /// The jumps to its first instruction, which are not calls.
     jumps_to_start: Vec<Pc>,
-    counters: Arc<Counters>,
+    /// One for each time that it has been loaded, so that no two threads add to the same.
+    counters: Vec<Counters>,
+    /// The sums of the counters that have been dropped.
+    earlier: BTreeMap<Pc, u64>,
 }
 
-/// The counts of one function. None is above [`LineCounts::LIMIT`].
+/// The counts of one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FunctionCounts {
@@ -40,15 +45,13 @@ pub struct FunctionCounts {
     /// The line of `function`, or 0 for a main chunk.
     pub first_line: u32,
     /// How often it has been called.
-    pub calls: u32,
-    /// For each line that has code of its own, how often that has run.
-    pub lines: BTreeMap<u32, u32>,
+    pub calls: u64,
+    /// For each line that has code of its own, how often control has come to it, from another line
+    /// or by a jump back. That is what a line hook counts.
+    pub lines: BTreeMap<u32, u64>,
 }
 
 impl LineCounts {
-    /// Counting stops here, so that a line which runs often costs nothing.
-    pub const LIMIT: u32 = Counters::LIMIT as u32;
-
     /// No counts yet.
     pub fn new() -> Self {
         Self::default()
@@ -58,26 +61,22 @@ impl LineCounts {
     pub fn functions(&self) -> Vec<FunctionCounts> {
         let functions = self.0.lock();
         let counts = functions.iter().map(|((chunk, first_line, _), counted)| {
-            let runs = |pc| u32::from(counted.counters.get(pc));
-            let mut lines = BTreeMap::new();
-            for point in &counted.points {
-                let most = lines.entry(point.line).or_default();
-                *most = runs(point.pc).max(*most);
-            }
+            let all = counted.runs();
+            let runs = |pc| all.get(&pc).copied().unwrap_or_default();
             let repeats = counted.jumps_to_start.iter().map(|&pc| runs(pc)).sum();
             FunctionCounts {
                 chunk_name: Bytes(chunk.to_vec()),
                 name: counted.name.clone(),
                 first_line: *first_line,
                 calls: runs(Pc(0)).saturating_sub(repeats).max(runs(Pc(0)).min(1)),
-                lines,
+                lines: counted.lines(runs),
             }
         });
         counts.collect()
     }
 
-    /// The counters of a function that is about to run.
-    pub(super) fn counters(&self, code: Code) -> Option<Arc<Counters>> {
+    /// New counters for a function that is about to run.
+    pub(super) fn counters(&self, code: Code) -> Option<Counters> {
         if !code.chunk.starts_with(b"@") || code.prototype.debug.lines.is_empty() {
             return None;
         }
@@ -97,7 +96,7 @@ impl LineCounts {
                 functions.entry(key(code)).or_insert_with(|| Counted::new(code, name));
             }
         }
-        Some(functions[&own].counters.clone())
+        Some(functions.get_mut(&own)?.new_counters(code))
     }
 }
 
@@ -107,11 +106,57 @@ impl Counted {
         points.retain(|point| point.kind != PointKind::AfterCall);
         let positions = (0..).map(Pc).zip(&code.prototype.code);
         let jumps = positions.filter(|(_, it)| matches!(it, Instruction::Jump { target: Pc(0) }));
-        let jumps_to_start: Vec<_> = jumps.map(|(pc, _)| pc).collect();
-        let counted = points.iter().map(|point| point.pc).chain(jumps_to_start.iter().copied());
-        let counters = Arc::new(Counters::new(code.prototype, counted));
-        Self { name, points, jumps_to_start, counters }
+        let jumps_to_start = jumps.map(|(pc, _)| pc).collect();
+        let within_line = reached_within_line(code.prototype);
+        let points =
+            points.iter().map(|&point| (point, !within_line.contains(&point.pc))).collect();
+        Self { name, points, jumps_to_start, counters: Vec::new(), earlier: BTreeMap::new() }
     }
+
+    fn new_counters(&mut self, code: Code) -> Counters {
+        if self.counters.len() == self.counters.capacity() {
+            for counters in self.counters.extract_if(.., Counters::is_final) {
+                add_runs(&mut self.earlier, &counters);
+            }
+            self.counters.reserve(self.counters.len());
+        }
+        let points = self.points.iter().map(|(point, _)| point.pc);
+        let counters = Counters::new(code.prototype, points.chain(self.jumps_to_start.clone()));
+        self.counters.push(counters.clone());
+        counters
+    }
+
+    fn runs(&self) -> BTreeMap<Pc, u64> {
+        let mut sums = self.earlier.clone();
+        self.counters.iter().for_each(|counters| add_runs(&mut sums, counters));
+        sums
+    }
+
+    fn lines(&self, runs: impl Fn(Pc) -> u64) -> BTreeMap<u32, u64> {
+        let mut lines = BTreeMap::<u32, (u64, u64)>::new();
+        for &(point, is_arrival) in &self.points {
+            let (arrivals, most) = lines.entry(point.line).or_default();
+            match is_arrival {
+                true => *arrivals += runs(point.pc),
+                // Some of these runs follow an arrival that has been counted, as in a loop on one line.
+                false => *most = runs(point.pc).max(*most),
+            }
+        }
+        lines.into_iter().map(|(line, (arrivals, most))| (line, arrivals.max(most))).collect()
+    }
+}
+
+fn add_runs(sums: &mut BTreeMap<Pc, u64>, counters: &Counters) {
+    counters.runs().for_each(|(pc, runs)| *sums.entry(pc).or_default() += runs);
+}
+
+/// The instructions that control can go forward to from their own line.
+fn reached_within_line(function: &Prototype) -> BTreeSet<Pc> {
+    let line_of = |pc: Pc| function.debug.lines.get(pc.0 as usize);
+    let steps = (0..).map(Pc).zip(&function.code).flat_map(|(from, &instruction)| {
+        successors(instruction, from).filter(move |&to| to > from && line_of(to) == line_of(from))
+    });
+    steps.collect()
 }
 
 impl PartialEq for LineCounts {
@@ -129,6 +174,7 @@ impl fmt::Debug for LineCounts {
 
 impl Cx {
     /// From now on, adds the lines that run to `counts`, or to none. So do the state's workers.
+    /// The functions that are counted are interpreted.
     ///
     /// ```
     /// # let mut lua = ciranda::Lua::new()?;

@@ -54,6 +54,19 @@ pub enum Event {
     Woken,
 }
 
+/// The errors that a [`Debugger`] hears of. The others cost no more than they do without one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReportedErrors {
+    /// No errors.
+    #[default]
+    None,
+    /// Those that will end a task or reach Rust code.
+    Uncaught,
+    /// Also those that a script will catch.
+    All,
+}
+
 /// What follows an [`Event`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -154,7 +167,7 @@ impl Cx {
     pub fn detach_debugger(&mut self) {
         if Instruments::find(self.vm()).and_then(|it| it.debugger.take()).is_some() {
             self.vm().set_trap_request(None);
-            self.report_errors(false);
+            self.report_errors(ReportedErrors::None);
             self.refresh_points();
             self.live_tasks().into_iter().for_each(|task| self.resume_task(task));
         }
@@ -165,9 +178,9 @@ impl Cx {
         self.vm().probe_again();
     }
 
-    /// Sets whether the debugger hears of errors. A limit that is reached is none.
-    pub fn report_errors(&mut self, are_reported: bool) {
-        self.vm().set_error_traps(are_reported);
+    /// Sets which errors the debugger hears of. A limit that is reached is none.
+    pub fn report_errors(&mut self, errors: ReportedErrors) {
+        self.vm().set_error_traps(errors != ReportedErrors::None, errors == ReportedErrors::All);
     }
 
     /// Lets a task go on, if the debugger has [stopped](Action::StopTask) it.
@@ -198,7 +211,7 @@ pub(super) fn handle_trap(call: &mut Call, trap: Trap) -> vm::Result<Option<Deci
             Event::Reached { kind: PointKind::ALL[usize::from(tag)], can_stop }
         }
         _ => {
-            let is_caught = cx.vm().error_path().last().is_some_and(|&(_, is_caught)| is_caught);
+            let is_caught = cx.vm().would_catch_error();
             let value = cx.vm().slot(1);
             Event::Error { value: Value::of(cx, value), is_caught, can_stop }
         }

@@ -24,7 +24,7 @@ mod tasks;
 
 pub use code::{Code, Point, PointKind};
 pub use counts::{FunctionCounts, LineCounts};
-pub use debugger::{Action, Debugger, DebuggerWaker, Event};
+pub use debugger::{Action, Debugger, DebuggerWaker, Event, ReportedErrors};
 pub use frames::{StackFrame, Variable};
 pub use heap::{Heap, HeapObject, Reference};
 pub use hooks::{HookEvent, HookEvents};

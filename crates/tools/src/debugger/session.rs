@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead};
 use std::sync::{Arc, OnceLock};
 
-use ciranda::debug::DebuggerWaker;
+use ciranda::debug::{DebuggerWaker, ReportedErrors};
 use dapts::{Capabilities, ExceptionBreakpointsFilter, OutputEventCategory, Request};
 use dapts::{SetBreakpointsResponse, event, request};
 use parking_lot::{Condvar, Mutex};
@@ -23,15 +23,6 @@ pub enum Kind {
     Attach,
 }
 
-/// Which errors stop a script.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Errors {
-    #[default]
-    None,
-    Uncaught,
-    All,
-}
-
 /// Something for the state's thread to do.
 pub enum Job {
     Answer(Request),
@@ -44,7 +35,7 @@ pub enum Job {
 
 #[derive(Default)]
 pub struct Settings {
-    pub errors: Errors,
+    pub errors: ReportedErrors,
     /// Those of `launch` or `attach`.
     pub arguments: Option<Arguments>,
     is_configured: bool,
@@ -122,9 +113,9 @@ impl Session {
                 client.answer::<request::SetExceptionBreakpoints>(&request, |arguments| {
                     let has = |filter: &str| arguments.filters.iter().any(|it| it == filter);
                     self.settings.lock().errors = match (has(ALL), has(UNCAUGHT)) {
-                        (true, _) => Errors::All,
-                        (_, true) => Errors::Uncaught,
-                        _ => Errors::None,
+                        (true, _) => ReportedErrors::All,
+                        (_, true) => ReportedErrors::Uncaught,
+                        _ => ReportedErrors::None,
                     };
                     self.post(Job::Refresh);
                     Ok(Default::default())

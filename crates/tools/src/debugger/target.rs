@@ -6,14 +6,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use ciranda::debug::{Action, Code, Debugger, Event, Point, PointKind, StackFrame, TaskId};
+use ciranda::debug::{Action, Code, Debugger, Event, Point, PointKind};
+use ciranda::debug::{ReportedErrors, StackFrame, TaskId};
 use ciranda::{Cx, Result, Value, standalone};
 use dapts::{ContinuedEvent, OutputEventCategory, StoppedEvent, StoppedEventReason};
 use dapts::{ThreadEvent, ThreadEventReason, event};
 use parking_lot::Mutex;
 
 use super::breakpoints::{Watched, takes_breakpoint};
-use super::session::{Errors, Job, Kind, Session};
+use super::session::{Job, Kind, Session};
 use super::sources::Texts;
 use super::stepping::{Goal, PendingStep};
 use super::subjects::References;
@@ -189,8 +190,8 @@ impl Target {
 
     fn failed(&mut self, cx: &mut Cx, value: &Value, is_caught: bool) -> Result<Option<Cause>> {
         match self.session.settings.lock().errors {
-            Errors::All => {}
-            Errors::Uncaught if !is_caught => {}
+            ReportedErrors::All => {}
+            ReportedErrors::Uncaught if !is_caught => {}
             _ => return Ok(None),
         }
         let message = values::as_text(cx, value)?;
@@ -275,7 +276,8 @@ impl Target {
 
     fn refresh(&mut self, cx: &mut Cx) {
         let is_muted = self.session.breakpoints.lock().is_muted;
-        cx.report_errors(self.session.settings.lock().errors != Errors::None && !is_muted);
+        let errors = self.session.settings.lock().errors;
+        cx.report_errors(if is_muted { ReportedErrors::None } else { errors });
         cx.refresh_points();
     }
 

@@ -2,7 +2,6 @@
 
 mod formats;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use std::{io, thread};
 
 use ciranda::Cx;
 use ciranda::debug::{Sample, SampledFunction};
+use foldhash::{HashMap, HashMapExt};
 use parking_lot::Mutex;
 
 use crate::HeapSummary;

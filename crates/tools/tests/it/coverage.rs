@@ -1,8 +1,7 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use ciranda::debug::LineCounts;
 use ciranda_tools::{Coverage, FileCoverage};
 
 use crate::{run, state};
@@ -44,7 +43,7 @@ fn the_report_of_a_file_leaves_out_what_only_closes() {
     report.write_lcov(&mut lcov).unwrap();
     let expected = "FN:3,Account:deposit FN:9,unused FN:12,Account.a_b FN:14,function@14 \
         FNDA:3,Account:deposit FNDA:0,unused FNDA:3,Account.a_b FNDA:3,function@14 FNF:4 FNH:3 \
-        DA:2,1 DA:3,1 DA:4,3 DA:5,0 DA:7,3 DA:10,0 DA:12,18 DA:13,3 DA:14,3 LF:9 LH:7 end_of_record ";
+        DA:2,1 DA:3,1 DA:4,3 DA:5,0 DA:7,3 DA:10,0 DA:12,19 DA:13,4 DA:14,6 LF:9 LH:7 end_of_record ";
     let expected = format!("TN:\nSF:{}\n{}", path.display(), expected.replace(' ', "\n"));
     assert_eq!(String::from_utf8(lcov).unwrap(), expected);
 }
@@ -59,12 +58,12 @@ fn tasks_and_workers_are_counted() {
            if n > 2 then
              return n end end, { 1, 2, 3, 4, 5 }):await()",
     );
-    assert_eq!([3, 5].map(|line| file.lines[&line]), [1, 5]);
+    assert_eq!([3, 5].map(|line| file.lines[&line]), [2, 5]);
     assert_eq!(Vec::from_iter(file.functions.iter().map(|function| function.calls)), [1, 5]);
 }
 
 #[test]
-fn a_rare_line_of_hot_code_is_counted_and_a_hot_one_stops_at_the_limit() {
+fn the_lines_of_hot_code_are_counted_exactly() {
     let file = cover(
         "local function step(i)
            if i % 10000 == 0 then
@@ -74,7 +73,88 @@ fn a_rare_line_of_hot_code_is_counted_and_a_hot_one_stops_at_the_limit() {
          end
          for i = 1, 50000 do step(i) end",
     );
-    assert_eq!([2, 3].map(|line| file.lines[&line]), [LineCounts::LIMIT, 5]);
+    assert_eq!([2, 3].map(|line| file.lines[&line]), [50_000, 5]);
+    assert_eq!(file.functions[0].calls, 50_000);
+}
+
+#[test]
+fn counting_can_start_when_code_has_been_compiled() {
+    let mut lua = state();
+    run(&mut lua, "function f(n)\n for i = 1, n do\n x = i\n end\n end\n f(5000)");
+    let coverage = Coverage::start(&mut lua);
+    lua.eval::<()>("f(3000)").unwrap();
+    let lines = &coverage.report().files[Path::new("main.lua")].lines;
+    assert_eq!([2, 3].map(|line| lines[&line]), [3001, 3000]);
+}
+
+#[test]
+fn the_lines_after_an_error_or_a_last_yield_have_not_run() {
+    let file = cover(
+        "local proxy = setmetatable({}, { __index = function() coroutine.yield() end })
+         local function f(x, t)
+           local a = x + 1
+           local b = t.field
+           return a
+         end
+         for i = 1, 2000 do pcall(f, 1, {}) pcall(f, nil) coroutine.wrap(f)(1, proxy) end",
+    );
+    assert_eq!([3, 4, 5].map(|line| file.lines[&line]), [6000, 4000, 2000]);
+}
+
+#[test]
+fn lines_are_counted_exactly_through_recursive_metamethods_hooks_and_kills() {
+    let file = cover(
+        "local node = setmetatable({}, { __index = function(t, n)
+           local below = n - 1
+           local x = n > 0 and t[below] or error 'bottom'
+           local y = x end })
+         pcall(function() return node[9] end)
+         local function f()
+           local a = 1
+           local b = 2
+           local c = 3
+         end
+         for line = 7, 9 do
+           local co = coroutine.create(f)
+           debug.sethook(co, function(_, at) assert(at ~= line) end, 'l')
+           coroutine.resume(co)
+         end",
+    );
+    assert_eq!([2, 3, 7, 8, 9].map(|line| file.lines[&line]), [10, 10, 3, 2, 1]);
+
+    let source = "n = 0\nwhile true do\n n = n + 1\n local t = { 'x' .. n }\n m = n\nend";
+    for fuel in 1000..1020 {
+        let mut lua = state();
+        let coverage = Coverage::start(&mut lua);
+        let main = lua.load("main.lua", source).unwrap();
+        lua.set_fuel_limit(Some(fuel));
+        main.call::<()>(&mut lua, ()).unwrap_err();
+        let lines = &coverage.report().files[Path::new("main.lua")].lines;
+        assert_eq!([lines[&3], lines[&5]], ["n", "m"].map(|name| lua.get::<u64>(name).unwrap()));
+    }
+}
+
+#[test]
+fn the_counts_of_a_chunk_that_is_loaded_again_and_again_add_up() {
+    let file = cover(
+        "for i = 1, 100 do
+           load('\\n\\n\\n\\n\\n\\nx = 1', '@main.lua')()
+           collectgarbage()
+         end",
+    );
+    assert_eq!(file.lines[&7], 100);
+}
+
+#[test]
+fn a_call_of_select_that_spans_lines_is_counted() {
+    let file = cover(
+        "local function f(...)
+           local x = select(
+             1, ...)
+         end
+         for i = 1, 10 do f(i) end",
+    );
+    assert_eq!([2, 3].map(|line| file.lines[&line]), [20, 10]);
 }
 
 #[test]
@@ -108,11 +188,11 @@ fn the_line_after_a_yield_is_counted_in_hot_code() {
     assert_eq!([4, 5].map(|line| file.lines[&line]), [20, 20]);
 }
 
-/// That is how luacov finds its lines.
+/// That is how luacov counts its lines.
 #[test]
-fn the_lines_that_have_run_are_those_that_a_line_hook_hears_of() {
+fn the_counts_are_those_of_a_line_hook() {
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../lua-tests/language");
-    let mut compared = 0;
+    let (mut compared, mut lines, mut exact) = (0, 0, 0);
     for path in fs::read_dir(programs).unwrap().map(|entry| entry.unwrap().path()) {
         let source = fs::read(&path).unwrap_or_default();
         let is_plain = !["debug", "os.", "io."]
@@ -133,8 +213,8 @@ fn the_lines_that_have_run_are_those_that_a_line_hook_hears_of() {
         if main.call::<()>(&mut lua, ()).is_err() {
             continue;
         }
-        let counts: BTreeMap<_, _> = coverage.report().files[Path::new("main.lua")].lines.clone();
-        let covered = BTreeSet::from_iter(counts.keys().copied().filter(|line| counts[line] > 0));
+        let mut counts = coverage.report().files[Path::new("main.lua")].lines.clone();
+        counts.retain(|_, count| *count > 0);
 
         let ((mut lua, main), (sender, heard)) = (start(), std::sync::mpsc::channel());
         lua.set_hook(ciranda::debug::HookEvents::new().lines(), move |cx, _| {
@@ -145,8 +225,15 @@ fn the_lines_that_have_run_are_those_that_a_line_hook_hears_of() {
             Ok(())
         });
         main.call::<()>(&mut lua, ()).unwrap();
-        assert_eq!(covered, BTreeSet::from_iter(heard.try_iter()), "{}", path.display());
+        let mut expected = BTreeMap::new();
+        heard.try_iter().for_each(|line| *expected.entry(line).or_insert(0) += 1);
+        assert!(counts.keys().eq(expected.keys()), "{}: {counts:?}", path.display());
+        for (line, count) in counts {
+            assert!(count <= expected[&line], "{}:{line}", path.display());
+            (lines, exact) = (lines + 1, exact + usize::from(count == expected[&line]));
+        }
         compared += 1;
     }
     assert!(compared >= 10, "{compared}");
+    assert!(exact * 100 >= lines * 99, "{exact} of {lines}");
 }

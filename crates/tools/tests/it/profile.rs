@@ -84,6 +84,30 @@ fn the_real_clock_finds_a_library_function() {
     }
 }
 
+/// Such a call is given up and made again when the clock moves, which here it does all the time.
+#[test]
+fn a_library_call_with_no_frame_is_named_and_gives_the_same_results() {
+    let (mut lua, clock) = (state(), Arc::<AtomicU64>::default());
+    let amounts = sample(&mut lua, &clock, 0);
+    let in_use = Arc::downgrade(&clock);
+    drop(clock);
+    std::thread::spawn(move || {
+        while let Some(clock) = in_use.upgrade() {
+            clock.fetch_add(1, Relaxed);
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+    });
+    while amounts.lock().unwrap().get("main chunk;string.find").is_none_or(|&ticks| ticks < 200) {
+        run(
+            &mut lua,
+            "for i = 1, 5000 do
+               local first, last, key, value = string.find('; name=12', '(%a+)=(%d+)', 2)
+               assert(first == 3 and last == 9 and key == 'name' and value == '12')
+             end",
+        );
+    }
+}
+
 #[test]
 fn allocations_go_to_their_lines_in_proportion() {
     let mut lua = state();

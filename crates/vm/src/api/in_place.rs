@@ -9,6 +9,7 @@ use crate::{Event, Str, Value, Vm};
 /// A call that has no frame and no safe point, so it is cheap for compiled code too.
 ///
 /// It may use fuel and make strings. Whatever gives `None` has the function called in full instead.
+/// Returning may give that, for a profiler's sake, so it must have no effect but its results.
 pub struct InPlaceCall<'a> {
     vm: &'a mut Vm,
     function: Slot,
@@ -19,10 +20,9 @@ pub struct InPlaceCall<'a> {
 pub struct Returned(pub(crate) usize);
 
 impl<'a> InPlaceCall<'a> {
-    /// A profiler needs the frame, to name the function.
     #[inline(always)]
     pub(crate) fn new(vm: &'a mut Vm, function: Slot, count: usize) -> Option<Self> {
-        (!vm.needs_driver() && !vm.is_sampled()).then_some(InPlaceCall { vm, function, count })
+        (!vm.needs_driver()).then_some(InPlaceCall { vm, function, count })
     }
 
     /// Argument `n`, from 1, or nil.
@@ -75,16 +75,17 @@ impl<'a> InPlaceCall<'a> {
     /// Returns one value.
     #[inline(always)]
     pub fn ret1(self, value: impl Into<Value>) -> Option<Returned> {
-        self.function.set(value);
-        self.vm.fuel -= 1;
-        Some(Returned(1))
+        self.ret(value.into(), &[])
     }
 
     /// Returns one value or more.
     #[inline(always)]
     pub fn ret(self, first: Value, rest: &[Value]) -> Option<Returned> {
-        self.vm.thread.has_room(self.function, 1 + rest.len()).then_some(())?;
+        let fits = rest.is_empty() || self.vm.thread.has_room(self.function, 1 + rest.len());
+        (fits && !self.vm.has_time_to_share()).then_some(())?;
+        self.function.set(first);
         rest.iter().zip(1..).for_each(|(&value, offset)| self.function.add(offset).set(value));
-        self.ret1(first).map(|_| Returned(1 + rest.len()))
+        self.vm.fuel -= 1;
+        Some(Returned(1 + rest.len()))
     }
 }

@@ -48,6 +48,7 @@ impl Vm {
             let Some(finalizer) = self.metamethod(object, Event::Gc) else { continue };
 
             self.heap.collector.is_finalizing = true;
+            self.split_counted_block();
             let outcome = self.call_aside(Reason::Finalizer, finalizer, &[object]);
             self.heap.collector.is_finalizing = false;
             match outcome {

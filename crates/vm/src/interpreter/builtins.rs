@@ -370,7 +370,15 @@ fn frameless(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
 }
 
 #[inline(never)]
-fn in_place(vm: &mut Vm, Arguments { function, count }: Arguments) -> Option<usize> {
-    let native = function.get().as_native()?;
-    (native.in_place)(InPlaceCall::new(vm, function, count)?).map(|returned| returned.0)
+fn in_place(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    #[inline(always)]
+    fn call(vm: &mut Vm, Arguments { function, count }: Arguments) -> Option<usize> {
+        let native = function.get().as_native()?;
+        (native.in_place)(InPlaceCall::new(vm, function, count)?).map(|returned| returned.0)
+    }
+    #[inline(never)]
+    fn sampled(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+        vm.call_in_place_sampled(|vm| call(vm, arguments))
+    }
+    if vm.is_sampled() { sampled(vm, arguments) } else { call(vm, arguments) }
 }

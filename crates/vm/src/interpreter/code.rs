@@ -3,7 +3,6 @@
 use std::cell::{Cell, OnceCell};
 use std::ops::Deref;
 use std::ptr;
-use std::sync::Arc;
 
 use ciranda_bytecode::{Pc, Prototype};
 
@@ -89,6 +88,16 @@ impl Ip {
     pub(crate) fn since(self, start: Ip) -> usize {
         (self.0.addr() - start.0.addr()) / size_of::<Linked>()
     }
+
+    /// As [`Ip::since`], with a cheaper division.
+    ///
+    /// # Safety
+    /// Both must be in one function, and `start` must not be the later.
+    #[inline(always)]
+    pub(super) unsafe fn since_unchecked(self, start: Ip) -> usize {
+        // SAFETY: passed on from the caller.
+        unsafe { self.0.offset_from_unsigned(start.0) }
+    }
 }
 
 impl Deref for Ip {
@@ -118,7 +127,8 @@ pub(crate) struct Code {
     pub(crate) profile: OnceCell<Box<Profile>>,
     /// How many slices of fuel have ended in it, or in its callees, before it had a profile.
     pub(crate) slices: Cell<u8>,
-    pub(crate) counters: Cell<Option<Arc<Counters>>>,
+    /// It has one for each instruction.
+    pub(super) counters: Cell<Option<Counters>>,
 }
 
 impl Code {

@@ -1,18 +1,19 @@
 //! Intercepts: work that is done before chosen instructions, at no cost to the others.
 //!
-//! An intercepted instruction's handler is [`intercept`], and its own is kept aside. It is never
-//! the second half of a fused pair, which would get round the intercept.
+//! An intercepted instruction's handler is [`intercept`] or [`count_and_run`], and its own is kept
+//! aside. It is never the second half of a fused pair, which would get round the intercept.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ciranda_bytecode::Pc;
 
 use super::code::{Code, Ip};
 use super::dispatch::{Exit, HandlerFn, Reload, ReloadWithAllRegisters, form};
 use super::{compiled, learn};
-use crate::Vm;
-use crate::object::Frame;
+use crate::object::{Frame, FrameFlags};
 use crate::value::Slot;
+use crate::{Counters, Vm};
 
 /// Why an instruction is intercepted. Each reason is a bit.
 pub(crate) enum Reasons {}
@@ -48,6 +49,8 @@ pub(crate) struct Intercept {
     pub(crate) counted_ahead: Cell<u8>,
     /// For [`Reasons::TRAP`], what the handler of traps is told.
     pub(crate) trap_tag: Cell<u8>,
+    /// For [`Reasons::COUNT_RUN`], whether it starts again after each variable that it closes.
+    pub(crate) may_repeat: Cell<bool>,
 }
 
 impl Intercept {
@@ -60,6 +63,17 @@ impl Intercept {
     pub(crate) fn is_only(&self, reason: u8) -> bool {
         self.reasons.get() == reason
     }
+
+    /// The handler that the instruction must have for its reasons.
+    fn outer_handler(&self) -> HandlerFn {
+        // A probe keeps an entry point from being counted or entered.
+        match self.reasons.get() & !(Reasons::HEAT | Reasons::ENTER) {
+            Reasons::COUNT_RUN if self.may_repeat.get() => count_unless_closing,
+            Reasons::COUNT_RUN => count_and_run,
+            _ if self.has(u8::MAX) => intercept,
+            _ => self.handler.get(),
+        }
+    }
 }
 
 impl Code {
@@ -71,6 +85,7 @@ impl Code {
             block_length: 0.into(),
             counted_ahead: 0.into(),
             trap_tag: 0.into(),
+            may_repeat: false.into(),
         };
         self.intercepts.get_or_init(|| (0..self.len()).map(unused).collect());
     }
@@ -98,13 +113,65 @@ impl Code {
         let (old, ip) = (state.reasons.get(), self.entry().add(pc.0 as usize));
         state.reasons.set(change(old));
         state.counted_ahead.set(0);
-        match (old, state.reasons.get()) {
-            (0, 1..) => state.handler.set(ip.handler.replace(intercept)),
-            (1.., 0) => ip.handler.set(state.handler.get()),
-            _ => return,
+        if old == 0 {
+            state.handler.set(ip.handler.get());
         }
-        self.fuse(pc);
+        ip.handler.set(state.outer_handler());
+        if (old == 0) != (state.reasons.get() == 0) {
+            self.fuse(pc);
+        }
     }
+
+    /// Sets where runs are counted. No instruction may run with [`Reasons::COUNT_RUN`] and none.
+    pub(crate) fn set_counters(&self, counters: Option<Counters>) {
+        assert!(counters.as_ref().is_none_or(|counters| counters.0.len() == self.len()));
+        self.counters.set(counters);
+    }
+
+    pub(crate) fn with_counters<R>(&self, read: impl FnOnce(&Counters) -> R) -> Option<R> {
+        let counters = self.counters.take();
+        let result = counters.as_ref().map(read);
+        self.counters.set(counters);
+        result
+    }
+
+    pub(crate) fn has_counters(&self) -> bool {
+        self.with_counters(|_| ()).is_some()
+    }
+
+    pub(crate) fn count_run(&self, pc: Pc) {
+        self.with_counters(|counters| increment(&counters.0[pc.0 as usize]));
+    }
+}
+
+/// A counter has one writer, which spares it a locked instruction.
+#[inline(always)]
+fn increment(counter: &AtomicU64) {
+    counter.store(counter.load(Relaxed) + 1, Relaxed);
+}
+
+/// Coverage runs this for each block, so it checks nothing.
+#[inline(never)]
+fn count_and_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    let proto = frame.closure().proto;
+    // SAFETY: `ip` is in the frame's linked code, and has `COUNT_RUN`. So that has an intercept and
+    // a counter for each instruction, and nothing replaces those meanwhile.
+    let handler = unsafe {
+        let (code, position) =
+            (proto.code.get().unwrap_unchecked(), ip.since_unchecked(proto.entry.get()));
+        let counters = (*code.counters.as_ptr()).as_ref().unwrap_unchecked();
+        increment(counters.0.get_unchecked(position));
+        code.intercepts.get().unwrap_unchecked().get_unchecked(position).handler.get()
+    };
+    handler(vm, ip, registers, frame)
+}
+
+#[inline(never)]
+fn count_unless_closing(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    if frame.has(FrameFlags::PROBED) || vm.thread.has_closable_from(registers) {
+        return intercept_with_calls(vm, ip, registers, frame);
+    }
+    count_and_run(vm, ip, registers, frame)
 }
 
 /// The reasons that last, for compiled code or a count hook, take no call, and so save no registers.

@@ -5,7 +5,7 @@ use super::dispatch::{Cpu, Exit, Handler, Next};
 use super::returns;
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Results};
 use crate::value::Slot;
-use crate::{Call, Decision, Error, Native, OpenRequest, Result, Then, Vm};
+use crate::{Decision, Error, Native, OpenRequest, Result, Then, Vm};
 
 /// A native function, with the operands of any call.
 pub(super) struct CallNative;
@@ -62,7 +62,7 @@ fn start(
     vm.thread.frame.set(frame);
     vm.thread.top.set(function.add(1 + count));
     vm.fuel -= 1;
-    vm.code_of(native)(Call::of(vm))
+    vm.run_native(native)
 }
 
 /// Runs the first step of the function in a slot, in `frame`, if it is a native one.
@@ -118,7 +118,7 @@ pub(super) fn resume(vm: &mut Vm, frame: Frame) -> Exit {
     }
     thread.end_request(frame);
     vm.fuel -= 1;
-    match vm.code_of(native)(Call::of(vm)) {
+    match vm.run_native(native) {
         Ok(step) => go_on(vm, step),
         Err(error) => conclude(vm, Err(error)),
     }

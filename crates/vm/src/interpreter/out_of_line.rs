@@ -103,6 +103,7 @@ impl Cpu<'_> {
         if !self.vm.thread.has_room(function, 1 + COUNT) {
             return None;
         }
+        self.vm.split_counted_block_at(self.frame, self.ip.add(1));
         function.set(handler);
         for (position, argument) in arguments.into_iter().enumerate() {
             function.add(1 + position).set(argument);

@@ -1,6 +1,6 @@
 //! `...`, which goes to the registers from `a` on.
 
-use ciranda_bytecode::{Count, Instruction, Reg};
+use ciranda_bytecode::{Count, Instruction, Pc, Reg};
 
 use super::calls::VALUES_PER_FUEL;
 use super::code::Operands;
@@ -14,6 +14,7 @@ pub(super) fn choose(site: &Site, first: Reg, count: Count) -> Choice {
     let operands = Operands::call(first, Count::Fixed(0), count);
     if let Instruction::Call { function, args: Count::Open, results } = site.following()
         && usize::from(function.0) + 2 == first.0.into()
+        && !site.proto.linked().is_probed(Pc(site.pc.0 + 1))
         && site.register(function).as_native().is_some_and(|it| it.builtin == Builtin::Select)
     {
         let (d, k) = (Results::from(results).0, site.register(function).bits());

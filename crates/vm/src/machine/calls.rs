@@ -74,6 +74,7 @@ impl Vm {
     /// Pushes `values`, a function and its arguments, and calls it. [SAFE POINT]
     #[inline]
     pub(crate) fn begin_call_of(&mut self, values: &[Value], results: Results) -> Result<()> {
+        self.split_counted_block();
         let function = self.push_all(values)?;
         self.begin_call(function, FrameInfoWord::new(results))
     }

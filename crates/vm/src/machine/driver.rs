@@ -54,8 +54,7 @@ impl Vm {
             let outcome = self.enter_native(frame);
             self.conclude_native(outcome)?
         } else if self.thread.is_hooked() && !self.can_interpret_hooked(frame) {
-            self.report_instruction()?;
-            self.probe_hooked_instruction()
+            self.begin_hooked_instruction()?
         } else {
             interpreter::run(self)
         };
@@ -71,7 +70,7 @@ impl Vm {
         let outcome = match frame.info.get().step() {
             0 => {
                 let arguments = top.since(frame.base.get());
-                let outcome = self.code_of(frame.native())(Call::of(self));
+                let outcome = self.run_native(frame.native());
                 outcome.or_else(|error| self.retry_native(error, arguments))
             }
             step => {
@@ -79,7 +78,7 @@ impl Vm {
                 if step == Then::RETURN.step {
                     return Ok(Decision::returning(top.since(frame.request_slot())));
                 }
-                self.code_of(frame.native())(Call::of(self))
+                self.run_native(frame.native())
             }
         };
         self.charge(1);

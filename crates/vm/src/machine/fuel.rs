@@ -256,6 +256,7 @@ impl Vm {
     /// [SAFE POINT]
     #[cold]
     pub(super) fn poll(&mut self) -> Result<bool> {
+        self.split_counted_block();
         self.check_limits()?;
         if self.is_preempted() {
             self.sample_after_slice();

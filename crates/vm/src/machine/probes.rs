@@ -1,16 +1,16 @@
 //! Probes: counters and traps at chosen instructions, for coverage and debuggers.
 //!
 //! 1. A probe is an intercept, so other instructions pay nothing. Compiled code leaves a probed
-//!    instruction to the interpreter.
+//!    instruction to the interpreter, so a function with counters is not compiled at all.
 //! 2. A trap is a hidden native frame above the frame that met it. So its handler can use the whole
 //!    API, and suspend the task, where a hook could not.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ciranda_bytecode::{Instruction, Pc, Prototype};
 
-use super::Reason;
+use super::{Counters, Reason};
 use crate::interpreter::{Exit, Reasons};
 use crate::object::{Frame, FrameFlags, FrameInfoWord, Proto, Results};
 use crate::{Call, Decision, Error, ErrorKind, Hook, Native, Result, Value, Vm};
@@ -27,13 +27,7 @@ pub struct Probes {
     /// The instructions that trap, each with a tag for the handler.
     pub traps: Vec<(Pc, u8)>,
     /// The instructions that are counted.
-    pub counters: Option<Arc<Counters>>,
-}
-
-/// How often some instructions of a function have run, in any number of VMs.
-pub struct Counters {
-    counted: Box<[Pc]>,
-    by_position: Box<[AtomicU16]>,
+    pub counters: Option<Counters>,
 }
 
 /// Why a [`TrapHandler`] is called.
@@ -55,8 +49,11 @@ pub(crate) struct Probing {
     prober: Option<Prober>,
     handler: Option<TrapHandler>,
     request: Option<Arc<AtomicBool>>,
-    traps_errors: bool,
+    traps_uncaught_errors: bool,
+    traps_caught_errors: bool,
     are_traps_paused: bool,
+    /// Whether any function has been given counters.
+    pub(super) has_counters: bool,
 }
 
 static INSTRUCTION_TRAP: Native = Native::new("breakpoint", trap_instruction).hidden();
@@ -95,25 +92,15 @@ fn trap_error(call: &mut Call) -> Result<Decision> {
     Err(Error::value(call.slot(1)))
 }
 
-impl Counters {
-    /// A counter stops here, and its probe is removed. That is what keeps hot code fast.
-    pub const LIMIT: u16 = 1_000;
-
-    /// Counters for these instructions of `function`.
-    pub fn new(function: &Prototype, counted: impl IntoIterator<Item = Pc>) -> Counters {
-        let by_position = function.code.iter().map(|_| 0.into()).collect();
-        Counters { counted: counted.into_iter().collect(), by_position }
-    }
-
-    /// How often a counted instruction has run.
-    pub fn get(&self, pc: Pc) -> u16 {
-        self.by_position.get(pc.0 as usize).map_or(0, |count| count.load(Relaxed).min(Self::LIMIT))
-    }
-
-    /// Returns whether there is room to count on.
-    fn add(&self, pc: Pc) -> bool {
-        let count = self.by_position.get(pc.0 as usize);
-        count.is_some_and(|count| count.fetch_add(1, Relaxed) + 1 < Self::LIMIT)
+/// Marks the instructions for which [`Vm::is_repeat`] can be true.
+fn mark_repeating(proto: Proto) {
+    use Instruction::{Close, ForInPrepare, Return, ToBeClosed};
+    let code = &proto.portable.code;
+    if code.iter().any(|it| matches!(it, ToBeClosed { .. } | ForInPrepare { .. })) {
+        for (pc, instruction) in (0..).map(Pc).zip(code) {
+            let closes = matches!(instruction, Return { .. } | Close { .. });
+            proto.linked().intercept_at(pc).inspect(|it| it.may_repeat.set(closes));
+        }
     }
 }
 
@@ -148,9 +135,10 @@ impl Vm {
         self.probing.request = flag;
     }
 
-    /// Sets whether each error traps where it arises. Kills and lack of memory never do.
-    pub fn set_error_traps(&mut self, traps: bool) {
-        self.probing.traps_errors = traps;
+    /// Sets which errors trap where they arise, by [`Vm::would_catch_error`]. Kills and lack of
+    /// memory never do.
+    pub fn set_error_traps(&mut self, uncaught: bool, caught: bool) {
+        (self.probing.traps_uncaught_errors, self.probing.traps_caught_errors) = (uncaught, caught);
     }
 
     /// Sets whether all traps but hooks are passed over, and returns the old setting.
@@ -175,11 +163,11 @@ impl Vm {
             wanted[pc.0 as usize] |= Reasons::TRAP;
         }
         if let Some(counters) = &counters {
-            for &pc in counters.counted.iter().filter(|&&pc| counters.get(pc) < Counters::LIMIT) {
-                wanted.get_mut(pc.0 as usize).into_iter().for_each(|it| *it |= Reasons::COUNT_RUN);
-            }
+            self.probing.has_counters = true;
+            counters.probed().for_each(|pc| wanted[pc.0 as usize] |= Reasons::COUNT_RUN);
+            mark_repeating(proto);
         }
-        code.counters.set(counters);
+        code.set_counters(counters);
 
         let mut has_changed = false;
         for (pc, reasons) in (0..).map(Pc).zip(wanted) {
@@ -204,11 +192,7 @@ impl Vm {
             return false;
         }
         if intercept.has(Reasons::COUNT_RUN) {
-            let counters = code.counters.take();
-            if !counters.as_ref().is_some_and(|counters| counters.add(pc)) {
-                code.remove_intercept(pc, Reasons::COUNT_RUN);
-            }
-            code.counters.set(counters);
+            code.count_run(pc);
         }
         intercept.has(Reasons::TRAP) && !self.probing.are_traps_paused
     }
@@ -229,16 +213,19 @@ impl Vm {
         is_repeat
     }
 
-    /// For a thread whose hook keeps it from the interpreter: meets any probe of the top frame's
-    /// next instruction, and says what follows. [SAFE POINT]
+    /// For a thread whose hook keeps it from the interpreter: reports the top frame's next
+    /// instruction, meets any probe of it, and says what follows. [SAFE POINT]
     #[inline]
-    pub(super) fn probe_hooked_instruction(&mut self) -> Exit {
-        let frame = self.top_frame();
-        let proto = frame.closure().proto;
-        match self.probing.prober.is_some() && self.meet_probe(frame, proto.pc_of(frame.ip())) {
-            true => self.begin_instruction_trap(),
-            false => Exit::SlowPath,
+    pub(super) fn begin_hooked_instruction(&mut self) -> Result<Exit> {
+        if self.probing.prober.is_none() {
+            return self.report_instruction().map(|()| Exit::SlowPath);
         }
+        self.split_counted_block();
+        let pc = self.top_frame().closure().proto.pc_of(self.top_frame().ip());
+        // A hook that fails does so within the instruction, which therefore counts.
+        let reported = self.report_instruction();
+        let traps = self.meet_probe(self.top_frame(), pc);
+        reported.map(|()| if traps { self.begin_instruction_trap() } else { Exit::SlowPath })
     }
 
     /// Traps before the next instruction of the top frame. [SAFE POINT]
@@ -261,7 +248,12 @@ impl Vm {
     /// Traps an error that has just arisen, or else gives it back to be raised. [SAFE POINT]
     #[inline]
     pub(super) fn begin_error_trap(&mut self, error: Error) -> Result<()> {
-        if !self.probing.traps_errors || self.probing.are_traps_paused {
+        let is_wanted = match (self.probing.traps_uncaught_errors, self.probing.traps_caught_errors)
+        {
+            (uncaught, caught) if uncaught == caught => caught,
+            (_, caught) => self.would_catch_error() == caught,
+        };
+        if !is_wanted || self.probing.are_traps_paused {
             return Err(error);
         }
         // A frame whose request has failed only passes on an error that has been trapped. So does one
@@ -280,6 +272,7 @@ impl Vm {
 
     /// Calls a trap's function, with no word to the thread's hook.
     fn push_trap(&mut self, trap: &'static Native, argument: Value) -> Result<()> {
+        self.split_counted_block();
         let function = self.push_all(&[trap.into(), argument])?;
         let function = self.make_call_room(function, 2, None)?;
         let frame = self.top_frame().callee();

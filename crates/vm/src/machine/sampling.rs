@@ -4,6 +4,9 @@
 //! so time in a native function or in the collector goes to that. Time in Lua code goes to the
 //! place that is reached a random amount of fuel later, where a slice is made to end.
 //!
+//! A call that is done in place has no frame to name it. If the clock moves during one, it is given up
+//! and made again in full, which then gets the time.
+//!
 //! For allocations, the collector is made to seem due after each few kilobytes.
 
 use std::sync::Arc;
@@ -15,6 +18,9 @@ use crate::{Call, Decision, Native, Result, Vm};
 const LONGEST_DELAY: u64 = 2_000;
 /// The most bytes between two samples of allocation.
 const LONGEST_INTERVAL: u64 = 32 << 10;
+/// For each unit of fuel in a call that is given up, so many calls get a frame from the start. Long
+/// calls are then hardly ever made twice.
+const FULL_CALLS_PER_FUEL: u64 = 8;
 
 /// Receives an amount of time or memory, which goes to the running stack.
 pub type SampleObserver = Box<dyn FnMut(&Vm, Activity, u64)>;
@@ -36,6 +42,12 @@ pub(crate) struct Sampling {
     /// Whether there is a sampler of either kind.
     is_on: bool,
     activity: Activity,
+    /// The clock of `time`. Each native call reads it twice, so it is kept close.
+    clock: Option<Arc<AtomicU64>>,
+    /// While the clock shows this, there is no time to share out.
+    settled_reading: u64,
+    /// How many more calls must not be done in place.
+    full_calls: u64,
     time: Option<Box<TimeSampler>>,
     allocations: Option<Box<AllocationSampler>>,
     random: u64,
@@ -43,8 +55,9 @@ pub(crate) struct Sampling {
 
 struct TimeSampler {
     observer: SampleObserver,
-    clock: Arc<AtomicU64>,
     last_reading: u64,
+    /// Whether the clock has moved during a call that is about to be made again.
+    has_given_up_call: bool,
     /// Time in Lua code that has not gone to a sample yet.
     owed: u64,
     /// The fuel that Lua code is to use before that sample, as of `fuel_used`.
@@ -65,10 +78,17 @@ impl Sampling {
     pub(crate) const OFF: Sampling = Sampling {
         is_on: false,
         activity: Activity::Host,
+        clock: None,
+        settled_reading: 0,
+        full_calls: 0,
         time: None,
         allocations: None,
         random: 0,
     };
+
+    fn read_clock(&self) -> u64 {
+        self.clock.as_ref().map_or(0, |clock| clock.load(Relaxed))
+    }
 
     /// A number from 1 to `most`, so that samples do not keep step with a loop.
     fn random(&mut self, most: u64) -> u64 {
@@ -77,9 +97,9 @@ impl Sampling {
     }
 }
 
-/// Stands in for the code of the top frame's native function.
-fn run_sampled(call: &mut Call) -> Result<Decision> {
-    let (run, outer) = (call.top_frame().native().run, call.change_activity(Activity::Native));
+#[inline(never)]
+fn run_sampled(call: &mut Call, run: fn(&mut Call) -> Result<Decision>) -> Result<Decision> {
+    let outer = call.change_activity(Activity::Native);
     let outcome = run(call);
     call.sample_allocations();
     call.change_activity(outer);
@@ -89,9 +109,20 @@ fn run_sampled(call: &mut Call) -> Result<Decision> {
 impl Vm {
     /// Has each advance of `clock`, while the VM runs, given to the observer.
     pub fn set_time_sampler(&mut self, sampler: Option<(Arc<AtomicU64>, SampleObserver)>) {
-        self.sampling.time = sampler.map(|(clock, observer)| {
-            let last_reading = clock.load(Relaxed);
-            Box::new(TimeSampler { observer, clock, last_reading, owed: 0, delay: 0, fuel_used: 0 })
+        let (clock, observer) = sampler.unzip();
+        self.sampling.clock = clock;
+        let last_reading = self.sampling.read_clock();
+        self.sampling.settled_reading = last_reading;
+        self.sampling.time = observer.map(|observer| {
+            let has_given_up_call = false;
+            Box::new(TimeSampler {
+                observer,
+                last_reading,
+                has_given_up_call,
+                owed: 0,
+                delay: 0,
+                fuel_used: 0,
+            })
         });
         self.note_samplers();
     }
@@ -119,10 +150,37 @@ impl Vm {
         self.sampling.is_on
     }
 
-    /// What to call for a step of `native`, whose frame is the top one.
+    /// Runs a step of `native`, whose frame is the top one.
     #[inline(always)]
-    pub(crate) fn code_of(&self, native: &Native) -> fn(&mut Call) -> Result<Decision> {
-        if self.sampling.is_on { run_sampled } else { native.run }
+    pub(crate) fn run_native(&mut self, native: &Native) -> Result<Decision> {
+        if self.sampling.is_on {
+            std::hint::cold_path();
+            return run_sampled(Call::of(self), native.run);
+        }
+        (native.run)(Call::of(self))
+    }
+
+    /// Makes a `call` in place, unless that could hide it from a sample.
+    #[inline(always)]
+    pub(crate) fn call_in_place_sampled(
+        &mut self,
+        call: impl FnOnce(&mut Vm) -> Option<usize>,
+    ) -> Option<usize> {
+        if let Some(left) = self.sampling.full_calls.checked_sub(1) {
+            self.sampling.full_calls = left;
+            return None;
+        }
+        if self.samples_allocations() || self.has_time_to_share() {
+            return None;
+        }
+        let fuel = self.fuel;
+        let results = call(self);
+        if results.is_none() && self.has_time_to_share() {
+            let wasted = fuel.abs_diff(std::mem::replace(&mut self.fuel, fuel));
+            self.sampling.full_calls = FULL_CALLS_PER_FUEL * wasted;
+            self.sampling.time.as_mut()?.has_given_up_call = true;
+        }
+        results
     }
 
     /// Returns the activity to go back to. The running thread's top frame must be up to date.
@@ -141,9 +199,9 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn has_time_to_share(&self) -> bool {
-        let time = self.sampling.time.as_ref();
-        time.is_some_and(|time| time.owed > 0 || time.clock.load(Relaxed) != time.last_reading)
+    pub(crate) fn has_time_to_share(&self) -> bool {
+        let Sampling { clock, settled_reading, .. } = &self.sampling;
+        clock.as_ref().is_some_and(|clock| clock.load(Relaxed) != *settled_reading)
     }
 
     /// Whether compiled code must let the driver end its slice, for the sake of a sample.
@@ -163,9 +221,12 @@ impl Vm {
     #[inline(never)]
     fn share_out_time(&mut self, activity: Activity, has_slice_ended: bool) {
         let Some(mut time) = self.sampling.time.take() else { return };
-        let (now, fuel_used) = (time.clock.load(Relaxed), self.fuel_used());
+        let (now, fuel_used) = (self.sampling.read_clock(), self.fuel_used());
         let elapsed = now.saturating_sub(std::mem::replace(&mut time.last_reading, now));
         let fuel = fuel_used.wrapping_sub(std::mem::replace(&mut time.fuel_used, fuel_used));
+        let is_made_again = std::mem::take(&mut time.has_given_up_call)
+            && self.sampling.activity == Activity::Native;
+        let activity = if is_made_again { Activity::Native } else { activity };
         match activity {
             Activity::Lua if time.owed == 0 => {
                 (time.owed, time.delay) = (elapsed, self.sampling.random(LONGEST_DELAY));
@@ -184,6 +245,8 @@ impl Vm {
         if time.owed > 0 && self.sampling.activity == Activity::Lua {
             self.end_slice_within(time.delay);
         }
+        // The clock never shows an earlier reading.
+        self.sampling.settled_reading = now.wrapping_sub(u64::from(time.owed > 0));
         self.sampling.time = Some(time);
     }
 

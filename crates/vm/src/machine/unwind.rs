@@ -61,6 +61,7 @@ impl Vm {
     #[cold]
     pub(crate) fn throw(&mut self, error: Error) {
         self.heap.units.drop_native_frames();
+        self.split_counted_block();
         let Err(mut error) = self.begin_error_trap(error) else { return };
         // Each failure here has used up a variable to close, a level of depth or the handler.
         while let Err(next) = self.raise(error) {

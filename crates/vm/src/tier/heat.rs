@@ -76,7 +76,7 @@ impl Vm {
     /// Starts to profile a function, if it is linked and there is room.
     pub(super) fn warm(&mut self, proto: Proto) -> Option<()> {
         let code = proto.code.get().filter(|code| code.profile.get().is_none())?;
-        if proto.portable.code.len() > LONGEST_WARM_FUNCTION {
+        if proto.portable.code.len() > LONGEST_WARM_FUNCTION || code.has_counters() {
             return None;
         }
         let bytes = Profile::bytes_for(&proto.portable);
