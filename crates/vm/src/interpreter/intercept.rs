@@ -218,7 +218,10 @@ fn end_wait(vm: &mut Vm, state: &Intercept, ip: Ip, frame: Frame) -> Option<Hand
     }
     vm.entry.running.awaited = None;
     let is_open = !state.has(Reasons::AWAIT);
-    Some(if is_open { form::<Reload>() } else { form::<ReloadWithAllRegisters>() }.handler)
+    // A call of `form` that was not inlined would return through a local, and cost the tail call.
+    let [closed, open] =
+        const { [form::<ReloadWithAllRegisters>().handler, form::<Reload>().handler] };
+    Some(if is_open { open } else { closed })
 }
 
 #[inline(always)]
