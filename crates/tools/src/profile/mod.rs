@@ -14,7 +14,11 @@ use parking_lot::Mutex;
 
 use crate::HeapSummary;
 
-const PERIOD: Duration = Duration::from_millis(1);
+/// Waking the clock's thread costs a percent or two at the shortest period, which only a short run
+/// needs. Between the two, the period is a part of the time so far.
+const SHORTEST_PERIOD: Duration = Duration::from_millis(1);
+const LONGEST_PERIOD: Duration = Duration::from_millis(4);
+const PERIODS_SO_FAR: u32 = 16;
 /// A heap that has not grown is walked again once it has allocated so many times its size.
 const TURNOVER_BETWEEN_WALKS: usize = 8;
 
@@ -52,7 +56,8 @@ impl Profiler {
         Self(Arc::new(Mutex::new(Profile { unit, stacks: HashMap::new(), largest_heap: None })))
     }
 
-    /// Samples once a millisecond, while scripts run. The time that tasks wait is left out.
+    /// Samples while scripts run: each millisecond at first, and soon every four. The time that tasks
+    /// wait is left out.
     ///
     /// # Errors
     /// If the thread that keeps the time cannot be started.
@@ -61,8 +66,9 @@ impl Profiler {
         let in_use = Arc::downgrade(&clock);
         thread::Builder::new().name("ciranda-profiler".into()).spawn(move || {
             while let Some(clock) = in_use.upgrade() {
-                clock.store(start.elapsed().as_micros() as u64, Relaxed);
-                thread::sleep(PERIOD);
+                let elapsed = start.elapsed();
+                clock.store(elapsed.as_micros() as u64, Relaxed);
+                thread::sleep((elapsed / PERIODS_SO_FAR).clamp(SHORTEST_PERIOD, LONGEST_PERIOD));
             }
         })?;
         let profiler = Self::new(Unit::Microseconds);
