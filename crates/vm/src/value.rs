@@ -127,8 +127,10 @@ impl Value {
         // SAFETY: each caller tests for the tags whose payload points at a `T` (rule 1).
         unsafe {
             // Otherwise every test of the tag is followed by one for null.
-            std::hint::assert_unchecked(self.bits != 0);
-            Some(Gc::new(ptr::with_exposed_provenance_mut(self.bits as usize)))
+            let object = ptr::with_exposed_provenance_mut::<T>(self.bits as usize);
+            crate::interpreter::optimiser_fence();
+            std::hint::assert_unchecked(!object.is_null());
+            Some(Gc::new(object))
         }
     }
 

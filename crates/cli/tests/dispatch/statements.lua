@@ -2,7 +2,7 @@
 
 -- Moves and operators
 local a, b, c = i, 7, counter; local d, e, f; counter = a
-r = i + i; r = i - 1; r = i * x; r = x / i; r = x + x; r = 2 - i; r = 2 / x; r = i / 0.5; r = x * 2
+r = i + i; r = i - 1; r = i * x; r = x / i; r = x + x; r = 2 - i; r = 2 / x; r = i / 0.5; r = x * 2; r = i / 2; r = x + i
 r = i % i; r = i % 5; r = i % 4; r = i // 2; r = x % x; r = x // x; r = x ^ x; r = i ^ 2
 r = i & i; r = i | 1; r = i ~ i; r = i << i; r = i >> 1; r = 1 << i
 r = any + any; r = any - 1; r = 1 - any; r = any * any; r = any / any; r = any % 2; r = any // 2; r = any ^ any

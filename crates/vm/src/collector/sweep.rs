@@ -2,7 +2,6 @@
 
 use crate::heap::{Flags, Heap, Object, Objects, Span, Unswept};
 use crate::object::Typed;
-use crate::table::TableFlags;
 use crate::value::Tag;
 
 /// What an entry in the table of printed identities counts as.
@@ -63,7 +62,9 @@ impl Heap {
     fn sweep_span(&mut self, span: Span) -> (Span, usize) {
         let (mut rest, mut gap, marked) = (span, span, self.collector.marked);
         let (mut kept_bytes, mut work) = (0, 2 + span.bytes() / BYTES_PER_WORK);
-        while let Some((object, bytes)) = rest.pop_block() {
+        loop {
+            rest.skip_plain_garbage(marked);
+            let Some((object, bytes)) = rest.pop_block() else { break };
             if object.colour.get() & marked != 0 {
                 let before = gap.before(object);
                 if before.bytes() > 0 {
@@ -71,10 +72,6 @@ impl Heap {
                     unsafe { self.objects.add_hole(before) };
                 }
                 (gap, kept_bytes) = (rest, kept_bytes + bytes);
-            } else if object.tag() == Tag::Table
-                && !object.has(Flags::IDENTIFIED | TableFlags::NEEDS_RELEASE)
-            {
-                // Most garbage is small tables, which own nothing.
             } else if object.tag() == Tag::Nil {
                 // A hole was not counted as in use, so it is not refunded.
                 kept_bytes += bytes;

@@ -100,6 +100,20 @@ impl Span {
         Some((object, bytes))
     }
 
+    /// Takes off the first blocks that lack the colour `marked`, and need nothing done to free them.
+    #[inline(always)]
+    pub(crate) fn skip_plain_garbage(&mut self, marked: u8) {
+        while self.start != self.end {
+            // SAFETY: as in `pop_block`.
+            let object: Object = unsafe { Gc::new(self.start.cast()) };
+            if object.colour.get() & marked != 0 {
+                return;
+            }
+            let Some(bytes) = object.size_if_plain() else { return };
+            self.start = self.start.wrapping_add(block_bytes(bytes));
+        }
+    }
+
     /// The part of it that comes before `object`.
     #[inline(always)]
     pub(crate) fn before(self, object: Object) -> Span {

@@ -47,6 +47,13 @@ pub(super) fn choose(site: &Site, op: ArithOp, dst: Reg, lhs: Operand, rhs: Oper
         | (ArithOp::Add | ArithOp::Mul, Expected::Float(_), IntRegister | FloatRegister) => {
             (op, [rhs, lhs], right, left)
         }
+        (ArithOp::Add | ArithOp::Mul, IntRegister, FloatRegister) => (op, [rhs, lhs], right, left),
+        // The reciprocal of a power of two is exact, and multiplying is far quicker.
+        (ArithOp::Div, IntRegister | FloatRegister, Expected::Int(int))
+            if int > 0 && int.count_ones() == 1 =>
+        {
+            (ArithOp::Mul, [lhs, rhs], left, Expected::Float(1.0 / int as f64))
+        }
         (ArithOp::Sub, IntRegister, Expected::Int(int)) => {
             (ArithOp::Add, [lhs, rhs], left, Expected::Int(int.wrapping_neg()))
         }
@@ -76,7 +83,7 @@ fn specialise_for<O: Operator>(left: Expected, right: Expected) -> (Form, Option
         (FloatRegister, FloatRegister) => (form::<Arith<O, Float<A>, Float<B>>>(), None),
         (IntRegister, Expected::Int(int)) => (form::<Arith<O, Int<A>, IntK>>(), Some(int.into())),
         (Expected::Int(_), IntRegister) => (form::<Arith<O, IntK, Int<B>>>(), None),
-        (IntRegister, Expected::Float(_)) => (form::<Arith<O, Int<A>, FloatK>>(), None),
+        (IntRegister, Expected::Float(_)) => (form::<Arith<O, Int<A>, FloatK>>(), float(right)),
         (FloatRegister, _) if float(right).is_some() => {
             (form::<Arith<O, Float<A>, FloatK>>(), float(right))
         }

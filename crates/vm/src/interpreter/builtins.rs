@@ -340,10 +340,12 @@ fn remove(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
 
 #[inline(never)]
 fn unpack(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let (table, length) = sequence(arguments).filter(|it| it.0.is_plain_for(Event::Index))?;
+    let is_plain = |it: &Table| it.is_plain_for(Event::Len) && it.is_plain_for(Event::Index);
+    let table = arguments.get(1)?.as_table().filter(is_plain)?;
     let skipped = usize::try_from(arguments.int_or(2, 1)?).ok()?.checked_sub(1)?;
-    let end = usize::try_from(arguments.int_or(3, length as i64)?).ok()?;
-    let count = end.checked_sub(skipped).filter(|_| end <= length)?;
+    let end = arguments.get(3).map_or_else(|| Some(table.border(&vm.heap)), Value::as_int)?;
+    let end = usize::try_from(end).ok().filter(|&end| end <= table.array_length())?;
+    let count = end.checked_sub(skipped)?;
     vm.fuel -= (count / VALUES_PER_FUEL) as i64;
     (vm.thread.has_room(arguments.function, count) && !vm.out_of_fuel()).then(|| {
         let items = table.array_start().add(skipped);

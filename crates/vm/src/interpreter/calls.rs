@@ -7,7 +7,7 @@ use ciranda_bytecode::{Count, Reg};
 
 use super::builtins;
 use super::closing::{Closing, closing_first};
-use super::code::Operands;
+use super::code::{Ip, Operands};
 use super::coroutines::{Resume, ResumeYielded, Wrapped, Yield};
 use super::direct::CallDirect;
 use super::dispatch::{BurningFuel, Cpu, Dispatch, Exit, Form, Handler, Next, form};
@@ -238,7 +238,7 @@ pub(super) fn fits(thread: Thread, closure: Closure, base: Slot, count: usize) -
 #[inline(never)]
 pub(super) fn call_value(
     vm: &mut Vm,
-    ip: super::Ip,
+    ip: Ip,
     function: Slot,
     frame: Frame,
     count: usize,
@@ -257,7 +257,7 @@ pub(super) fn call_value(
     }
 }
 
-/// A Lua function that gets all its parameters.
+/// A Lua function that gets all its parameters. `k` predicts its first instruction.
 pub(super) struct CallLua<C>(PhantomData<C>);
 
 impl<C: Counting> Handler for CallLua<C> {
@@ -269,8 +269,9 @@ impl<C: Counting> Handler for CallLua<C> {
         if !fits(cpu.vm.thread, closure, base, count) || !cpu.has_frame_room() || !cpu.burn_fuel() {
             return cpu.defer_to::<CallAdjusting>();
         }
-        let (info, callee) = (FrameInfoWord::new(cpu.results()), cpu.suspend_frame());
-        start::<Dispatch>(cpu.vm, callee, closure, base, info)
+        let (info, frame) = (FrameInfoWord::new(cpu.results()), cpu.suspend_frame());
+        frame.start_lua(closure, base, info);
+        Dispatch::run(Cpu { ip: cpu.entry_of(closure), registers: base, frame, ..cpu })
     }
 }
 

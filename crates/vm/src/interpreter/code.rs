@@ -125,8 +125,8 @@ pub(crate) struct Code {
     pub(super) checkpoints: FuelCheckpoints,
     pub(super) intercepts: OnceCell<Box<[Intercept]>>,
     pub(crate) profile: OnceCell<Box<Profile>>,
-    /// How many slices of fuel have ended in it, or in its callees, before it had a profile.
-    pub(crate) slices: Cell<u8>,
+    /// Grows with each slice of fuel that ends in it or in its callees, until it is compiled.
+    pub(crate) warmth: Cell<u16>,
     /// It has one for each instruction.
     pub(super) counters: Cell<Option<Counters>>,
 }
@@ -144,7 +144,7 @@ impl Code {
             checkpoints: FuelCheckpoints::of(portable),
             intercepts: OnceCell::new(),
             profile: OnceCell::new(),
-            slices: 0.into(),
+            warmth: 0.into(),
             counters: Cell::new(None),
         };
         for checkpoint in &code.checkpoints.0 {

@@ -243,7 +243,7 @@ impl<T: Source> Handler for AnyField<T> {
         };
         let position = cpu.vm.heap.shapes.position(table.shape.get(), name);
         let value = position.map_or(Value::NIL, |position| table.fields.get().add(position).get());
-        if value.is_nil() && table.metatable().is_some() {
+        if value.is_nil() && !table.is_plain_for(Event::Index) {
             return cpu.defer_to::<AbsentField<T, NameK>>();
         }
         cpu.produce_cached::<N>(object, value)
@@ -383,7 +383,9 @@ impl<T: Source, K: Source> OutOfLineHandler for AbsentKey<T, K> {
     fn run(cpu: Cpu) -> Option<Done> {
         let (object, key) = (T::get(&cpu), K::get(&cpu));
         let class = cpu.vm.metatable(object).filter(|_| key.tag() != Tag::LongStr)?;
-        let handler = cpu.vm.handler_in(class, Event::Index)?;
+        let Some(handler) = cpu.vm.handler_in(class, Event::Index) else {
+            return object.as_table().and_then(|_| cpu.give(Value::NIL));
+        };
         if handler.as_function().is_some() {
             return cpu.give_by_calling(handler, [object, key]);
         }

@@ -57,11 +57,17 @@ fn push_frame(
     Some(Cpu { vm, ip, registers: base, frame })
 }
 
-/// Switches to `coroutine` with the `count` values above `base`, if Lua code of its has yielded.
-/// Returns whether it has, so that [`super::run`] can follow.
+/// Resumes `coroutine` with the `count` values above `base`, if Lua code of its has yielded.
+/// `resumer` is the running thread.
 #[inline(always)]
-pub(crate) fn try_resume(vm: &mut Vm, coroutine: Thread, base: Slot, count: usize) -> bool {
-    let (resumer, parked) = (vm.thread, coroutine.frame.get());
+pub(crate) fn try_resume(
+    vm: &mut Vm,
+    resumer: Thread,
+    coroutine: Thread,
+    base: Slot,
+    count: usize,
+) -> Option<Exit> {
+    let parked = coroutine.frame.get();
     let depth = resumer.native_depth() + 1;
     if coroutine.header.has(vm.slow_switch_flags | ThreadFlags::ROOT)
         || coroutine.state() != ThreadState::Yielded
@@ -70,7 +76,7 @@ pub(crate) fn try_resume(vm: &mut Vm, coroutine: Thread, base: Slot, count: usiz
         || depth + coroutine.depth.get() >= MAX_NATIVE_DEPTH
         || vm.needs_driver()
     {
-        return false;
+        return None;
     }
     resumer.top.set(base);
     coroutine.inherited_depth.set(depth);
@@ -80,7 +86,8 @@ pub(crate) fn try_resume(vm: &mut Vm, coroutine: Thread, base: Slot, count: usiz
     deliver(coroutine, parked.base.get().sub(1), parked.results(), base.add(1), count);
     vm.thread = coroutine;
     vm.fuel -= 1;
-    true
+    let frame = parked.caller();
+    Some(run_from(Cpu { vm, ip: frame.ip(), registers: frame.base.get(), frame }))
 }
 
 /// `coroutine.yield`, where it is allowed and has room, but no call instruction has resumed it.

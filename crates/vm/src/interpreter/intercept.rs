@@ -45,7 +45,7 @@ pub(crate) struct Intercept {
     pub(super) reasons: Cell<u8>,
     /// For [`Reasons::COUNT_BLOCK`], the number of instructions in the block.
     pub(crate) block_length: Cell<u8>,
-    /// For [`Reasons::HEAT`] or [`Reasons::SAMPLE`] alone, the runs that have been counted in advance.
+    /// For [`Reasons::HEAT`] alone, the runs that have been counted in advance.
     pub(crate) counted_ahead: Cell<u8>,
     /// For [`Reasons::TRAP`], what the handler of traps is told.
     pub(crate) trap_tag: Cell<u8>,

@@ -38,6 +38,7 @@ mod operand;
 mod out_of_line;
 #[cfg(tail_dispatch)]
 mod pairs;
+mod prediction;
 mod returns;
 mod set;
 mod varargs;

@@ -93,6 +93,9 @@ pairs! {
         Arith<Mul, Float<A>, Float<B>>: [a b],
         Arith<Mul, Float<A>, FloatK>: [a],
         Arith<Div, Float<A>, Float<B>>: [a b],
+        Arith<Mul, Int<A>, FloatK>: [a],
+        Arith<Add, Float<A>, Int<B>>: [a],
+        Arith<Div, FloatK, Float<B>>: [b],
     ],
     first: [
         Load<A>: [],

@@ -135,10 +135,8 @@ impl Vm {
         self.nest(
             Reason::Host,
             arguments,
-            |vm, _, _, base| {
-                interpreter::try_resume(vm, coroutine, base, arguments)
-                    .then(|| interpreter::run(vm))
-            },
+            #[inline(always)]
+            |vm, thread, _, base| interpreter::try_resume(vm, thread, coroutine, base, arguments),
             move |vm, base| vm.resume(coroutine, base.add(1), Then::step(Reason::Host as u8)),
         )
     }

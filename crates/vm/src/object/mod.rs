@@ -21,7 +21,9 @@ pub use userdata::Userdata;
 pub(crate) use userdata::UserdataObject;
 
 use crate::Table;
-use crate::heap::Object;
+use crate::heap::{Flags, Object};
+use crate::interpreter::optimiser_fence;
+use crate::table::TableFlags;
 use crate::value::Tag;
 
 /// An object taken apart for matching.
@@ -38,6 +40,24 @@ pub(crate) enum Typed {
 }
 
 impl Object {
+    /// Its size, if it is of a common kind and owns nothing outside its block. Most garbage is, and
+    /// is swept with no indirect jump.
+    #[inline(always)]
+    pub(crate) fn size_if_plain(self) -> Option<usize> {
+        if self.tag() == Tag::Table {
+            // SAFETY: the tag says so.
+            let size = Table(unsafe { self.cast() }).size();
+            return (!self.has(Flags::IDENTIFIED | TableFlags::NEEDS_RELEASE)).then_some(size);
+        }
+        optimiser_fence();
+        let size = match self.tag() {
+            Tag::Upvalue => Upvalue::SIZE,
+            Tag::Closure => Closure::size(self.detail.get().into()),
+            _ => return None,
+        };
+        (!self.has(Flags::IDENTIFIED)).then_some(size)
+    }
+
     /// The size that it was allocated with, or `None` for a hole.
     #[inline(always)]
     pub(crate) fn size(self) -> Option<usize> {

@@ -14,6 +14,7 @@ pub(crate) use operators::parenthesised;
 pub(crate) use short_chains::ChainEnd;
 
 use crate::table::TableFlags;
+use crate::value::Slot;
 use crate::{Event, Table, Value, Vm};
 
 /// The outcome of an operation that may need a metamethod.
@@ -104,7 +105,18 @@ impl Vm {
         if metatable.is_known_to_lack(event) {
             return None;
         }
-        let handler = metatable.get_field(&self.heap, self.names.events[event as usize]);
+        let (shapes, name) = (&self.heap.shapes, self.names.events[event as usize]);
+        let (shape, last) = (metatable.shape.get(), &shapes.last_handlers[event as usize]);
+        let handler = if last.get().0 == shape {
+            metatable.fields.get().add(last.get().1.into()).get()
+        } else if let Some(dictionary) = metatable.dictionary() {
+            dictionary.slot_of_name(name).map_or(Value::NIL, Slot::get)
+        } else if let Some(position) = shapes.position(shape, name) {
+            last.set((shape, position as u8));
+            metatable.fields.get().add(position).get()
+        } else {
+            Value::NIL
+        };
         if handler.is_nil() {
             metatable.header.detail.update(|absent| absent | event.absence_bit());
             metatable.header.set(TableFlags::GUARDED);

@@ -3,11 +3,13 @@
 //! Shapes form a tree in which a child has one more key than its parent. An id is reused only
 //! after [`Shapes::sweep`], and the collector then empties every cache that could hold one.
 
+use std::cell::Cell;
+
 use hashbrown::HashMap;
 
 use super::KeyOrigin;
-use crate::Str;
 use crate::heap::{Gc, Heap};
+use crate::{Event, Str};
 
 /// A table with more fields becomes a dictionary.
 pub(crate) const MAX_SHAPED_FIELDS: usize = 32;
@@ -36,6 +38,8 @@ impl ShapeId {
     /// Not a shape: the table has a dictionary, and no cache knows it.
     pub(crate) const DICTIONARY: ShapeId = ShapeId(0);
     pub(crate) const EMPTY: ShapeId = ShapeId(1);
+    /// No table has it.
+    const NONE: ShapeId = ShapeId(MAX_SHAPES as u16);
 }
 
 struct Shape {
@@ -81,6 +85,8 @@ pub(crate) struct Shapes {
     improvised: usize,
     /// The major cycles that have begun since the budget refused a shape, if it has.
     cycles_since_refusal: Option<u8>,
+    /// By event, the shape of the last metatable that had its handler, and the position there.
+    pub(crate) last_handlers: [Cell<(ShapeId, u8)>; Event::KEYS.len()],
 }
 
 impl Shapes {
@@ -93,6 +99,7 @@ impl Shapes {
             count_to_sweep_at: SWEEP_SLACK,
             improvised: 0,
             cycles_since_refusal: None,
+            last_handlers: [const { Cell::new((ShapeId::NONE, 0)) }; _],
         }
     }
 
@@ -195,6 +202,7 @@ impl Shapes {
             freed_bytes += Shape::bytes(shape.keys.len());
         }
         self.cycles_since_refusal = None;
+        self.last_handlers.fill(Cell::new((ShapeId::NONE, 0)));
         let live = self.shapes.len() - self.free.len();
         self.count_to_sweep_at = (2 * live + SWEEP_SLACK).min(live.midpoint(MAX_SHAPES) + 1);
         freed_bytes
