@@ -144,7 +144,9 @@ unsafe impl Compiler for Jit {
         })
     }
 
-    fn compile(&mut self, vm: &mut Inspector, request: Request) -> Result<Compiled, Refusal> {
+    fn compile(&mut self, vm: &mut Inspector, mut request: Request) -> Result<Compiled, Refusal> {
+        // Tests are small programs, and must reach the code that is made for large ones too.
+        request.is_in_large_program |= self.random.is_some() && request.unit.is_multiple_of(2);
         let name = match request.pc {
             _ if !self.reporter.is_wanted() => String::new(),
             Pc(0) => format!("the function at {}", request.proto.place_defined()),

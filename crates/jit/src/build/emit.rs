@@ -4,7 +4,7 @@ use ciranda_vm::tier::{ExitKind, Known, Tag, Types};
 
 use super::memory::Version;
 use super::{Builder, State, Value};
-use crate::ir::{Block, Effect, Ending, Graph, Kind, Node, Op, Width};
+use crate::ir::{Block, Effect, Ending, Graph, Inputs, Kind, Node, Op, Width};
 
 /// How often one side of a branch is taken.
 #[derive(Clone, Copy, PartialEq)]
@@ -161,7 +161,7 @@ impl Builder<'_, '_> {
 
     /// An equal node that is already available, or else a new one as far out of loops as it can go.
     pub(super) fn share(&mut self, op: Op, inputs: &[Node], version: Version) -> Node {
-        let key = (op, inputs.into(), version);
+        let key = (op, Inputs::from_slice(inputs), version);
         let is_available =
             |node: &&Node| self.graph.dominates(self.graph[**node].block, self.state.block);
         if let Some(&node) =

@@ -40,7 +40,9 @@ impl Function {
     pub fn of(proto: ProtoRef) -> Function {
         let portable = proto.portable();
         let positions = || (0..portable.code.len() as u32).map(Pc);
-        let observed: Vec<_> = positions().map(|pc| Rc::new(proto.observed(pc))).collect();
+        let nothing = Rc::<Observed>::default();
+        let shared = |seen| if seen == *nothing { Rc::clone(&nothing) } else { Rc::new(seen) };
+        let observed: Vec<_> = positions().map(|pc| shared(proto.observed(pc))).collect();
         let closes = |(instruction, seen): (&Instruction, &Rc<Observed>)| match instruction {
             Instruction::ToBeClosed { .. } => true,
             Instruction::ForInPrepare { .. } => seen.has(Met::UNUSUAL | Met::FAILURES),
@@ -56,7 +58,7 @@ impl Function {
             live: live_registers(&portable, &captures),
             rates: positions().map(|pc| proto.rate(pc)).collect(),
             has_closables: portable.code.iter().zip(&observed).any(closes),
-            size: observed.iter().filter(|seen| seen.samples > 0).count(),
+            size: proto.size(),
             captures,
             order,
             places,

@@ -1,7 +1,8 @@
 //! The starts of loops: a state that fits every turn, from the hints of earlier passes.
 
-use ciranda_bytecode::Pc;
-use ciranda_vm::tier::{Tag, Types};
+use ciranda_bytecode::{Instruction, Pc};
+use ciranda_vm::Builtin;
+use ciranda_vm::tier::{Case, ProtoRef, Tag, Types};
 use hashbrown::HashMap;
 
 use super::memory::{Part, Versions};
@@ -12,6 +13,8 @@ use crate::ir::{Block, Ending};
 
 /// A loop in which a call is at least this likely keeps its variables in memory.
 const FREQUENT_CALLS: f32 = 0.1;
+/// A call of a function that runs more instructions than this is guessed not to be inlined.
+const LONGEST_LIKELY_INLINED: usize = 36;
 /// A longer loop does not have its first turn compiled apart.
 const LONGEST_PEELED: usize = 50;
 /// A loop that runs this often is not cold, however rarely it is entered.
@@ -36,6 +39,8 @@ pub(super) struct LoopHints {
     changed_memory: Vec<Part>,
     calls: bool,
     calls_often: bool,
+    /// Whether those two are only what the profile suggests.
+    is_guess: bool,
     /// Whether a number changes its type in the first turn, and then no more.
     is_peeled: bool,
 }
@@ -93,8 +98,9 @@ impl Builder<'_, '_> {
 
     /// Starts the loop at this instruction.
     pub fn open_loop(&mut self) -> Option<()> {
-        let (pc, hints) =
-            (self.pc(), self.hints.loops.get(&self.loop_site()).cloned().unwrap_or_default());
+        let (pc, site) = (self.pc(), self.loop_site());
+        let hints = self.hints.loops.get(&site).cloned().unwrap_or_else(|| self.first_hints());
+        self.hints.loops.insert(site, hints.clone());
         let changed = self.prepare_for_loop(pc, &hints)?;
         self.pay_fuel();
         let (preheader, snapshot) = (self.state.block, self.take_snapshot(pc));
@@ -148,6 +154,25 @@ impl Builder<'_, '_> {
             changed_objects: Vec::new(),
         });
         Some(())
+    }
+
+    /// Most loops of a large program make calls, and guessing that saves a pass.
+    fn first_hints(&self) -> LoopHints {
+        let (function, start) = (&self.activation().function, self.pc());
+        let first = function.place(start);
+        let end = function.loops[first].as_ref().expect("a loop starts here").end;
+        let needs_call = |(case, _): &(Case, u32)| match case.proto.and_then(ProtoRef::of) {
+            Some(callee) => !callee.has_profile() || callee.size() > LONGEST_LIKELY_INLINED,
+            None => case.object.is_none_or(|it| self.vm.builtin(it) == Builtin::None),
+        };
+        let is_frequent_call = |&pc: &Pc| {
+            matches!(function.instruction(pc), Instruction::Call { .. })
+                && function.rate(pc) > FREQUENT_CALLS * function.rate(start)
+                && function.observed(pc).cases.iter().all(needs_call)
+        };
+        let calls = !self.hints.wrong_guesses.contains(&self.loop_site())
+            && function.order[first..end].iter().any(is_frequent_call);
+        LoopHints { calls, calls_often: calls, is_guess: calls, ..LoopHints::default() }
     }
 
     /// Puts each slot where the loop is to keep it, and returns those that it changes.
@@ -247,8 +272,12 @@ impl Builder<'_, '_> {
             self.state = state;
             self.jump_back(&open, &mut hints, &mut left);
         }
-        hints.calls_often |=
-            hints.calls && open.call_frequency >= FREQUENT_CALLS * self.frequency(pc);
+        let calls_often = open.call_frequency >= FREQUENT_CALLS * self.frequency(pc);
+        hints.calls_often |= hints.calls && calls_often;
+        if hints.is_guess && !calls_often {
+            self.hints.wrong_guesses.insert(site);
+            (self.hints.has_changed, self.hints.has_guessed_wrong) = (true, true);
+        }
 
         let function = &self.activation().function;
         let (start, found) = (function.place(pc), function.loops[function.place(pc)].as_ref());
@@ -308,9 +337,9 @@ impl Builder<'_, '_> {
             }
         }
         hints.calls |= self.state.memory.all != start.memory.all;
-        for change in
-            self.state.memory.changed.iter().filter(|it| !start.memory.changed.contains(it))
-        {
+        // A loop that calls assumes nothing of memory anyway.
+        let changes = self.state.memory.changed.iter().filter(|_| !hints.calls);
+        for change in changes.filter(|it| !start.memory.changed.contains(it)) {
             add(&mut hints.changed_memory, change.0);
         }
 

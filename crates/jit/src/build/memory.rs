@@ -156,7 +156,7 @@ impl Builder<'_, '_> {
     fn remember_part(&mut self, part: Part, width: Width, address: Node, offset: i32, value: Node) {
         let key =
             (Op::Load(width, offset), [address].as_slice().into(), self.state.memory.of(part));
-        self.shared.insert(key, vec![value]);
+        self.shared.insert(key, smallvec::smallvec![value]);
     }
 
     /// Says what a load from an object that has just been made would give.

@@ -40,7 +40,10 @@ impl Builder<'_, '_> {
             return self.leave(ExitKind::Planned);
         }
         let state = std::mem::replace(&mut self.state, State::at_entry());
-        self.activation_mut().pending[place].push(state);
+        let pending = &mut self.activation_mut().pending[place];
+        // Most places are reached only once, and a state is large.
+        pending.reserve_exact(usize::from(pending.is_empty()));
+        pending.push(state);
         None
     }
 
@@ -128,8 +131,10 @@ impl Builder<'_, '_> {
         self.match_frames_and_fuel(&mut states);
 
         let typed_values = |builder: &mut Self, _| -> Vec<_> {
-            let values: Vec<_> = builder.state.values_mut().map(|it| *it.1).collect();
-            values.into_iter().map(|value| (value, builder.peek_types(value))).collect()
+            let mut values = Vec::with_capacity(length);
+            values.extend(builder.state.values_mut().map(|it| (*it.1, Types::NONE)));
+            values.iter_mut().for_each(|(value, types)| *types = builder.peek_types(*value));
+            values
         };
         let values = self.for_each_state(&mut states, typed_values);
         let blocks: Vec<_> = states.iter().map(|state| state.block).collect();
@@ -199,7 +204,8 @@ impl Builder<'_, '_> {
                 doomed.iter_mut().zip(numbers).for_each(|(list, number)| list.extend(number));
             }
         };
-        let mut has_changed = false;
+        let (mut has_changed, has_objects) =
+            (false, states.iter().any(|it| !it.objects.is_empty()));
         for index in 0..states[0].slots.len() {
             let is_shared = states.iter().any(|state| state.slots[index].is_shared);
             let is_variable = states.iter().all(|state| state.slots[index].is_variable);
@@ -213,7 +219,9 @@ impl Builder<'_, '_> {
             let dirty = |state: &State| {
                 if let Content::Dirty(it) = state.slots[index].content { Some(it) } else { None }
             };
-            compare(states.iter().map(dirty).collect());
+            if has_objects {
+                compare(states.iter().map(dirty).collect());
+            }
         }
         for index in 0..states[0].frames.len() {
             compare(states.iter().map(|state| state.frames[index].closure).collect());
@@ -250,21 +258,22 @@ impl Builder<'_, '_> {
     /// Gives each slot the same kind of content in all the states.
     fn match_slots(&mut self, states: &mut [State]) {
         let count = states[0].slots.len() as u32;
-        let types = self.for_each_state(states, |builder, _| {
-            (0..count).map(|it| builder.types_in(it)).collect::<Vec<_>>()
-        });
-        let mut loaded = Vec::new();
-        for index in 0..count as usize {
-            let contents = || states.iter().map(|state| state.slots[index].content);
+        let (mut loaded, mut stored) = (Vec::new(), Vec::new());
+        for slot in 0..count {
+            let contents = || states.iter().map(|state| state.slots[slot as usize].content);
             if contents().any(|it| matches!(it, Content::Dirty(_))) {
-                loaded.push(index as u32);
-            } else if contents().any(|it| it != states[0].slots[index].content) {
-                let all =
-                    Content::Stored(types.iter().fold(Types::NONE, |all, it| all | it[index]));
-                states.iter_mut().for_each(|state| state.slots[index].content = all);
+                loaded.push(slot);
+            } else if contents().any(|it| it != states[0].slots[slot as usize].content) {
+                stored.push((slot, Types::NONE));
             }
         }
         self.for_each_state(states, |builder, _| {
+            stored.iter_mut().for_each(|(slot, types)| *types |= builder.types_in(*slot));
+        });
+        self.for_each_state(states, |builder, _| {
+            for &(slot, types) in &stored {
+                builder.state.slots[slot as usize].content = Content::Stored(types);
+            }
             for &slot in &loaded {
                 builder.state.slots[slot as usize].content = Content::Dirty(builder.get(slot));
             }

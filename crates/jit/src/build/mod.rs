@@ -31,9 +31,14 @@ use hashbrown::{HashMap, HashSet};
 use loops::{LoopHints, OpenLoop};
 pub use memory::{Area, Variable};
 pub use objects::Object;
+use smallvec::SmallVec;
 pub use state::{Frame, Open, State, Value, slot_offset};
 
 use crate::ir::{Block, ExitId, Graph, Inputs, Node, Op};
+
+/// For making room in advance.
+const NODES_PER_INSTRUCTION: usize = 12;
+const MOST_EXPECTED_SIZE: usize = 200;
 
 /// Names a place in the tree of inlined calls, the same in each pass.
 pub type Site = u64;
@@ -44,6 +49,9 @@ pub struct Hints {
     loops: HashMap<Site, LoopHints>,
     /// Calls that could not be inlined after all.
     pub not_inlined: HashSet<Site>,
+    /// Loops that have turned out to make few calls, and whether the last pass has found one.
+    wrong_guesses: HashSet<Site>,
+    has_guessed_wrong: bool,
     functions: HashMap<Known, Rc<Function>>,
     /// Whether the last pass has added any, so that its graph is of no use.
     pub has_changed: bool,
@@ -106,7 +114,7 @@ pub struct Builder<'a, 'vm> {
     ceilings: Vec<Block>,
     facts: Vec<facts::Facts>,
     /// Nodes that may be shared, by operation, inputs and version of memory.
-    shared: HashMap<(Op, Inputs, memory::Version), Vec<Node>>,
+    shared: HashMap<(Op, Inputs, memory::Version), SmallVec<[Node; 4]>>,
     /// By version of memory, the block where it starts.
     versions: Vec<Block>,
     constants: HashMap<i64, Node>,
@@ -128,7 +136,11 @@ impl<'a, 'vm> Builder<'a, 'vm> {
     ) -> Self {
         vm.start_again();
         hints.has_changed = false;
-        let mut graph = Graph::default();
+        if std::mem::take(&mut hints.has_guessed_wrong) {
+            hints.loops.clear();
+        }
+        let nodes = NODES_PER_INSTRUCTION * request.proto.size().min(MOST_EXPECTED_SIZE);
+        let mut graph = Graph::with_room(nodes);
         graph.add_block(Graph::ENTRY, false);
         let [frame, base] = [Op::Frame, Op::Base].map(|op| graph.add_node(Graph::ENTRY, op, &[]));
         Builder {
@@ -152,10 +164,10 @@ impl<'a, 'vm> Builder<'a, 'vm> {
             loops: Vec::new(),
             floor: Graph::ENTRY,
             ceilings: vec![Graph::ENTRY],
-            facts: Vec::new(),
-            shared: HashMap::new(),
+            facts: Vec::with_capacity(nodes),
+            shared: HashMap::with_capacity(nodes / 2),
             versions: vec![Graph::ENTRY],
-            constants: HashMap::new(),
+            constants: HashMap::with_capacity(nodes / 8),
             objects: HashMap::new(),
             object_sites: Vec::new(),
             unmade_nodes: HashMap::new(),

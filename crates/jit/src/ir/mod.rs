@@ -67,10 +67,13 @@ pub enum Ending {
 
 pub struct BlockData {
     pub phis: Vec<Node>,
-    pub nodes: Vec<Node>,
+    pub nodes: SmallVec<[Node; 12]>,
     pub ending: Ending,
     /// The nearest other block that every path to it goes through. The first block names itself.
     pub dominator: Block,
+    /// A further dominator, by which a search skips a long chain of them, and the number of all.
+    shortcut: Block,
+    depth: u32,
     pub is_cold: bool,
     /// Whether it is the side of a branch that is taken less often.
     pub is_unlikely: bool,
@@ -105,12 +108,30 @@ pub struct Graph {
 impl Graph {
     pub const ENTRY: Block = Block(0);
 
+    /// An empty graph with room for about so many nodes.
+    pub fn with_room(nodes: usize) -> Graph {
+        Graph {
+            nodes: Vec::with_capacity(nodes),
+            blocks: Vec::with_capacity(nodes / 8),
+            replacements: Vec::with_capacity(nodes),
+            ..Graph::default()
+        }
+    }
+
     pub fn add_block(&mut self, dominator: Block, is_cold: bool) -> Block {
+        // Two shortcuts of equal length join into one, so a search takes logarithmic time.
+        let (shortcut, depth) = self.blocks.get(dominator.index()).map_or((dominator, 0), |near| {
+            let (middle, far) = (&self[near.shortcut], self[near.shortcut].shortcut);
+            let are_equal = near.depth - middle.depth == middle.depth - self[far].depth;
+            (if are_equal { far } else { dominator }, near.depth + 1)
+        });
         self.blocks.push(BlockData {
             phis: Vec::new(),
-            nodes: Vec::new(),
+            nodes: SmallVec::new(),
             ending: Ending::Open,
             dominator,
+            shortcut,
+            depth,
             is_cold,
             is_unlikely: false,
         });
@@ -121,7 +142,7 @@ impl Graph {
     pub fn add_node(&mut self, block: Block, op: Op, inputs: &[Node]) -> Node {
         let node = Node(self.nodes.len() as u32);
         let kind = Some(op.signature().1).filter(|&kind| kind != Kind::Any).unwrap_or(Kind::Word);
-        self.nodes.push(NodeData { op, inputs: inputs.into(), kind, block });
+        self.nodes.push(NodeData { op, inputs: Inputs::from_slice(inputs), kind, block });
         self.replacements.push(node);
         match op {
             Op::Constant(_) | Op::Unmade(_) => {}
@@ -145,7 +166,8 @@ impl Graph {
 
     pub fn dominates(&self, upper: Block, mut lower: Block) -> bool {
         while lower > upper {
-            lower = self[lower].dominator;
+            let BlockData { dominator, shortcut, .. } = self[lower];
+            lower = if shortcut >= upper { shortcut } else { dominator };
         }
         lower == upper
     }

@@ -30,8 +30,10 @@ impl Graph {
             }
         }
         for index in 0..self.nodes.len() {
-            self.nodes[index].inputs =
-                self.nodes[index].inputs.iter().map(|&it| self.resolve(it)).collect();
+            for position in 0..self.nodes[index].inputs.len() {
+                self.nodes[index].inputs[position] =
+                    self.resolve(self.nodes[index].inputs[position]);
+            }
         }
     }
 

@@ -270,11 +270,15 @@ impl Builder<'_, '_> {
             let has_shape =
                 |builder: &mut Self, (shape, _)| builder.has_shape(lookup.object.bits, shape);
             match tag {
-                Tag::Table if cases.iter().all(|it| it.tag != tag || it.shape.is_some()) => {
+                Tag::Table
+                    if cases.iter().all(|it| it.tag != tag || it.shape.is_some())
+                        && !builder.expects_more_shapes(shapes.len()) =>
+                {
                     builder.choose(&shapes, has_shape, by_shape)
                 }
                 Tag::Table => {
-                    for &shape in &shapes {
+                    let is_worth_testing = !builder.expects_more_shapes(shapes.len() / 2);
+                    for &shape in shapes.iter().filter(|_| is_worth_testing) {
                         let condition = has_shape(builder, shape);
                         builder
                             .when(condition, Chance::Even, |builder| by_shape(builder, shape))?;
@@ -290,6 +294,11 @@ impl Builder<'_, '_> {
             return self.get_by_helper(lookup);
         }
         self.choose(&tags, |builder, tag| builder.has_type(lookup.object, tag.into()), by_tag)
+    }
+
+    /// Whether an instruction that has met so many shapes is to be ready for others.
+    pub(super) fn expects_more_shapes(&self, shapes: usize) -> bool {
+        self.request.is_in_large_program && shapes > 1
     }
 
     fn get_item(&mut self, lookup: Lookup) -> Option<Ended> {

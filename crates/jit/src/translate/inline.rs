@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ciranda_bytecode::Pc;
+use ciranda_bytecode::{Instruction, Pc};
 use ciranda_vm::Event;
 use ciranda_vm::limits::MAX_NATIVE_DEPTH;
 use ciranda_vm::tier::layout::{self, Delivery};
@@ -30,19 +30,18 @@ const MOST_TURNS: f32 = 40.0;
 impl Builder<'_, '_> {
     /// Whether a call of this closure or prototype, at this instruction, is to be inlined.
     pub(super) fn would_inline(&mut self, callee: Known) -> bool {
-        let Some(proto) = ProtoRef::of(callee)
-            .filter(|it| it.has_profile() && it.portable().code.len() <= 8 * LARGEST_FOR_OBJECTS)
-        else {
+        let most = if self.has_unmade() { LARGEST_FOR_OBJECTS } else { LARGEST_INLINED };
+        let Some(proto) = ProtoRef::of(callee).filter(|it| {
+            it.has_profile()
+                && it.portable().code.len() <= 8 * LARGEST_FOR_OBJECTS
+                && it.size() <= most
+        }) else {
             return false;
         };
         let (function, frequency) = (self.function(proto), self.frequency(self.pc()));
         let depth = self.activations.iter().filter(|it| it.function.proto == proto).count();
         let (size, nodes) = (function.size, self.graph.nodes.len());
-        let largest = match depth {
-            0 if self.has_unmade() => LARGEST_FOR_OBJECTS,
-            0 => LARGEST_INLINED,
-            _ => LARGEST_RECURSIVE,
-        };
+        let largest = if depth == 0 { most } else { LARGEST_RECURSIVE };
         let is_worth_it = if size <= TINY && depth == 0 {
             self.size < self.inlining_limit + 100
                 && self.inlining_limit > 0
@@ -105,7 +104,7 @@ impl Builder<'_, '_> {
         self.push_frame(call, Some(proto), portable.parameters.into(), is_inlined);
         if !is_inlined {
             self.recurses |= proto == self.request.proto;
-            if proto.has_profile() && self.function(proto).has_closables {
+            if portable.code.iter().any(|it| matches!(it, Instruction::ToBeClosed { .. })) {
                 self.gains(-CROSSING_COST);
             }
             let word = self.vm.entry_word(proto);

@@ -136,7 +136,7 @@ impl Builder<'_, '_> {
         let (frames, slots) = (self.frames_needed, self.slots_needed);
         self.graph[room].kind = ExitKind::Room { frames, slots };
         if frames == 0 && slots <= function.portable.frame_size.into() && !self.graph.nests {
-            self.graph[Graph::ENTRY].nodes.retain(|&node| node != check);
+            self.graph[Graph::ENTRY].nodes.retain(|node| *node != check);
         }
         let is_loop = function.loops[start].is_some();
         let gain = self.gain / self.frequency(pc);
@@ -226,9 +226,13 @@ impl Builder<'_, '_> {
                 !is_apart(&first) && !is_apart(state) && state.open == first.open
             };
             let mut group: Vec<_> = states.extract_if(.., joins).collect();
-            group.push(first);
             self.move_to(place);
-            self.merge(group, self.pc());
+            if group.is_empty() {
+                self.state = first;
+            } else {
+                group.push(first);
+                self.merge(group, self.pc());
+            }
             self.forget_floor();
             self.translate_instruction();
         }

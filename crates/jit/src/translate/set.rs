@@ -108,7 +108,10 @@ impl Builder<'_, '_> {
             None => builder.add_field(assignment, name, shape),
         };
         let known: Vec<_> = shapes.iter().flatten().copied().collect();
-        if known.len() == shapes.len() && !known.is_empty() {
+        if known.len() == shapes.len()
+            && !known.is_empty()
+            && !self.expects_more_shapes(known.len())
+        {
             return self.choose(
                 &known,
                 |builder, (shape, _)| builder.has_shape(table, shape),

@@ -31,3 +31,32 @@ fn a_loop_that_only_resumes_is_compiled_and_then_its_coroutine() {
         for _ = 1, 30000 do local _, reply = coroutine.resume(partner, n) n = reply end";
     assert_eq!(compiled(script), ["the loop at script:3", "what follows the call at script:1"]);
 }
+
+/// Runs enough functions to count as a large program.
+const MANY_FUNCTIONS: &str =
+    "local kept = {} for i = 1, 200 do kept[i] = load('return ' .. i) kept[i]() end";
+
+#[test]
+fn a_large_program_compiles_a_loop_that_runs_for_long_and_not_a_brief_one() {
+    let script = format!(
+        "{MANY_FUNCTIONS}
+        local function brief() local sum = 0 for i = 1, 20000 do sum = sum + i end end
+        local function long() local sum = 0 for i = 1, 300000 do sum = sum + i end end
+        brief() long()"
+    );
+    assert_eq!(compiled(&script), ["the loop at script:3"]);
+}
+
+#[test]
+fn compiling_stops_while_it_does_not_repay_itself_and_then_goes_on() {
+    let script = format!(
+        "{MANY_FUNCTIONS}
+        local source = 'local sum = 0 for i = 1, 60000 do sum = sum + i end'
+        for _ = 1, 60 do load(source, '=brief')() end
+        local function long() local sum = 0 for i = 1, 3000000 do sum = sum + i end end
+        long()"
+    );
+    let units = compiled(&script);
+    assert!((2..30).contains(&units.len()), "{units:?}");
+    assert_eq!(units.last().unwrap(), "the loop at script:4");
+}

@@ -32,6 +32,9 @@ impl Vm {
         let (closure, pc) = (frame.closure(), entry.pc);
         let (proto, code) = (closure.proto, closure.proto.linked());
         entry.heat.set(0);
+        entry.is_approved.set(false);
+        entry.is_postponed.set(false);
+        code.warmth.update(|warmth| warmth / 2);
         code.remove_intercept(pc, Reasons::HEAT);
         self.heap.free_retired_code();
         if entry.attempts.get() >= MOST_ATTEMPTS || !self.has_room_for_compiling(0) {
@@ -44,6 +47,7 @@ impl Vm {
             is_loop: pc != Pc(0) && !entry.is_continuation,
             closure: (!proto.has_many_closures()).then(|| Known::of(closure)),
             unit: self.heap.units.next_id,
+            is_in_large_program: self.is_large_program(),
             caution: entry.caution.get(),
             need: match entry.is_called_natively.get() {
                 _ if self.tier.is_eager => Need::Tests,
@@ -55,8 +59,9 @@ impl Vm {
             compiler.stubs(std::ptr::from_mut(self).expose_provenance() as u64).and_then(|stubs| {
                 (self.tier.stubs, self.heap.units.interpret) = (stubs, stubs.interpret);
                 let mut inspector = Inspector::new(self);
-                let compiled = compiler.compile(&mut inspector, request)?;
-                Ok((compiled, inspector.into_dependencies()))
+                let compiled = compiler.compile(&mut inspector, request);
+                inspector.pay_for(compiled.as_ref().map_or(entry.length(), |it| it.summary.size));
+                Ok((compiled?, inspector.into_dependencies()))
             });
         // The stubs belong to the compiler, which must outlive any code that has been made.
         if !matches!(outcome, Err(Refusal::Unavailable)) || self.tier.stubs.enter != 0 {

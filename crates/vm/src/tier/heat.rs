@@ -8,7 +8,8 @@ use ciranda_bytecode::Pc;
 
 use super::inspector::ProtoRef;
 use super::profile::EntryPoint;
-use super::sampling::WATCHED_RUNS;
+use super::sampling::SAMPLED_PASSES;
+use super::thresholds::WARMTH_BY_DEPTH;
 use super::{Met, Profile};
 use crate::Vm;
 use crate::interpreter::Reasons;
@@ -17,8 +18,6 @@ use crate::object::{Frame, Proto};
 
 /// A longer function is left to the interpreter.
 const LONGEST_WARM_FUNCTION: usize = 20_000;
-/// How many of the innermost frames a sample warms.
-const SAMPLED_FRAMES: usize = 3;
 /// At most so many passes are counted at once.
 const MOST_COUNTED_AHEAD: u32 = 100;
 /// A loop or function is compiled in place of a loop inside it that makes at most so many turns.
@@ -53,15 +52,38 @@ impl Vm {
             self.count_omitted_garbage();
             // The slices of a loop that resumes a coroutine may all end on the same side.
             let threads = self.thread.chain().take(2).filter(|thread| !thread.is_hooked());
-            let frames = threads.flat_map(|thread| thread.frames().take(SAMPLED_FRAMES));
-            for frame in frames.filter(|frame| frame.is_lua()) {
+            let frames = threads.flat_map(|thread| thread.frames().zip(WARMTH_BY_DEPTH));
+            for (position, (frame, gain)) in frames.filter(|it| it.0.is_lua()).enumerate() {
                 let proto = frame.closure().proto;
-                let slices = &proto.linked().slices;
-                if usize::from(slices.replace(slices.get().saturating_add(1)))
-                    >= self.slices_to_warm()
+                if position == 0 {
+                    self.tier.budget.earn_by_interpreting(proto);
+                }
+                let warmth = &proto.linked().warmth;
+                warmth.update(|warmth| warmth.saturating_add(gain));
+                if proto.linked().profile.get().is_some() {
+                    self.resume_postponed(proto);
+                } else if usize::from(warmth.get()) >= self.warmth_for_profile(proto)
+                    && self.can_afford_counting()
                 {
                     self.warm(proto);
                 }
+            }
+        }
+    }
+
+    /// Whether a hot entry point would be compiled now.
+    fn deserves_compiling(&self, proto: Proto, entry: &EntryPoint) -> bool {
+        usize::from(proto.linked().warmth.get()) >= self.warmth_for_counting(proto)
+            && self.can_afford_compiling(proto, entry)
+    }
+
+    /// Counts again those entry points of a running function that have waited for long enough.
+    fn resume_postponed(&self, proto: Proto) {
+        let entries = proto.linked().profile.get().into_iter().flat_map(|it| &it.entries);
+        for entry in entries.filter(|entry| entry.is_postponed.get()) {
+            if self.deserves_compiling(proto, entry) {
+                entry.is_postponed.set(false);
+                proto.linked().add_intercept(entry.pc, Reasons::HEAT);
             }
         }
     }
@@ -83,6 +105,7 @@ impl Vm {
         self.has_room_for_compiling(bytes).then_some(())?;
         // The intercepts are among those bytes, even if a hook has paid for them already.
         proto.charge(&mut self.heap, bytes).ok()?;
+        self.tier.budget.spend_on_counting();
         code.allow_intercepts();
         let profile = code.profile.get_or_init(|| Box::new(Profile::new(&proto.portable)));
         self.tier.warm.push(proto);
@@ -99,17 +122,24 @@ impl Vm {
         let Some(profile) = proto.linked().profile.get() else { return };
         let Some(entry) = profile.entry_at(pc) else { return };
         profile.clock.update(|clock| clock.saturating_add(1));
+        proto.sample_if_due(profile);
+        if !entry.is_approved.get() && !self.deserves_compiling(proto, entry) {
+            return postpone(proto, profile, entry);
+        }
         entry.heat.update(|heat| heat.saturating_add(1));
         let passes = self.passes_for(entry);
-        if entry.heat.get().saturating_add(u32::from(WATCHED_RUNS) + MOST_COUNTED_AHEAD) < passes {
+        if entry.heat.get().saturating_add(SAMPLED_PASSES + MOST_COUNTED_AHEAD) < passes {
             return count_ahead(proto, profile, entry);
         }
-        if !profile.has_begun.get() {
-            if entry.heat.get().saturating_add(WATCHED_RUNS.into()) >= passes {
-                entry.heat.set(passes.saturating_sub(WATCHED_RUNS.into()));
-                self.begin_sampling(proto);
-            }
-        } else if entry.heat.get() >= passes && !self.waits_for_outer(proto, profile, entry) {
+        let unsampled = if profile.has_begun.get() { 0 } else { SAMPLED_PASSES };
+        if entry.heat.get().saturating_add(unsampled) < passes {
+            return;
+        }
+        if unsampled > 0 {
+            entry.is_approved.set(true);
+            entry.heat.set(passes.saturating_sub(unsampled));
+            self.begin_sampling(proto);
+        } else if !self.waits_for_outer(proto, profile, entry) {
             self.compile(frame, entry);
         }
     }
@@ -154,6 +184,8 @@ impl Vm {
                 && outer.extent.contains(inner.extent.start())
                 && outer.extent.contains(inner.extent.end())
                 && outer.attempts.get() == 0
+                && !outer.is_postponed.get()
+                && self.can_afford_compiling(proto, outer)
                 && outer.heat.get() >= inner.heat.get().div_ceil(LONGEST_INNER_LOOP)
         };
         let outer = profile.entries.iter().filter(encloses).min_by_key(|it| *it.extent.start());
@@ -164,9 +196,20 @@ impl Vm {
         let Some(outer) = outer.filter(|_| may_wait) else { return false };
         outer.heat.set(u32::MAX);
         outer.has_waited.set(true);
+        outer.is_approved.set(true);
         proto.linked().intercept_at(outer.pc).inspect(|it| it.counted_ahead.set(0));
         inner.heat.set(0);
         true
+    }
+}
+
+/// Stops counting an entry point, once the clock has run for long enough to give the samples' rates.
+fn postpone(proto: Proto, profile: &Profile, entry: &EntryPoint) {
+    let is_being_sampled = profile.has_begun.get() && profile.clock.get() <= SAMPLED_PASSES;
+    if !is_being_sampled && !entry.is_continuation {
+        profile.settle_rates();
+        entry.is_postponed.set(true);
+        proto.linked().remove_intercept(entry.pc, Reasons::HEAT);
     }
 }
 
@@ -175,12 +218,14 @@ impl Vm {
 fn count_ahead(proto: Proto, profile: &Profile, entry: &EntryPoint) {
     // What is being sampled needs the exact time.
     let known = if profile.has_begun.get() {
-        profile.clock.get().saturating_sub(WATCHED_RUNS.into())
+        profile.clock.get().saturating_sub(SAMPLED_PASSES)
     } else {
         u32::MAX
     };
     let passes = (known.min(entry.heat.get()) / 8).min(MOST_COUNTED_AHEAD);
-    if proto.count_ahead(entry.pc, Reasons::HEAT, passes as u8) {
+    let intercept = proto.linked().intercept_at(entry.pc);
+    if let Some(intercept) = intercept.filter(|it| it.is_only(Reasons::HEAT)) {
+        intercept.counted_ahead.set(passes as u8);
         entry.heat.update(|heat| heat + passes);
         profile.clock.update(|clock| clock.saturating_add(passes));
     }

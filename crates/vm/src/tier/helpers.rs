@@ -163,6 +163,7 @@ helpers! {
     Refuel(vm) -> i64 {
         vm.catching_panics(|vm| {
             vm.count_omitted_garbage();
+            vm.tier.budget.earn_by_compiled_code();
             if vm.heap.is_collection_due() || vm.thread.is_hooked() {
                 vm.poll_soon();
             } else {

@@ -72,6 +72,12 @@ impl ProtoRef {
         self.0.code.get().and_then(|code| code.profile.get()).is_some_and(|it| it.has_begun.get())
     }
 
+    /// How many of the instructions of this linked function have been seen to run.
+    pub fn size(self) -> usize {
+        let samplers = self.0.linked().profile.get().into_iter().flat_map(|it| &it.samplers);
+        samplers.filter(|sampler| sampler.observed.borrow().samples > 0).count()
+    }
+
     /// Whether more than one closure has been made of it.
     pub fn has_many_closures(self) -> bool {
         self.0.has_many_closures()
@@ -131,11 +137,18 @@ impl ProtoRef {
 pub struct Inspector<'a> {
     vm: &'a mut Vm,
     dependencies: Dependencies,
+    /// How often the unit has been built.
+    passes: usize,
 }
 
 impl<'a> Inspector<'a> {
     pub(super) fn new(vm: &'a mut Vm) -> Inspector<'a> {
-        Inspector { vm, dependencies: Dependencies::default() }
+        Inspector { vm, dependencies: Dependencies::default(), passes: 0 }
+    }
+
+    /// Takes the work of compiling so many instructions from the budget.
+    pub(super) fn pay_for(&mut self, instructions: usize) {
+        self.vm.tier.budget.spend_on_compiling(instructions, self.passes);
     }
 
     /// Guards the tables of which something has been assumed, and returns the whole record.
@@ -152,6 +165,7 @@ impl<'a> Inspector<'a> {
     /// Forgets the dependencies so far, because the unit is being built again.
     pub fn start_again(&mut self) {
         self.dependencies = Dependencies::default();
+        self.passes += 1;
     }
 
     /// The VM's address.

@@ -9,6 +9,7 @@
 //! 4. It switches between coroutines by itself, as `switching.rs` describes.
 //! 5. Whatever compiled code assumes is listed in `units.rs`, which discards it when that changes.
 
+mod budget;
 mod captures;
 mod compiling;
 mod exits;
@@ -97,6 +98,8 @@ pub struct Request {
     pub closure: Option<Known>,
     /// The number by which [`Helper::Exit`] is to know the unit.
     pub unit: u32,
+    /// Whether the program has run many functions, so that samples show less of what is to come.
+    pub is_in_large_program: bool,
     /// What to avoid.
     pub caution: Caution,
     /// Who would run it.
@@ -198,6 +201,7 @@ pub(crate) struct Tier {
     sampled_at: u64,
     /// How many instructions have been compiled so far.
     compiled_size: usize,
+    budget: budget::Budget,
     /// The block that [`Helper::Allocate`] has found, or 0.
     allocated: usize,
     /// By tag, the address of the string that `type` gives.

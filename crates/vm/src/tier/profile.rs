@@ -195,6 +195,10 @@ pub(super) struct EntryPoint {
     pub(super) caution: Cell<Caution>,
     /// Whether it has already let a loop or function round it be compiled first.
     pub(super) has_waited: Cell<bool>,
+    /// Whether it is hot, and waits until compiling it can be afforded.
+    pub(super) is_postponed: Cell<bool>,
+    /// Whether it has been found affordable, so that the cost of sampling does not hold it up.
+    pub(super) is_approved: Cell<bool>,
     /// Whether compiled code has called it.
     pub(super) is_called_natively: Cell<bool>,
     /// The address of its machine code, or 0.
@@ -203,6 +207,13 @@ pub(super) struct EntryPoint {
     pub(super) open: Cell<Registers>,
     /// Whether its code allows pending `<close>` variables.
     pub(super) allows_closables: Cell<bool>,
+}
+
+impl EntryPoint {
+    /// The number of instructions in its extent.
+    pub(super) fn length(&self) -> usize {
+        (self.extent.end() - self.extent.start()) as usize + 1
+    }
 }
 
 /// The profile of one function.
@@ -248,6 +259,8 @@ impl Profile {
             attempts: 0.into(),
             caution: Cell::default(),
             has_waited: false.into(),
+            is_approved: false.into(),
+            is_postponed: false.into(),
             is_called_natively: false.into(),
             address: 0.into(),
             open: Cell::default(),
@@ -285,6 +298,13 @@ impl Profile {
         let sampler = &self.samplers[pc.0 as usize];
         let so_far = || sampler.runs.get() as f32 / self.clock.get().max(1) as f32;
         sampler.rate.get().unwrap_or_else(so_far)
+    }
+
+    /// Keeps the rates as they are now, if it has any, since the clock is about to stop.
+    pub(super) fn settle_rates(&self) {
+        for (position, sampler) in (0..).zip(&self.samplers).filter(|it| it.1.runs.get() > 0) {
+            sampler.rate.set(Some(self.rate(Pc(position))));
+        }
     }
 
     pub(super) fn forget_dead(&self, is_dead: impl Fn(Known) -> bool + Copy) {

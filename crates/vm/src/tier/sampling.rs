@@ -3,18 +3,19 @@
 use ciranda_bytecode::Pc;
 
 use super::observe::Observer;
-use super::thresholds::PASSES_AGAIN;
 use super::{Profile, Types};
 use crate::Vm;
 use crate::interpreter::Reasons;
 use crate::object::{Frame, Proto};
 
-/// How many runs of each instruction are watched. The first few are all sampled, and the last few.
-pub(super) const WATCHED_RUNS: u16 = 300;
-const DENSE_SAMPLES: u16 = 24;
-/// Of the others, one in so many is.
-const SAMPLE_STRIDE: u16 = 5;
-/// There, a longer callee is not sampled along with its caller, and so is not inlined.
+/// For so many passes through its entry points, a function is sampled before it is compiled.
+pub(super) const SAMPLED_PASSES: u32 = 300;
+/// Each instruction is sampled in its first runs, and in a few more after each so many passes. In
+/// between it runs at full speed, and one that is rare stays watched.
+const FIRST_RUNS: u16 = 32;
+const LATER_RUNS: u16 = 8;
+const PASSES_BETWEEN_SAMPLES: u32 = 95;
+/// In a large program, a longer callee is not sampled along with its caller, and so is not inlined.
 const LONGEST_SAMPLED_CALLEE: usize = 100;
 
 impl Vm {
@@ -23,13 +24,13 @@ impl Vm {
         self.warm(proto);
         let profile = proto.code.get().and_then(|code| code.profile.get());
         if let Some(profile) = profile.filter(|it| !it.has_begun.replace(true)) {
+            self.tier.budget.spend_on_sampling(profile.samplers.len());
             profile.clock.set(0);
-            (0..profile.samplers.len())
-                .for_each(|position| proto.sample(Pc(position as u32), WATCHED_RUNS));
+            proto.sample_all(FIRST_RUNS);
         }
     }
 
-    /// Counts the run of the instruction that `frame` is at, and perhaps samples it.
+    /// Counts and samples the run of the instruction that `frame` is at.
     #[inline]
     pub(crate) fn watch_instruction(&mut self, frame: Frame, pc: Pc) {
         let proto = frame.closure().proto;
@@ -43,15 +44,7 @@ impl Vm {
             sampler.rate.set(Some(profile.rate(pc)));
             proto.linked().remove_intercept(pc, Reasons::SAMPLE);
         }
-        let is_dense = runs <= DENSE_SAMPLES.into() || left < DENSE_SAMPLES + SAMPLE_STRIDE;
-        if is_dense || left.is_multiple_of(SAMPLE_STRIDE) {
-            let skipped = SAMPLE_STRIDE - 1;
-            if !is_dense && proto.count_ahead(pc, Reasons::SAMPLE, skipped as u8) {
-                sampler.runs.set(runs.saturating_add(skipped.into()));
-                sampler.wanted.set(left - skipped);
-            }
-            self.take_sample(frame, profile, pc);
-        }
+        self.take_sample(frame, profile, pc);
     }
 
     #[inline(never)]
@@ -66,8 +59,7 @@ impl Vm {
         let callee = observer.callee;
         drop(seen);
         if let Some(proto) = callee.map(|callee| callee.proto)
-            && (proto.portable.code.len() <= LONGEST_SAMPLED_CALLEE
-                || self.further_functions() == 0)
+            && (proto.portable.code.len() <= LONGEST_SAMPLED_CALLEE || self.largeness() == 0)
         {
             self.begin_sampling(proto);
         }
@@ -75,19 +67,28 @@ impl Vm {
 }
 
 impl Proto {
-    /// Lets so many runs of an instruction go by, if it is intercepted for only this reason.
+    /// Must follow each pass that is added to the clock of its profile.
     #[inline]
-    pub(super) fn count_ahead(self, pc: Pc, reason: u8, runs: u8) -> bool {
-        let intercept = self.linked().intercept_at(pc).filter(|it| it.is_only(reason));
-        intercept.inspect(|it| it.counted_ahead.set(runs)).is_some()
+    pub(super) fn sample_if_due(self, profile: &Profile) {
+        let passes = profile.clock.get();
+        if profile.has_begun.get()
+            && passes <= SAMPLED_PASSES
+            && passes.is_multiple_of(PASSES_BETWEEN_SAMPLES)
+        {
+            self.sample_all(LATER_RUNS);
+        }
     }
 
     /// Has the next runs of all its instructions sampled, if they have been before.
     pub(super) fn sample_all_again(self) {
-        let profile =
-            self.code.get().and_then(|code| code.profile.get()).filter(|it| it.has_begun.get());
-        (0..profile.map_or(0, |it| it.samplers.len()))
-            .for_each(|position| self.sample(Pc(position as u32), PASSES_AGAIN));
+        if self.code.get().and_then(|code| code.profile.get()).is_some_and(|it| it.has_begun.get())
+        {
+            self.sample_all(FIRST_RUNS);
+        }
+    }
+
+    fn sample_all(self, runs: u16) {
+        (0..self.portable.code.len()).for_each(|position| self.sample(Pc(position as u32), runs));
     }
 
     /// Has an instruction sampled afresh, if its function is warm and it has met a table.
@@ -96,7 +97,7 @@ impl Proto {
         if profile.is_some_and(|it| {
             it.samplers[pc.0 as usize].observed.borrow().inputs[0].meets(Types::TABLE)
         }) {
-            self.sample(pc, PASSES_AGAIN);
+            self.sample(pc, FIRST_RUNS);
         }
     }
 
