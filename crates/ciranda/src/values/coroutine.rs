@@ -220,8 +220,9 @@ impl Cx {
         thread: Thread,
         values: Slots,
     ) -> Result<Resumed<R>> {
-        let is_dead = self.vm().status(thread) == Status::Dead;
-        R::from_slots(self, values).map(if is_dead { Resumed::Returned } else { Resumed::Yielded })
+        let is_dead = !thread.has_yielded() && self.vm().status(thread) == Status::Dead;
+        let values = R::from_slots(self, values)?;
+        Ok(if is_dead { Resumed::Returned(values) } else { Resumed::Yielded(values) })
     }
 
     #[cold]

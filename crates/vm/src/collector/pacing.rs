@@ -16,6 +16,8 @@ const NURSERY_PER_STACK_SLOT: usize = 16;
 const MOST_TURNOVER: usize = 64;
 /// For that count, a step that a script asks for is as much as allocating this.
 const BYTES_PER_ASKED_STEP: usize = 32 << 10;
+/// A smaller heap stays in the processor's caches, where major cycles are quick and can come sooner.
+const CACHED_HEAP: usize = 4 << 20;
 
 /// What `collectgarbage` controls. Values out of range are clamped where they are used.
 #[derive(Clone, Copy, Debug)]
@@ -177,7 +179,9 @@ impl Heap {
     /// one adds to the cost of that, and the less old garbage it takes to be worth it.
     fn room_for_old(&self) -> usize {
         let pacer = &self.collector.pacer;
-        let growth = self.major_growth(pacer.base) / (self.turnover() / 2).max(1);
+        let parts =
+            if pacer.base < CACHED_HEAP { self.turnover() + 1 } else { self.turnover() / 2 };
+        let growth = self.major_growth(pacer.base) / parts.max(1);
         growth.saturating_sub(pacer.survived.saturating_sub(pacer.base))
     }
 

@@ -12,6 +12,7 @@ use super::coroutines::{Resume, ResumeYielded, Wrapped, Yield};
 use super::direct::CallDirect;
 use super::dispatch::{BurningFuel, Cpu, Dispatch, Exit, Form, Handler, Next, form};
 use super::feedback::Target;
+use super::host::YieldExpectingHost;
 use super::learn::{Choice, Site, offset};
 use super::natives::{self, CallNative};
 use super::operand::{A, Source};
@@ -57,6 +58,7 @@ fn native_form(callee: Target) -> Option<Form> {
         Target::NativeClosure(_) => form::<CallNative>(),
         Target::Native(Builtin::Resume) => form::<ResumeYielded<Resume>>(),
         Target::Native(Builtin::Yield) => form::<Yield>(),
+        Target::YieldToHost => form::<YieldExpectingHost>(),
         Target::Native(Builtin::Pcall) => form::<ProtectedCall>(),
         Target::Native(other) => builtins::form_of(other).unwrap_or(form::<CallNative>()),
         _ => return None,

@@ -227,7 +227,7 @@ impl Handler for Yield {
             return cpu.defer_to::<CallNative>();
         }
         let Some(resumer) = Resumer::of(cpu.vm, count) else {
-            return cpu.defer_to::<YieldToHost>();
+            return cpu.defer_to::<YieldToHost<CallNative>>();
         };
         let (base, info) = (function.add(1), FrameInfoWord::new(cpu.results()));
         let frame = cpu.suspend_frame();

@@ -2,7 +2,7 @@
 
 use ciranda_bytecode::{Instruction, Operand, Reg, UpvalueIndex};
 
-use crate::object::Frame;
+use crate::object::{Frame, FrameFlags};
 use crate::table::{KeyOrigin, ShapeId};
 use crate::value::Tag;
 use crate::{Builtin, Event, Str, Value, Vm};
@@ -41,6 +41,8 @@ pub(crate) enum Target {
     VarargLua,
     /// A native function with no upvalues.
     Native(Builtin),
+    /// `coroutine.yield`, in a coroutine that Rust has resumed.
+    YieldToHost,
     /// A native function with upvalues.
     NativeClosure(Builtin),
     /// A value that is called but is no function.
@@ -68,7 +70,7 @@ impl Feedback {
         let [first, second] = inputs(frame, instruction);
         let name = second.as_short_str();
         let target = match (instruction, name) {
-            (Call { .. } | TailCall { .. } | ForInCall { .. }, _) => callee(first),
+            (Call { .. } | TailCall { .. } | ForInCall { .. }, _) => callee(vm, first),
             (
                 GetUpvalueField { .. } | GetMethod { .. } | GetIndex { key: Operand::Const(_), .. },
                 Some(name),
@@ -120,15 +122,23 @@ fn inherited(vm: &Vm, object: Value, name: Str) -> Option<Target> {
     table.find_field(&vm.heap, name).is_none().then_some(Target::Inherited)
 }
 
-fn callee(value: Value) -> Target {
+fn callee(vm: &Vm, value: Value) -> Target {
     if let Some(closure) = value.as_closure() {
         return if closure.proto.portable.is_vararg { Target::VarargLua } else { Target::Lua };
     }
     match (value.as_native(), value.as_native_closure()) {
+        (Some(native), _) if native.builtin == Builtin::Yield && is_resumed_by_host(vm) => {
+            Target::YieldToHost
+        }
         (Some(native), _) => Target::Native(native.builtin),
         (_, Some(closure)) => Target::NativeClosure(closure.native.builtin),
         _ => Target::Object,
     }
+}
+
+fn is_resumed_by_host(vm: &Vm) -> bool {
+    let resumer = vm.thread.chain().nth(1);
+    resumer.and_then(|it| it.frames().next()).is_some_and(|frame| frame.has(FrameFlags::BOUNDARY))
 }
 
 /// The two values on which the meaning of `instruction` depends most: its operands, its object and

@@ -2,10 +2,11 @@
 //!
 //! Rust has pushed a boundary frame, which is the running thread's top one.
 
-use super::calls::fits;
-use super::coroutines::takes;
+use std::marker::PhantomData;
+
+use super::calls::{OPEN_COUNT, fits};
+use super::coroutines::{Yield, takes};
 use super::dispatch::{Cpu, Exit, Handler, Next, run_from};
-use super::natives::CallNative;
 use super::returns::deliver;
 use crate::builtins::YIELD;
 use crate::limits::MAX_NATIVE_DEPTH;
@@ -90,10 +91,27 @@ pub(crate) fn try_resume(
     Some(run_from(Cpu { vm, ip: frame.ip(), registers: frame.base.get(), frame }))
 }
 
-/// `coroutine.yield`, where it is allowed and has room, but no call instruction has resumed it.
-pub(super) struct YieldToHost;
+/// `coroutine.yield`, in a coroutine that Rust has resumed before.
+pub(super) struct YieldExpectingHost;
 
-impl Handler for YieldToHost {
+impl Handler for YieldExpectingHost {
+    #[inline(always)]
+    fn run<N: Next>(cpu: Cpu) -> Exit {
+        if cpu.calls_expected_native()
+            && cpu.operands().b != OPEN_COUNT
+            && cpu.vm.thread.yield_barriers.get() == 0
+            && cpu.has_frame_room()
+        {
+            return <YieldToHost<Yield>>::run::<N>(cpu);
+        }
+        cpu.defer_to::<Yield>()
+    }
+}
+
+/// `coroutine.yield`, where it is allowed and has room. Unless Rust has resumed it, `H` does it.
+pub(super) struct YieldToHost<H>(PhantomData<H>);
+
+impl<H: Handler> Handler for YieldToHost<H> {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         let (thread, arguments) = (cpu.vm.thread, cpu.arguments());
@@ -103,7 +121,7 @@ impl Handler for YieldToHost {
                 && resumer.frame.get().has(FrameFlags::BOUNDARY)
                 && resumer.has_room(resumer.top.get(), count)
         }) else {
-            return cpu.defer_to::<CallNative>();
+            return cpu.defer_to::<H>();
         };
         let frame = cpu.suspend_frame();
         frame.start_native(&YIELD, base, FrameInfoWord::new(cpu.results()).waiting(Then::RETURN));

@@ -1,6 +1,6 @@
 //! Intercepts: work that is done before chosen instructions, at no cost to the others.
 //!
-//! An intercepted instruction's handler is [`intercept`] or [`count_and_run`], and its own is kept
+//! An intercepted instruction's handler is [`intercept`] or a shortcut of it, and its own is kept
 //! aside. It is never the second half of a fused pair, which would get round the intercept.
 
 use std::cell::Cell;
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use ciranda_bytecode::Pc;
 
 use super::code::{Code, Ip};
-use super::dispatch::{Exit, HandlerFn, Reload, ReloadWithAllRegisters, form};
+use super::dispatch::{Cpu, Exit, HandlerFn, Reload, ReloadWithAllRegisters, form};
 use super::{compiled, learn};
 use crate::object::{Frame, FrameFlags};
 use crate::value::Slot;
@@ -70,6 +70,9 @@ impl Intercept {
         match self.reasons.get() & !(Reasons::HEAT | Reasons::ENTER) {
             Reasons::COUNT_RUN if self.may_repeat.get() => count_unless_closing,
             Reasons::COUNT_RUN => count_and_run,
+            _ if self.is_only(Reasons::AWAIT) => return_if_awaited,
+            _ if self.is_only(Reasons::ENTER) => enter_if_free,
+            _ if self.has(Reasons::SAMPLE) => intercept_with_calls,
             _ if self.has(u8::MAX) => intercept,
             _ => self.handler.get(),
         }
@@ -172,6 +175,28 @@ fn count_unless_closing(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> E
         return intercept_with_calls(vm, ip, registers, frame);
     }
     count_and_run(vm, ip, registers, frame)
+}
+
+/// The common case of [`Reasons::AWAIT`] alone, which need not look the instruction up.
+#[inline(never)]
+fn return_if_awaited(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    if awaited_from(vm, frame).is_none_or(|from| from == ip) {
+        return intercept(vm, ip, registers, frame);
+    }
+    vm.entry.running.awaited = None;
+    Cpu { vm, ip, registers, frame }.continue_as::<ReloadWithAllRegisters>()
+}
+
+/// The same for [`Reasons::ENTER`].
+#[inline(never)]
+fn enter_if_free(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    if awaited_from(vm, frame).is_some()
+        || vm.entry.running.passed.is_some()
+        || vm.samples_allocations()
+    {
+        return intercept(vm, ip, registers, frame);
+    }
+    compiled::enter(vm, ip, registers, frame)
 }
 
 /// The reasons that last, for compiled code or a count hook, take no call, and so save no registers.

@@ -5,10 +5,10 @@
 
 use std::cell::Cell;
 
-use hashbrown::HashMap;
+use hashbrown::HashTable;
 
 use super::KeyOrigin;
-use crate::heap::{Gc, Heap};
+use crate::heap::{Heap, widen};
 use crate::{Event, Str};
 
 /// A table with more fields becomes a dictionary.
@@ -22,7 +22,7 @@ const MAX_COMPUTED_FIRST_KEYS: u16 = 256;
 const IMPROVISED_SHAPES: usize = 3072;
 const IMPROVISED_COMPUTED_SHAPES: usize = 1024;
 /// Records with a few optional fields use their shapes again and again, so they may have more.
-const IMPROVISED_RECORD_SHAPES: usize = 12 << 10;
+const IMPROVISED_RECORD_SHAPES: usize = 6 << 10;
 const HEAP_BYTES_PER_IMPROVISED_SHAPE: usize = 8 << 10;
 /// Once that budget has refused a shape, shapes are swept after so many major cycles.
 const CYCLES_AFTER_REFUSAL: u8 = 8;
@@ -74,13 +74,26 @@ impl Shape {
     }
 }
 
+/// The shape `child` is `parent` with one more key.
+struct Transition {
+    key: Str,
+    parent: ShapeId,
+    child: ShapeId,
+    hash: u32,
+}
+
+#[inline(always)]
+fn transition_hash(parent: ShapeId, key: Str) -> u32 {
+    key.short_hash() ^ u32::from(parent.0).wrapping_mul(0x9e37_79b1)
+}
+
 pub(crate) struct Shapes {
     /// By id. One that is free has no keys, and is not private.
     shapes: Vec<Shape>,
     /// By id, whether the collector has met a table of that shape in this cycle.
     in_use: Vec<bool>,
     free: Vec<ShapeId>,
-    transitions: HashMap<(ShapeId, Gc<crate::heap::Header>), ShapeId>,
+    transitions: HashTable<Transition>,
     count_to_sweep_at: usize,
     improvised: usize,
     /// The major cycles that have begun since the budget refused a shape, if it has.
@@ -95,7 +108,7 @@ impl Shapes {
             shapes: vec![Shape::empty(), Shape::empty()],
             in_use: vec![false; 2],
             free: Vec::new(),
-            transitions: HashMap::new(),
+            transitions: HashTable::new(),
             count_to_sweep_at: SWEEP_SLACK,
             improvised: 0,
             cycles_since_refusal: None,
@@ -128,6 +141,17 @@ impl Shapes {
             }
             bucket += 1;
         }
+    }
+
+    #[inline(always)]
+    fn child(&self, parent: ShapeId, key: Str) -> Option<ShapeId> {
+        // `find` would call the test through a pointer.
+        for transition in self.transitions.iter_hash(widen(transition_hash(parent, key))) {
+            if transition.key.0 == key.0 && transition.parent == parent {
+                return Some(transition.child);
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -192,8 +216,7 @@ impl Shapes {
                 continue;
             }
             let shape = std::mem::replace(&mut self.shapes[id], Shape::empty());
-            if let Some(key) = shape.keys.last() {
-                self.transitions.remove(&(shape.parent, key.0.erase()));
+            if !shape.keys.is_empty() {
                 let siblings = &mut self.shapes[usize::from(shape.parent.0)].children;
                 *siblings = siblings.saturating_sub(1);
             }
@@ -201,6 +224,7 @@ impl Shapes {
             self.free.push(ShapeId(id as u16));
             freed_bytes += Shape::bytes(shape.keys.len());
         }
+        self.transitions.retain(|transition| self.in_use[usize::from(transition.child.0)]);
         self.cycles_since_refusal = None;
         self.last_handlers.fill(Cell::new((ShapeId::NONE, 0)));
         let live = self.shapes.len() - self.free.len();
@@ -218,7 +242,7 @@ impl Heap {
         key: Str,
         origin: KeyOrigin,
     ) -> Option<ShapeId> {
-        let known = self.shapes.transitions.get(&(id, key.0.erase())).copied();
+        let known = self.shapes.child(id, key);
         known.or_else(|| self.add_shape(id, key, origin))
     }
 
@@ -230,7 +254,7 @@ impl Heap {
         key: Str,
         origin: KeyOrigin,
     ) -> Option<ShapeId> {
-        let known = self.shapes.transitions.get(&(id, key.0.erase())).copied();
+        let known = self.shapes.child(id, key);
         known.or_else(|| self.improvise_shape(id, key, origin))
     }
 
@@ -273,7 +297,9 @@ impl Heap {
         let child = self.register_shape(Shape { buckets, keys, parent: id, ..Shape::empty() })?;
         self.collector.shade(key.into());
         self.shapes.shapes[usize::from(id.0)].children += 1;
-        self.shapes.transitions.insert((id, key.0.erase()), child);
+        let hash = transition_hash(id, key);
+        let transition = Transition { key, parent: id, child, hash };
+        self.shapes.transitions.insert_unique(widen(hash), transition, |it| widen(it.hash));
         Some(child)
     }
 

@@ -193,10 +193,15 @@ impl Heap {
     }
 
     #[inline(always)]
+    #[expect(clippy::manual_find, reason = "the iterator's would not be inlined either")]
     fn find_hashed(&self, bytes: &[u8], hash: u32) -> Option<Str> {
-        let is_it =
-            |string: &Str| string.short_hash() == hash && are_equal(string.contents(), bytes);
-        self.strings.interned.find(widen(hash), is_it).copied()
+        // `find` would call the test through a pointer.
+        for &string in self.strings.interned.iter_hash(widen(hash)) {
+            if string.short_hash() == hash && are_equal(string.contents(), bytes) {
+                return Some(string);
+            }
+        }
+        None
     }
 
     fn intern(&mut self, bytes: &[u8]) -> Result<Str> {
