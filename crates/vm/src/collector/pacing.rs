@@ -179,9 +179,11 @@ impl Heap {
     /// one adds to the cost of that, and the less old garbage it takes to be worth it.
     fn room_for_old(&self) -> usize {
         let pacer = &self.collector.pacer;
-        let parts =
-            if pacer.base < CACHED_HEAP { self.turnover() + 1 } else { self.turnover() / 2 };
-        let growth = self.major_growth(pacer.base) / parts.max(1);
+        let (most, turnover) = (self.major_growth(pacer.base), self.turnover());
+        let growth = match pacer.base {
+            ..CACHED_HEAP => most / (2 * turnover + 3) * 2,
+            _ => most / (turnover / 2).max(1),
+        };
         growth.saturating_sub(pacer.survived.saturating_sub(pacer.base))
     }
 

@@ -100,7 +100,9 @@ impl Heap {
 
     pub(crate) fn set_limit(&mut self, limit: Option<usize>) {
         self.limit = limit.map(|bytes| bytes.min(NO_LIMIT));
-        self.allow(0);
+        if limit.is_some() {
+            self.allow(0);
+        }
     }
 
     /// Does `work`, which allocates a bounded amount, as if there were no limit.

@@ -22,7 +22,7 @@ const MAX_COMPUTED_FIRST_KEYS: u16 = 256;
 const IMPROVISED_SHAPES: usize = 3072;
 const IMPROVISED_COMPUTED_SHAPES: usize = 1024;
 /// Records with a few optional fields use their shapes again and again, so they may have more.
-const IMPROVISED_RECORD_SHAPES: usize = 6 << 10;
+const IMPROVISED_RECORD_SHAPES: usize = 4 << 10;
 const HEAP_BYTES_PER_IMPROVISED_SHAPE: usize = 8 << 10;
 /// Once that budget has refused a shape, shapes are swept after so many major cycles.
 const CYCLES_AFTER_REFUSAL: u8 = 8;
