@@ -60,3 +60,24 @@ fn compiling_stops_while_it_does_not_repay_itself_and_then_goes_on() {
     assert!((2..30).contains(&units.len()), "{units:?}");
     assert_eq!(units.last().unwrap(), "the loop at script:4");
 }
+
+#[test]
+fn a_large_program_compiles_what_only_compiled_code_calls_or_resumes() {
+    let steps = "x = (x * 3 + 1) & 0xffff ".repeat(20);
+    let called = format!(
+        "{MANY_FUNCTIONS}
+        local function leaf(x) {steps} return x end
+        local function caller(f, turns) for i = 1, turns do f(i) end end
+        caller(math.abs, 400000) caller(leaf, 100000)"
+    );
+    let units = compiled(&called);
+    assert!(units.iter().any(|unit| unit == "the function at script:2"), "{units:?}");
+
+    let resumed = format!(
+        "{MANY_FUNCTIONS}
+        local function body(x) x = coroutine.yield(x) {steps} return x end
+        for i = 1, 150000 do local co = coroutine.create(body) coroutine.resume(co, i) coroutine.resume(co, i) end"
+    );
+    let units = compiled(&resumed);
+    assert!(units.iter().any(|unit| unit == "what follows the call at script:2"), "{units:?}");
+}

@@ -78,24 +78,36 @@ impl Locals {
                 work += code.code.len();
                 changes_itself
                     || Captures::assigned_upvalues(code).has(*index)
-                    || table.is_some() && changes_table(code, *index, is_object)
+                    || table.is_some()
+                        && changes_table(code, *index, is_object, &changers_in(*function))
             })
         });
         vm.charge(work / 16);
         let User { module, function, index } = *user?;
         let (name, module) = (shown(&function.upvalue(index)?.0), shown(module.as_bytes()));
         Some(format!(
-            "a copy of the local '{name}', which the module '{module}' changes: \
+            "a copy of the local '{name}', which the module '{module}' may change: \
              make it a field of the module"
         ))
     }
+}
+
+/// The names under which `function` may call one of [`CHANGERS`].
+fn changers_in(function: Function) -> Vec<Vec<u8>> {
+    let is_changer = |value: Value| {
+        let native = value.as_function().and_then(Function::native);
+        native.is_some_and(|native| CHANGERS.contains(&native.name().as_bytes()))
+    };
+    let upvalues = (0..).map_while(|index| function.upvalue(index));
+    let aliases = upvalues.filter(|it| is_changer(it.1)).map(|it| it.0);
+    aliases.chain(CHANGERS.map(Vec::from)).collect()
 }
 
 /// Whether `code`, or a function inside it, stores into the table in an upvalue or into one that it
 /// has got from there. A call of a method counts too, if the table `is_object`.
 ///
 /// It reads the code in order and follows no call, so it finds only what is plain to see.
-fn changes_table(code: &Prototype, index: usize, is_object: bool) -> bool {
+fn changes_table(code: &Prototype, index: usize, is_object: bool, changers: &[Vec<u8>]) -> bool {
     use Instruction::*;
     // The registers that hold the table or a part of it.
     let mut parts = Registers::NONE;
@@ -112,7 +124,10 @@ fn changes_table(code: &Prototype, index: usize, is_object: bool) -> bool {
             Call { function, .. } | TailCall { function, .. } => {
                 let is_given = parts.has(usize::from(function.0) + 1);
                 let callee = is_given.then(|| code.describe_callee(Pc(pc as u32))).flatten();
-                (callee.is_some_and(|it| CHANGERS.contains(&&it.name[..])), false)
+                (
+                    callee.is_some_and(|it| changers.iter().any(|name| name[..] == it.name[..])),
+                    false,
+                )
             }
             _ => (false, false),
         };
@@ -124,6 +139,10 @@ fn changes_table(code: &Prototype, index: usize, is_object: bool) -> bool {
     }
     code.children.iter().any(|child| {
         let is_it = |it: &Capture| matches!(it, Capture::Upvalue(it) if usize::from(it.0) == index);
-        child.captures.iter().position(is_it).is_some_and(|it| changes_table(child, it, is_object))
+        child
+            .captures
+            .iter()
+            .position(is_it)
+            .is_some_and(|it| changes_table(child, it, is_object, changers))
     })
 }

@@ -85,7 +85,7 @@ fn a_save_that_would_hold_only_a_name_is_refused() {
 /// A script that saves a call of a module's function, which uses a local that `other` may change.
 fn saves_a_call(local: &str, other: &str, names: &str) -> String {
     format!(
-        "local state, quest = {local}, {{}}
+        "local state, quest, push = {local}, {{}}, table.insert
         package.loaded.quest = quest
         local function helper() {other} end
         function quest.other() helper() end
@@ -104,12 +104,13 @@ fn a_local_that_its_module_changes_is_not_split_in_two() {
         ("{}", "state.score = 1"),
         ("{}", "state[#state + 1] = 1"),
         ("{}", "table.insert(state, 1)"),
+        ("{}", "push(state, 1)"),
         ("{ { hp = 1 } }", "local first = state[1] first.hp = 0"),
         ("setmetatable({}, {})", "state:push(1)"),
         ("task.channel()", ""),
     ] {
         let message = failure(&mut full_state(), &saves_a_call(local, other, "nil"));
-        let start = "cannot save a copy of the local 'state', which the module 'quest' changes";
+        let start = "cannot save a copy of the local 'state', which the module 'quest' may change";
         assert!(message.starts_with(start), "{other}: {message}");
     }
     let is_same = |local, other, names| run(&mut full_state(), &saves_a_call(local, other, names));

@@ -9,7 +9,7 @@ use ciranda_bytecode::Pc;
 use super::inspector::ProtoRef;
 use super::profile::EntryPoint;
 use super::sampling::SAMPLED_PASSES;
-use super::thresholds::WARMTH_BY_DEPTH;
+use super::thresholds::{CROSSINGS_PER_WARMTH, WARMTH_BY_DEPTH};
 use super::{Met, Profile};
 use crate::Vm;
 use crate::interpreter::Reasons;
@@ -153,7 +153,19 @@ impl Vm {
             Some(entry) if !entry.is_called_natively.replace(true) && entry.address.get() == 0 => {
                 proto.linked().add_intercept(Pc(0), Reasons::HEAT);
             }
+            Some(entry) if entry.is_postponed.get() => self.note_crossing(proto),
             Some(_) => {}
+        }
+    }
+
+    /// Notes that compiled code has had to leave a function with a profile to the interpreter. That
+    /// warms it, since the slices of fuel may all end in the compiled code.
+    pub(super) fn note_crossing(&self, proto: Proto) {
+        let Some(profile) = proto.linked().profile.get() else { return };
+        profile.crossings.update(|count| (count + 1) % CROSSINGS_PER_WARMTH);
+        if profile.crossings.get() == 0 {
+            proto.linked().warmth.update(|warmth| warmth.saturating_add(1));
+            self.resume_postponed(proto);
         }
     }
 

@@ -223,6 +223,8 @@ pub(crate) struct Profile {
     pub(super) entries: Box<[EntryPoint]>,
     /// Counts the interpreter's passes through the entry points, since sampling began.
     pub(super) clock: Cell<u32>,
+    /// Counts the calls and resumes from compiled code that have found it with none.
+    pub(super) crossings: Cell<u16>,
     pub(super) has_begun: Cell<bool>,
     /// Whether it may know objects that have not yet survived a collection.
     pub(super) has_new_objects: Cell<bool>,
@@ -274,6 +276,7 @@ impl Profile {
             samplers,
             entries: extents.into_iter().map(entry).collect(),
             clock: 0.into(),
+            crossings: 0.into(),
             has_begun: false.into(),
             has_new_objects: false.into(),
         }

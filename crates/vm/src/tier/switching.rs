@@ -114,7 +114,10 @@ impl Vm {
         entry.is_called_natively.set(true);
         match (entry.address.get(), &self.heap.units.continuations) {
             (address @ 1.., Some(continuations)) => continuations.set(frame.ip(), address),
-            _ if entry.attempts.get() < MOST_ATTEMPTS => self.add_heat(frame, pc),
+            _ if entry.attempts.get() < MOST_ATTEMPTS => {
+                self.note_crossing(proto);
+                self.add_heat(frame, pc);
+            }
             _ => {}
         }
     }

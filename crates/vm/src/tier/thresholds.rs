@@ -19,6 +19,8 @@ const FUNCTION_DELAY: u32 = 2;
 
 /// What a slice of fuel adds to the warmth of the running function, of its caller, and of the next.
 pub(super) const WARMTH_BY_DEPTH: [u16; 3] = [4, 3, 2];
+/// So many calls or resumes from compiled code add one to it.
+pub(super) const CROSSINGS_PER_WARMTH: u16 = 1_000;
 /// Counting passes takes time, so it starts later for each so many instructions that are compiled.
 const COMPILED_PER_WARMTH: usize = 300;
 const MOST_WARMTH_FOR_CODE: usize = 10;

@@ -65,6 +65,11 @@ impl Vm {
             self.hook(self.thread).filter(|it| it.c_function.is_some() || it.is_for_host())
         {
             self.set_hook(thread, Some(hook));
+            // C code may pass its events on to the host's hook, which it has replaced.
+            let function = self.thread.extras().map(|it| it.hook_function.get()).into();
+            if (Hook { function, c_function: None, ..hook }).is_for_host() {
+                thread.make_extras(&mut self.heap).hook_function.set(function);
+            }
         }
     }
 
