@@ -90,6 +90,8 @@ impl CollectorSettings {
 pub(super) struct Pacer {
     /// What the last major cycle left.
     base: usize,
+    /// The part of that which was outside the pages.
+    unpaged_base: usize,
     /// What the last cycle of either kind left.
     survived: usize,
     /// What has been allocated since the last major cycle, up to the start of the last minor one.
@@ -184,7 +186,9 @@ impl Heap {
             ..CACHED_HEAP => most / (2 * turnover + 3) * 2,
             _ => most / (turnover / 2).max(1),
         };
-        growth.saturating_sub(pacer.survived.saturating_sub(pacer.base))
+        // Large blocks count twice. A few dead ones are much memory, and no work to sweep.
+        let large = self.unpaged_bytes().saturating_sub(pacer.unpaged_base);
+        growth.saturating_sub(pacer.survived.saturating_sub(pacer.base) + large)
     }
 
     pub(super) fn note_cycle_began(&mut self, imagined: usize) {
@@ -201,11 +205,12 @@ impl Heap {
     }
 
     pub(super) fn note_sweep_ended(&mut self) {
-        let (used, collector) = (self.used(), &mut self.collector);
+        let (used, unpaged, collector) = (self.used(), self.unpaged_bytes(), &mut self.collector);
         let pacer = &mut collector.pacer;
         (pacer.survived, pacer.arrears) = (used, 0);
         if collector.is_major {
             (pacer.base, pacer.allocated) = (used.saturating_sub(collector.doomed_bytes), 0);
+            pacer.unpaged_base = unpaged;
             // So that a minor cycle is tried again, and shows whether that has changed.
             pacer.survival_percent /= 2;
             return;

@@ -89,6 +89,10 @@ impl Heap {
         self.pool.bytes_in_use() + self.unpaged_bytes
     }
 
+    pub(crate) fn unpaged_bytes(&self) -> usize {
+        self.unpaged_bytes
+    }
+
     /// The bytes that the system has given it and not got back.
     pub(crate) fn held(&self) -> usize {
         self.occupied() + self.pool.idle_bytes()
