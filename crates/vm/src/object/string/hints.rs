@@ -25,20 +25,34 @@ impl Vm {
         if has_room && count > interned.len() {
             interned.reserve(count, |string| widen(string.short_hash()));
         }
-        // hashbrown offers no prefetching. Its buckets lie downward from its control bytes.
         let (index, string) = interned.iter_buckets().zip(&*interned).next()?;
-        let control = ptr::from_ref(string).wrapping_add(index + 1);
-        Some(StringPrefetcher { control, mask: interned.num_buckets() - 1 })
+        Some(StringPrefetcher::new(string, index, interned.num_buckets()))
     }
 }
 
 impl StringPrefetcher {
+    /// For a set with so many `buckets`, of which `bucket` is that at `index`.
+    #[inline]
+    pub(super) fn new(bucket: &Str, index: usize, buckets: usize) -> StringPrefetcher {
+        // hashbrown offers no prefetching. Its buckets lie downward from its control bytes.
+        StringPrefetcher {
+            control: ptr::from_ref(bucket).wrapping_add(index + 1),
+            mask: buckets - 1,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_bucket(self, hash: u32) {
+        prefetch(self.control.wrapping_sub((hash as usize & self.mask) + 1));
+    }
+
     /// Starts to load what making a string with this `text` will use.
     #[inline]
     pub fn prefetch(self, vm: &Vm, text: &[u8]) {
-        let index = vm.heap.hash_bytes(text) as usize & self.mask;
+        let hash = vm.heap.hash_bytes(text);
+        let index = hash as usize & self.mask;
         prefetch(self.control.wrapping_byte_add(index));
         prefetch(self.control.wrapping_byte_add(index + GROUP_BYTES - 1));
-        prefetch(self.control.wrapping_sub(index + 1));
+        self.prefetch_bucket(hash);
     }
 }

@@ -23,6 +23,7 @@ pub(crate) const MAX_SHORT_LENGTH: usize = 40;
 
 /// What an entry in the intern table counts as. Its real size depends on the hash seed.
 const INTERN_ENTRY_BYTES: usize = 12;
+const MOST_CACHED_BUCKETS: usize = 64 << 10;
 
 /// An intern table of so many buckets is kept under half full. Strings that die young then leave no
 /// tombstones, and a search reads one group.
@@ -127,6 +128,8 @@ impl Eq for Str {}
 /// The weak set of all short strings.
 pub(crate) struct Strings {
     interned: HashTable<Str>,
+    /// Where that is, once it is too large for the processor's caches.
+    prefetcher: Option<StringPrefetcher>,
     /// The strings of one byte that have been needed so far. They are never collected.
     pub(crate) single_bytes: [Option<Str>; 256],
 }
@@ -134,7 +137,11 @@ pub(crate) struct Strings {
 impl Strings {
     pub(crate) fn new() -> Strings {
         // Room for the names in the standard library.
-        Strings { interned: HashTable::with_capacity(224), single_bytes: [None; 256] }
+        Strings {
+            interned: HashTable::with_capacity(224),
+            prefetcher: None,
+            single_bytes: [None; 256],
+        }
     }
 
     #[inline(always)]
@@ -144,7 +151,9 @@ impl Strings {
         if SPARSE_BUCKETS.contains(&buckets) && count > buckets * 3 / 8 {
             self.interned.reserve(buckets - count, hash_of);
         }
-        self.interned.insert_unique(hash_of(&string), string, hash_of);
+        let entry = self.interned.insert_unique(hash_of(&string), string, hash_of);
+        self.prefetcher = (buckets > MOST_CACHED_BUCKETS)
+            .then(|| StringPrefetcher::new(entry.get(), entry.bucket_index(), buckets));
     }
 
     pub(crate) fn shrink_if_sparse(&mut self) {
@@ -206,6 +215,8 @@ impl Heap {
 
     fn intern(&mut self, bytes: &[u8]) -> Result<Str> {
         let hash = self.hash_bytes(bytes);
+        // The search would load the bucket only once it has the control bytes.
+        self.strings.prefetcher.inspect(|it| it.prefetch_bucket(hash));
         if let Some(string) = self.find_hashed(bytes, hash) {
             self.collector.revive(string.0.erase());
             return Ok(string);
