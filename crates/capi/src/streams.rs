@@ -29,13 +29,21 @@ unsafe extern "C" {
     fn funlockfile(file: *mut FILE);
 }
 
-/// The start of glibc's `FILE`, which its `getc_unlocked` macro fixes for good.
+/// The start of glibc's `FILE`, whose layout is part of its binary interface.
 #[repr(C)]
 struct ReadBuffer {
     flags: c_int,
     next: *const u8,
     end: *const u8,
+    _others: [*const u8; 6],
+    /// With [`READS_PUT_BACK`], the bytes that follow those that were put back.
+    saved_next: *const u8,
+    _backup: *const u8,
+    saved_end: *const u8,
 }
+
+/// glibc's `_IO_IN_BACKUP`.
+const READS_PUT_BACK: c_int = 0x100;
 
 /// A `FILE *` that stays open for as long as this is used.
 struct File(*mut FILE);
@@ -67,8 +75,14 @@ impl Seek for File {
             SeekFrom::Current(offset) => (offset, libc::SEEK_CUR),
             SeekFrom::End(offset) => (offset, libc::SEEK_END),
         };
-        // SAFETY: the file is open.
+        // SAFETY: the file is open. One with no descriptor only makes `lseek` fail in another way.
         unsafe {
+            // glibc would drop the bytes that were put back, and only then find that it is a pipe.
+            checked(libc::lseek(libc::fileno(self.0), 0, libc::SEEK_CUR) >= 0).or_else(
+                |error| {
+                    if error.kind() == io::ErrorKind::NotSeekable { Err(error) } else { Ok(()) }
+                },
+            )?;
             checked(libc::fseeko(self.0, offset, whence) == 0).map(|()| libc::ftello(self.0) as u64)
         }
     }
@@ -95,7 +109,7 @@ impl CFile for File {
     }
 
     fn skip(&mut self, count: usize) {
-        let mut skipped = [0u8; PEEKED_BYTES];
+        let mut skipped = std::mem::MaybeUninit::<[u8; PEEKED_BYTES]>::uninit();
         // SAFETY: the file is open, and there is room for that many bytes.
         unsafe { libc::fread(skipped.as_mut_ptr().cast(), 1, count.min(PEEKED_BYTES), self.0) };
     }
@@ -104,9 +118,10 @@ impl CFile for File {
         // SAFETY: the file is open and locked.
         unsafe {
             flockfile(self.0);
-            let ReadBuffer { next, end, .. } = self.0.cast::<ReadBuffer>().read();
+            let buffer = self.0.cast::<ReadBuffer>().read();
             funlockfile(self.0);
-            next < end
+            buffer.next < buffer.end
+                || buffer.flags & READS_PUT_BACK != 0 && buffer.saved_next < buffer.saved_end
         }
     }
 

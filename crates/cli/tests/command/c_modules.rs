@@ -18,6 +18,7 @@ const MODULE: &str = r#"
         const char *text = luaL_checklstring(L, 1, NULL);
         if (!*text) exit(0);
         if (*text == '?') putchar(getchar());
+        else if (*text == '<') ungetc(text[1], stdin);
         else printf("%s", text);
         return 1;
     }
@@ -47,6 +48,16 @@ fn a_module_reads_in_order_with_the_script() {
     let long =
         "io.read() require 'utter' local n = 0 for _ in io.lines() do n = n + 1 end print(n)";
     folder.with("long.lua", long).prints("seq 9000 | ciranda long.lua", "8999\n");
+}
+
+#[test]
+fn no_input_is_lost_to_a_failed_seek_or_a_byte_that_is_put_back() {
+    let seeks = "io.read() require 'utter' print(io.stdin:seek(), io.read())";
+    let puts_back = "local utter = require 'utter' utter '?' utter '<Z'
+        print(require('ciranda.process').stdin:read(5))";
+    let folder = folder().with("seeks.lua", seeks).with("puts_back.lua", puts_back);
+    folder.prints("seq 9 | ciranda seeks.lua", "nil\t2\n");
+    folder.prints("echo abcdef | ciranda puts_back.lua", "aZbcde\n");
 }
 
 #[test]

@@ -116,7 +116,7 @@ impl Lookahead for Reader<'_> {
     type Error = Failure;
 
     fn peek(&mut self) -> Outcome<Option<u8>> {
-        Ok(self.stream.fill(self.vm)?.first().copied())
+        self.stream.peek(self.vm)
     }
 
     fn advance(&mut self) {

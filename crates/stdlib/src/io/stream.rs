@@ -194,6 +194,18 @@ impl Stream {
         Ok(self.unread())
     }
 
+    /// The first byte that [`fill`](Self::fill) would give.
+    #[inline]
+    pub fn peek(&mut self, vm: &mut Vm) -> Result<Option<u8>, Failure> {
+        if let Device::C { file, .. } = &mut self.device
+            && file.has_input()
+        {
+            let mut byte = [0];
+            return Ok((file.peek(&mut byte)? > 0).then_some(byte[0]));
+        }
+        Ok(self.fill(vm)?.first().copied())
+    }
+
     /// The bytes that were read ahead and are not used yet.
     #[inline]
     pub fn unread(&self) -> &[u8] {
@@ -209,7 +221,7 @@ impl Stream {
     #[cold]
     fn refill(&mut self, vm: &mut Vm) -> Result<(), Failure> {
         while self.consumed == self.ahead.len() {
-            charge_or_kill(vm, BUFFER_SIZE / BYTES_PER_FUEL)?;
+            charge_or_kill(vm, self.next_read_size / BYTES_PER_FUEL)?;
             match vm.unlocked(|| self.read_ahead()) {
                 Ok(0) => break,
                 Ok(_) => {}
