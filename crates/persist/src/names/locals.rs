@@ -111,7 +111,9 @@ fn changes_table(code: &Prototype, index: usize, is_object: bool, changers: &[Ve
     use Instruction::*;
     // The registers that hold the table or a part of it.
     let mut parts = Registers::NONE;
+    let mut at_targets = HashMap::<u32, Registers>::default();
     for (pc, &instruction) in code.code.iter().enumerate() {
+        parts |= at_targets.remove(&(pc as u32)).unwrap_or_default();
         let holds = |register: Reg| parts.has(register.0.into());
         let (changes, gives_part) = match instruction {
             GetUpvalue { upvalue, .. } | GetUpvalueField { upvalue, .. } => {
@@ -136,6 +138,9 @@ fn changes_table(code: &Prototype, index: usize, is_object: bool, changers: &[Ve
         }
         let written = Registers::written_by(instruction);
         parts = if gives_part { parts | written } else { parts - written };
+        if let Some(target) = instruction.jump_target() {
+            *at_targets.entry(target.0).or_default() |= parts;
+        }
     }
     code.children.iter().any(|child| {
         let is_it = |it: &Capture| matches!(it, Capture::Upvalue(it) if usize::from(it.0) == index);

@@ -105,6 +105,7 @@ fn a_local_that_its_module_changes_is_not_split_in_two() {
         ("{}", "state[#state + 1] = 1"),
         ("{}", "table.insert(state, 1)"),
         ("{}", "push(state, 1)"),
+        ("{}", "local list = state or {} list[1] = 1"),
         ("{ { hp = 1 } }", "local first = state[1] first.hp = 0"),
         ("setmetatable({}, {})", "state:push(1)"),
         ("task.channel()", ""),
