@@ -77,11 +77,8 @@ impl Vm {
         let (thread, frame) = (self.thread, self.top_frame());
         let is_wanted = self.hook(thread).is_some_and(wants) && !frame.is_hidden();
         let Some(extras) = thread.extras().filter(|_| is_wanted) else { return Ok(()) };
-        extras.transfer.set(Some((
-            thread.frame_index(frame),
-            first.since(frame.base.get()) + 1,
-            count,
-        )));
+        let transfer = (thread.frame_index(frame), first.since(frame.base.get()) + 1, count);
+        extras.transfer.set((count > 0).then_some(transfer));
         let outcome = self.call_hook(event, None, wants);
         extras.transfer.set(None);
         outcome
