@@ -30,9 +30,9 @@ pub(crate) struct Causes {
 }
 
 /// The causes of one thread, oldest first.
-type List = RefCell<Vec<Filed>>;
+type List = RefCell<Vec<RememberedCause>>;
 
-struct Filed {
+struct RememberedCause {
     cause: Rc<Cause>,
     /// Whether a script caught the error, so that it comes back only if that raises it again.
     is_caught: bool,
@@ -129,7 +129,7 @@ impl Causes {
         vm.raw_set(table, thread.into(), list.into()).map(|()| list)
     }
 
-    fn file(&self, vm: &mut Vm, thread: Thread, new: Filed) -> vm::Result<()> {
+    fn file(&self, vm: &mut Vm, thread: Thread, new: RememberedCause) -> vm::Result<()> {
         let holder = self.list(vm, thread).map_or_else(|| self.new_list(vm, thread), Ok)?;
         let mut list = holder.get::<List>().expect("made by `new_list`").borrow_mut();
         let bytes: usize = list.iter().chain([&new]).map(|filed| filed.cause.bytes).sum();
@@ -168,7 +168,8 @@ impl Cx {
         let cause = Rc::new(Cause { thrown, kind, source, traceback, bytes });
         for &(thread, is_caught) in path {
             // At the memory limit the error goes on as the plain value that it is for scripts.
-            let _ = state.causes.file(vm, thread, Filed { cause: cause.clone(), is_caught });
+            let _ =
+                state.causes.file(vm, thread, RememberedCause { cause: cause.clone(), is_caught });
         }
         state.has_entry_checks.set(true);
     }

@@ -12,7 +12,7 @@ use ciranda_tools::{Launch, Profiler};
 use crate::console::{write_error, write_output};
 use crate::options::{Action, Options};
 use crate::report::{Failure, Reporter};
-use crate::stop::{self, Backstop};
+use crate::stop::{self, Watchdog};
 use crate::{BANNER, engine, repl, tools};
 
 /// How long `__close` handlers may wait once the script has been told to end.
@@ -25,7 +25,7 @@ pub struct Session<'a> {
     pub reporter: Reporter,
     options: &'a Options<'a>,
     interrupt: &'static Interrupt,
-    backstop: Option<Backstop>,
+    watchdog: Option<Watchdog>,
     memory_profiler: Option<Profiler>,
 }
 
@@ -48,11 +48,11 @@ impl<'a> Session<'a> {
         let has_failed =
             outcome.map_err(|error| session.report(&format!("{program}: "), &error)).is_err();
 
-        let Self { mut lua, interrupt, backstop, memory_profiler, .. } = session;
+        let Self { mut lua, interrupt, watchdog, memory_profiler, .. } = session;
         memory_profiler.map(|profiler| profiler.stop(&mut lua));
         let (left, closing) = (lua.time_left(), Instant::now());
-        if let Some((backstop, left)) = backstop.as_ref().zip(left) {
-            backstop.expect_end_in(left.saturating_add(CLEANUP_TIMEOUT));
+        if let Some((watchdog, left)) = watchdog.as_ref().zip(left) {
+            watchdog.expect_end_in(left.saturating_add(CLEANUP_TIMEOUT));
         }
         let is_clean = engine::close(lua);
         // A finaliser that was stopped has nobody to raise its error to.
@@ -74,13 +74,13 @@ impl<'a> Session<'a> {
         lua.set_cleanup_timeout(CLEANUP_TIMEOUT);
         let interrupt = stop::catch_interrupts(&mut lua)?;
         let last_words = |_| format!("{program}: {}\n", describe_timeout(options));
-        // The backstop would count the time that a debugger stops the script for.
+        // The watchdog would count the time that a debugger stops the script for.
         let timeout = options.timeout.filter(|_| launch.is_none());
-        let backstop = timeout.map(last_words).map(Backstop::start).transpose()?;
+        let watchdog = timeout.map(last_words).map(Watchdog::start).transpose()?;
         let memory_profiler = tools::start(&mut lua, program, &options.tools)?;
         launch.map(|launch| launch.attach(&mut lua, || std::process::exit(1))).transpose()?;
         let reporter = Reporter::new(!options.sandbox);
-        let mut session = Self { lua, reporter, options, interrupt, backstop, memory_profiler };
+        let mut session = Self { lua, reporter, options, interrupt, watchdog, memory_profiler };
         session.start_clock();
         Ok(session)
     }
@@ -98,7 +98,7 @@ impl<'a> Session<'a> {
 
     fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.lua.set_timeout(timeout);
-        self.backstop.iter().for_each(|it| it.expect_end_in(timeout.unwrap_or(Duration::MAX)));
+        self.watchdog.iter().for_each(|it| it.expect_end_in(timeout.unwrap_or(Duration::MAX)));
     }
 
     fn run_all(&mut self, words: &[Vec<u8>]) -> Result<()> {

@@ -86,12 +86,12 @@ fn set_handler() -> io::Result<()> {
 }
 
 /// Ends the process, from a thread of its own, if a script has not stopped soon after its deadline.
-pub struct Backstop {
+pub struct Watchdog {
     /// Takes the time until the deadline.
     orders: Sender<Duration>,
 }
 
-impl Backstop {
+impl Watchdog {
     /// `last_words` go to standard error if the process has to be ended.
     pub fn start(last_words: String) -> io::Result<Self> {
         let (orders, inbox) = mpsc::channel();

@@ -1,12 +1,12 @@
 //! Mutexes and their guards.
 
-use ciranda_scheduler::mutex::saved::{self, GuardImage, Standing};
+use ciranda_scheduler::mutex::saved::{self, GuardImage, GuardState};
 use ciranda_vm::{Result, Status, Userdata, Value, Vm};
 
 use crate::{Class, NewTasks, Parts, Reader, invalid};
 
-const STANDINGS: [Standing; 4] =
-    [Standing::Released, Standing::Holding, Standing::Handed, Standing::Waiting];
+const GUARD_STATES: [GuardState; 4] =
+    [GuardState::Released, GuardState::Holding, GuardState::Handed, GuardState::Waiting];
 
 /// A mutex has no state of its own in a save: its guards say who has it and who is next.
 pub(crate) struct MutexClass;
@@ -53,8 +53,8 @@ impl Class for GuardClass {
     }
 
     fn save(&self, vm: &Vm, guard: Userdata, parts: &mut Parts) -> std::result::Result<(), String> {
-        let GuardImage { mutex, standing, rank, owner, thread } = saved::guard_image(vm, guard);
-        parts.data.count(STANDINGS.iter().take_while(|&&it| it != standing).count());
+        let GuardImage { mutex, state, rank, owner, thread } = saved::guard_image(vm, guard);
+        parts.data.count(GUARD_STATES.iter().take_while(|&&it| it != state).count());
         parts.data.unsigned(rank);
         parts.values.push(mutex.into());
         parts.links.extend([owner.into(), thread]);
@@ -63,7 +63,7 @@ impl Class for GuardClass {
 
     fn create(&self, vm: &mut Vm, data: &[u8]) -> Result<Userdata> {
         let mut data = Reader(data);
-        saved::blank_guard(vm, data.one_of(&STANDINGS)?, data.unsigned()?)
+        saved::blank_guard(vm, data.one_of(&GUARD_STATES)?, data.unsigned()?)
     }
 
     fn fill(&self, vm: &mut Vm, guard: Userdata, values: &[Value]) -> Result<()> {

@@ -55,10 +55,15 @@ pub(crate) mod table_bits {
 
 /// The first byte of a thread's body: where it is in its life, and three bits.
 pub(crate) mod thread_bits {
-    use ciranda_vm::image::Life;
+    use ciranda_vm::image::ThreadStage;
 
-    pub const LIVES: [Life; 5] =
-        [Life::Fresh, Life::Yielded, Life::Chained, Life::Finished, Life::Failed];
+    pub const STAGES: [ThreadStage; 5] = [
+        ThreadStage::Fresh,
+        ThreadStage::Yielded,
+        ThreadStage::Chained,
+        ThreadStage::Finished,
+        ThreadStage::Failed,
+    ];
     pub const ROOT: u8 = 1 << 5;
     pub const VARIABLES: u8 = 1 << 6;
     pub const CLOSABLES: u8 = 1 << 7;

@@ -14,7 +14,7 @@ use crate::values::stored::Stored;
 use crate::{Class, panics};
 
 /// How deeply a value may nest. Reading it recurses so far.
-const MAX_DEPTH: usize = 64;
+const MAX_SAVED_DEPTH: usize = 64;
 
 impl<T: Serialize + DeserializeOwned + 'static, Threading> Class<'_, T, Threading> {
     /// Lets the class's objects be [saved](crate::Persist), with serde. Saves know the class by its
@@ -81,11 +81,12 @@ impl<T: Serialize + DeserializeOwned + 'static> ciranda_persist::Class for Seria
         // What cannot be read back must not pass for a save.
         let written = &parts.data.0[..];
         if ciborium::de::from_reader_with_recursion_limit::<serde::de::IgnoredAny, _>(
-            written, MAX_DEPTH,
+            written,
+            MAX_SAVED_DEPTH,
         )
         .is_err()
         {
-            return Err(format!("a {name} that nests more than {MAX_DEPTH} deep"));
+            return Err(format!("a {name} that nests more than {MAX_SAVED_DEPTH} deep"));
         }
         parts.values.extend((0..object.slot_count()).filter_map(|index| object.slot(index)));
         Ok(())
@@ -95,7 +96,7 @@ impl<T: Serialize + DeserializeOwned + 'static> ciranda_persist::Class for Seria
         vm.check_room(data.len())?;
         let info = Self::info(vm);
         let outcome = panics::contain(|| {
-            let value: T = ciborium::de::from_reader_with_recursion_limit(data, MAX_DEPTH)?;
+            let value: T = ciborium::de::from_reader_with_recursion_limit(data, MAX_SAVED_DEPTH)?;
             Ok::<_, ciborium::de::Error<std::io::Error>>((
                 info.external_bytes.as_ref().map_or(0, |measure| measure(&value)),
                 value,

@@ -30,7 +30,7 @@ const MAX_HISTORY_ENTRIES: usize = 1000;
 const INDENT: &str = "  ";
 
 pub(super) struct Terminal<'r, 'a, 'options> {
-    editor: Editor<Assistant<'r, 'a, 'options>, FileHistory>,
+    editor: Editor<EditorHelper<'r, 'a, 'options>, FileHistory>,
     history: Option<PathBuf>,
     /// Absent until a prompt has found tasks.
     #[cfg(unix)]
@@ -47,7 +47,7 @@ impl<'r, 'a, 'options> Terminal<'r, 'a, 'options> {
         let mut editor = config
             .and_then(|config| Editor::with_config(config.build()))
             .map_err(terminal_error)?;
-        editor.set_helper(Some(Assistant { repl, palette: Palette::of(&io::stdout()) }));
+        editor.set_helper(Some(EditorHelper { repl, palette: Palette::of(&io::stdout()) }));
         let history = match env::var_os(HISTORY_VARIABLE) {
             Some(path) => (!path.is_empty()).then(|| path.into()),
             None => env::home_dir().map(|home| home.join(DEFAULT_HISTORY_FILE)),
@@ -139,18 +139,18 @@ fn terminal_error(error: ReadlineError) -> Error {
     Error::runtime(format!("cannot use the terminal: {error}"))
 }
 
-struct Assistant<'r, 'a, 'options> {
+struct EditorHelper<'r, 'a, 'options> {
     repl: &'r Mutex<Repl<'a, 'options>>,
     palette: Palette,
 }
 
-impl Helper for Assistant<'_, '_, '_> {}
+impl Helper for EditorHelper<'_, '_, '_> {}
 
-impl Hinter for Assistant<'_, '_, '_> {
+impl Hinter for EditorHelper<'_, '_, '_> {
     type Hint = String;
 }
 
-impl Completer for Assistant<'_, '_, '_> {
+impl Completer for EditorHelper<'_, '_, '_> {
     type Candidate = String;
 
     fn complete(
@@ -170,7 +170,7 @@ impl Completer for Assistant<'_, '_, '_> {
     }
 }
 
-impl Validator for Assistant<'_, '_, '_> {
+impl Validator for EditorHelper<'_, '_, '_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let is_unfinished =
             entry::split(context.input().as_bytes()).last().is_some_and(Entry::is_unfinished);
@@ -178,7 +178,7 @@ impl Validator for Assistant<'_, '_, '_> {
     }
 }
 
-impl Highlighter for Assistant<'_, '_, '_> {
+impl Highlighter for EditorHelper<'_, '_, '_> {
     fn highlight<'line>(&self, line: &'line str, _cursor: usize) -> Cow<'line, str> {
         let (mut painted, mut copied) = (String::new(), 0);
         for (token, span) in tokens(line.as_bytes()) {

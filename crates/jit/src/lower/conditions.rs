@@ -9,12 +9,12 @@ use crate::machine::{Condition, Label, Machine, Operand, Reg};
 
 /// A flag whose inputs have their registers, so that its branches need not move anything.
 pub(super) struct Test {
-    question: Question,
+    predicate: Predicate,
     /// The answer for which the flag is true.
     answer: bool,
 }
 
-enum Question {
+enum Predicate {
     Compare(Reg, Operand, Condition),
     CompareFloats(Op, Reg, Reg),
     HasBits(Reg, u8),
@@ -34,23 +34,23 @@ impl<M: Machine> Lowering<'_, M> {
     /// Gets the inputs of a flag, or of a word that stands for true unless it is 0.
     pub(super) fn test(&mut self, node: Node) -> Test {
         let data = &self.graph[node];
-        let question = match (data.op, &data.inputs[..]) {
+        let predicate = match (data.op, &data.inputs[..]) {
             _ if Form::of(self.graph, node) != Form::Flag => {
-                Question::Compare(self.word(node), Operand::Constant(0), Condition::NotEqual)
+                Predicate::Compare(self.word(node), Operand::Constant(0), Condition::NotEqual)
             }
             (Op::Not, &[inner]) => return self.test(inner).negated(),
-            (Op::Both, &[a, b]) => Question::Both(Box::new([a, b].map(|it| self.test(it)))),
+            (Op::Both, &[a, b]) => Predicate::Both(Box::new([a, b].map(|it| self.test(it)))),
             (Op::Either, &[a, b]) => {
                 let neither = Box::new([a, b].map(|it| self.test(it).negated()));
-                return Test { question: Question::Both(neither), answer: false };
+                return Test { predicate: Predicate::Both(neither), answer: false };
             }
             (Op::Select, &[a, b, c]) => {
-                Question::Select(Box::new([a, b, c].map(|it| self.test(it))))
+                Predicate::Select(Box::new([a, b, c].map(|it| self.test(it))))
             }
-            (Op::HasBits(mask), &[word]) => Question::HasBits(self.word(word), mask),
-            (Op::HasType(types), &[tag]) => Question::HasType(self.word(tag), types),
+            (Op::HasBits(mask), &[word]) => Predicate::HasBits(self.word(word), mask),
+            (Op::HasType(types), &[tag]) => Predicate::HasType(self.word(tag), types),
             (Op::FloatEqual | Op::FloatLess | Op::FloatLessEqual, &[a, b]) => {
-                Question::CompareFloats(data.op, self.input(a, true), self.input(b, true))
+                Predicate::CompareFloats(data.op, self.input(a, true), self.input(b, true))
             }
             (op, &[a, b]) => {
                 let (condition, mirrored) = match op {
@@ -62,27 +62,27 @@ impl<M: Machine> Lowering<'_, M> {
                     Some(_) => (b, a, mirrored),
                     None => (a, b, condition),
                 };
-                Question::Compare(self.word(a), self.operand(b, false), condition)
+                Predicate::Compare(self.word(a), self.operand(b, false), condition)
             }
             (op, _) => unreachable!("{op:?} gives no flag"),
         };
-        Test { question, answer: true }
+        Test { predicate, answer: true }
     }
 
     /// Sets the processor's flags and returns the condition for true, unless it takes branches.
     fn set_flags(&mut self, test: &Test) -> Option<Condition> {
-        let condition = match test.question {
-            Question::Compare(a, b, condition) => {
+        let condition = match test.predicate {
+            Predicate::Compare(a, b, condition) => {
                 self.machine.compare(a, b);
                 condition
             }
-            Question::CompareFloats(op, a, b) => self.machine.compare_floats(op, a, b),
-            Question::HasBits(word, mask) => {
+            Predicate::CompareFloats(op, a, b) => self.machine.compare_floats(op, a, b),
+            Predicate::HasBits(word, mask) => {
                 self.machine.test(word, Operand::Constant(mask.into()));
                 Condition::NotEqual
             }
-            Question::HasType(tag, types) => self.compare_tag(tag, types),
-            Question::Both(_) | Question::Select(_) => return None,
+            Predicate::HasType(tag, types) => self.compare_tag(tag, types),
+            Predicate::Both(_) | Predicate::Select(_) => return None,
         };
         Some(condition.being(test.answer))
     }
@@ -110,12 +110,12 @@ impl<M: Machine> Lowering<'_, M> {
             return self.machine.jump_if(condition.being(truth), target);
         }
         let (truth, done) = (truth == test.answer, self.label());
-        match &test.question {
-            Question::Both(parts) => {
+        match &test.predicate {
+            Predicate::Both(parts) => {
                 self.jump_if(&parts[0], false, if truth { done } else { target });
                 self.jump_if(&parts[1], truth, target);
             }
-            Question::Select(parts) => {
+            Predicate::Select(parts) => {
                 let other = self.label();
                 self.jump_if(&parts[0], false, other);
                 self.jump_if(&parts[1], truth, target);

@@ -1,6 +1,6 @@
 //! Coroutines, and the threads of tasks. The VM checks each image.
 
-use ciranda_vm::image::{FrameImage, FrameKind, Life, NativeStep, ThreadImage};
+use ciranda_vm::image::{FrameImage, FrameKind, NativeStep, ThreadImage, ThreadStage};
 use ciranda_vm::{Result, SavedState, Thread, Value};
 
 use super::Builder;
@@ -13,7 +13,7 @@ impl Builder<'_> {
         let mut image = std::mem::take(&mut self.image);
         self.read_image(&mut image)?;
         self.vm.write_thread(thread, &image, &mut self.inspection).map_err(invalid_image)?;
-        if image.life == Life::Chained {
+        if image.stage == ThreadStage::Chained {
             self.chained.push(thread);
         }
         self.image = image;
@@ -24,14 +24,14 @@ impl Builder<'_> {
     fn read_image(&mut self, image: &mut ThreadImage) -> Result<()> {
         image.clear();
         let bits = self.input.byte()?;
-        let life = thread_bits::LIVES.get(usize::from(bits % thread_bits::ROOT));
-        image.life = *life.ok_or_else(|| invalid("a coroutine of an unknown kind"))?;
+        let stage = thread_bits::STAGES.get(usize::from(bits % thread_bits::ROOT));
+        image.stage = *stage.ok_or_else(|| invalid("a coroutine of an unknown kind"))?;
         image.is_root = bits & thread_bits::ROOT != 0;
-        match image.life {
-            Life::Fresh => return self.value().map(|body| image.values.push(body)),
-            Life::Finished => return Ok(()),
-            Life::Yielded => {}
-            Life::Chained | Life::Failed => image.link = self.value()?,
+        match image.stage {
+            ThreadStage::Fresh => return self.value().map(|body| image.values.push(body)),
+            ThreadStage::Finished => return Ok(()),
+            ThreadStage::Yielded => {}
+            ThreadStage::Chained | ThreadStage::Failed => image.link = self.value()?,
         }
         let frames = self.input.count()?;
         if frames > image.frames.capacity() {

@@ -1,6 +1,6 @@
 //! Coroutines, and the threads of tasks.
 
-use ciranda_vm::image::{FrameImage, FrameKind, Life, NativeStep, ThreadImage};
+use ciranda_vm::image::{FrameImage, FrameKind, NativeStep, ThreadImage, ThreadStage};
 use ciranda_vm::{Function, Result, Thread, Value};
 use foldhash::HashSet;
 
@@ -57,16 +57,16 @@ impl Walker<'_> {
     fn image(&mut self, image: &ThreadImage) -> Result<()> {
         let bit = |bit: u8, is_set: bool| if is_set { bit } else { 0 };
         self.out.byte(
-            thread_bits::LIVES.iter().take_while(|&&life| life != image.life).count() as u8
+            thread_bits::STAGES.iter().take_while(|&&stage| stage != image.stage).count() as u8
                 | bit(thread_bits::ROOT, image.is_root)
                 | bit(thread_bits::VARIABLES, !image.variables.is_empty())
                 | bit(thread_bits::CLOSABLES, !image.closables.is_empty()),
         );
-        match image.life {
-            Life::Fresh => return self.value(image.values[0]),
-            Life::Finished => return Ok(()),
-            Life::Yielded => {}
-            Life::Chained | Life::Failed => self.value(image.link)?,
+        match image.stage {
+            ThreadStage::Fresh => return self.value(image.values[0]),
+            ThreadStage::Finished => return Ok(()),
+            ThreadStage::Yielded => {}
+            ThreadStage::Chained | ThreadStage::Failed => self.value(image.link)?,
         }
         self.out.count(image.frames.len());
         let (mut values, mut owner) = (&image.values[..], None);

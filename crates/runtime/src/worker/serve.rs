@@ -35,14 +35,14 @@ fn worker(vm: &mut Vm) -> &mut Worker {
 /// The body of a worker's thread.
 pub(super) fn run(pool: Arc<Pool>, slot: usize) {
     /// However the thread ends, its job fails and another thread can take its place.
-    struct Occupant(Arc<Pool>, usize);
-    impl Drop for Occupant {
+    struct SlotGuard(Arc<Pool>, usize);
+    impl Drop for SlotGuard {
         fn drop(&mut self) {
             self.0.vacate(self.1);
         }
     }
 
-    let _occupant = Occupant(pool.clone(), slot);
+    let _occupant = SlotGuard(pool.clone(), slot);
     let Ok(mut lua) = (pool.new_state)() else { return };
     lua.vm().set_data(Worker { pool: pool.clone(), jobs: BTreeMap::new(), fuel_left: None });
     scheduler(lua.vm()).host_task_name = "a job";

@@ -13,7 +13,7 @@ const PLAN: usize = 2;
 
 /// How a guard stands to its mutex.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum GuardState {
     /// It has been unlocked.
     Released,
     /// `lock` has returned it.
@@ -29,7 +29,7 @@ pub struct GuardImage {
     /// Its mutex.
     pub mutex: Userdata,
     /// How it stands to that.
-    pub standing: Standing,
+    pub state: GuardState,
     /// Its place in the queue. Lower is earlier.
     pub rank: u64,
     /// The task that has made it, if that is live.
@@ -39,7 +39,7 @@ pub struct GuardImage {
 }
 
 struct Plan {
-    standing: Standing,
+    state: GuardState,
     rank: u64,
 }
 
@@ -67,24 +67,22 @@ pub fn guards(vm: &Vm, mutex: Userdata) -> Vec<Userdata> {
 pub fn guard_image(vm: &Vm, guard: Userdata) -> GuardImage {
     let (Guard { claim, is_delivered }, mutex) = (contents(&guard), mutex_of(guard));
     let (scheduler, (owner, ticket)) = (scheduler_ref(vm), claim.get());
-    let (standing, rank) = match contents::<Mutex>(&mutex).holder.get() {
-        _ if !scheduler.mutexes.guards.contains_key(&claim.get()) => (Standing::Released, 0),
-        holder if holder != Some(claim.get()) => (Standing::Waiting, ticket + 1),
-        _ if is_delivered.get() => (Standing::Holding, 0),
-        _ => (Standing::Handed, 0),
+    let (state, rank) = match contents::<Mutex>(&mutex).holder.get() {
+        _ if !scheduler.mutexes.guards.contains_key(&claim.get()) => (GuardState::Released, 0),
+        holder if holder != Some(claim.get()) => (GuardState::Waiting, ticket + 1),
+        _ if is_delivered.get() => (GuardState::Holding, 0),
+        _ => (GuardState::Handed, 0),
     };
     let owner = if let Owner::Task(key) = owner { scheduler.find(key) } else { None };
-    GuardImage { mutex, standing, rank, owner, thread: guard.slot(LOCKING_THREAD).into() }
+    GuardImage { mutex, state, rank, owner, thread: guard.slot(LOCKING_THREAD).into() }
 }
 
 /// A guard that must be given its mutex, and then be started.
-pub fn blank_guard(vm: &mut Vm, standing: Standing, rank: u64) -> Result<Userdata> {
-    let ((_, metatable), plan) = (metatables(vm)?, vm.userdata(Plan { standing, rank }, 0)?);
+pub fn blank_guard(vm: &mut Vm, state: GuardState, rank: u64) -> Result<Userdata> {
+    let ((_, metatable), plan) = (metatables(vm)?, vm.userdata(Plan { state, rank }, 0)?);
     let claim = (Owner::Entry(0), u64::MAX).into();
-    let guard = vm.userdata(
-        Guard { claim, is_delivered: (standing == Standing::Holding).into() },
-        PLAN + 1,
-    )?;
+    let guard = vm
+        .userdata(Guard { claim, is_delivered: (state == GuardState::Holding).into() }, PLAN + 1)?;
     guard.make_opaque();
     vm.set_external_bytes(guard, GUARD_BYTES)?;
     vm.set_metatable(guard.into(), metatable);
@@ -105,12 +103,12 @@ pub fn rank(guard: Userdata) -> u64 {
 pub fn give_mutex(vm: &mut Vm, guard: Userdata, mutex: Userdata) -> bool {
     vm.set_userdata_slot(guard, MUTEX, mutex.into());
     contents::<Mutex>(&mutex).holder.get().is_none()
-        || plan(guard, |it| it.standing != Standing::Holding)
+        || plan(guard, |it| it.state != GuardState::Holding)
 }
 
 /// Has a blank guard hold its mutex, or wait for it. With no `owner`, the caller holds it.
 pub fn start_guard(vm: &mut Vm, guard: Userdata, owner: Option<Task>, thread: Option<Thread>) {
-    let (standing, mutex) = (plan(guard, |plan| plan.standing), mutex_of(guard));
+    let (state, mutex) = (plan(guard, |plan| plan.state), mutex_of(guard));
     let Mutex { holder, waiters, .. } = contents(&mutex);
     let ticket = scheduler(vm).mutexes.next_ticket;
     let claim = (owner.map_or_else(|| current_owner(vm), |task| Owner::Task(task.key())), ticket);
@@ -118,9 +116,9 @@ pub fn start_guard(vm: &mut Vm, guard: Userdata, owner: Option<Task>, thread: Op
     contents::<Guard>(&guard).claim.set(claim);
     vm.set_userdata_slot(guard, LOCKING_THREAD, thread.into());
     vm.set_userdata_slot(guard, PLAN, Value::NIL);
-    match (standing, holder.get()) {
-        (Standing::Released, _) | (Standing::Holding, Some(_)) => return,
-        (Standing::Handed | Standing::Waiting, _) if owner.is_none() => return,
+    match (state, holder.get()) {
+        (GuardState::Released, _) | (GuardState::Holding, Some(_)) => return,
+        (GuardState::Handed | GuardState::Waiting, _) if owner.is_none() => return,
         (_, None) => holder.set(Some(claim)),
         (_, Some(_)) => {
             waiters

@@ -32,9 +32,10 @@ impl Outcome {
         match self {
             Outcome::Jump(bytes) if expect => (form::<Branch<T, true>>(), inputs.jumping(bytes)),
             Outcome::Jump(bytes) => (form::<Branch<T, false>>(), inputs.jumping(bytes)),
-            Outcome::Register(dst) => {
-                (form::<Decide<T>>(), Operands { c: offset(dst), d: expect.into(), ..inputs })
-            }
+            Outcome::Register(dst) => (
+                form::<StoreComparison<T>>(),
+                Operands { c: offset(dst), d: expect.into(), ..inputs },
+            ),
         }
     }
 }
@@ -171,9 +172,9 @@ impl<T: Test, const EXPECT: bool> Handler for Branch<T, EXPECT> {
 }
 
 /// Puts in the register `c` whether `T` gives `d`.
-struct Decide<T>(PhantomData<T>);
+struct StoreComparison<T>(PhantomData<T>);
 
-impl<T: Test> Handler for Decide<T> {
+impl<T: Test> Handler for StoreComparison<T> {
     #[inline(always)]
     fn run<N: Next>(cpu: Cpu) -> Exit {
         let Some(answer) = T::answer(&cpu) else { return T::unanswered(cpu) };

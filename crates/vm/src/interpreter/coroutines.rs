@@ -113,14 +113,14 @@ impl<R: Resumption> Handler for Start<R> {
         {
             return start_body(cpu.vm, below.add(1), count);
         }
-        cpu.defer_to::<Touch<R>>()
+        cpu.defer_to::<ResumeScanned<R>>()
     }
 }
 
 /// Resumes a coroutine that the collector has scanned since it last ran.
-struct Touch<R>(PhantomData<R>);
+struct ResumeScanned<R>(PhantomData<R>);
 
-impl<R: Resumption> Handler for Touch<R> {
+impl<R: Resumption> Handler for ResumeScanned<R> {
     #[inline(always)]
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         if let Some((coroutine, _)) = R::target(cpu.arguments())

@@ -84,7 +84,7 @@ impl Entry {
 }
 
 /// Takes the lock and the entry back, also when the work in between panics.
-struct Away<'a, F: Fn(&dyn UniverseLock)> {
+struct RelockGuard<'a, F: Fn(&dyn UniverseLock)> {
     vm: &'a mut Vm,
     lock: Arc<dyn UniverseLock>,
     entry: Option<Entry>,
@@ -96,7 +96,7 @@ struct Away<'a, F: Fn(&dyn UniverseLock)> {
     come_back: F,
 }
 
-impl<F: Fn(&dyn UniverseLock)> Drop for Away<'_, F> {
+impl<F: Fn(&dyn UniverseLock)> Drop for RelockGuard<'_, F> {
     fn drop(&mut self) {
         (self.come_back)(&*self.lock);
         if let Some(entry) = self.entry.take() {
@@ -184,13 +184,13 @@ impl Vm {
         &mut self,
         lock: Arc<dyn UniverseLock>,
         come_back: F,
-    ) -> Away<'_, F> {
+    ) -> RelockGuard<'_, F> {
         let entry = Some(self.park());
         (self.entry, self.thread) = (EntryState::idle(self.main_thread), self.main_thread);
         self.heap.collector.touch(self.thread);
         let fuel = (self.meter.limit.take(), self.meter.used);
         let tracebacks = (self.take_tracebacks(), std::mem::take(&mut self.is_error_escaping));
         let context = self.meter.context.take();
-        Away { vm: self, lock, entry, fuel, context, tracebacks, come_back }
+        RelockGuard { vm: self, lock, entry, fuel, context, tracebacks, come_back }
     }
 }

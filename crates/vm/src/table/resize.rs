@@ -19,9 +19,9 @@ const ARRAY_SLOTS_PER_ENTRY: usize = 64;
 const LEAST_ROOM_FOR_CHURN: usize = 32;
 
 /// How many positive integer keys there are up to each power of two, from the one before.
-struct Census([u32; MAX_TABLE_ENTRIES.ilog2() as usize + 1]);
+struct IndexCounts([u32; MAX_TABLE_ENTRIES.ilog2() as usize + 1]);
 
-impl Census {
+impl IndexCounts {
     #[inline(always)]
     fn count(&mut self, index: i64) {
         if (1..=MAX_TABLE_ENTRIES as i64).contains(&index) {
@@ -116,19 +116,19 @@ impl Table {
 
     /// The capacity for the array of a table with `live` other keys, once `new_index` is added.
     fn best_array_capacity(self, new_index: Option<i64>, live: usize) -> usize {
-        let mut census = Census([0; _]);
-        let items = census.count_items(self.items());
+        let mut counts = IndexCounts([0; _]);
+        let items = counts.count_items(self.items());
         let most = items + live + 1;
-        new_index.inspect(|&index| census.count(index));
+        new_index.inspect(|&index| counts.count(index));
         // Keys far beyond any array that so many could fill, as a queue's are, need no counting.
         if let Some(dictionary) = self.dictionary()
             && dictionary.has_indices()
             && dictionary.lower_bound() < 2 * most as i64
         {
             let entries = dictionary.live_part().iter().filter(|entry| entry.is_live());
-            entries.filter_map(|entry| entry.key().as_int()).for_each(|index| census.count(index));
+            entries.filter_map(|entry| entry.key().as_int()).for_each(|index| counts.count(index));
         }
-        let (best, old) = (census.best_capacity(most), self.array_capacity());
+        let (best, old) = (counts.best_capacity(most), self.array_capacity());
         if old > LARGE_ARRAY && 4 * items > old { best.max(old) } else { best }
     }
 

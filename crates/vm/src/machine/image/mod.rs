@@ -46,7 +46,7 @@ fn require(holds: bool, otherwise: &'static str) -> ImageResult<()> {
 
 /// Where a thread is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Life {
+pub enum ThreadStage {
     /// It has not started, and its one value is its body.
     Fresh,
     /// It has yielded.
@@ -64,7 +64,7 @@ pub enum Life {
 #[derive(Default)]
 pub struct ThreadImage {
     /// Where it is in its life.
-    pub life: Life,
+    pub stage: ThreadStage,
     /// Whether it starts a chain.
     pub is_root: bool,
     /// In a chain, the thread that has resumed it. For a root that has transferred away, the end of
@@ -83,7 +83,7 @@ pub struct ThreadImage {
 impl ThreadImage {
     /// Makes it the image of a finished thread.
     pub fn clear(&mut self) {
-        (self.life, self.is_root, self.link) = (Life::Finished, false, Value::NIL);
+        (self.stage, self.is_root, self.link) = (ThreadStage::Finished, false, Value::NIL);
         self.frames.clear();
         self.values.clear();
         self.variables.clear();

@@ -4,8 +4,8 @@ use ciranda_bytecode::{Instruction, Reg};
 
 use super::flow::span;
 use super::{
-    Callee, FrameImage, FrameKind, ImageError, ImageResult, Inspection, Life, NativeStep,
-    ThreadImage, Variable, call_before, require,
+    Callee, FrameImage, FrameKind, ImageError, ImageResult, Inspection, NativeStep, ThreadImage,
+    ThreadStage, Variable, call_before, require,
 };
 use crate::machine::boundary::TASK_BOUNDARY;
 use crate::machine::unwind::{CLOSE, Ending, HANDLE};
@@ -43,20 +43,22 @@ impl Vm {
     ) -> ImageResult<()> {
         image.clear();
         image.is_root = thread.is_root();
-        (image.life, image.link) = match thread.state() {
+        (image.stage, image.link) = match thread.state() {
             _ if thread.is_empty() => return Ok(()),
             ThreadState::Finished => return Ok(()),
             ThreadState::Fresh => {
                 let has_only_body = thread.position(thread.top.get()) == 1;
                 let body = thread.stack.get().get();
                 require(has_only_body && body.as_function().is_some(), "a C frame")?;
-                image.life = Life::Fresh;
+                image.stage = ThreadStage::Fresh;
                 image.values.push(body);
                 return Ok(());
             }
-            ThreadState::Yielded => (Life::Yielded, Value::NIL),
-            ThreadState::Active => (Life::Chained, thread.link.get().into()),
-            ThreadState::Failed => (Life::Failed, thread.extras().map(|it| it.error.get()).into()),
+            ThreadState::Yielded => (ThreadStage::Yielded, Value::NIL),
+            ThreadState::Active => (ThreadStage::Chained, thread.link.get().into()),
+            ThreadState::Failed => {
+                (ThreadStage::Failed, thread.extras().map(|it| it.error.get()).into())
+            }
         };
         // These hold positions in the stack until the frames that they are in have been read.
         thread.for_each_closable(|position| image.closables.push(position));
@@ -68,7 +70,8 @@ impl Vm {
         for index in 0..thread.frame_count() {
             let frame = thread.frame_at(index);
             let callee = (index + 1 < thread.frame_count()).then(|| frame.callee());
-            let has_error = callee.map_or(image.life == Life::Failed, |it| it.runs(&HANDLE));
+            let has_error =
+                callee.map_or(image.stage == ThreadStage::Failed, |it| it.runs(&HANDLE));
             let is_abandoned = has_error && !frame.has(FrameFlags::PROTECTED);
             let end = callee.map_or(thread.top.get(), Frame::origin).max(frame.base.get());
             let level = Level { frame, callee, end, is_abandoned };

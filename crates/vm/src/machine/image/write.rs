@@ -6,8 +6,8 @@
 use ciranda_bytecode::{Instruction, Pc};
 
 use super::{
-    Callee, FrameImage, FrameKind, ImageError, ImageResult, Inspection, Life, NativeStep,
-    ThreadImage, call_before, require,
+    Callee, FrameImage, FrameKind, ImageError, ImageResult, Inspection, NativeStep, ThreadImage,
+    ThreadStage, call_before, require,
 };
 use crate::limits::{MAX_NATIVE_DEPTH, MAX_STACK_SLOTS, NATIVE_DEPTH_RESERVE, STACK_RESERVE_SLOTS};
 use crate::machine::Reason;
@@ -70,10 +70,10 @@ impl Vm {
             && image.variables.is_sorted_by(|a, b| a.0 < b.0);
         require(is_rising, "variables that are out of order")?;
         self.heap.collector.touch(thread);
-        if matches!(image.life, Life::Fresh | Life::Finished) {
+        if matches!(image.stage, ThreadStage::Fresh | ThreadStage::Finished) {
             return self.write_frameless(thread, image);
         }
-        require(!image.is_root || image.life == Life::Chained, MISPLACED)?;
+        require(!image.is_root || image.stage == ThreadStage::Chained, MISPLACED)?;
         let mut plans = std::mem::take(&mut inspection.plans);
         plans.clear();
         let (top, slots) = self.plan(image, inspection, &mut plans)?;
@@ -82,7 +82,7 @@ impl Vm {
         let (depth, barriers) = (count(FrameFlags::WAITING), count(FrameFlags::NO_YIELD));
         let most = usize::from(MAX_NATIVE_DEPTH + NATIVE_DEPTH_RESERVE);
         require(depth <= most, "calls that are nested too deeply")?;
-        if image.life == Life::Yielded {
+        if image.stage == ThreadStage::Yielded {
             let top = image.frames.last().filter(|top| top.values == 0).map(|top| &top.kind);
             require(matches!(top, Some(FrameKind::Returning { .. })) && barriers == 0, MISPLACED)?;
         }
@@ -100,9 +100,9 @@ impl Vm {
         }
         thread.depth.set(depth as u16);
         thread.yield_barriers.update(|count| count + barriers as u16);
-        thread.set_state(match image.life {
-            Life::Yielded => ThreadState::Yielded,
-            Life::Failed => {
+        thread.set_state(match image.stage {
+            ThreadStage::Yielded => ThreadState::Yielded,
+            ThreadStage::Failed => {
                 thread.make_extras(&mut self.heap).error.set(image.link);
                 ThreadState::Failed
             }
@@ -115,7 +115,7 @@ impl Vm {
     }
 
     fn write_frameless(&mut self, thread: Thread, image: &ThreadImage) -> ImageResult<()> {
-        if image.life == Life::Finished {
+        if image.stage == ThreadStage::Finished {
             self.finish_thread(thread);
             return Ok(());
         }
@@ -156,7 +156,7 @@ impl Vm {
                 variables: own_variables,
                 closables: own_closables,
                 has_callee: callee.is_some(),
-                has_error: callee.map_or(image.life == Life::Failed, is_handler),
+                has_error: callee.map_or(image.stage == ThreadStage::Failed, is_handler),
             };
             match frame.kind {
                 FrameKind::Task { .. } => require(index == 0 && image.is_root, MISPLACED)?,
