@@ -23,3 +23,11 @@ for _, mode in ipairs { "incremental", "generational" } do
     print(mode, body, assert(load(template:format(body)))(mode == "incremental"))
   end
 end
+
+-- This function is too long to be inlined, and its table is in scope until it returns.
+local long = assert(load("local x = ... local t = { x } " .. ("x = x + t[1] "):rep(40) .. "return x"))
+for i = 1, 20000 do long(i) end
+local done = false
+setmetatable({}, { __gc = function() done = true end })
+repeat long(1) until done
+print(done)

@@ -94,8 +94,30 @@ pub fn int_floor_div(a: i64, b: i64) -> i64 {
 /// `a % b`, which has the sign of `b`.
 #[inline]
 pub fn float_mod(a: f64, b: f64) -> f64 {
-    let rest = a % b;
+    let rest = float_remainder(a, b);
     if (rest > 0.0 && b < 0.0) || (rest < 0.0 && b > 0.0) { rest + b } else { rest }
+}
+
+/// The remainder that has the sign of `a`. Rust's `%` gives the same, but is a long division.
+#[inline]
+pub fn float_remainder(a: f64, b: f64) -> f64 {
+    const SMALL: f64 = (1u64 << 62) as f64;
+    let (dividend, divisor) = (a.abs(), b.abs());
+    if dividend < divisor {
+        return a;
+    }
+    if dividend < SMALL && divisor >= 1.0 {
+        let (whole, whole_divisor) = (dividend as i64, divisor as i64);
+        if whole_divisor as f64 == divisor {
+            let rest = match whole_divisor & (whole_divisor - 1) {
+                0 => whole & (whole_divisor - 1),
+                _ => whole % whole_divisor,
+            };
+            // The sum is the true remainder, which a float can always hold.
+            return (rest as f64 + (dividend - whole as f64)).copysign(a);
+        }
+    }
+    a % b
 }
 
 /// `a // b`

@@ -11,8 +11,8 @@ mod format;
 mod parse;
 
 pub use arith::{
-    ArithError, arith, bit_not, float_floor_div, float_mod, int_floor_div, int_mod, negate, pow,
-    shift_left, shift_right,
+    ArithError, arith, bit_not, float_floor_div, float_mod, float_remainder, int_floor_div,
+    int_mod, negate, pow, shift_left, shift_right,
 };
 pub use compare::{ceil_to_int, equal, float_to_int, floor_to_int, less_equal, less_than};
 pub use format::{FloatSpec, FloatStyle, NumberText, format_float};

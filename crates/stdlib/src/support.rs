@@ -18,11 +18,6 @@ pub(crate) const AFTER_CALL: Then = Then::step(1).no_yield();
 /// The form of a function that is suspended only at [`AFTER_CALL`], and keeps only its arguments.
 pub(crate) const ONE_CALL_FORM: FrameForm = FrameForm::of(&[Resumption::new(AFTER_CALL, 0)]);
 
-/// Whether `value` is a string, or a number that can stand for one.
-pub fn is_text(value: Value) -> bool {
-    value.as_str().is_some() || value.as_number().is_some()
-}
-
 /// A copy of a string argument, which outlives safe points.
 pub(crate) fn arg_bytes(call: &mut Call, n: usize) -> Result<Vec<u8>> {
     Ok(call.arg_str(n)?.as_bytes().to_vec())

@@ -47,7 +47,7 @@ pub use native::{
     NativeRegistry, OnResult, Resumption, SavedFrame, SavedState, StateForm, Then,
 };
 pub use object::{Function, Hook, Str, Thread, Userdata};
-pub use operations::{Lookup, MetaCall};
+pub use operations::{Lookup, MetaCall, is_text};
 pub use table::Table;
 pub use value::{Kind, Value};
 pub use vm::{HasVm, MAIN_THREAD_KEY, Vm};

@@ -4,8 +4,7 @@ use std::ffi::c_int;
 use std::ptr;
 
 use ciranda_stdlib::plain_text;
-use ciranda_stdlib::support::is_text;
-use ciranda_vm::{Error, Event, Result, Value, Vm};
+use ciranda_vm::{Error, Event, Result, Value, Vm, is_text};
 
 use super::arguments::type_error;
 use crate::basic::access::{block, measured};

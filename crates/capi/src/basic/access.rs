@@ -5,9 +5,8 @@ use std::mem::transmute;
 use std::ptr;
 
 use ciranda_number::{Number, NumberText};
-use ciranda_stdlib::support::is_text;
 use ciranda_vm::foreign::CCode;
-use ciranda_vm::{Kind, Result, Str, Userdata, Value, Vm};
+use ciranda_vm::{Kind, Result, Str, Userdata, Value, Vm, is_text};
 
 use crate::slots::Slots;
 use crate::state::State;

@@ -50,6 +50,7 @@ r = math.sin(x); r = all(math.modf(x)); r = tostring(i); r = select(1, i)
 assert(i); type(i); rawget(map, 0); rawequal(map, map); rawlen(list); getmetatable(object); setmetatable({}, Class)
 math.floor(x); math.ceil(x); math.abs(x); math.sqrt(x); math.min(i, x); math.max(i, x); math.max(i, i, i)
 string.byte("ab", 1); string.sub("abc", 1, 2); string.sub("abc", 1, 1); string.len("a"); string.char(97)
+rawset(map, 0, i); next(map); tonumber(i); tonumber("1"); string.byte("ab", 1, 2); string.char(97, 98); r = math.random(i)
 table.insert(list, i); table.remove(list); table.insert(list, 1, i); table.remove(list, 1); table.unpack(list)
 
 -- Loops

@@ -17,6 +17,8 @@ pub enum Area {
     Arrays,
     Lengths,
     Items,
+    /// The values of integer keys in dictionaries, which are always loaded afresh.
+    Entries,
     /// The fields with this name, or with any.
     Fields(Option<u64>),
     /// Where upvalues keep their values, and the values of those that never change.

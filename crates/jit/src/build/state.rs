@@ -324,6 +324,27 @@ impl Builder<'_, '_> {
             if !frame.is_written {
                 self.write_record(index, frame);
                 self.state.frames[index].is_written = true;
+                if frame.special_call.is_some() {
+                    self.clear_dead_registers(index - 1);
+                }
+            }
+        }
+    }
+
+    /// Clears the registers that nothing reads, in a frame that is to wait for a metamethod. The
+    /// collector sees them all then, and they may hold what the interpreter would have overwritten.
+    pub fn clear_dead_registers(&mut self, index: usize) {
+        let Frame { proto: Some(proto), base, .. } = self.state.frames[index] else { return };
+        let (function, nil) = (self.function(proto), self.nil());
+        for slot in base..base + u32::from(function.portable.frame_size) {
+            let is_dead = self
+                .state
+                .slots
+                .get(slot as usize)
+                .is_none_or(|it| it.content == Content::Dead && !it.is_shared);
+            if is_dead && !function.has_closables {
+                self.state.snapshot = None;
+                self.write_value(self.base, slot_offset(slot), nil);
             }
         }
     }

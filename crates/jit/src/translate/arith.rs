@@ -3,6 +3,7 @@
 use ciranda_bytecode::{Operand, Reg, UnaryOp};
 use ciranda_number::{ArithOp, Number};
 use ciranda_vm::Event;
+use ciranda_vm::limits::EXACT_FLOATS;
 use ciranda_vm::tier::{DECLINED, Helper, Known, Met, OPERATORS, Tag, Types, layout};
 
 use super::calls::Wanted;
@@ -68,6 +69,27 @@ impl Builder<'_, '_> {
         Some(self.pure(Op::ToInt, &[whole]))
     }
 
+    /// A number as an integer, with a guard that it is whole and not huge.
+    pub(super) fn whole_number(&mut self, number: Value) -> Option<Value> {
+        let is_int = self.has_type(number, Types::INT);
+        if self.graph.constant(is_int) == Some(1) {
+            return Some(number);
+        }
+        let int = self.pure(Op::ToInt, &[number.bits]);
+        let (rounded, shifted) =
+            (self.pure(Op::ToFloat, &[int]), self.offset(int, EXACT_FLOATS as i64));
+        let is_exact = self.pure(Op::FloatEqual, &[rounded, number.bits]);
+        for condition in [is_exact, self.with(Op::Below, shifted, 2 * EXACT_FLOATS as i64 + 1)] {
+            let holds = match self.graph.constant(is_int) {
+                Some(_) => condition,
+                None => self.pure(Op::Either, &[is_int, condition]),
+            };
+            self.guard(holds)?;
+        }
+        let int = self.select(is_int, number.bits, int, Kind::Word);
+        Some(self.typed(Tag::Int, int))
+    }
+
     fn arith_on_numbers(
         &mut self,
         op: ArithOp,
@@ -87,7 +109,11 @@ impl Builder<'_, '_> {
             return self.interpret();
         }
         if op.is_bitwise() && (types[0] | types[1]) != Types::INT {
-            return self.arith_by_helper(op, dst, left, right);
+            if seen.has(Met::ODD_FLOAT) {
+                return self.arith_by_helper(op, dst, left, right);
+            }
+            let (left, right) = (self.whole_number(left)?, self.whole_number(right)?);
+            return self.arith_on_ints(op, dst, left, right);
         }
         if !matches!(op, ArithOp::Div | ArithOp::Pow) {
             let are_ints = self.both_are(left, right, Types::INT);
@@ -99,9 +125,29 @@ impl Builder<'_, '_> {
             }
         }
         let (a, b) = (self.float_of(left), self.float_of(right));
+        let give = |builder: &mut Self, result: Node| {
+            let result = builder.typed(Tag::Float, result);
+            builder.give(dst, result)
+        };
+        if op == ArithOp::Mod && self.power_of_two(b).is_some_and(|divisor| divisor >= 1.0) {
+            // Every step is exact, and no sign of a zero or a NaN is in doubt.
+            let is_finite_and_positive = self.with(Op::Below, a, f64::INFINITY.to_bits() as i64);
+            self.when(is_finite_and_positive, Chance::Usual, |builder| {
+                let quotient = builder.float_arith(ArithOp::FloorDiv, a, b);
+                let multiple = builder.pure(Op::FloatMultiply, &[quotient, b]);
+                let rest = builder.pure(Op::FloatSubtract, &[a, multiple]);
+                give(builder, rest)
+            })?;
+        }
         let result = self.float_arith(op, a, b);
-        let result = self.typed(Tag::Float, result);
-        self.give(dst, result)
+        give(self, result)
+    }
+
+    /// The float that `node` is, if that is a constant whose reciprocal is exact.
+    fn power_of_two(&self, node: Node) -> Option<f64> {
+        let float = f64::from_bits(self.graph.constant(node)? as u64);
+        (float.to_bits() << 12 == 0 && float.is_normal() && float.recip().is_normal())
+            .then_some(float)
     }
 
     fn known_number(&self, value: Value) -> Option<Number> {
@@ -115,9 +161,6 @@ impl Builder<'_, '_> {
 
     fn float_arith(&mut self, op: ArithOp, a: Node, b: Node) -> Node {
         let constant = self.graph.constant(b).map(|bits| f64::from_bits(bits as u64));
-        // Its reciprocal is exact, so the product is rounded as the quotient would be.
-        let is_power_of_two =
-            |it: &f64| it.to_bits() << 12 == 0 && it.is_normal() && it.recip().is_normal();
         match op {
             ArithOp::Add => self.pure(Op::FloatAdd, &[a, b]),
             ArithOp::Sub => self.pure(Op::FloatSubtract, &[a, b]),
@@ -129,7 +172,8 @@ impl Builder<'_, '_> {
                 let quotient = self.float_arith(ArithOp::Div, a, b);
                 self.pure(Op::Floor, &[quotient])
             }
-            _ => match constant.filter(is_power_of_two) {
+            _ => match self.power_of_two(b) {
+                // The product is rounded as the quotient would be.
                 Some(divisor) => {
                     let reciprocal = self.float_word(divisor.recip());
                     self.pure(Op::FloatMultiply, &[a, reciprocal])

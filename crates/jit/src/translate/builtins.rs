@@ -46,6 +46,21 @@ impl Builder<'_, '_> {
             (Builtin::GetMetatable, &[table]) if is_table => {
                 return self.get_metatable(call, table);
             }
+            (Builtin::ToNumber, &[number]) if are_all(Types::NUMBER) => {
+                self.expect(number, types[0])?;
+                number
+            }
+            (Builtin::RawGet, &[table, key])
+                if is_table && !types[1].meets(Tag::LongStr.into()) =>
+            {
+                let mut values = [table, key];
+                self.make_all(&mut values);
+                let (table, key) = (self.expect(values[0], Types::TABLE)?, values[1]);
+                let value = self.query_value(Helper::GetRaw, &[table, key.tag, key.bits]);
+                let has_declined = self.has_declined(value.tag);
+                self.guard_not(has_declined)?;
+                value
+            }
             (Builtin::RawEqual, &[a, b]) if are_all(Types::TABLE) => {
                 let mut values = [a, b];
                 self.make_all(&mut values);
@@ -102,16 +117,16 @@ impl Builder<'_, '_> {
         }
         self.gains(-2.0);
         let is_frameless = builtin == Builtin::Frameless;
-        let first = call.function + u32::from(!is_frameless && builtin != Builtin::InPlace);
+        let is_in_place = matches!(builtin, Builtin::InPlace | Builtin::ToNumber);
+        let first = call.function + u32::from(!is_frameless && !is_in_place);
         self.write_slots(first..call.function + 1 + call.count);
         self.snapshot_at(self.pc());
         let exit = self.exit(ExitKind::Guard);
         let inputs = [self.slot_address(call.function), self.word(call.count.into())];
-        let count = match builtin {
-            Builtin::TableUnpack | Builtin::InPlace => {
-                self.run_helper(Helper::Shortcut(builtin), &inputs)
-            }
-            _ => self.effect(Op::Change(Helper::Shortcut(builtin)), &inputs),
+        let count = if is_in_place || matches!(builtin, Builtin::TableUnpack | Builtin::Next) {
+            self.run_helper(Helper::Shortcut(builtin), &inputs)
+        } else {
+            self.effect(Op::Change(Helper::Shortcut(builtin)), &inputs)
         };
         let has_declined = self.with(Op::Less, count, 0);
         // These decline only for the unexpected, and a call here would keep guards in their loops.
@@ -129,10 +144,16 @@ impl Builder<'_, '_> {
                 self.changes(&[Area::Arrays, Area::Lengths, Area::Items])
             }
             Builtin::SetMetatable => self.changes(&[Area::Metatables]),
+            Builtin::RawSet => {
+                self.changes(&Self::REARRANGED);
+                self.changes(&[Area::Fields(None)]);
+            }
             _ => {}
         }
         let count = match builtin {
-            Builtin::InPlace => return self.take_results(call, count, 1),
+            Builtin::InPlace | Builtin::ToNumber | Builtin::Next | Builtin::StringByte => {
+                return self.take_results(call, count, 1);
+            }
             Builtin::TableUnpack | Builtin::Assert | Builtin::Pairs | Builtin::Ipairs => count,
             _ => self.word((builtin != Builtin::TableInsert).into()),
         };

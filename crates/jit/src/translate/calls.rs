@@ -419,6 +419,9 @@ impl Builder<'_, '_> {
         let (function, pc) = (std::rc::Rc::clone(&self.activation().function), self.pc());
         self.gains(-CROSSING_COST);
         self.write_frames();
+        if self.seen.has(Met::HANDLER) {
+            self.clear_dead_registers(self.state.frames.len() - 1);
+        }
         if let Open::Counted(start, count) = self.state.open {
             let (start, bytes) = (
                 self.slot_address(start),

@@ -10,7 +10,7 @@ use crate::build::{Area, Builder, Chance, Ended, Object, Value};
 use crate::ir::Op;
 
 /// A method's arguments may take so many instructions and still be compiled once for each class.
-const MOST_COPIED: usize = 6;
+const MOST_COPIED_INSTRUCTIONS: usize = 6;
 /// What finding a member of a userdata costs the interpreter, in its simple instructions.
 const MEMBER_GAIN: f32 = 8.0;
 
@@ -28,7 +28,8 @@ impl Builder<'_, '_> {
         self.set(self.slot_of(dst) + 1, object);
         let (function, place) =
             (&self.activation().function, self.activation().function.place(self.pc()));
-        let following = (place + 1..).zip(&function.order[place + 1..]).take(MOST_COPIED + 1);
+        let following =
+            (place + 1..).zip(&function.order[place + 1..]).take(MOST_COPIED_INSTRUCTIONS + 1);
         let is_simple = |it: Instruction| {
             it.jump_target().is_none()
                 && !matches!(it, Instruction::Call { .. } | Instruction::TailCall { .. })
@@ -75,8 +76,11 @@ impl Builder<'_, '_> {
                 return self.get_by_cases(lookup, name);
             }
         }
-        if object_types == Types::TABLE && self.likely(lookup.key, seen.inputs[1]) == Types::INT {
-            return self.get_item(lookup);
+        if object_types == Types::TABLE {
+            lookup.key = self.normalised_key(lookup.key)?;
+            if self.likely(lookup.key, seen.inputs[1]) == Types::INT {
+                return self.get_item(lookup);
+            }
         }
         self.get_by_helper(lookup)
     }
@@ -303,7 +307,8 @@ impl Builder<'_, '_> {
 
     fn get_item(&mut self, lookup: Lookup) -> Option<Ended> {
         let (table, seen) = (self.expect(lookup.object, Types::TABLE)?, self.seen.clone());
-        if !seen.has(Met::ITEM | Met::HOLE) && seen.has(Met::HASHED) {
+        let is_hashed = seen.has(Met::HASHED | Met::IN_RUN) && !self.expects_run();
+        if !seen.has(Met::ITEM | Met::HOLE) && is_hashed {
             return self.get_by_helper(lookup);
         }
         let array = self.array_of(table);
@@ -317,7 +322,7 @@ impl Builder<'_, '_> {
             builder.give(lookup.dst, nil)
         };
         let is_in = self.is_in(array, index);
-        if !seen.has(Met::APPEND | Met::BEYOND | Met::HASHED) {
+        if !seen.has(Met::OUTSIDE_ARRAY) {
             self.guard(is_in)?;
         }
         self.when(is_in, Chance::Even, |builder| {
@@ -330,8 +335,13 @@ impl Builder<'_, '_> {
             builder.when(is_present, Chance::Even, |builder| builder.give(lookup.dst, item))?;
             absent(builder)
         })?;
-        if seen.has(Met::HASHED) {
+        if is_hashed {
             return self.get_by_helper(lookup);
+        }
+        if self.expects_run() {
+            let (_, value) = self.entry_in_run(table, index)?;
+            self.expect_found(value)?;
+            return self.give(lookup.dst, value);
         }
         let is_dictionary = self.is_dictionary(table);
         self.when(is_dictionary, Chance::Rare, |builder| builder.get_by_helper(lookup))?;

@@ -322,6 +322,7 @@ impl Builder<'_, '_> {
             base,
             info,
             arguments: base,
+            special_call: None,
             is_written: false,
             ..*self.state.frame()
         };

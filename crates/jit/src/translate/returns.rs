@@ -36,6 +36,7 @@ impl Builder<'_, '_> {
         }
 
         self.make_all(&mut values);
+        self.omits_objects |= self.has_unmade();
         let mut arguments = self.base;
         if self.activation().function.portable.is_vararg {
             let shift = self.own_shift();

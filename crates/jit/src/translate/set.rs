@@ -26,12 +26,13 @@ impl Builder<'_, '_> {
         }
         let (mut values, seen) = ([object, key, value], self.seen.clone());
         self.make_all(&mut values);
-        let assignment = Assignment { object: values[0], key: values[1], value: values[2] };
+        let mut assignment = Assignment { object: values[0], key: values[1], value: values[2] };
         if seen.has(Met::HANDLER) || self.likely(assignment.object, seen.inputs[0]) != Types::TABLE
         {
             return self.set_through_handler(assignment);
         }
         let table = self.expect(assignment.object, Types::TABLE)?;
+        assignment.key = self.normalised_key(assignment.key)?;
         // Cached chains depend on the value of this one field.
         let name = self
             .known(key)
@@ -215,14 +216,14 @@ impl Builder<'_, '_> {
 
     fn set_item(&mut self, assignment: Assignment, table: Node) -> Option<Ended> {
         let (seen, value) = (self.seen.clone(), assignment.value);
-        if !seen.has(Met::ITEM | Met::HOLE | Met::APPEND) {
+        if !seen.has(Met::ITEM | Met::HOLE | Met::APPEND) && !self.expects_run() {
             return self.set_by_helper(assignment);
         }
         let array = self.array_of(table);
         let index = self.expect(assignment.key, Types::INT)?;
         if seen.has(Met::ITEM | Met::HOLE) {
             let is_in = self.is_in(array, index);
-            if !seen.has(Met::APPEND | Met::BEYOND | Met::HASHED) {
+            if !seen.has(Met::OUTSIDE_ARRAY) {
                 self.guard(is_in)?;
             }
             self.when(is_in, Chance::Even, |builder| {
@@ -242,6 +243,12 @@ impl Builder<'_, '_> {
                 builder.go_on()
             })?;
         }
+        if self.expects_run() {
+            let (address, old) = self.entry_in_run(table, index)?;
+            self.expect(old, Types::ANY - Types::NIL)?;
+            self.store_value(Area::Entries, (address, 0), value, None, Some(table));
+            return self.go_on();
+        }
         if seen.has(Met::APPEND) {
             let after = self.offset(array.length, 1);
             let conditions = [
@@ -253,8 +260,11 @@ impl Builder<'_, '_> {
                 .into_iter()
                 .reduce(|all, it| self.pure(Op::Both, &[all, it]))
                 .unwrap_or(after);
-            let chance =
-                if seen.has(Met::BEYOND | Met::HASHED) { Chance::Even } else { Chance::Usual };
+            let chance = if seen.has(Met::BEYOND | Met::HASHED | Met::IN_RUN) {
+                Chance::Even
+            } else {
+                Chance::Usual
+            };
             self.when(can_append, chance, |builder| {
                 builder.expect_no_handler(table, Event::NewIndex)?;
                 builder.append(table, array, value);
@@ -288,6 +298,9 @@ impl Builder<'_, '_> {
                 &[table, key.bits, value.tag, value.bits],
                 &Self::REARRANGED,
             )
+        } else if key_types == Tag::ShortStr.into() {
+            let name = self.expect(key, key_types)?;
+            self.change(Helper::SetName, &[table, name, value.tag, value.bits], &Self::REARRANGED)
         } else if key_types == Types::INT {
             let index = self.expect(key, Types::INT)?;
             self.change(Helper::SetInt, &[table, index, value.tag, value.bits], &Self::REARRANGED)

@@ -117,6 +117,45 @@ impl Builder<'_, '_> {
         self.load_value(Area::Items, address, ITEM_OFFSET)
     }
 
+    /// The key as an integer if the instruction has met whole floats, which no handler was to get.
+    pub(super) fn normalised_key(&mut self, key: Value) -> Option<Value> {
+        let types = self.likely(key, self.seen.inputs[1]);
+        if !types.meets(Types::FLOAT)
+            || !types.is_within(Types::NUMBER)
+            || self.seen.has(Met::ODD_FLOAT | Met::HANDLER)
+        {
+            return Some(key);
+        }
+        self.expect(key, types)?;
+        self.whole_number(key)
+    }
+
+    /// Whether each integer key that the instruction has met outside the array was in a run.
+    pub(super) fn expects_run(&self) -> bool {
+        self.seen.has(Met::IN_RUN) && !self.seen.has(Met::APPEND | Met::BEYOND | Met::HASHED)
+    }
+
+    /// The address and the value of the entry for `index`, with guards that it is in the run of the
+    /// table's dictionary. A nil there tells nothing.
+    pub(super) fn entry_in_run(&mut self, table: Node, index: Node) -> Option<(Node, Value)> {
+        let is_dictionary = self.is_dictionary(table);
+        self.guard(is_dictionary)?;
+        let (entries, _) = self.field_slot(table, 0);
+        let [end, step] = [layout::RUN_END, layout::RUN_STEP]
+            .map(|it| self.load_afresh(Width::Word, entries, it));
+        let [run_length, length] = [layout::RUN_LENGTH, layout::DICTIONARY_LENGTH]
+            .map(|it| self.load_afresh(Width::Single, entries, it));
+        let distance = self.pure(Op::Subtract, &[end, index]);
+        let back = self.pure(Op::Multiply, &[distance, step]);
+        let is_in = self.pure(Op::Below, &[back, run_length]);
+        self.guard(is_in)?;
+        let last = self.offset(length, -1);
+        let position = self.pure(Op::Subtract, &[last, back]);
+        let bytes = self.with(Op::Multiply, position, layout::ENTRY_BYTES.into());
+        let address = self.pure(Op::Add, &[entries, bytes]);
+        Some((address, self.load_value_afresh(address, 0, Types::ANY)))
+    }
+
     /// `#value`, if it is an unmade table that is full.
     pub(super) fn unmade_length(&self, value: Value) -> Option<usize> {
         let Object::Table { layout, metatable, items, .. } = self.object(self.unmade(value)?)

@@ -30,6 +30,8 @@ pub const BUSY: &str = "
       local thread = coroutine.create(once)
       steps = steps + select('#', coroutine.resume(thread, 1)) + select(2, coroutine.resume(thread, 2))
       for i = 1, 3 do steps = steps + math.max(i, 2) end
+      rawset(shape, 'side', tonumber(steps) + math.random(1) + #string.char(('ab'):byte(1, 2)))
+      steps = steps + rawget(shape, next(shape)) % 2 + math.fmod(tonumber('7'), 2) + #('abcd'):sub(2, 3)
     end";
 
 fn steps(lua: &mut Cx) -> i64 {

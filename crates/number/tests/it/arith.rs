@@ -69,6 +69,14 @@ proptest! {
     }
 
     #[test]
+    fn a_remainder_is_that_of_long_division(a: i64, b: i64, shift in 0..64, scale in -64..8, bit in 0..63) {
+        let dividend = a as f64 * 2f64.powi(scale);
+        for divisor in [(b >> shift) as f64, (1i64 << bit) as f64, (b >> shift) as f64 / 4.0] {
+            prop_assert_eq!(float_remainder(dividend, divisor).to_bits(), (dividend % divisor).to_bits());
+        }
+    }
+
+    #[test]
     fn mixed_comparisons_are_exact(int: i64, shift in 0..64, halves in -2..=2) {
         let int = int >> shift;
         let float = int as f64 + f64::from(halves) / 2.0;

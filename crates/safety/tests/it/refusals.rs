@@ -1,6 +1,6 @@
 //! Memory that runs out at any allocation gives a memory error, and leaves a state that works.
 
-use ciranda::{Cx, ErrorKind, Libs, Lua, Result};
+use ciranda::{Cx, ErrorKind, Function, Jit, Libs, Lua, Result};
 use ciranda_runtime::Runtime;
 use ciranda_vm::{HasVm, Stress};
 
@@ -66,3 +66,23 @@ macro_rules! scripts {
 }
 
 scripts!(tables strings calls coroutines errors loading tasks);
+
+#[test]
+fn an_inlined_pcall_catches_a_refusal_of_an_object_that_was_put_off() {
+    let source = "local list = { count = 0, head = false }
+        local function add()
+          local node = { list.head }
+          list.count = list.count + 1
+          list.head = node
+        end
+        return function(most)
+          for _ = 1, most do if not pcall(add) then return 'caught' end end
+          return 'filled'
+        end";
+    let mut lua = Lua::builder().jit(Jit::On).build().unwrap();
+    lua.vm().set_stress(Stress::Off);
+    let fill: Function = lua.eval(source).unwrap();
+    assert_eq!(fill.call::<String>(&mut lua, 30_000).unwrap(), "filled");
+    lua.vm().refuse_allocations(3, 10);
+    assert_eq!(fill.call::<String>(&mut lua, 30_000).unwrap(), "caught");
+}

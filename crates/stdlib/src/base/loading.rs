@@ -6,11 +6,11 @@ use ciranda_number::NumberText;
 use ciranda_vm::limits::BYTES_PER_FUEL;
 use ciranda_vm::{
     Call, Decision, Error, FrameForm, Function, MAX_STRING_LENGTH, Result, Resumption, SavedState,
-    StateForm, Str, Then, Userdata, Value, Vm,
+    StateForm, Str, Then, Userdata, Value, Vm, is_text,
 };
 
 use crate::load::{self, ChunkName, LoadError, Mode, load_file};
-use crate::support::{is_text, return_failure};
+use crate::support::return_failure;
 
 /// What a reader function has given so far.
 type Pieces = RefCell<Vec<u8>>;

@@ -5,12 +5,12 @@ mod info;
 mod variables;
 
 use ciranda_vm::{
-    Call, Decision, FrameForm, Native, Result, Resumption, Table, Then, Thread, Value, Vm,
+    Call, Decision, FrameForm, Native, Result, Resumption, Table, Then, Thread, Value, Vm, is_text,
 };
 
 use crate::io::write_diagnostic;
 use crate::load::{Mode, load};
-use crate::support::{arg_metatable, is_text, return_text};
+use crate::support::{arg_metatable, return_text};
 use crate::tostring::plain_text;
 use crate::{flush_output, named_library, read_input_line};
 

@@ -15,7 +15,7 @@ use std::fs::OpenOptions;
 use std::io;
 use std::process::Stdio;
 
-use ciranda_vm::{Call, Decision, Error, Native, Result, Str, Table, Userdata, Value, Vm};
+use ciranda_vm::{Call, Decision, Error, Native, Result, Str, Table, Userdata, Value, Vm, is_text};
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use input::rewind_unused_input;
 pub use input::{StandardInput, hand_input_to_c, read_input_line, wait_for_input, wake_readers};
@@ -27,7 +27,7 @@ pub(crate) use stream::{Failure, SharedStream};
 pub(crate) use write::WriteBatch;
 use write::write_arguments;
 
-use crate::support::{arg_bytes, is_text, return_system_error, return_text};
+use crate::support::{arg_bytes, return_system_error, return_text};
 use crate::{host, named_library, platform};
 
 static FUNCTIONS: &[&Native] = &[

@@ -5,8 +5,11 @@ mod random;
 pub use random::{RandomState, random_state, set_random_state};
 use std::f64::consts::PI;
 
-use ciranda_number::float_to_int;
-use ciranda_vm::{Builtin, Call, Decision, Kind, Native, Result, SavedState, Table, Value, Vm};
+use ciranda_number::{float_remainder, float_to_int};
+use ciranda_vm::{
+    Builtin, Call, Decision, InPlaceCall, Kind, Native, Result, Returned, SavedState, Table, Value,
+    Vm,
+};
 
 use crate::job::{self, Answer, Job, JobResult, charge_or_pause, up_to};
 
@@ -22,33 +25,32 @@ static FUNCTIONS: &[&Native] = &[
     &Native::new("abs", abs).builtin(Builtin::MathAbs),
     &unary!("acos", f64::acos),
     &unary!("asin", f64::asin),
-    &Native::new("atan", atan),
+    &Native::new("atan", atan).frameless(|_, y, x| of_numbers(y, x, angle)),
     &Native::new("ceil", |call| round(call, f64::ceil)).builtin(Builtin::MathCeil),
     &unary!("cos", f64::cos),
     &unary!("deg", |x| x * (180.0 / PI)),
     &unary!("exp", f64::exp),
     &Native::new("floor", |call| round(call, f64::floor)).builtin(Builtin::MathFloor),
-    &Native::new("fmod", fmod),
-    &Native::new("log", log)
-        .frameless(|_, x, base| base.is_nil().then(|| of_number(x, f64::ln))?),
+    &Native::new("fmod", fmod).frameless(|_, x, y| remainder(x, y)),
+    &Native::new("log", log).frameless(|_, x, base| of_numbers(x, base, logarithm)),
     &job::native::<Extreme<true>>("max").builtin(Builtin::MathMax),
     &job::native::<Extreme<false>>("min").builtin(Builtin::MathMin),
-    &Native::new("modf", modf),
+    &Native::new("modf", modf).in_place(modf_in_place),
     &unary!("rad", |x| x * (PI / 180.0)),
     &unary!("sin", f64::sin),
     &Native::new("sqrt", |call| unary(call, f64::sqrt)).builtin(Builtin::MathSqrt),
     &unary!("tan", f64::tan),
     &Native::new("tointeger", tointeger).frameless(|_, x, _| Some(x.as_number()?.to_int().into())),
-    &Native::new("type", r#type),
+    &Native::new("type", r#type).in_place(type_in_place),
     &Native::new("ult", ult)
         .frameless(|_, m, n| Some(((m.as_int()? as u64) < n.as_int()? as u64).into())),
     // No longer in the manual.
-    &Native::new("atan2", atan),
+    &Native::new("atan2", atan).frameless(|_, y, x| of_numbers(y, x, angle)),
     &unary!("cosh", f64::cosh),
     &Native::new("frexp", frexp),
     &Native::new("ldexp", ldexp),
     &unary!("log10", f64::log10),
-    &Native::new("pow", pow),
+    &Native::new("pow", pow).frameless(|_, x, y| Some(float(x)?.powf(float(y)?).into())),
     &unary!("sinh", f64::sinh),
     &unary!("tanh", f64::tanh),
 ];
@@ -71,7 +73,19 @@ fn unary(call: &mut Call, function: impl FnOnce(f64) -> f64) -> Result<Decision>
 
 #[inline]
 fn of_number(x: Value, function: impl FnOnce(f64) -> f64) -> Option<Value> {
-    Some(function(x.as_number()?.to_float()).into())
+    Some(function(float(x)?).into())
+}
+
+/// As [`of_number`], with a second argument that is optional.
+#[inline]
+fn of_numbers(x: Value, y: Value, function: fn(f64, Option<f64>) -> f64) -> Option<Value> {
+    let y = if y.is_nil() { None } else { Some(float(y)?) };
+    Some(function(float(x)?, y).into())
+}
+
+#[inline]
+fn float(x: Value) -> Option<f64> {
+    Some(x.as_number()?.to_float())
 }
 
 #[inline]
@@ -96,7 +110,11 @@ fn abs(call: &mut Call) -> Result<Decision> {
 /// `math.atan(y [, x])`: the angle of the point (`x`, `y`).
 fn atan(call: &mut Call) -> Result<Decision> {
     let (y, x) = (call.arg_float(1)?, opt_float(call, 2)?);
-    call.ret1(y.atan2(x.unwrap_or(1.0)))
+    call.ret1(angle(y, x))
+}
+
+fn angle(y: f64, x: Option<f64>) -> f64 {
+    y.atan2(x.unwrap_or(1.0))
 }
 
 /// `math.ceil(x)` and `math.floor(x)`
@@ -111,13 +129,19 @@ fn round(call: &mut Call, to_whole: impl FnOnce(f64) -> f64) -> Result<Decision>
 
 /// `math.fmod(x, y)`: the remainder of a division that rounds towards zero.
 fn fmod(call: &mut Call) -> Result<Decision> {
-    match (call.arg(1).as_int(), call.arg(2).as_int()) {
-        (Some(_), Some(0)) => Err(call.arg_error(2, "zero")),
-        (Some(x), Some(y)) => call.ret1(x.wrapping_rem(y)),
-        _ => {
-            let (x, y) = (call.arg_float(1)?, call.arg_float(2)?);
-            call.ret1(x % y)
-        }
+    let (mut x, mut y) = (call.arg(1), call.arg(2));
+    if x.as_int().and(y.as_int()).is_none() {
+        (x, y) = (call.arg_float(1)?.into(), call.arg_float(2)?.into());
+    }
+    let rest = remainder(x, y).ok_or_else(|| call.arg_error(2, "zero"))?;
+    call.ret1(rest)
+}
+
+#[inline]
+fn remainder(x: Value, y: Value) -> Option<Value> {
+    match x.as_int().zip(y.as_int()) {
+        Some((x, y)) => (y != 0).then(|| x.wrapping_rem(y).into()),
+        None => Some(float_remainder(float(x)?, float(y)?).into()),
     }
 }
 
@@ -135,14 +159,18 @@ fn ldexp(call: &mut Call) -> Result<Decision> {
 
 /// `math.log(x [, base])`
 fn log(call: &mut Call) -> Result<Decision> {
-    let x = call.arg_float(1)?;
-    let result = match opt_float(call, 2)? {
+    let (x, base) = (call.arg_float(1)?, opt_float(call, 2)?);
+    call.ret1(logarithm(x, base))
+}
+
+#[inline]
+fn logarithm(x: f64, base: Option<f64>) -> f64 {
+    match base {
         None => x.ln(),
         Some(2.0) => x.log2(),
         Some(10.0) => x.log10(),
         Some(base) => x.ln() / base.ln(),
-    };
-    call.ret1(result)
+    }
 }
 
 /// `math.modf(x)`: the whole part of `x`, and the rest.
@@ -151,8 +179,18 @@ fn modf(call: &mut Call) -> Result<Decision> {
         return call.ret([int.into(), 0.0.into()]);
     }
     let x = call.arg_float(1)?;
+    call.ret(whole_and_rest(x))
+}
+
+fn modf_in_place(call: InPlaceCall) -> Option<Returned> {
+    let [whole, rest] = whole_and_rest(call.arg(1).as_float()?);
+    call.ret(whole, &[rest])
+}
+
+#[inline]
+fn whole_and_rest(x: f64) -> [Value; 2] {
     let part = x.trunc();
-    call.ret([whole(part), (if x == part { 0.0 } else { x - part }).into()])
+    [whole(part), (if x == part { 0.0 } else { x - part }).into()]
 }
 
 /// `math.pow(x, y)`
@@ -170,12 +208,22 @@ fn tointeger(call: &mut Call) -> Result<Decision> {
 
 /// `math.type(x)`: "integer", "float", or fail.
 fn r#type(call: &mut Call) -> Result<Decision> {
-    let name = match call.arg_any(1)?.kind() {
-        Kind::Int(_) => call.string(b"integer")?,
-        Kind::Float(_) => call.string(b"float")?,
-        _ => return call.ret1(Value::NIL),
-    };
+    let name = type_name(call.arg_any(1)?).map(|name| call.string(name)).transpose()?;
     call.ret1(name)
+}
+
+fn type_in_place(mut call: InPlaceCall) -> Option<Returned> {
+    let name = call.string(type_name(call.arg(1))?)?;
+    call.ret1(name)
+}
+
+#[inline]
+fn type_name(number: Value) -> Option<&'static [u8]> {
+    match number.kind() {
+        Kind::Int(_) => Some(b"integer"),
+        Kind::Float(_) => Some(b"float"),
+        _ => None,
+    }
 }
 
 /// `math.ult(m, n)`: whether `m` is below `n` when both are taken as unsigned.

@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 
-use ciranda_vm::{Call, Decision, Error, Function, Native, Result, Table, Value, Vm};
+use ciranda_vm::{Call, Decision, DirectCall, Error, Function, Native, Result, Table, Value, Vm};
 use rand_xoshiro::Xoshiro256StarStar;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 /// The outputs thrown away after seeding, while the seed spreads through the state.
 const WARM_UP: usize = 16;
 
-static FUNCTIONS: &[&Native] =
-    &[&Native::new("random", random).opaque(), &Native::new("randomseed", randomseed).opaque()];
+static FUNCTIONS: &[&Native] = &[
+    &Native::new("random", random).opaque().with_direct_call(random_directly),
+    &Native::new("randomseed", randomseed).opaque(),
+];
 
 /// Adds both functions. They share one generator as their upvalue.
 pub(super) fn register(vm: &mut Vm, library: Table) -> Result<()> {
@@ -63,10 +65,7 @@ fn with_generator<T>(call: &Call, action: impl FnOnce(&mut Xoshiro256StarStar) -
 fn random(call: &mut Call) -> Result<Decision> {
     let bits = with_generator(call, Rng::next_u64)?;
     let (low, high) = match call.top() {
-        0 => {
-            let digits = f64::MANTISSA_DIGITS;
-            return call.ret1((bits >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64);
-        }
+        0 => return call.ret1(fraction(bits)),
         1 => match call.arg_int(1)? {
             0 => return call.ret1(bits as i64),
             high => (1, high),
@@ -77,14 +76,44 @@ fn random(call: &mut Call) -> Result<Decision> {
     if low > high {
         return Err(call.arg_error(1, "interval is empty"));
     }
+    let result = with_generator(call, |generator| between(low, high, bits, generator))?;
+    call.ret1(result)
+}
+
+/// The same with no frame, unless an argument has to be converted or is wrong.
+fn random_directly(vm: &mut Vm, call: DirectCall) -> Result<Decision> {
+    let draw = |generator: &mut Xoshiro256StarStar| {
+        let (low, high) = match call.arguments() {
+            0 => return Some(Value::from(fraction(generator.next_u64()))),
+            1 => (1, call.arg(1).as_int()?),
+            2 => (call.arg(1).as_int()?, call.arg(2).as_int()?),
+            _ => return None,
+        };
+        (low <= high).then(|| between(low, high, generator.next_u64(), generator).into())
+    };
+    if let Some(result) = in_generator(call.upvalue(0), draw).flatten() {
+        return call.finish(result);
+    }
+    call.open_frame(vm);
+    random(call.with_frame(vm))
+}
+
+#[inline]
+fn fraction(bits: u64) -> f64 {
+    let digits = f64::MANTISSA_DIGITS;
+    (bits >> (64 - digits)) as i64 as f64 / (1u64 << digits) as f64
+}
+
+#[inline]
+fn between(low: i64, high: i64, bits: u64, generator: &mut Xoshiro256StarStar) -> i64 {
     // Drawing again when the low bits are too large keeps every result equally likely.
     let span = high.abs_diff(low);
     let mask = u64::MAX.unbounded_shr(span.leading_zeros());
     let mut offset = bits & mask;
     while offset > span {
-        offset = with_generator(call, Rng::next_u64)? & mask;
+        offset = generator.next_u64() & mask;
     }
-    call.ret1(low.wrapping_add_unsigned(offset))
+    low.wrapping_add_unsigned(offset)
 }
 
 /// `math.randomseed([x [, y]])`: restarts the generator, and returns the two parts of its seed.

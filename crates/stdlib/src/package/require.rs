@@ -5,10 +5,12 @@
 
 use ciranda_scheduler::mutex;
 use ciranda_vm::limits::BYTES_PER_FUEL;
-use ciranda_vm::{Call, Decision, Error, FrameForm, Lookup, Result, Resumption, Then, Value, Vm};
+use ciranda_vm::{
+    Call, Decision, Error, FrameForm, Lookup, Result, Resumption, Then, Value, Vm, is_text,
+};
 
 use super::{FILE_SEARCHERS, package_field};
-use crate::support::{is_text, keep_first_result, push_index};
+use crate::support::{keep_first_result, push_index};
 use crate::tostring::plain_text;
 
 // Slots.

@@ -93,6 +93,7 @@ fn byte(call: &mut Call) -> Result<Decision> {
 
 /// `string.char(...)`: the string of the bytes with these codes.
 fn char(call: &mut Call) -> Result<Decision> {
+    call.make_step_free();
     let mut bytes = call.take_buffer();
     bytes.resize(call.top(), 0);
     let mut all_bits = 0;
@@ -195,6 +196,7 @@ fn reverse(call: &mut Call) -> Result<Decision> {
 
 /// `string.sub(s, i [, j])`: the bytes from `i` to `j`.
 fn sub(call: &mut Call) -> Result<Decision> {
+    call.make_step_free();
     let text = call.arg_str(1)?;
     let range = range(text, call.arg_int(2)?, call.opt_int(3, -1)?);
     let result = call.substring(text, range)?;

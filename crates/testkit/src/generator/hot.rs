@@ -48,6 +48,7 @@ Root.get, Root.put, Other.get, Other.put, Module.run, Module.round, run, scale =
 local $fixed int$, $new int$, $fixed num$, $new num$, $new str$, $new bool$, $new any$ = $small$, 1, $float$, $float$, 'text', true, 1
 local $fixed rec$, $new rec$, $fixed obj$, $new obj$ = { x = 1, y = 2 }, { y = 0.5, x = 4 }, new(Kid, 1, 2), new(Root, 1.5, 2.5)
 local $fixed list$, $new list$, $fixed fun$, sparse = { 3, 1, 2 }, { 5, 6, 7, 8, 9 }, first, { 1, 2, 3 }
+local grid = { 1 } for at = -2, 0 do grid[at] = at end
 local Ints, Steps = feed($when$, { $small$, $small$ }, { $edge$, $edge$ }), feed($when$, { 1, $nonzero$ }, { $small$ })
 local Nums = feed($when$, { $numbers$ }, { $odd_number$, $odd_number$ })
 local Anys = feed($when$, { $literal$, $literal$ }, { $literal$ })
@@ -252,6 +253,10 @@ const INTEGERS: Rules = &[
     (1, "select('#', $values$)"),
     (1, "(($str$):byte($int$ % 4) or 0)"),
     (1, "math.abs($int$)"),
+    (2, "($list$[$int$ % 8 / 2] or 0)"),
+    (2, "(grid[turn % 4 - 2] or 9)"),
+    (1, "(($int$ % 64 + 0.0) $bitwise$ $int$)"),
+    (1, "select('#', ($str$):byte(1, turn % 4))"),
 ];
 
 const NUMBERS: Rules = &[
@@ -277,6 +282,8 @@ const NUMBERS: Rules = &[
     (1, "math.min($num$, $num$, $num$)"),
     (1, "Module.round($num$)"),
     (1, "math.sqrt($num$)"),
+    (1, "tonumber($num$)"),
+    (1, "(rawget($rec$, Keys[turn]) or $num$)"),
 ];
 
 const STRINGS: Rules = &[
@@ -297,6 +304,7 @@ const BOOLEANS: Rules = &[
     (2, "($obj$ $order$ $obj$)"),
     (2, "($obj$ $equality$ $rec$)"),
     (1, "rawequal($rec$, $obj$)"),
+    (1, "(next($list$) == nil)"),
     (1, "(getmetatable($rec$) == $class$)"),
     (1, "($bool$ and $bool$)"),
     (1, "($bool$ or $bool$)"),
@@ -365,6 +373,8 @@ const SIMPLE_STATEMENTS: Rules = &[
     (1, "$var rec$[Keys[turn]] = $num$"),
     (1, "rawset($rec$, Keys[turn], $num$)"),
     (2, "sparse[$int$ % 9] = $bool$ and $int$ or nil"),
+    (2, "grid[turn % 4 - 2] = $int$"),
+    (1, "grid[turn % 8 / 2 - 2] = $bool$ and $int$ or nil"),
     (2, "do local list = $list$ if list[1] then list[1] = $var int$ end end"),
     (1, "do local list = $list$ list[#list + 1] = $var int$ end"),
     (1, "table.insert($list$, $int$)"),

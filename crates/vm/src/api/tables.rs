@@ -101,7 +101,9 @@ impl Vm {
     #[inline]
     pub fn next(&mut self, table: Table, key: Value) -> Result<Option<(Value, Value)>> {
         self.charge_for_text(key);
-        let (pair, slots) = table.next(&self.heap, key)?;
+        let (pair, slots) = table
+            .next(&self.heap, key)
+            .ok_or_else(|| crate::Error::runtime("invalid key to 'next'"))?;
         self.charge_for_slots(slots);
         Ok(pair)
     }

@@ -56,19 +56,13 @@ fn wrap(call: &mut Call) -> Result<Decision> {
     call.ret1(function)
 }
 
-/// Gives back the fuel for a step of a native function. A switch costs none in the interpreter, and
-/// whether that can do it depends on the collector.
-fn make_step_free(call: &mut Call) {
-    call.fuel += 1;
-}
-
 fn yield_values(call: &mut Call) -> Result<Decision> {
-    make_step_free(call);
+    call.make_step_free();
     call.yield_from(1, Then::RETURN)
 }
 
 fn resume(call: &mut Call) -> Result<Decision> {
-    make_step_free(call);
+    call.make_step_free();
     if call.step() != 0 {
         return return_with_status(call);
     }
@@ -109,7 +103,7 @@ fn abort(call: &mut Call) -> Result<Decision> {
 
 /// The function that `wrap` returns. An error closes its coroutine and goes on in the caller.
 fn wrapped(call: &mut Call) -> Result<Decision> {
-    make_step_free(call);
+    call.make_step_free();
     let coroutine =
         call.upvalue(0).as_thread().ok_or_else(|| Error::message("coroutine expected"))?;
     if call.step() == 0 {

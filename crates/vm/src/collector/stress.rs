@@ -46,7 +46,7 @@ pub(crate) struct Stressor {
     visited_bytes: usize,
     safe_points_to_skip: usize,
     allocations_to_grant: Cell<usize>,
-    allocations_to_refuse: Cell<usize>,
+    pub(crate) allocations_to_refuse: Cell<usize>,
 }
 
 impl Stressor {

@@ -117,6 +117,28 @@ impl Heap {
         result
     }
 
+    /// As [`Heap::without_limit`], for less than a page, when the system has refused that.
+    pub(crate) fn with_spare_page<T>(&mut self, work: impl FnOnce(&mut Heap) -> T) -> T {
+        self.pool.release_spare();
+        #[cfg(feature = "stress")]
+        let refusals = self.stressor.allocations_to_refuse.take();
+        let result = self.without_limit(work);
+        #[cfg(feature = "stress")]
+        self.stressor.allocations_to_refuse.set(refusals);
+        result
+    }
+
+    /// Sets a page aside for [`Heap::with_spare_page`], and returns whether there is one.
+    pub(crate) fn keep_spare_page(&mut self) -> bool {
+        let may_grow = self.may_hold(PAGE_BYTES);
+        let pool = &mut self.pool;
+        pool.spare = pool
+            .spare
+            .or_else(|| pool.take_resident())
+            .or_else(|| may_grow.then(|| pool.take_fresh())?);
+        pool.spare.is_some()
+    }
+
     /// It may be true a little early, until [`Heap::return_reserve`].
     #[inline(always)]
     pub(crate) fn is_collection_due(&self) -> bool {

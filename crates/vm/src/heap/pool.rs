@@ -34,6 +34,8 @@ pub(crate) struct Pool {
     /// The free pages that are resident. The last is the likeliest to be in the cache.
     resident: Vec<Page>,
     in_use: usize,
+    /// A page that counts as in use, and is kept for when the system refuses more.
+    pub(super) spare: Option<Page>,
     chunks: BTreeMap<Page, Chunk>,
     chunks_with_discarded: BTreeSet<Page>,
 }
@@ -86,6 +88,12 @@ impl Pool {
     pub(super) unsafe fn give_back(&mut self, page: Page) {
         self.in_use -= 1;
         self.resident.push(page);
+    }
+
+    /// Makes the spare page the next to be taken.
+    pub(crate) fn release_spare(&mut self) {
+        // SAFETY: it has been taken from this pool, and never used.
+        self.spare.take().inspect(|&page| unsafe { self.give_back(page) });
     }
 
     /// Gives the system up to `most` of the free pages beyond `kept_bytes`, and returns how many.

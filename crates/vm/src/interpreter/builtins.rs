@@ -9,16 +9,18 @@ use std::marker::PhantomData;
 use ciranda_number::{ceil_to_int, floor_to_int};
 
 use super::calls::{Arguments, VALUES_PER_FUEL};
-use super::dispatch::{Cpu, Exit, Form, Handler, Next, form};
+use super::dispatch::{self, Cpu, Exit, Form, Handler, form};
 use super::natives::CallNative;
 use super::returns::MOST_COPIED_SINGLY;
 use crate::builtins::{IPAIRS_STEP, NEXT};
 use crate::object::MAX_SHORT_LENGTH;
-use crate::value::Slot;
+use crate::value::{Slot, Tag};
 use crate::{Builtin, Event, InPlaceCall, Table, Value, Vm};
 
 /// The most items that `table.insert` and `table.remove` move here.
 const MOST_SHIFTED: usize = 64;
+/// The most bytes that `string.byte` and `string.char` take here.
+const MOST_BYTES: usize = 8;
 
 trait Shortcut: 'static {
     /// Replaces the function and its arguments with the results, and returns their number.
@@ -59,7 +61,10 @@ macro_rules! shortcuts {
 shortcuts! {
     Assert => assert,
     Type => type_of,
+    ToNumber => tonumber,
+    Next => next,
     RawGet => rawget,
+    RawSet => rawset,
     RawEqual => rawequal,
     RawLen => rawlen,
     SetMetatable => setmetatable,
@@ -92,7 +97,7 @@ struct CallBuiltin<S>(PhantomData<S>);
 
 impl<S: Shortcut> Handler for CallBuiltin<S> {
     #[inline(always)]
-    fn run<N: Next>(mut cpu: Cpu) -> Exit {
+    fn run<N: dispatch::Next>(mut cpu: Cpu) -> Exit {
         if !cpu.calls_expected_native() {
             return cpu.miss();
         }
@@ -115,10 +120,22 @@ impl Arguments {
         Some(1)
     }
 
-    /// Argument `n` if it is an integer, or `default` if there is no such argument.
+    /// Argument `n`, if it is a whole number.
+    #[inline(always)]
+    fn int(self, n: usize) -> Option<i64> {
+        self.get(n)?.as_number()?.to_int()
+    }
+
+    /// The same, or `default` if there is no such argument.
     #[inline(always)]
     fn int_or(self, n: usize, default: i64) -> Option<i64> {
-        self.get(n).map_or(Some(default), Value::as_int)
+        if n <= self.count { self.int(n) } else { Some(default) }
+    }
+
+    /// Argument `n`, unless it is a key that takes fuel to look up.
+    #[inline(always)]
+    fn key(self, n: usize) -> Option<Value> {
+        self.get(n).filter(|key| key.tag() != Tag::LongStr)
     }
 
     /// The first argument, if it is a table with no metatable.
@@ -151,13 +168,43 @@ fn type_of(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
     arguments.give(vm.names.types[arguments.get(1)?.type_index()])
 }
 
+#[inline(always)]
+fn tonumber(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    match arguments.get(1)?.as_number() {
+        Some(number) if arguments.count == 1 => arguments.give(number),
+        _ => in_place(vm, arguments),
+    }
+}
+
+#[inline(never)]
+fn next(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let table = arguments.get(1)?.as_table().filter(|_| !vm.out_of_fuel())?;
+    let key = if arguments.count > 1 { arguments.key(2)? } else { Value::NIL };
+    let (pair, slots) = table.next(&vm.heap, key)?;
+    vm.charge_for_slots(slots);
+    let Some((key, value)) = pair else { return arguments.give(Value::NIL) };
+    arguments.function.set(key);
+    arguments.function.add(1).set(value);
+    Some(2)
+}
+
 #[inline(never)]
 fn rawget(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let (key, table) = (arguments.get(2)?, arguments.get(1)?.as_table()?);
+    let (key, table) = (arguments.key(2)?, arguments.get(1)?.as_table()?);
     arguments.give(match key.as_short_str() {
         Some(name) => table.get_field(&vm.heap, name),
-        None => table.get_int(&vm.heap, key.as_int()?),
+        None => table.get(&vm.heap, key),
     })
+}
+
+#[inline(never)]
+fn rawset(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (value, key) = (arguments.get(3)?, arguments.key(2)?);
+    // Compiled code that calls this may assume the fields of a guarded table.
+    let is_plain = |table: &Table| !table.is_guarded() && vm.behind_view(*table).is_none();
+    let table = arguments.get(1)?.as_table().filter(is_plain)?;
+    table.set(&mut vm.heap, key, value).ok()?;
+    arguments.give(table)
 }
 
 #[inline(always)]
@@ -243,18 +290,25 @@ fn extreme<const MAX: bool>(_: &mut Vm, arguments: Arguments) -> Option<usize> {
 }
 
 #[inline(always)]
-fn byte(_: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let (text, position) = (arguments.get(1)?.as_str()?, arguments.int_or(2, 1)?);
-    if arguments.int_or(3, position)? != position {
-        return None;
+fn byte(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+    let (text, first) = (arguments.get(1)?.as_str()?, arguments.int_or(2, 1)?);
+    let start = usize::try_from(first).ok()?.wrapping_sub(1);
+    let bytes = text.as_bytes().get(start..usize::try_from(arguments.int_or(3, first)?).ok()?)?;
+    if let &[byte] = bytes {
+        return arguments.give(i64::from(byte));
     }
-    let byte = *text.as_bytes().get(usize::try_from(position).ok()?.wrapping_sub(1))?;
-    arguments.give(i64::from(byte))
+    let fits = bytes.len() <= MOST_BYTES && vm.thread.has_room(arguments.function, bytes.len());
+    (fits && !bytes.is_empty()).then(|| {
+        for (offset, &byte) in bytes.iter().enumerate() {
+            arguments.function.add(offset).set(i64::from(byte));
+        }
+        bytes.len()
+    })
 }
 
 #[inline(always)]
 fn sub(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let (first, text) = (arguments.get(2)?.as_int()?, arguments.get(1)?.as_str()?);
+    let (first, text) = (arguments.int(2)?, arguments.get(1)?.as_str()?);
     let last = match arguments.int_or(3, -1)? {
         from_end @ ..0 => text.len() as i64 + from_end + 1,
         last => last.min(text.len() as i64),
@@ -275,7 +329,19 @@ fn len(_: &mut Vm, arguments: Arguments) -> Option<usize> {
 
 #[inline(always)]
 fn char(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let byte = u8::try_from(arguments.get(1).filter(|_| arguments.count == 1)?.as_int()?).ok()?;
+    #[inline(never)]
+    fn several(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+        let mut buffer = [0; MOST_BYTES];
+        let bytes = buffer.get_mut(..arguments.count)?;
+        for (byte, n) in bytes.iter_mut().zip(1..) {
+            *byte = arguments.int(n)?.try_into().ok()?;
+        }
+        arguments.give(vm.heap.try_intern(bytes)?)
+    }
+    if arguments.count != 1 {
+        return several(vm, arguments);
+    }
+    let byte = u8::try_from(arguments.int(1)?).ok()?;
     arguments.give(vm.heap.strings.single_bytes[usize::from(byte)]?)
 }
 

@@ -1,4 +1,4 @@
-//! Calls of a host's function that get a frame only if they turn out to need one.
+//! Calls of a native closure that get a frame only if they turn out to need one.
 //!
 //! Until then the caller's frame is the top one and the thread's top is stale, so the function must
 //! not use the VM.
@@ -25,8 +25,9 @@ impl DirectCall {
         unsafe { self.function.get().as_native_closure().unwrap_unchecked() }
     }
 
+    /// The number of its arguments.
     #[inline(always)]
-    fn arguments(self) -> usize {
+    pub fn arguments(self) -> usize {
         usize::from(self.counts as u16)
     }
 
@@ -34,6 +35,12 @@ impl DirectCall {
     #[inline(always)]
     pub fn arg(self, n: usize) -> Value {
         if n <= self.arguments() { self.function.add(n).get() } else { Value::NIL }
+    }
+
+    /// One of the closure's upvalues, or nil.
+    #[inline(always)]
+    pub fn upvalue(self, index: usize) -> Value {
+        self.closure().upvalue(index).map_or(Value::NIL, Slot::get)
     }
 
     /// The closure's first upvalue.

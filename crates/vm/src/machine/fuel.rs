@@ -74,6 +74,13 @@ impl Vm {
         self.charge(value.as_str().map_or(0, |string| string.len() / BYTES_PER_FUEL));
     }
 
+    /// Gives back the fuel for this step of a native function. It is for one whose shortcut costs
+    /// none but declines while the collector is due, which must not change where a script is stopped.
+    #[inline(always)]
+    pub fn make_step_free(&mut self) {
+        self.fuel += 1;
+    }
+
     /// Charges for going over `count` slots of a table.
     #[inline(always)]
     pub(crate) fn charge_for_slots(&mut self, count: usize) {

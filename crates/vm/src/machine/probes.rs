@@ -176,7 +176,7 @@ impl Vm {
             code.remove_intercept(pc, Reasons::PROBES & !reasons);
         }
         if has_changed {
-            self.heap.units.discard_code_of(proto);
+            self.heap.units.after_probe_change(proto);
         }
     }
 

@@ -146,7 +146,10 @@ pub enum Builtin {
     Assert,
     Type,
     Select,
+    /// It has a [`Native::in_place`] shortcut for what is no number.
+    ToNumber,
     RawGet,
+    RawSet,
     RawEqual,
     RawLen,
     SetMetatable,

@@ -10,9 +10,9 @@ use crate::{Error, Result, Str, Value, Vm};
 /// Results up to this long are put together on the native stack.
 const SMALL_RESULT: usize = 128;
 
-/// Whether `..` takes `value` without a metamethod.
+/// Whether `value` is a string, or a number that can stand for one.
 #[inline(always)]
-pub(crate) fn is_text(value: Value) -> bool {
+pub fn is_text(value: Value) -> bool {
     value.as_str().is_some() || value.as_number().is_some()
 }
 

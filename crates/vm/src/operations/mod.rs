@@ -8,7 +8,7 @@ mod operators;
 mod short_chains;
 
 pub(crate) use chain_cache::ChainCache;
-pub(crate) use concat::is_text;
+pub use concat::is_text;
 pub(crate) use index::chain_error;
 pub(crate) use operators::parenthesised;
 pub(crate) use short_chains::ChainEnd;

@@ -81,17 +81,17 @@ pub(crate) struct Prefix {
     bounds: (Cell<i64>, Cell<i64>),
     /// A power of two.
     capacity: u32,
-    length: Cell<u32>,
+    pub(crate) length: Cell<u32>,
     /// How many entries are in the index. The keys of the others are all integers.
     pub(super) indexed: Cell<u32>,
     /// No entry before this one is live, so draining with `next` does not search them again.
     pub(super) first_live: Cell<u32>,
     last_found: Cell<u32>,
     /// How many entries the run has. With none, the last key is not an integer.
-    run_length: Cell<u32>,
+    pub(crate) run_length: Cell<u32>,
     /// The key of the run's last entry, and what was added to each key of it to give the next.
-    run_end: Cell<i64>,
-    run_step: Cell<i64>,
+    pub(crate) run_end: Cell<i64>,
+    pub(crate) run_step: Cell<i64>,
 }
 
 /// A dictionary, by the address of its first entry. Adding a key to its table may replace it.

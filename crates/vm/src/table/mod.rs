@@ -22,7 +22,7 @@ mod traversal;
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-pub(crate) use dictionary::Dictionary;
+pub(crate) use dictionary::{Dictionary, Entry, Prefix};
 pub(crate) use fields::{DICTIONARY_CAPACITY, KeyOrigin};
 use key::Key;
 pub(crate) use shape::{MAX_SHAPED_FIELDS, ShapeId, Shapes};

@@ -2,9 +2,9 @@
 
 use super::dictionary::Entry;
 use super::{Key, Table, TableFlags, key};
+use crate::Value;
 use crate::heap::Heap;
 use crate::value::Tag;
-use crate::{Error, Result, Value};
 
 /// Leading nils are worth remembering from this many on.
 const NILS_WORTH_SKIPPING: usize = 16;
@@ -25,11 +25,16 @@ impl Cursor {
 
 impl Table {
     /// The pair after `key`, or the first one after nil, and how many slots were looked at.
-    pub(crate) fn next(self, heap: &Heap, key: Value) -> Result<(Option<(Value, Value)>, usize)> {
-        let found = self.search_cursor(heap, key);
-        let (cursor, mut passed) = found.ok_or_else(|| Error::runtime("invalid key to 'next'"))?;
+    /// `None` if `key` is not in the table.
+    #[inline(always)]
+    pub(crate) fn next(self, heap: &Heap, key: Value) -> Option<(Option<(Value, Value)>, usize)> {
+        let (cursor, mut passed) = if key.is_nil() && self.starts_promptly() {
+            (Cursor(0), 0)
+        } else {
+            self.search_cursor(heap, key)?
+        };
         let next = self.advance_counting(heap, cursor, || passed += 1);
-        Ok((next.map(|(_, key, value)| (key, value)), passed))
+        Some((next.map(|(_, key, value)| (key, value)), passed))
     }
 
     /// The cursor after `key`, unless that is not in the table, and how many slots were looked at.

@@ -1,7 +1,7 @@
 //! How much work the tier may put into code that is not compiled yet.
 //!
 //! Counting, sampling and compiling repay themselves only if the code then runs on, and runs faster.
-//! So beyond a first allowance, they get a few percent of the work that is interpreted, and a part of
+//! So beyond a first allowance, they get about one percent of the work that is interpreted, and a part of
 //! what compiled code has saved. The unit is about a microsecond, estimated from the size of the code.
 
 use super::profile::EntryPoint;
@@ -15,6 +15,8 @@ const LEAST_ALLOWANCE: usize = 1_000;
 const INSTRUCTIONS_PER_EARNING: usize = 5;
 const MOST_EARNED_BY_INTERPRETING: usize = 10;
 const EARNED_BY_COMPILED_SLICE: usize = 50;
+/// About what the crossings for one unit of warmth have cost, which compiling would save.
+const EARNED_BY_CROSSINGS: usize = 100;
 
 const COST_OF_COUNTING: usize = 100;
 const COST_OF_SAMPLING_INSTRUCTION: usize = 3;
@@ -42,6 +44,10 @@ impl Budget {
 
     pub(super) fn earn_by_compiled_code(&mut self) {
         self.earned = self.earned.saturating_add(EARNED_BY_COMPILED_SLICE);
+    }
+
+    pub(super) fn earn_by_crossings(&mut self) {
+        self.earned = self.earned.saturating_add(EARNED_BY_CROSSINGS);
     }
 
     pub(super) fn spend_on_counting(&mut self) {
@@ -77,8 +83,8 @@ impl Vm {
         let is_sampled = function.linked().profile.get().is_some_and(|it| it.has_begun.get());
         let unsampled = if is_sampled { 0 } else { function.portable.code.len() };
         let cost = cost_of_unit(entry.length(), USUAL_PASSES);
-        // Code that is half compiled is slower than either, so what has been begun is finished.
-        entry.is_called_natively.get()
+        // Code that is half compiled is slower than either, so a small program is finished.
+        entry.is_called_natively.get() && !self.is_large_program()
             || self.can_afford(cost + unsampled * COST_OF_SAMPLING_INSTRUCTION)
     }
 }

@@ -86,7 +86,12 @@ impl Vm {
         let attempts = entry.attempts.replace(entry.attempts.get() + 1);
         self.tier.compiled_size += size + UNIT_COST;
         let bytes = code.bytes() + exits.iter().map(super::Exit::bytes).sum::<usize>();
-        if !self.has_room_for_compiling(bytes) || self.heap.charge(bytes).is_err() {
+        // An exit cannot raise an error, since the frames that would catch it may need its objects.
+        let makes_objects = exits.iter().any(|exit| !exit.objects.is_empty());
+        if !self.has_room_for_compiling(bytes)
+            || makes_objects && !self.heap.keep_spare_page()
+            || self.heap.charge(bytes).is_err()
+        {
             return code.discarded("there is no room for it");
         }
         dependencies.objects.push(Known::of_object(proto.0));

@@ -182,14 +182,14 @@ impl Exit {
 }
 
 /// An exit that is being taken.
-struct Departure<'a> {
+struct TakenExit<'a> {
     unit: &'a Unit,
     call: ExitCall,
     base: Slot,
     objects: Vec<Value>,
 }
 
-impl Departure<'_> {
+impl TakenExit<'_> {
     fn value(&self, source: Source) -> Value {
         let saved = |index| match self.unit.code.location(self.call.point, index) {
             // SAFETY: the compiler names a word that the code has saved, on the native stack.
@@ -215,6 +215,7 @@ impl Departure<'_> {
 
     /// Allocates the objects, which may point at each other, and only then fills them in.
     fn make_objects(&mut self, heap: &mut Heap, thread: Thread, objects: &[Unmade]) -> Result<()> {
+        self.objects.clear();
         for object in objects {
             self.objects.push(match *object {
                 Unmade::Table { layout: TableLayout { shape, fields, items }, .. } => {
@@ -293,30 +294,21 @@ impl Vm {
         let unit = Rc::clone(&self.heap.units.live[&call.unit]);
         let (record, thread) = (&unit.exits[unit.code.exit(call.point)], self.thread);
         let exit = &record.exit;
-        let mut departure =
-            Departure { unit: &unit, call, base: root.base.get(), objects: Vec::new() };
-        let mut outcome = Ok(());
-        if !exit.objects.is_empty() {
-            // The interpreter would have made them earlier, when there may have been room.
-            outcome =
-                self.heap.without_limit(|heap| departure.make_objects(heap, thread, &exit.objects));
+        let mut taken = TakenExit { unit: &unit, call, base: root.base.get(), objects: Vec::new() };
+        // The interpreter would have made the objects earlier, when there may have been room.
+        let mut make = |heap: &mut Heap| taken.make_objects(heap, thread, &exit.objects);
+        if !exit.objects.is_empty() && self.heap.without_limit(&mut make).is_err() {
+            self.heap.units.discard_where(|_| true, "the system has no more memory");
+            self.heap.with_spare_page(make).expect("one page holds the objects of an exit");
         }
-        if let Err(error) = outcome {
-            root.set_ip(unit.proto.ip_of(unit.pc).add(1));
-            thread.frame.set(root);
-            thread.top.set(root.registers_end());
-            return self.throw(error);
-        }
-        departure.base.add(exit.dead.start as usize).clear(exit.dead.len());
+        taken.base.add(exit.dead.start as usize).clear(exit.dead.len());
         for &(slot, source) in &exit.slots {
-            departure.base.add(slot as usize).set(departure.value(source));
+            taken.base.add(slot as usize).set(taken.value(source));
         }
-        let frame = departure.write_frames(thread, root, &exit.frames);
+        let frame = taken.write_frames(thread, root, &exit.frames);
         self.stop_at(frame);
         if let Some((slot, more)) = exit.top {
-            thread
-                .top
-                .set(departure.base.add(slot as usize + departure.value(more).bits() as usize));
+            thread.top.set(taken.base.add(slot as usize + taken.value(more).bits() as usize));
         }
         self.fuel -= i64::from(exit.fuel);
         // Whatever has stopped the compiled code here would only stop it again.
@@ -325,6 +317,7 @@ impl Vm {
         match exit.kind {
             ExitKind::Guard | ExitKind::GuardBeforeLoop => self.count_failure(&unit, record),
             ExitKind::Planned => {
+                self.note_crossing(unit.proto);
                 self.tier.kill.take().into_iter().for_each(|kill| self.throw(kill))
             }
             ExitKind::Room { frames, slots } => {

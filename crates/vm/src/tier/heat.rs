@@ -35,6 +35,10 @@ impl Vm {
     pub(crate) fn note_linked(&mut self, proto: Proto) {
         if self.tier.compiler.is_some() {
             proto.find_constant_upvalues();
+            if proto.portable.line_defined > 0 {
+                self.tier.program_size =
+                    self.tier.program_size.saturating_add(proto.portable.code.len());
+            }
             if self.tier.is_eager {
                 self.begin_sampling(proto);
             }
@@ -158,12 +162,13 @@ impl Vm {
         }
     }
 
-    /// Notes that compiled code has had to leave a function with a profile to the interpreter. That
+    /// Notes that compiled code has had to leave a function, or the rest of it, to the interpreter. That
     /// warms it, since the slices of fuel may all end in the compiled code.
-    pub(super) fn note_crossing(&self, proto: Proto) {
+    pub(super) fn note_crossing(&mut self, proto: Proto) {
         let Some(profile) = proto.linked().profile.get() else { return };
         profile.crossings.update(|count| (count + 1) % CROSSINGS_PER_WARMTH);
         if profile.crossings.get() == 0 {
+            self.tier.budget.earn_by_crossings();
             proto.linked().warmth.update(|warmth| warmth.saturating_add(1));
             self.resume_postponed(proto);
         }

@@ -209,7 +209,11 @@ helpers! {
     }
     /// `(table, key)`: indexing with no metamethods, unless that takes fuel.
     GetRaw(vm, table: Table; key[tag, bits]) -> Parts {
-        (key.tag() != Tag::LongStr).then(|| table.get(&vm.heap, key)).into()
+        match key.as_short_str() {
+            Some(name) => Some(table.get_field(&vm.heap, name)),
+            None => (key.tag() != Tag::LongStr).then(|| table.get(&vm.heap, key)),
+        }
+        .into()
     }
     /// `(field, object, handler)`: a field that [`super::Inspector::member`] has found. It uses fuel.
     ReadField(vm, field: Userdata, object: Userdata; handler[tag, bits]) -> Parts {
@@ -219,6 +223,10 @@ helpers! {
     /// `(table, name, value)`: assignment to a name that is a constant. Returns whether it was done.
     SetLiteral(vm, table: Table, name: Str; stored[tag, bits]) -> i64 {
         vm.set_name(table, name, stored, KeyOrigin::Literal).is_some().into()
+    }
+    /// `(table, name, value)`: assignment to any other short string. Returns whether it was done.
+    SetName(vm, table: Table, name: Str; stored[tag, bits]) -> i64 {
+        vm.set_name(table, name, stored, KeyOrigin::Computed).is_some().into()
     }
     /// `(table, index, value)`: assignment to an integer. Returns whether it was done.
     SetInt(vm, table: Table, index: i64; stored[tag, bits]) -> i64 {
@@ -364,6 +372,25 @@ impl Vm {
 
     #[inline(always)]
     fn set_name(
+        &mut self,
+        table: Table,
+        name: Str,
+        stored: Value,
+        origin: KeyOrigin,
+    ) -> Option<()> {
+        let slot = match table.dictionary() {
+            Some(dictionary) => dictionary.slot_at_last_position(name),
+            None => table.find_field(&self.heap, name),
+        };
+        match slot.filter(|slot| !slot.get().is_nil() && !table.is_guarded()) {
+            Some(slot) => table.store(&mut self.heap, slot, stored),
+            None => self.set_any_name(table, name, stored, origin)?,
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn set_any_name(
         &mut self,
         table: Table,
         name: Str,

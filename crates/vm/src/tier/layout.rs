@@ -14,7 +14,7 @@ use crate::object::{
     ProtoObject, Results, StrObject, ThreadFlags, ThreadObject, ThreadState, Upvalue,
     UpvalueObject, UserdataObject,
 };
-use crate::table::{Layout, ShapeId, TableFlags, TableObject};
+use crate::table::{Entry, Layout, Prefix, ShapeId, TableFlags, TableObject};
 use crate::{Event, Then, Value, Vm};
 
 macro_rules! offsets {
@@ -78,6 +78,16 @@ offsets! {
     USERDATA_METATABLE: UserdataObject => metatable,
 }
 
+/// From a dictionary's first entry.
+pub const DICTIONARY_LENGTH: i32 = before_entries(offset_of!(Prefix, length));
+pub const RUN_LENGTH: i32 = before_entries(offset_of!(Prefix, run_length));
+pub const RUN_END: i32 = before_entries(offset_of!(Prefix, run_end));
+pub const RUN_STEP: i32 = before_entries(offset_of!(Prefix, run_step));
+
+const fn before_entries(offset: usize) -> i32 {
+    offset as i32 - size_of::<Prefix>() as i32
+}
+
 /// Of a value's tag. Its payload comes first.
 pub const TAG: i32 = 8;
 pub const STRING_BYTES: i32 = size_of::<StrObject>() as i32;
@@ -87,6 +97,7 @@ pub const NATIVE_UPVALUES: i32 = size_of::<NativeClosureObject>() as i32;
 pub const FRAME_STEP: i32 = FRAME_INFO + FrameInfoWord(0).at(1, 0).0.trailing_zeros() as i32 / 8;
 
 pub const VALUE_BYTES: i32 = size_of::<Value>() as i32;
+pub const ENTRY_BYTES: i32 = size_of::<Entry>() as i32;
 pub const FRAME_BYTES: i32 = size_of::<FrameRecord>() as i32;
 pub const TABLE_BYTES: i32 = size_of::<TableObject>() as i32;
 pub const UPVALUE_BYTES: u32 = Upvalue::SIZE as u32;

@@ -199,6 +199,8 @@ pub(crate) struct Tier {
     profile_bytes: usize,
     /// The count of used fuel when the running code was last sampled.
     sampled_at: u64,
+    /// The instructions of all the functions that have run, but for main chunks.
+    program_size: usize,
     /// How many instructions have been compiled so far.
     compiled_size: usize,
     budget: budget::Budget,

@@ -1,7 +1,7 @@
 //! Sampling one run of an instruction. Nothing here has an effect that a script can see.
 
 use ciranda_bytecode::{CompareOp, Count, Instruction, Operand, Pc, Reg, UnaryOp, UpvalueIndex};
-use ciranda_number::ArithOp;
+use ciranda_number::{ArithOp, Number};
 
 use super::{Case, Known, Met, Observed, Types};
 use crate::interpreter::inputs;
@@ -175,12 +175,14 @@ impl Observer<'_> {
     }
 
     fn note_place(&mut self, table: Table, key: Value) {
-        let Some(index) = key.as_int() else {
+        self.seen.note(Met::ODD_FLOAT, is_odd_float(key));
+        let Some(index) = key.as_number().and_then(Number::to_int) else {
             return self.seen.note(Met::HASHED, table.is_dictionary());
         };
         self.seen.met |= match table.item(index) {
             Some(item) if item.get().is_nil() => Met::HOLE,
             Some(_) => Met::ITEM,
+            None if table.slot_in_run(index).is_some() => Met::IN_RUN,
             None if table.is_dictionary()
                 && !(1..=table.array_capacity() as i64).contains(&index) =>
             {
@@ -226,6 +228,8 @@ impl Observer<'_> {
             return self.overloaded(op.into(), left, right);
         };
         self.seen.note(Met::UNUSUAL, ciranda_number::arith(op, a, b).is_err());
+        self.seen
+            .note(Met::ODD_FLOAT, op.is_bitwise() && [left, right].into_iter().any(is_odd_float));
         let common = if matches!(op, ArithOp::ShiftLeft | ArithOp::ShiftRight) {
             0..64
         } else {
@@ -372,7 +376,12 @@ impl Observer<'_> {
     }
 }
 
+fn is_odd_float(value: Value) -> bool {
+    let is_small = |int: i64| int.unsigned_abs() <= crate::limits::EXACT_FLOATS;
+    value.as_float().is_some_and(|float| !ciranda_number::float_to_int(float).is_some_and(is_small))
+}
+
 /// Whether a number is a float, or an integer that a float can hold.
 fn is_exact_float(number: Value) -> bool {
-    number.as_int().is_none_or(|int| int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
+    number.as_int().is_none_or(|int| int.unsigned_abs() <= crate::limits::EXACT_FLOATS)
 }

@@ -50,6 +50,12 @@ impl Met {
     pub const FAILURES: u32 = 1 << 15;
     /// A native function that often calls Lua, waits or switches threads.
     pub const DETOURS: u32 = 1 << 16;
+    /// A float that has a fraction or is huge, as a key or in a bitwise operation.
+    pub const ODD_FLOAT: u32 = 1 << 17;
+    /// An integer key that is in the run of a dictionary, and has a value.
+    pub const IN_RUN: u32 = 1 << 18;
+    /// Any integer key that is not within the array part.
+    pub const OUTSIDE_ARRAY: u32 = Met::APPEND | Met::BEYOND | Met::HASHED | Met::IN_RUN;
 }
 
 /// One kind of object that an instruction has met.

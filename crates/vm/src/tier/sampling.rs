@@ -15,7 +15,9 @@ pub(super) const SAMPLED_PASSES: u32 = 300;
 const FIRST_RUNS: u16 = 32;
 const LATER_RUNS: u16 = 8;
 const PASSES_BETWEEN_SAMPLES: u32 = 95;
-/// In a large program, a longer callee is not sampled along with its caller, and so is not inlined.
+/// In a large program, a callee is sampled along with its caller only once it has been called for each
+/// so many of its instructions. A long or rare one would not be inlined anyway.
+const INSTRUCTIONS_PER_SAMPLED_CALL: usize = 3;
 const LONGEST_SAMPLED_CALLEE: usize = 100;
 
 impl Vm {
@@ -56,10 +58,12 @@ impl Vm {
             observer.registers();
         }
         profile.has_new_objects.set(true);
-        let callee = observer.callee;
+        let (callee, calls) = (observer.callee, seen.samples as usize);
         drop(seen);
         if let Some(proto) = callee.map(|callee| callee.proto)
-            && (proto.portable.code.len() <= LONGEST_SAMPLED_CALLEE || self.largeness() == 0)
+            && (proto.portable.code.len()
+                <= (calls * INSTRUCTIONS_PER_SAMPLED_CALL).min(LONGEST_SAMPLED_CALLEE)
+                || self.largeness() == 0)
         {
             self.begin_sampling(proto);
         }

@@ -24,10 +24,10 @@ pub(super) const CROSSINGS_PER_WARMTH: u16 = 1_000;
 /// Counting passes takes time, so it starts later for each so many instructions that are compiled.
 const COMPILED_PER_WARMTH: usize = 300;
 const MOST_WARMTH_FOR_CODE: usize = 10;
-/// A program that has run more functions than this spreads its time thin. There, a function must be
+/// A program that has run twice as much code as this spreads its time thin. There, a function must be
 /// warm enough to show that it will repay its compiling, which costs more for a long one.
 const MOST_FUNCTIONS_OF_SMALL_PROGRAM: usize = 50;
-const LEAST_FUNCTIONS_OF_LARGE_PROGRAM: usize = 100;
+const MOST_INSTRUCTIONS_OF_SMALL_PROGRAM: usize = 2_000;
 const WARMTH_IN_LARGE_PROGRAM: usize = 12;
 const INSTRUCTIONS_PER_WARMTH: usize = 2;
 /// A function that compiled code calls needs less, since each of those calls is slow until then.
@@ -39,9 +39,11 @@ impl Vm {
     /// How far the program is from small toward large, as a percentage.
     #[inline]
     pub(super) fn largeness(&self) -> usize {
-        const SPAN: usize = LEAST_FUNCTIONS_OF_LARGE_PROGRAM - MOST_FUNCTIONS_OF_SMALL_PROGRAM;
-        let further = self.linked.len().saturating_sub(MOST_FUNCTIONS_OF_SMALL_PROGRAM);
-        if self.tier.is_eager { 0 } else { 100 * further.min(SPAN) / SPAN }
+        let beyond =
+            |count: usize, small: usize| 100 * count.saturating_sub(small).min(small) / small;
+        let by_functions = beyond(self.linked.len(), MOST_FUNCTIONS_OF_SMALL_PROGRAM);
+        let by_size = beyond(self.tier.program_size, MOST_INSTRUCTIONS_OF_SMALL_PROGRAM);
+        if self.tier.is_eager { 0 } else { by_functions.max(by_size) }
     }
 
     #[inline]

@@ -21,7 +21,7 @@ use crate::table::ShapeId;
 use crate::{Str, Table, Vm};
 
 /// The record of broken assumptions is emptied when it has this many.
-const MOST_BROKEN: usize = 4096;
+const MOST_BROKEN_ASSUMPTIONS: usize = 4096;
 
 /// An object's address, and that of the name of one of its fields or else [`WHOLE`].
 pub(super) type Assumption = (usize, usize);
@@ -173,7 +173,7 @@ impl Units {
     }
 
     /// Must follow a change in which instructions of `proto` have probes.
-    pub(crate) fn discard_code_of(&mut self, proto: Proto) {
+    pub(crate) fn after_probe_change(&mut self, proto: Proto) {
         let known = Known::of_object(proto.0);
         let includes = |unit: &Unit| unit.dependencies.objects.contains(&known);
         // That is no fault of the code, so it may be compiled as often as before.
@@ -194,7 +194,7 @@ impl Units {
     #[inline]
     fn withdraw(&mut self, assumption: Assumption, reason: &str) {
         if self.assumes(assumption) {
-            if self.broken.len() >= MOST_BROKEN {
+            if self.broken.len() >= MOST_BROKEN_ASSUMPTIONS {
                 self.broken.clear();
             }
             self.broken.insert(assumption);
@@ -251,6 +251,7 @@ impl Heap {
         let Units { live, retired, entered, .. } = &mut self.units;
         retired.extend(live.drain().map(|(_, unit)| unit));
         *entered = 0;
+        self.pool.release_spare();
         self.free_retired_code();
     }
 }

@@ -1,0 +1,40 @@
+-- The collector scans all the registers of a function that waits for a metamethod.
+local mode, is_collected = "count", false
+local inlined = setmetatable({}, { __index = function() collectgarbage(mode) end })
+local native = setmetatable({}, { __call = function() collectgarbage(mode) end })
+local called = setmetatable({}, { __index = function(...) return native(...) end })
+local Finalised = { __gc = function() is_collected = true end }
+
+local SOURCE = [[
+  local proxy, Finalised, limit = ...
+  local n, x = 0, 0
+  do local a, b, c, d, e = 1, 2, 3, 4, setmetatable({}, Finalised) end
+  repeat
+    do local a, b, c, d, e, f, g, h = 1, 2, 3, 4, 5, 6, 7, 8 end
+    x = (x * 3 + n) * 5 + (x >> 3) - (n ~ x) + (x & 7) * 9 + (n | 5) * 11 - (x << 2) + n * n
+    local _ = proxy.field
+    n = n + 1
+  until n == limit
+]]
+for _, proxy in ipairs { inlined, called } do
+  local wait = assert(load(SOURCE))
+  mode = "count"
+  for _ = 1, 3000 do wait(proxy, Finalised, 3) end
+  collectgarbage()
+  collectgarbage()
+  mode, is_collected = "collect", false
+  wait(proxy, Finalised, 5)
+  print(is_collected)
+end
+
+-- The function of a `pcall` has its registers among those of its caller, so none of them is cleared.
+local unpack, random, bounds = table.unpack, math.random, { 7, 7 }
+local function draw() local number = random(unpack(bounds)) return number end
+local sevens = setmetatable({}, { __index = function()
+  local _, number = pcall(draw)
+  local a, b, c, d, e, f, g
+  return number
+end })
+local right = 0
+for i = 1, 10000 do if sevens[i] == 7 then right = right + 1 end end
+print(right)
