@@ -122,7 +122,7 @@ pub(crate) fn run_from_interpreter(vm: &mut Vm, ip: Ip, frame: Frame) -> Option<
     if running.stack_floor == 0 {
         let spare = crate::machine::native_stack_left()
             .map_or(0, |left| left.saturating_sub(STACK_RESERVE));
-        running.stack_floor = (&raw const outer).addr() - spare.clamp(LEAST_STACK, MOST_STACK);
+        running.stack_floor = stack_pointer() - spare.clamp(LEAST_STACK, MOST_STACK);
     }
     let status = vm.run_code(frame, entry.address.get());
     (vm.entry.running.entered, vm.entry.running.stack_floor) = outer;
@@ -132,6 +132,26 @@ pub(crate) fn run_from_interpreter(vm: &mut Vm, ip: Ip, frame: Frame) -> Option<
         panic::resume_unwind(panic);
     }
     Some(status)
+}
+
+/// What compiled code compares with its floor. The address of a local will not do, since
+/// AddressSanitizer keeps locals on the heap.
+#[inline(always)]
+fn stack_pointer() -> usize {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    {
+        let pointer;
+        // SAFETY: it only copies a register.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack));
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack));
+        }
+        pointer
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    unreachable!("no code is compiled for this processor")
 }
 
 impl Vm {
