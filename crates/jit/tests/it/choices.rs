@@ -50,10 +50,12 @@ fn a_large_program_compiles_a_loop_that_runs_for_long_and_not_a_brief_one() {
 #[test]
 fn a_few_long_functions_make_a_large_program_too() {
     let script =
-        "for _ = 1, 10 do load('return function(x) ' .. ('x = x + 1 '):rep(500) .. 'end')()(0) end
+        "kept = {}
+        for i = 1, 10 do kept[i] = load('return function(x) ' .. ('x = x + 1 '):rep(500) .. 'end')() kept[i](0) end
         local function brief() local sum = 0 for i = 1, 20000 do sum = sum + i end end brief()";
     assert_eq!(compiled(script), [""; 0]);
-    assert_eq!(compiled(&script.replace("rep(500)", "rep(5)")), ["the loop at script:2"]);
+    let drops_them = script.replace("end brief()", "end kept = nil collectgarbage() brief()");
+    assert_eq!(compiled(&drops_them), ["the loop at script:3"]);
 }
 
 #[test]

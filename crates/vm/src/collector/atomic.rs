@@ -126,7 +126,9 @@ impl Vm {
     fn forget_dead_prototypes(&mut self) {
         let collector = &mut self.heap.collector;
         let is_dead = |proto: &mut Proto| !collector.is_marked(proto.0.erase());
-        self.linked.extract_if(collector.old_linked.., is_dead).for_each(drop);
+        self.linked
+            .extract_if(collector.old_linked.., is_dead)
+            .for_each(|it| self.tier.note_freed(it));
         collector.old_linked = self.linked.len();
     }
 

@@ -10,7 +10,7 @@ use super::inspector::ProtoRef;
 use super::profile::EntryPoint;
 use super::sampling::SAMPLED_PASSES;
 use super::thresholds::{CROSSINGS_PER_WARMTH, WARMTH_BY_DEPTH};
-use super::{Met, Profile};
+use super::{Met, Profile, Tier};
 use crate::Vm;
 use crate::interpreter::Reasons;
 use crate::limits::FUEL_SLICE;
@@ -29,16 +29,25 @@ const GARBAGE_PER_SLICE: usize = FUEL_SLICE as usize / 4;
 const MANY_DETOURS: u16 = 500;
 const FUEL_PER_DETOUR: u32 = 20;
 
+/// A main chunk counts for nothing, since most of it runs once.
+fn size_in_program(function: Proto) -> usize {
+    if function.portable.line_defined > 0 { function.portable.code.len() } else { 0 }
+}
+
+impl Tier {
+    /// Must come before a function that has run is freed.
+    pub(crate) fn note_freed(&mut self, proto: Proto) {
+        self.program_size = self.program_size.saturating_sub(size_in_program(proto));
+    }
+}
+
 impl Vm {
     /// Must come before a function first runs.
     #[inline]
     pub(crate) fn note_linked(&mut self, proto: Proto) {
         if self.tier.compiler.is_some() {
             proto.find_constant_upvalues();
-            if proto.portable.line_defined > 0 {
-                self.tier.program_size =
-                    self.tier.program_size.saturating_add(proto.portable.code.len());
-            }
+            self.tier.program_size += size_in_program(proto);
             if self.tier.is_eager {
                 self.begin_sampling(proto);
             }

@@ -199,7 +199,7 @@ pub(crate) struct Tier {
     profile_bytes: usize,
     /// The count of used fuel when the running code was last sampled.
     sampled_at: u64,
-    /// The instructions of all the functions that have run, but for main chunks.
+    /// The instructions of the live functions that have run.
     program_size: usize,
     /// How many instructions have been compiled so far.
     compiled_size: usize,
