@@ -291,19 +291,26 @@ fn extreme<const MAX: bool>(_: &mut Vm, arguments: Arguments) -> Option<usize> {
 
 #[inline(always)]
 fn byte(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
-    let (text, first) = (arguments.get(1)?.as_str()?, arguments.int_or(2, 1)?);
-    let start = usize::try_from(first).ok()?.wrapping_sub(1);
-    let bytes = text.as_bytes().get(start..usize::try_from(arguments.int_or(3, first)?).ok()?)?;
-    if let &[byte] = bytes {
-        return arguments.give(i64::from(byte));
+    #[inline(never)]
+    fn several(vm: &mut Vm, arguments: Arguments) -> Option<usize> {
+        let (text, first, last) =
+            (arguments.get(1)?.as_str()?, arguments.int(2)?, arguments.int(3)?);
+        let start = usize::try_from(first).ok()?.checked_sub(1)?;
+        let bytes = text.as_bytes().get(start..usize::try_from(last).ok()?)?;
+        let fits = bytes.len() <= MOST_BYTES && vm.thread.has_room(arguments.function, bytes.len());
+        (fits && !bytes.is_empty()).then(|| {
+            for (offset, &byte) in bytes.iter().enumerate() {
+                arguments.function.add(offset).set(i64::from(byte));
+            }
+            bytes.len()
+        })
     }
-    let fits = bytes.len() <= MOST_BYTES && vm.thread.has_room(arguments.function, bytes.len());
-    (fits && !bytes.is_empty()).then(|| {
-        for (offset, &byte) in bytes.iter().enumerate() {
-            arguments.function.add(offset).set(i64::from(byte));
-        }
-        bytes.len()
-    })
+    let (text, position) = (arguments.get(1)?.as_str()?, arguments.int_or(2, 1)?);
+    if arguments.int_or(3, position)? != position {
+        return several(vm, arguments);
+    }
+    let byte = *text.as_bytes().get(usize::try_from(position).ok()?.wrapping_sub(1))?;
+    arguments.give(i64::from(byte))
 }
 
 #[inline(always)]
