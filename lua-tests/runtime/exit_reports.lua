@@ -9,7 +9,7 @@ command.show { "programs/deadlock.lua" }
 command.show { "programs/deadlock_with_worker.lua" }
 command.show { "-e", TASK .. 'task.spawn(task.channel().recv, task.channel()) print("the main chunk ends")' }
 command.show { "-e", TASK .. 'task.spawn(task.sleep, 1000) error("the main chunk fails")' }
-command.show { "--timeout", "0.05", "-e", TASK .. "task.spawn(task.sleep, 1000)" }
+command.show { "--timeout", "1", "-e", TASK .. "task.spawn(task.sleep, 1000)" }
 command.show {
   "--sandbox",
   "-e",
