@@ -69,6 +69,12 @@ impl Builder<'_, '_> {
         Some(self.pure(Op::ToInt, &[whole]))
     }
 
+    /// Whether an integer is in the range where floats have no gaps.
+    pub(super) fn fits_float(&mut self, int: Node) -> Node {
+        let shifted = self.offset(int, EXACT_FLOATS as i64);
+        self.with(Op::Below, shifted, 2 * EXACT_FLOATS as i64 + 1)
+    }
+
     /// A number as an integer, with a guard that it is whole and not huge.
     pub(super) fn whole_number(&mut self, number: Value) -> Option<Value> {
         let is_int = self.has_type(number, Types::INT);
@@ -76,10 +82,9 @@ impl Builder<'_, '_> {
             return Some(number);
         }
         let int = self.pure(Op::ToInt, &[number.bits]);
-        let (rounded, shifted) =
-            (self.pure(Op::ToFloat, &[int]), self.offset(int, EXACT_FLOATS as i64));
+        let rounded = self.pure(Op::ToFloat, &[int]);
         let is_exact = self.pure(Op::FloatEqual, &[rounded, number.bits]);
-        for condition in [is_exact, self.with(Op::Below, shifted, 2 * EXACT_FLOATS as i64 + 1)] {
+        for condition in [is_exact, self.fits_float(int)] {
             let holds = match self.graph.constant(is_int) {
                 Some(_) => condition,
                 None => self.pure(Op::Either, &[is_int, condition]),

@@ -2,7 +2,6 @@
 
 use ciranda_bytecode::{CompareOp, Instruction, Operand, Pc};
 use ciranda_vm::Event;
-use ciranda_vm::limits::EXACT_FLOATS;
 use ciranda_vm::tier::{Helper, Met, Tag, Types};
 
 use super::calls::Wanted;
@@ -66,8 +65,7 @@ impl Builder<'_, '_> {
     fn exact_float(&mut self, number: Value) -> Option<Node> {
         let is_float = self.has_type(number, Types::FLOAT);
         if self.graph.constant(is_float) != Some(1) {
-            let shifted = self.offset(number.bits, EXACT_FLOATS as i64);
-            let is_small = self.with(Op::Below, shifted, 2 * EXACT_FLOATS as i64 + 1);
+            let is_small = self.fits_float(number.bits);
             let is_exact = if self.graph.constant(is_float).is_some() {
                 is_small
             } else {
