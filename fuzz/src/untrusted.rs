@@ -38,7 +38,8 @@ pub fn run_with_fuel(
     let budget = if budget % 4 == 0 { Budget::fuel(1) } else { Budget::UNLIMITED };
     let refused = [1, 2, 3, usize::MAX].get(usize::from(refusals % 16)).copied().unwrap_or(0);
 
-    let mut lua = sandbox(libs, if jit % 3 == 0 { Jit::Eager } else { Jit::Off });
+    let mut lua =
+        sandbox(libs, [Jit::Eager, Jit::Baseline, Jit::Off, Jit::Off][usize::from(jit % 4)]);
     let Ok(main) = load(&mut lua) else { return };
     lua.set_fuel_limit(Some(fuel));
     lua.vm().set_stress(stress);

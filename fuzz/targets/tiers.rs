@@ -38,7 +38,7 @@ libfuzzer_sys::fuzz_target!(|source: &[u8]| -> Corpus {
     {
         return Corpus::Reject;
     }
-    let jit = [Jit::Eager, Jit::Faulty][source.len() % 2];
+    let jit = [Jit::Eager, Jit::Faulty, Jit::Eager, Jit::Baseline][source.len() % 4];
     let stress = [Stress::Off, Stress::Off, Stress::Step][source.len() % 3];
     let both = [transcript(source, Jit::Off, stress), transcript(source, jit, stress)];
     // The collector uses fuel too, so one run may be cut off a little before the other.

@@ -22,6 +22,9 @@ pub enum Jit {
     /// As `Eager`, and compiled code goes back to the interpreter at random. For Ciranda's own tests.
     #[doc(hidden)]
     Faulty,
+    /// As `On`, and each function soon gets baseline code. For Ciranda's own tests.
+    #[doc(hidden)]
+    Baseline,
 }
 
 impl FromStr for Jit {
@@ -29,10 +32,11 @@ impl FromStr for Jit {
 
     fn from_str(name: &str) -> Result<Jit, Error> {
         match Pace::named(name) {
-            Ok(Some(Pace::WhenHot)) => Ok(Jit::On),
             Ok(Some(Pace::Eager)) => Ok(Jit::Eager),
+            Ok(Some(_)) => Ok(Jit::On),
             Ok(None) => Ok(Jit::Off),
             Err(_) if name == "faulty" => Ok(Jit::Faulty),
+            Err(_) if name == "baseline" => Ok(Jit::Baseline),
             Err(complaint) => Err(Error::runtime(complaint)),
         }
     }
@@ -92,6 +96,7 @@ impl JitSettings {
             Jit::Off => return,
             Jit::On => Pace::WhenHot,
             Jit::Eager | Jit::Faulty => Pace::Eager,
+            Jit::Baseline => Pace::Baseline,
         };
         let contained = |mut log: Log| -> ciranda_jit::Log {
             Box::new(move |line| panics::contain(|| log(line)).unwrap_or(()))

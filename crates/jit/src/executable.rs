@@ -1,7 +1,7 @@
 //! Memory for machine code.
 
 use ciranda_vm::tier::Refusal;
-use memmap2::{Mmap, MmapMut};
+use memmap2::{Mmap, MmapOptions};
 
 /// Code starts at a multiple of this, which is a line of the processor's cache.
 pub const ALIGNMENT: usize = 64;
@@ -23,7 +23,8 @@ impl Executable {
         let bytes = code.len().next_multiple_of(PAGE_BYTES);
         let starts = (bytes - code.len()) / ALIGNMENT + 1;
         let start = number as usize % starts * STAGGER % starts * ALIGNMENT;
-        let mut pages = MmapMut::map_anon(bytes).map_err(|_| Refusal::Unsuitable)?;
+        let pages = MmapOptions::new().len(bytes).populate().map_anon();
+        let mut pages = pages.map_err(|_| Refusal::Unsuitable)?;
         pages[start..][..code.len()].copy_from_slice(code);
         // Making fresh pages executable also brings the instruction caches up to date.
         Ok(Executable { pages: pages.make_exec().map_err(|_| Refusal::Unavailable)?, start })

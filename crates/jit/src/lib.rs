@@ -4,11 +4,12 @@
 //!
 //! [`translate`] turns bytecode and its profile into the [`ir`], with the machinery of [`build`].
 //! [`lower`] turns that into instructions of a [`machine`]. The VM's side, and the rules that compiled code keeps, are in
-//! [`ciranda_vm::tier`].
+//! [`ciranda_vm::tier`]. [`baseline`] is a second and much simpler compiler, for large programs.
 
 #![deny(unsafe_code)]
 #![allow(rustdoc::private_intra_doc_links)]
 
+mod baseline;
 mod build;
 mod executable;
 mod ir;
@@ -23,7 +24,8 @@ use std::rc::Rc;
 
 use ciranda_bytecode::Pc;
 use ciranda_vm::tier::{
-    Compiled, Compiler, Exit, Inspector, Location, MachineCode, Need, Refusal, Request, Stubs,
+    BaselineCode, Compiled, Compiler, Exit, Inspector, Known, Location, MachineCode, Need,
+    ProtoRef, Refusal, Request, Stubs,
 };
 use executable::Executable;
 use lower::{ExitPoints, Lowered, StubAddresses, StubKind, Surroundings};
@@ -61,6 +63,8 @@ pub struct Options {
 pub struct Jit {
     reporter: Rc<Reporter>,
     stubs: Option<(Executable, StubAddresses)>,
+    /// How often it has made baseline code.
+    baselines: u32,
     random: Option<Box<Cell<u64>>>,
 }
 
@@ -70,6 +74,7 @@ impl Jit {
         Jit {
             reporter: Rc::new(Reporter::new(&mut options)),
             stubs: None,
+            baselines: 0,
             random: options.fails_guards.then(Box::default),
         }
     }
@@ -123,6 +128,31 @@ impl Jit {
         let code = Box::new(Unit { executable, points, name, reporter: Rc::clone(&self.reporter) });
         Ok(Compiled { code, exits: used.into_iter().map(exit).collect(), summary })
     }
+
+    fn try_compile_baseline(
+        &mut self,
+        vm: &mut Inspector,
+        function: ProtoRef,
+        closure: Option<Known>,
+    ) -> Result<BaselineCode, Refusal> {
+        is_supported().then_some(()).ok_or(Refusal::Unavailable)?;
+        let write = if IS_A64 { baseline::write::<A64> } else { baseline::write::<X64> };
+        let baseline::Written { code, instructions, mut entries } = write(vm, function, closure);
+        if entries.is_empty() || code.len() > lower::MOST_BYTES {
+            return Err(Refusal::Unsuitable);
+        }
+        self.baselines = self.baselines.wrapping_add(1);
+        let executable = Executable::new(&code, self.baselines)?;
+        entries.iter_mut().for_each(|(_, position)| *position += executable.address() as usize);
+        if self.reporter.is_wanted() {
+            let name = format!("baseline code for {}", function.place_defined());
+            let (size, bytes) = (instructions.len(), code.len());
+            self.reporter.say(|| format!("made {name}: {size} instructions, {bytes} bytes"));
+            self.reporter.name_code(executable.address(), bytes, &name);
+        }
+        let page_bytes = executable.bytes();
+        Ok(BaselineCode { pages: Box::new(executable), page_bytes, instructions, entries })
+    }
 }
 
 // SAFETY: this whole crate exists to keep the tier's rules, and is tested against the interpreter.
@@ -153,18 +183,31 @@ unsafe impl Compiler for Jit {
             pc if request.is_loop => format!("the loop at {}", request.proto.place(pc)),
             Pc(next) => format!("what follows the call at {}", request.proto.place(Pc(next - 1))),
         };
-        // A fault in the compiler must not bring a host down, but tests must see it.
-        let attempt = AssertUnwindSafe(|| self.try_compile(vm, request, name.clone()));
-        let outcome = panic::catch_unwind(attempt).unwrap_or_else(|payload| {
-            if cfg!(debug_assertions) || matches!(request.need, Need::Tests) {
-                panic::resume_unwind(payload)
-            }
-            Err((Refusal::Unsuitable, "the compiler has failed"))
-        });
+        let attempt = || self.try_compile(vm, request, name.clone());
+        let outcome = contain_faults(matches!(request.need, Need::Tests), attempt)
+            .unwrap_or(Err((Refusal::Unsuitable, "the compiler has failed")));
         outcome.map_err(|(refusal, reason)| {
             self.reporter.say(|| format!("left {name} to the interpreter: {reason}"));
             refusal
         })
+    }
+
+    fn compile_baseline(
+        &mut self,
+        vm: &mut Inspector,
+        function: ProtoRef,
+        closure: Option<Known>,
+    ) -> Result<BaselineCode, Refusal> {
+        let attempt = || self.try_compile_baseline(vm, function, closure);
+        contain_faults(false, attempt).unwrap_or(Err(Refusal::Unsuitable))
+    }
+}
+
+/// A fault in the compiler must not bring a host down, but tests must see it.
+fn contain_faults<T>(is_test: bool, work: impl FnOnce() -> T) -> Option<T> {
+    match panic::catch_unwind(AssertUnwindSafe(work)) {
+        Err(payload) if is_test || cfg!(debug_assertions) => panic::resume_unwind(payload),
+        outcome => outcome.ok(),
     }
 }
 

@@ -22,7 +22,7 @@ struct Options {
     reference: PathBuf,
 
     /// The values of CIRANDA_JIT to test it with
-    #[arg(long, value_delimiter = ',', default_value = "off,eager,faulty")]
+    #[arg(long, value_delimiter = ',', default_value = "off,eager,faulty,baseline")]
     jit: Vec<String>,
 
     /// The first seed

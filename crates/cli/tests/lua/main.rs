@@ -1,7 +1,7 @@
 //! Runs every script of `lua-tests/` through the `ciranda` command, each as a test of its own,
 //! and a few hundred generated programs.
 //!
-//! The tests under `eager/` and `faulty/` do so with everything compiled. Only an optimised build runs the scripts so.
+//! The tests under `eager/`, `faulty/` and `baseline/` do so with everything compiled. Only an optimised build runs the scripts so.
 //!
 //! When `CIRANDA_REFERENCE` names Lua 5.4.8, the tests under `reference/` hold it to the same expected output.
 
@@ -24,8 +24,8 @@ fn script_trial(name: String, script: &Script, interpreter: &Interpreter) -> Tri
 fn main() -> Result<std::process::ExitCode> {
     let ciranda = Interpreter::new(env!("CARGO_BIN_EXE_ciranda"));
     let reference = ciranda_testkit::reference();
-    let eager_modes =
-        ["eager", "faulty"].map(|mode| (mode, ciranda.clone().variable("CIRANDA_JIT", mode)));
+    let eager_modes = ["eager", "faulty", "baseline"]
+        .map(|mode| (mode, ciranda.clone().variable("CIRANDA_JIT", mode)));
     let mut trials = Vec::new();
     for script in corpus::scripts()? {
         // Unoptimised, the stress scripts take minutes. `--include-ignored` runs them all the same.

@@ -36,7 +36,7 @@ const FIRST_SLOT: u16 = LINK_WORD + 1;
 /// A unit that needs more native stack is refused, so that checking for a fixed reserve is enough.
 const MOST_FRAME_WORDS: usize = 500;
 /// Longer code is refused, since not every jump could reach across it.
-const MOST_BYTES: usize = 512 << 10;
+pub const MOST_BYTES: usize = 512 << 10;
 const LOOP_ALIGNMENT: usize = 16;
 
 /// What a unit's code has in it, beyond its IR.

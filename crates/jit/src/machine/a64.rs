@@ -5,7 +5,8 @@ use crate::ir::{Op, Width};
 
 /// Holds a constant or a word of memory for one instruction.
 const OPERAND: Reg = Reg(17);
-/// The link register. The native frame has its value, so it can hold an offset for one instruction.
+/// Holds an offset, or a second such operand.
+const SPARE: Reg = Reg(15);
 const LINK: Reg = Reg(30);
 /// The stack pointer as a base, and otherwise zero.
 const ZERO: Reg = Reg(31);
@@ -87,14 +88,14 @@ impl A64 {
         } else if (-256..256).contains(&offset) {
             self.two(opcode | 0x3800_0000 | (offset as u32 & 0x1FF) << 12, data, base);
         } else {
-            self.constant(LINK, offset.into());
-            self.three(opcode | 0x3820_6800, data, base, LINK);
+            self.constant(SPARE, offset.into());
+            self.three(opcode | 0x3820_6800, data, base, SPARE);
         }
     }
 }
 
 impl Machine for A64 {
-    const ALLOCATABLE: RegSet = RegSet::new(0x1F80_FFFF, 0x7FFF_00FF);
+    const ALLOCATABLE: RegSet = RegSet::new(0x1F80_7FFF, 0x7FFF_00FF);
     const KEPT: RegSet = RegSet::new(0x1F80_0000, 0);
     const WIDE_RESULT: RegSet = RegSet::NONE;
     const VM: Reg = Reg(19);
@@ -107,6 +108,7 @@ impl Machine for A64 {
     const ARGUMENTS: [Reg; 6] = [Reg(0), Reg(1), Reg(2), Reg(3), Reg(4), Reg(5)];
     const RESULTS: [Reg; 2] = [Reg(0), Reg(1)];
     const CALL_TARGET: Reg = Reg(16);
+    const TEMPORARIES: [Reg; 5] = [Reg(4), Reg(5), Reg(6), Reg(7), Reg(8)];
     const RETURN_BYTES: u32 = 0;
 
     fn code(&mut self) -> &mut Code {
@@ -220,6 +222,22 @@ impl Machine for A64 {
         self.three(0xEB20_6000, ZERO, a, b);
     }
 
+    fn compare_memory(&mut self, width: Width, a: Address, b: i32) {
+        self.load(width, SPARE, a);
+        self.compare(SPARE, Operand::Constant(b.into()));
+    }
+
+    fn test_memory(&mut self, a: Address, mask: u8) {
+        self.load(Width::Byte, SPARE, a);
+        self.test(SPARE, Operand::Constant(mask.into()));
+    }
+
+    fn add_to_memory(&mut self, word: Address, amount: i32) {
+        self.load(Width::Word, Self::SCRATCH, word);
+        self.word_op(Op::Add, Self::SCRATCH, Self::SCRATCH, Operand::Constant(amount.into()));
+        self.store(Width::Word, Operand::Reg(Self::SCRATCH), word);
+    }
+
     fn compare_floats(&mut self, op: Op, a: Reg, b: Reg) -> Condition {
         self.three(0x1E60_2000, Reg(0), a, b);
         // A NaN counts as above.
@@ -266,6 +284,11 @@ impl Machine for A64 {
 
     fn jump_to(&mut self, address: Reg) {
         self.two(0xD61F_0000, Reg(0), address);
+    }
+
+    fn jump_through(&mut self, word: Address) {
+        self.load(Width::Word, OPERAND, word);
+        self.jump_to(OPERAND);
     }
 
     fn call(&mut self, address: Reg) {

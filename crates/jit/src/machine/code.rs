@@ -2,6 +2,8 @@
 
 use super::Machine;
 
+const BYTES_PER_LABEL: usize = 20;
+
 /// A position in the code, which may be referred to before it is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(u32);
@@ -29,11 +31,26 @@ impl Code {
         self.bytes.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn put(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
     }
 
+    /// Adds the first `count` of `bytes`. Copying them all takes no call.
+    #[inline(always)]
+    pub(super) fn put_first<const N: usize>(&mut self, bytes: [u8; N], count: usize) {
+        self.put(&bytes);
+        self.bytes.truncate(self.bytes.len() - N + count);
+    }
+
+    /// Makes room for about so many bytes, and for their labels.
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+        self.labels.reserve(bytes / BYTES_PER_LABEL);
+        self.references.reserve(bytes / BYTES_PER_LABEL);
+    }
+
+    #[inline]
     pub fn label(&mut self) -> Label {
         self.labels.push(Binding::Unknown);
         Label(self.labels.len() as u32 - 1)
@@ -50,6 +67,7 @@ impl Code {
     }
 
     /// Notes that the next four bytes refer to `label`.
+    #[inline]
     pub(super) fn refer_to(&mut self, label: Label) {
         self.references.push((self.bytes.len() as u32, label));
     }

@@ -93,6 +93,9 @@ pub trait Machine: Default {
     const RESULTS: [Reg; 2];
     /// A register that a C function neither keeps nor takes an argument in.
     const CALL_TARGET: Reg;
+    /// Those that a C function does not keep, but for its first four arguments. None is a scratch
+    /// register, though one of those arguments may be.
+    const TEMPORARIES: [Reg; 5];
     /// What a call pushes on the native stack.
     const RETURN_BYTES: u32;
 
@@ -112,6 +115,11 @@ pub trait Machine: Default {
     fn unary_op(&mut self, op: Op, dst: Reg, a: Reg);
 
     fn compare(&mut self, a: Reg, b: Operand);
+    /// Compares memory with a constant that fits it. Only a word may be taken as signed.
+    fn compare_memory(&mut self, width: Width, a: Address, b: i32);
+    /// Compares the bits that a byte of memory has in common with `mask` to zero.
+    fn test_memory(&mut self, a: Address, mask: u8);
+    fn add_to_memory(&mut self, word: Address, amount: i32);
     /// Does one of the IR's comparisons of floats, and returns the condition for true.
     fn compare_floats(&mut self, op: Op, a: Reg, b: Reg) -> Condition;
     /// Compares the bits that `a` has in common with a constant, or with a byte of memory, to zero.
@@ -125,6 +133,8 @@ pub trait Machine: Default {
     fn jump(&mut self, target: Label);
     fn jump_if(&mut self, condition: Condition, target: Label);
     fn jump_to(&mut self, address: Reg);
+    /// Jumps to the address that a word of memory has.
+    fn jump_through(&mut self, word: Address);
     fn call(&mut self, address: Reg);
     /// Takes the native frame, whose size is filled in by [`Machine::finish`].
     fn open_frame(&mut self);

@@ -93,6 +93,23 @@ fn code_of(condition: Condition) -> u8 {
     }
 }
 
+/// An instruction that is being put together. That is quicker than adding each byte to the code.
+#[derive(Default)]
+struct Bytes {
+    bits: u128,
+    length: usize,
+}
+
+impl Bytes {
+    /// Adds so many of the low bytes of `bits`.
+    #[inline(always)]
+    fn push(&mut self, bits: u32, count: usize) {
+        let mask = (1u64 << (8 * count)) - 1;
+        self.bits |= u128::from(u64::from(bits) & mask) << (8 * self.length);
+        self.length += count;
+    }
+}
+
 #[derive(Default)]
 pub struct X64(Code);
 
@@ -104,22 +121,15 @@ impl X64 {
             Operand::Reg(base) | Operand::Memory(Address { base, .. }) => base.number(),
             Operand::Constant(_) => 0,
         };
-        if let Some(prefix) = opcode.prefix {
-            self.0.put(&[prefix]);
-        }
+        let mut bytes = Bytes::default();
+        bytes.push(opcode.prefix.unwrap_or(0).into(), opcode.prefix.is_some().into());
         let rex = opcode.rex | (reg >> 3) << 2 | number >> 3;
-        if rex != 0 {
-            self.0.put(&[REX | rex]);
-        }
-        opcode.bytes.iter().for_each(|&byte| self.0.put(&[byte]));
+        bytes.push((REX | rex).into(), (rex != 0).into());
+        opcode.bytes.iter().for_each(|&byte| bytes.push(byte.into(), 1));
         let fields = (reg & 7) << 3 | number & 7;
         match other {
-            Operand::Reg(_) => self.0.put(&[0xC0 | fields]),
-            Operand::Constant(word) => {
-                self.0.put(&[fields | 5]);
-                let literal = self.0.literal(word);
-                self.reference(literal);
-            }
+            Operand::Reg(_) => bytes.push((0xC0 | fields).into(), 1),
+            Operand::Constant(_) => bytes.push((fields | 5).into(), 1),
             Operand::Memory(Address { offset, .. }) => {
                 // The encodings of two bases mean something else, unless more bytes follow.
                 let (mode, length) = match offset {
@@ -127,12 +137,15 @@ impl X64 {
                     -128..=127 => (0x40, 1),
                     _ => (0x80, 4),
                 };
-                self.0.put(&[mode | fields]);
-                if number & 7 == RSP.0 {
-                    self.0.put(&[0x24]);
-                }
-                offset.to_le_bytes()[..length].iter().for_each(|&byte| self.0.put(&[byte]));
+                bytes.push((mode | fields).into(), 1);
+                bytes.push(0x24, (number & 7 == RSP.0).into());
+                bytes.push(offset as u32, length);
             }
+        }
+        self.0.put_first(bytes.bits.to_le_bytes(), bytes.length);
+        if let Operand::Constant(word) = other {
+            let literal = self.0.literal(word);
+            self.reference(literal);
         }
     }
 
@@ -146,16 +159,29 @@ impl X64 {
     }
 
     fn arithmetic(&mut self, Arithmetic(number, opcode): Arithmetic, dst: Reg, src: Operand) {
-        let Operand::Constant(word) = src else { return self.encode(opcode, dst.number(), src) };
-        if let Ok(byte) = i8::try_from(word) {
-            self.encode(wide(&[0x83]), number, Operand::Reg(dst));
-            self.0.put(&byte.to_le_bytes());
-        } else if let Ok(single) = i32::try_from(word) {
-            self.encode(wide(&[0x81]), number, Operand::Reg(dst));
-            self.0.put(&single.to_le_bytes());
-        } else {
-            self.encode(opcode, dst.number(), src);
+        if let Operand::Constant(word) = src
+            && let Ok(single) = i32::try_from(word)
+        {
+            return self.with_immediate(number, Width::Word, Operand::Reg(dst), single);
         }
+        self.encode(opcode, dst.number(), src);
+    }
+
+    /// The instruction with this number in the group of [`Arithmetic`], on a constant.
+    fn with_immediate(&mut self, number: u8, width: Width, dst: Operand, constant: i32) {
+        let (bytes, length): (&[u8], _) = match width {
+            Width::Byte => (&[0x80], 1),
+            _ if i8::try_from(constant).is_ok() => (&[0x83], 1),
+            Width::Half => (&[0x81], 2),
+            _ => (&[0x81], 4),
+        };
+        let opcode = match width {
+            Width::Word => wide(bytes),
+            Width::Half => prefixed(0x66, plain(bytes)),
+            _ => plain(bytes),
+        };
+        self.encode(opcode, number, dst);
+        self.0.put_first(constant.to_le_bytes(), length);
     }
 
     /// Puts `a` in `dst`, for an instruction that overwrites its first input, and returns the second.
@@ -204,6 +230,7 @@ impl Machine for X64 {
     const ARGUMENTS: [Reg; 6] = [Reg(7), Reg(6), RDX, RCX, Reg(8), Reg(9)];
     const RESULTS: [Reg; 2] = [RAX, RDX];
     const CALL_TARGET: Reg = RAX;
+    const TEMPORARIES: [Reg; 5] = [RAX, Reg(8), Reg(9), Reg(10), Reg(11)];
     const RETURN_BYTES: u32 = 8;
 
     fn code(&mut self) -> &mut Code {
@@ -264,7 +291,7 @@ impl Machine for X64 {
             Operand::Reg(src) => self.encode(of_register, src.number(), to),
             Operand::Constant(word) if i32::try_from(word).is_ok() => {
                 self.encode(of_constant, 0, to);
-                self.0.put(&word.to_le_bytes()[..length]);
+                self.0.put_first(word.to_le_bytes(), length);
             }
             _ => {
                 self.set(RCX, src);
@@ -365,6 +392,19 @@ impl Machine for X64 {
         }
     }
 
+    fn compare_memory(&mut self, width: Width, a: Address, b: i32) {
+        self.with_immediate(CMP.0, width, Operand::Memory(a), b);
+    }
+
+    fn test_memory(&mut self, a: Address, mask: u8) {
+        self.encode(plain(&[0xF6]), 0, Operand::Memory(a));
+        self.0.put(&[mask]);
+    }
+
+    fn add_to_memory(&mut self, word: Address, amount: i32) {
+        self.with_immediate(ADD.0, Width::Word, Operand::Memory(word), amount);
+    }
+
     fn compare_floats(&mut self, op: Op, a: Reg, b: Reg) -> Condition {
         if op == Op::FloatEqual {
             // `cmpeqsd` gives a mask, where `ucomisd` would leave two flags to test.
@@ -425,6 +465,10 @@ impl Machine for X64 {
 
     fn jump_to(&mut self, address: Reg) {
         self.encode(plain(&[0xFF]), 4, Operand::Reg(address));
+    }
+
+    fn jump_through(&mut self, word: Address) {
+        self.encode(plain(&[0xFF]), 4, Operand::Memory(word));
     }
 
     fn call(&mut self, address: Reg) {

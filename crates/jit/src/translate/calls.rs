@@ -259,6 +259,9 @@ impl Builder<'_, '_> {
         let (has_none, interpret) =
             (self.with(Op::Equal, entry, 0), self.word(self.vm.interpret_stub() as i64));
         let entry = self.select(has_none, interpret, entry, Kind::Word);
+        if self.request.is_in_large_program {
+            self.gains(-CROSSING_COST);
+        }
         self.push_frame(call, None, count, false);
         self.call_pushed_frame(call, entry)
     }

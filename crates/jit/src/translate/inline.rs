@@ -104,7 +104,9 @@ impl Builder<'_, '_> {
         self.push_frame(call, Some(proto), portable.parameters.into(), is_inlined);
         if !is_inlined {
             self.recurses |= proto == self.request.proto;
-            if portable.code.iter().any(|it| matches!(it, Instruction::ToBeClosed { .. })) {
+            if portable.code.iter().any(|it| matches!(it, Instruction::ToBeClosed { .. }))
+                || self.stays_unoptimised(proto)
+            {
                 self.gains(-CROSSING_COST);
             }
             let word = self.vm.entry_word(proto);
@@ -121,6 +123,11 @@ impl Builder<'_, '_> {
             }
         }
         None
+    }
+
+    /// Whether a callee is likely to be left with baseline code, which is slow to call from a unit.
+    fn stays_unoptimised(&self, callee: ProtoRef) -> bool {
+        self.request.is_in_large_program && callee != self.request.proto && !callee.has_unit()
     }
 
     /// Gives the callee a frame, in the state alone. `proto` is its prototype, if that is known.

@@ -33,7 +33,7 @@ fn a_loop_that_only_resumes_is_compiled_and_then_its_coroutine() {
 }
 
 /// Runs enough functions to count as a large program.
-const MANY_FUNCTIONS: &str =
+pub const MANY_FUNCTIONS: &str =
     "local kept = {} for i = 1, 200 do kept[i] = load('return ' .. i) kept[i]() end";
 
 #[test]
@@ -78,7 +78,7 @@ fn a_large_program_compiles_what_only_compiled_code_calls_or_resumes() {
     let called = format!(
         "{MANY_FUNCTIONS}
         local function leaf(x) {steps} return x end
-        local function caller(f, turns) for i = 1, turns do f(i) end end
+        local function caller(f, turns) for i = 1, turns do local x = i {steps} f(x) end end
         caller(math.abs, 400000) caller(leaf, 100000)"
     );
     let units = compiled(&called);

@@ -25,8 +25,8 @@ fn changed_bytes_of_a_busy_chunk_crash_nothing() {
     });
 
     let log = Log::default();
-    for (bytes, choice) in
-        forgeries.zip((0..count).map(|it| [Jit::Eager, Jit::Faulty][it as usize % 2]))
+    for (bytes, choice) in forgeries
+        .zip((0..count).map(|it| [Jit::Eager, Jit::Faulty, Jit::Baseline][it as usize % 3]))
     {
         let builder = log.builder(false).libs(Libs::Safe).jit(choice);
         let mut lua = builder.memory_limit(8 << 20).build().unwrap();

@@ -7,7 +7,7 @@ use ciranda::{Budget, Cx, ErrorKind, FairLock, Function, Jit, Libs, Lua, Step};
 
 use crate::Log;
 
-const COMPILING: [Jit; 3] = [Jit::On, Jit::Eager, Jit::Faulty];
+const COMPILING: [Jit; 4] = [Jit::On, Jit::Eager, Jit::Faulty, Jit::Baseline];
 
 /// Never ends, and uses most kinds of instruction. `steps` says how far it has come.
 pub const BUSY: &str = "
@@ -40,7 +40,7 @@ fn steps(lua: &mut Cx) -> i64 {
 
 #[test]
 fn a_fuel_limit_stops_a_script_at_the_same_place() {
-    for limit in (0..8).map(|step| 100_000 + 5 * step).chain([3_000, 9_999, 10_001]) {
+    for limit in (0..8).map(|step| 100_000 + 5 * step).chain([4_000, 9_999, 10_001]) {
         let outcome = |choice| {
             let log = Log::default();
             let mut lua = log.state(choice);

@@ -2,6 +2,7 @@
 
 #![cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
 
+mod baseline;
 mod choices;
 mod forgeries;
 mod limits;

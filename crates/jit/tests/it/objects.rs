@@ -8,7 +8,7 @@ use ciranda::{Cx, ErrorKind, Instance, Jit, Lua};
 
 use crate::Log;
 
-const CHOICES: [Jit; 4] = [Jit::Off, Jit::On, Jit::Eager, Jit::Faulty];
+const CHOICES: [Jit; 5] = [Jit::Off, Jit::On, Jit::Eager, Jit::Faulty, Jit::Baseline];
 
 struct Counter(i64);
 

@@ -135,11 +135,12 @@ impl Vm {
     fn sweep_shapes(&mut self, is_thorough: bool) {
         let heap = &mut self.heap;
         if is_thorough || heap.shapes.is_sweep_due() {
+            heap.units.keep_shapes_of_baselines(&mut heap.shapes);
             let freed_bytes = heap.shapes.sweep();
             heap.refund(freed_bytes);
             if freed_bytes > 0 {
                 heap.chain_epoch += 1;
-                self.linked.iter().for_each(|proto| proto.forget_shapes());
+                self.linked.iter().for_each(|proto| proto.forget_freed_shapes(&heap.shapes));
             }
         }
         heap.shapes.all_keys().for_each(|key| heap.collector.mark(key.into()));

@@ -61,7 +61,12 @@ impl FuelCheckpoints {
 
 /// Charges the checkpoint's fuel, and goes on to the instruction's own handler.
 #[inline(never)]
-pub(super) fn charge_and_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+pub(super) extern "C-unwind" fn charge_and_run(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+) -> Exit {
     charge(vm, ip, frame)(vm, ip, registers, frame)
 }
 

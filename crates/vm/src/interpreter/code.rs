@@ -4,17 +4,18 @@ use std::cell::{Cell, OnceCell};
 use std::ops::Deref;
 use std::ptr;
 
-use ciranda_bytecode::{Pc, Prototype};
+use ciranda_bytecode::{Instruction, Pc, Prototype};
 
+use super::baseline::Baseline;
 use super::checkpoints::{FuelCheckpoints, charge_and_run};
 use super::dispatch::{Form, HandlerFn};
 use super::feedback::{Feedback, Target};
 use super::fusion::Part;
-use super::intercept::Intercept;
+use super::intercept::{Intercept, Reasons};
 use super::learn;
 use crate::Counters;
 use crate::object::Proto;
-use crate::table::Layout;
+use crate::table::{Layout, ShapeId, Shapes};
 use crate::tier::Profile;
 
 /// What a handler works on. Each handler says what they mean, within these habits: `a` and `b` are
@@ -44,7 +45,7 @@ impl Operands {
 /// One linked instruction.
 #[repr(C)]
 pub(crate) struct Linked {
-    pub(super) handler: Cell<HandlerFn>,
+    pub(crate) handler: Cell<HandlerFn>,
     pub(super) operands: Cell<Operands>,
 }
 
@@ -124,6 +125,7 @@ pub(crate) struct Code {
     histories: Box<[Cell<History>]>,
     pub(super) checkpoints: FuelCheckpoints,
     pub(super) intercepts: OnceCell<Box<[Intercept]>>,
+    pub(crate) baseline: Baseline,
     pub(crate) profile: OnceCell<Box<Profile>>,
     /// Grows with each slice of fuel that ends in it or in its callees, until it is compiled.
     pub(crate) warmth: Cell<u16>,
@@ -143,6 +145,7 @@ impl Code {
             histories: vec![history; portable.code.len()].into(),
             checkpoints: FuelCheckpoints::of(portable),
             intercepts: OnceCell::new(),
+            baseline: Baseline::default(),
             profile: OnceCell::new(),
             warmth: 0.into(),
             counters: Cell::new(None),
@@ -169,6 +172,11 @@ impl Code {
         self.histories[pc.0 as usize].get().feedback
     }
 
+    /// Whether an instruction has run, and has settled on a handler.
+    pub(crate) fn has_learnt(&self, pc: Pc) -> bool {
+        learn::is_settled(self.learnt_handler(pc).get())
+    }
+
     /// The fuel that is charged before an instruction.
     pub(crate) fn checkpoint_fuel(&self, pc: Pc) -> u32 {
         self.checkpoints.at(pc).map_or(0, |checkpoint| checkpoint.fuel)
@@ -184,7 +192,7 @@ impl Code {
     pub(super) fn learnt_handler(&self, pc: Pc) -> &Cell<HandlerFn> {
         match (self.checkpoints.at(pc), self.intercept_at(pc)) {
             (Some(checkpoint), _) => &checkpoint.handler,
-            (_, Some(intercept)) if intercept.has(u8::MAX) => &intercept.handler,
+            (_, Some(intercept)) if intercept.has(Reasons::ANY) => &intercept.handler,
             _ => &self.instructions[pc.0 as usize].handler,
         }
     }
@@ -199,13 +207,21 @@ impl Code {
         self.fuse(pc);
     }
 
+    fn forget(&self, pc: Pc) {
+        let feedback = Feedback { misses: self.feedback(pc).misses, ..Feedback::NONE };
+        self.histories[pc.0 as usize].set(History { feedback, part: None });
+        self.learnt_handler(pc).set(learn::first_run);
+        self.fuse(pc);
+    }
+
     /// Chooses again the pairs that an instruction is the first or the second half of.
     pub(super) fn fuse(&self, pc: Pc) {
         let part_at = |position: u32| self.histories.get(position as usize)?.get().part;
         let operands_at = |position: u32| self.instructions[position as usize].operands.get();
         for first in pc.0.saturating_sub(1)..=pc.0 {
             let Some(part) = part_at(first) else { continue };
-            let is_intercepted = self.intercept_at(Pc(first + 1)).is_some_and(|it| it.has(u8::MAX));
+            let is_intercepted =
+                self.intercept_at(Pc(first + 1)).is_some_and(|it| it.has(Reasons::ANY));
             let next = part_at(first + 1).filter(|_| !is_intercepted);
             let next = next.map(|second| (second, operands_at(first + 1)));
             self.learnt_handler(Pc(first)).set(part.followed_by(next, operands_at(first).c));
@@ -220,15 +236,28 @@ impl Proto {
         self.code.get().expect("running code is linked")
     }
 
-    /// Makes every instruction learn again, because the ids of shapes are about to be reused.
-    pub(crate) fn forget_shapes(self) {
-        let Some(code) = self.code.get() else { return };
-        code.profile.get().inspect(|profile| profile.forget_shapes());
-        for (position, history) in code.histories.iter().enumerate() {
-            code.learnt_handler(Pc(position as u32)).set(learn::first_run);
-            let feedback = Feedback { misses: history.get().feedback.misses, ..Feedback::NONE };
-            history.set(History { feedback, part: None });
-            self.sample_again(Pc(position as u32));
+    /// Makes every instruction learn again.
+    pub(crate) fn forget_handlers(self) {
+        self.linked().withdraw_baseline();
+        (0..self.linked().len() as u32).for_each(|position| self.linked().forget(Pc(position)));
+    }
+
+    /// Makes the instructions that know a freed shape learn again, before its id is reused.
+    pub(crate) fn forget_freed_shapes(self, shapes: &Shapes) {
+        let code = self.linked();
+        for (pc, instruction) in (0..).map(Pc).zip(&self.portable.code) {
+            let known = match (instruction, code.feedback(pc).target) {
+                (Instruction::NewTable { .. }, _) => {
+                    ShapeId(code.instructions[pc.0 as usize].operands.get().d)
+                }
+                // A shape outlives those that extend it.
+                (_, Target::Shaped(shape, _) | Target::NewField(_, shape)) => shape,
+                _ => continue,
+            };
+            if shapes.is_freed(known) {
+                code.forget(pc);
+            }
         }
+        self.forget_freed_cases(shapes);
     }
 }

@@ -12,7 +12,7 @@ use crate::value::Slot;
 
 /// The handler of an instruction that has code.
 #[inline(never)]
-pub(super) fn enter(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+pub(super) extern "C-unwind" fn enter(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     match tier::run_from_interpreter(vm, ip, frame) {
         None => own_handler(ip, frame)(vm, ip, registers, frame),
         Some(UNWIND) => vm.exit_after_unwinding(),

@@ -197,6 +197,9 @@ impl Handler for NewClosure {
             let child = ptr::with_exposed_provenance_mut(child as usize);
             (SizeClass::from_bytes(bytes), Proto(Gc::new(child)))
         };
+        if child.has_one_closure() {
+            return cpu.slow_path();
+        }
         let Some(block) = cpu.vm.heap.try_object_block(class) else { return cpu.slow_path() };
         // SAFETY: that class is the one for this prototype. If an upvalue cannot be had, the closure
         // is garbage that the marker never sees, and the sweeper reads only its header.

@@ -15,6 +15,7 @@ use crate::{Value, Vm};
 
 /// Why the interpreter returned. The running thread's top frame is what runs next.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
 pub(crate) enum Exit {
     /// The driver must look at the frame, the fuel and the collector.
     Reload,
@@ -60,8 +61,9 @@ pub(super) struct Cpu<'a> {
     pub(super) frame: Frame,
 }
 
-/// A [`Cpu`] is passed as separate arguments, since a struct would go through memory.
-pub(super) type HandlerFn = fn(&mut Vm, Ip, Slot, Frame) -> Exit;
+/// A [`Cpu`] is passed as separate arguments, since a struct would go through memory. Baseline code
+/// needs them in registers that it can name, hence C's convention.
+pub(crate) type HandlerFn = extern "C-unwind" fn(&mut Vm, Ip, Slot, Frame) -> Exit;
 
 /// One way to do an instruction.
 pub(super) trait Handler: 'static {
@@ -110,7 +112,7 @@ impl Next for BurningFuel {
 
 /// A handler as a function.
 #[inline(never)]
-pub(super) fn entry<H: Handler, N: Next>(
+pub(super) extern "C-unwind" fn entry<H: Handler, N: Next>(
     vm: &mut Vm,
     ip: Ip,
     registers: Slot,

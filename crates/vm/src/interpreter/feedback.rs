@@ -12,17 +12,18 @@ const MOST_MISSES: u8 = 4;
 
 /// The values that an instruction met when it last chose its handler.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Feedback {
-    /// The types of its [`inputs`].
-    pub(crate) types: [Tag; 2],
-    pub(crate) target: Target,
+pub struct Feedback {
+    /// The types of its operands, of its object and key, or of its function.
+    pub types: [Tag; 2],
+    /// What it has reached or called.
+    pub target: Target,
     /// How often its handler has met values that it was not chosen for.
     pub(crate) misses: u8,
 }
 
 /// The field that an instruction reached, or the kind of function that it called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Target {
+pub enum Target {
     /// Nothing that a handler can make use of.
     Unknown,
     /// A field at this many bytes into the fields of any table with the shape.
@@ -55,7 +56,7 @@ impl Feedback {
         Feedback { types: [Tag::Nil; 2], target: Target::Unknown, misses: 0 };
 
     /// Whether the values vary, so that the handler must be one that never misses.
-    pub(crate) fn is_varied(self) -> bool {
+    pub fn is_varied(self) -> bool {
         self.misses >= MOST_MISSES
     }
 

@@ -20,29 +20,32 @@ pub(crate) enum Reasons {}
 
 impl Reasons {
     /// It starts a block of instructions, which a count hook is told of all at once.
-    pub(crate) const COUNT_BLOCK: u8 = 1;
+    pub(crate) const COUNT_BLOCK: u16 = 1;
     /// Its values are sampled for the function's profile.
-    pub(crate) const SAMPLE: u8 = 1 << 1;
+    pub(crate) const SAMPLE: u16 = 1 << 1;
     /// It is an entry point that may become hot.
-    pub(crate) const HEAT: u8 = 1 << 2;
+    pub(crate) const HEAT: u16 = 1 << 2;
     /// It is an entry point that has code.
-    pub(crate) const ENTER: u8 = 1 << 3;
+    pub(crate) const ENTER: u16 = 1 << 3;
     /// Compiled code may be waiting for control to come to it.
-    pub(crate) const AWAIT: u8 = 1 << 4;
+    pub(crate) const AWAIT: u16 = 1 << 4;
     /// The same, for an instruction that takes open results.
-    pub(crate) const AWAIT_OPEN: u8 = 1 << 5;
+    pub(crate) const AWAIT_OPEN: u16 = 1 << 5;
     /// Its runs are counted, for coverage.
-    pub(crate) const COUNT_RUN: u8 = 1 << 6;
+    pub(crate) const COUNT_RUN: u16 = 1 << 6;
     /// A debugger is to hear of it.
-    pub(crate) const TRAP: u8 = 1 << 7;
-    pub(crate) const PROBES: u8 = Self::COUNT_RUN | Self::TRAP;
+    pub(crate) const TRAP: u16 = 1 << 7;
+    /// Its handler is an entry of baseline code, which also does any counting of its runs.
+    pub(crate) const BASELINE: u16 = 1 << 8;
+    pub(crate) const PROBES: u16 = Self::COUNT_RUN | Self::TRAP;
+    pub(crate) const ANY: u16 = u16::MAX;
 }
 
 /// The state of one instruction of a function that has, or has had, intercepts.
 pub(crate) struct Intercept {
     /// The instruction's own handler, while it has a reason.
     pub(super) handler: Cell<HandlerFn>,
-    pub(super) reasons: Cell<u8>,
+    pub(super) reasons: Cell<u16>,
     /// For [`Reasons::COUNT_BLOCK`], the number of instructions in the block.
     pub(crate) block_length: Cell<u8>,
     /// For [`Reasons::HEAT`] alone, the runs that have been counted in advance.
@@ -51,16 +54,18 @@ pub(crate) struct Intercept {
     pub(crate) trap_tag: Cell<u8>,
     /// For [`Reasons::COUNT_RUN`], whether it starts again after each variable that it closes.
     pub(crate) may_repeat: Cell<bool>,
+    /// Whether baseline code does it, with or without a reason to be intercepted.
+    pub(crate) is_in_baseline: Cell<bool>,
 }
 
 impl Intercept {
     #[inline(always)]
-    pub(crate) fn has(&self, reasons: u8) -> bool {
+    pub(crate) fn has(&self, reasons: u16) -> bool {
         self.reasons.get() & reasons != 0
     }
 
     #[inline(always)]
-    pub(crate) fn is_only(&self, reason: u8) -> bool {
+    pub(crate) fn is_only(&self, reason: u16) -> bool {
         self.reasons.get() == reason
     }
 
@@ -73,7 +78,7 @@ impl Intercept {
             _ if self.is_only(Reasons::AWAIT) => return_if_awaited,
             _ if self.is_only(Reasons::ENTER) => enter_if_free,
             _ if self.has(Reasons::SAMPLE) => intercept_with_calls,
-            _ if self.has(u8::MAX) => intercept,
+            _ if self.has(Reasons::ANY) => intercept,
             _ => self.handler.get(),
         }
     }
@@ -89,6 +94,7 @@ impl Code {
             counted_ahead: 0.into(),
             trap_tag: 0.into(),
             may_repeat: false.into(),
+            is_in_baseline: false.into(),
         };
         self.intercepts.get_or_init(|| (0..self.len()).map(unused).collect());
     }
@@ -103,16 +109,22 @@ impl Code {
     }
 
     /// Adds reasons to intercept an instruction, after [`Code::allow_intercepts`].
-    pub(crate) fn add_intercept(&self, pc: Pc, reasons: u8) {
+    pub(crate) fn add_intercept(&self, pc: Pc, reasons: u16) {
         self.change_reasons(pc, |old| old | reasons);
     }
 
-    pub(crate) fn remove_intercept(&self, pc: Pc, reasons: u8) {
+    pub(crate) fn remove_intercept(&self, pc: Pc, reasons: u16) {
         self.change_reasons(pc, |old| old & !reasons);
     }
 
-    fn change_reasons(&self, pc: Pc, change: impl FnOnce(u8) -> u8) {
+    fn change_reasons(&self, pc: Pc, change: impl Fn(u16) -> u16) {
         let Some(state) = self.intercept_at(pc) else { return };
+        if state.is_in_baseline.get() {
+            if change(state.reasons.get()) == state.reasons.get() {
+                return;
+            }
+            self.withdraw_baseline();
+        }
         let (old, ip) = (state.reasons.get(), self.entry().add(pc.0 as usize));
         state.reasons.set(change(old));
         state.counted_ahead.set(0);
@@ -120,6 +132,9 @@ impl Code {
             state.handler.set(ip.handler.get());
         }
         ip.handler.set(state.outer_handler());
+        if old != 0 && state.reasons.get() == 0 {
+            self.baseline.is_outdated.set(true);
+        }
         if (old == 0) != (state.reasons.get() == 0) {
             self.fuse(pc);
         }
@@ -128,6 +143,9 @@ impl Code {
     /// Sets where runs are counted. No instruction may run with [`Reasons::COUNT_RUN`] and none.
     pub(crate) fn set_counters(&self, counters: Option<Counters>) {
         assert!(counters.as_ref().is_none_or(|counters| counters.0.len() == self.len()));
+        if self.has_counters() {
+            self.withdraw_baseline();
+        }
         self.counters.set(counters);
     }
 
@@ -155,7 +173,7 @@ fn increment(counter: &AtomicU64) {
 
 /// Coverage runs this for each block, so it checks nothing.
 #[inline(never)]
-fn count_and_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+extern "C-unwind" fn count_and_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     let proto = frame.closure().proto;
     // SAFETY: `ip` is in the frame's linked code, and has `COUNT_RUN`. So that has an intercept and
     // a counter for each instruction, and nothing replaces those meanwhile.
@@ -170,7 +188,12 @@ fn count_and_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
 }
 
 #[inline(never)]
-fn count_unless_closing(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+extern "C-unwind" fn count_unless_closing(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+) -> Exit {
     if frame.has(FrameFlags::PROBED) || vm.thread.has_closable_from(registers) {
         return intercept_with_calls(vm, ip, registers, frame);
     }
@@ -179,7 +202,7 @@ fn count_unless_closing(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> E
 
 /// The common case of [`Reasons::AWAIT`] alone, which need not look the instruction up.
 #[inline(never)]
-fn return_if_awaited(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+extern "C-unwind" fn return_if_awaited(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     if awaited_from(vm, frame).is_none_or(|from| from == ip) {
         return intercept(vm, ip, registers, frame);
     }
@@ -189,7 +212,7 @@ fn return_if_awaited(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit
 
 /// The same for [`Reasons::ENTER`].
 #[inline(never)]
-fn enter_if_free(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+extern "C-unwind" fn enter_if_free(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     if awaited_from(vm, frame).is_some()
         || vm.entry.running.passed.is_some()
         || vm.samples_allocations()
@@ -201,8 +224,8 @@ fn enter_if_free(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
 
 /// The reasons that last, for compiled code or a count hook, take no call, and so save no registers.
 #[inline(never)]
-fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
-    const LASTING: u8 = Reasons::AWAIT | Reasons::AWAIT_OPEN | Reasons::ENTER;
+extern "C-unwind" fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+    const LASTING: u16 = Reasons::AWAIT | Reasons::AWAIT_OPEN | Reasons::ENTER;
     let proto = frame.closure().proto;
     let handler = match proto.code.get().and_then(|code| code.intercept_at(proto.pc_of(ip))) {
         Some(state) if !state.has(!LASTING) => {
@@ -224,7 +247,12 @@ fn intercept(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
 }
 
 #[inline(never)]
-fn intercept_with_calls(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+extern "C-unwind" fn intercept_with_calls(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+) -> Exit {
     act_on_reasons(vm, ip, frame)(vm, ip, registers, frame)
 }
 
@@ -290,7 +318,7 @@ fn own_handler(state: &Intercept, ip: Ip) -> HandlerFn {
 }
 
 #[cold]
-fn trap(vm: &mut Vm, ip: Ip, _: Slot, frame: Frame) -> Exit {
+extern "C-unwind" fn trap(vm: &mut Vm, ip: Ip, _: Slot, frame: Frame) -> Exit {
     frame.set_ip(ip);
     vm.thread.frame.set(frame);
     vm.begin_instruction_trap()

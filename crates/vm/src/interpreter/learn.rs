@@ -29,19 +29,29 @@ pub(super) struct Site<'a> {
 
 /// The handler of an instruction that has not run yet.
 #[inline(never)]
-pub(super) fn first_run(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+pub(super) extern "C-unwind" fn first_run(
+    vm: &mut Vm,
+    ip: Ip,
+    registers: Slot,
+    frame: Frame,
+) -> Exit {
     learn(vm, ip, frame, 0)(vm, ip, registers, frame)
 }
 
 /// Where a handler goes when it misses.
 #[inline(never)]
-pub(super) fn again(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
+pub(super) extern "C-unwind" fn again(vm: &mut Vm, ip: Ip, registers: Slot, frame: Frame) -> Exit {
     learn(vm, ip, frame, 1)(vm, ip, registers, frame)
 }
 
 /// The first handler of an instruction of a main chunk. Most of those run only once, and the machine
 /// does one in less time than learning takes.
 pub(super) const FIRST_PASS: Form = form::<FirstPass>();
+
+/// Whether a handler has been chosen for an instruction, and is meant to stay.
+pub(super) fn is_settled(handler: HandlerFn) -> bool {
+    ![first_run, again, FIRST_PASS.handler].iter().any(|&it| std::ptr::fn_addr_eq(it, handler))
+}
 
 struct FirstPass;
 
@@ -82,6 +92,7 @@ fn learn(vm: &mut Vm, ip: Ip, frame: Frame, misses: u8) -> HandlerFn {
     let mut site = Site { vm, frame, proto, pc, feedback };
     let (form, operands) = site.choose().unwrap_or((form::<SlowPath>(), Operands::default()));
     code.install(pc, site.feedback, form, operands);
+    site.vm.note_learning(proto, pc);
     form.handler
 }
 

@@ -13,6 +13,7 @@
 //!    [`out_of_line`].
 
 mod arith;
+mod baseline;
 mod builtins;
 mod calls;
 mod checkpoints;
@@ -43,8 +44,9 @@ mod returns;
 mod set;
 mod varargs;
 
+pub use baseline::Learnt;
 pub(crate) use builtins::shortcut_of;
-pub(crate) use code::{Code, Ip};
+pub(crate) use code::{Code, Ip, Linked};
 pub(crate) use compare::LONGEST_FREE_COMPARISON;
 pub(crate) use compiled::run_instruction;
 pub(crate) use construct::Sample;
@@ -53,6 +55,7 @@ pub use direct::DirectCall;
 pub(crate) use direct::start_directly;
 pub(crate) use dispatch::{Exit, run};
 pub(crate) use feedback::inputs;
+pub use feedback::{Feedback, Target};
 pub(crate) use host::{try_call, try_resume, try_run_call};
 pub(crate) use intercept::{Intercept, Reasons};
 pub(crate) use loops::cursor_of;

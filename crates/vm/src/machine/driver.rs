@@ -48,6 +48,7 @@ impl Vm {
             if self.poll()? {
                 return Ok(None);
             }
+            self.sample_for_baseline();
         }
         let frame = self.thread.frame.get();
         let exit = if !frame.is_lua() {

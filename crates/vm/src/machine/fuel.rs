@@ -207,7 +207,7 @@ impl Vm {
     }
 
     /// Has this slice end after at most so much more fuel.
-    pub(super) fn end_slice_within(&mut self, fuel: u64) {
+    pub(crate) fn end_slice_within(&mut self, fuel: u64) {
         let cut = (self.fuel + 1 - signed(fuel).max(1)).max(0);
         (self.meter.granted, self.fuel) = (self.meter.granted - cut, self.fuel - cut);
     }

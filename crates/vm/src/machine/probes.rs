@@ -53,7 +53,7 @@ pub(crate) struct Probing {
     traps_caught_errors: bool,
     are_traps_paused: bool,
     /// Whether any function has been given counters.
-    pub(super) has_counters: bool,
+    pub(crate) has_counters: bool,
 }
 
 static INSTRUCTION_TRAP: Native = Native::new("breakpoint", trap_instruction).hidden();

@@ -142,7 +142,7 @@ impl Vm {
         self.sampling.is_on = self.sampling.time.is_some() || self.sampling.allocations.is_some();
         self.sampling.activity = if self.is_running() { Activity::Lua } else { Activity::Host };
         // Calls choose their handlers again, since some give a host's function no frame.
-        self.linked.iter().for_each(|proto| proto.forget_shapes());
+        self.linked.iter().for_each(|proto| proto.forget_handlers());
     }
 
     #[inline(always)]

@@ -78,7 +78,8 @@ impl Closure {
 
     /// # Safety
     /// `block` must be a new object block of [`Closure::size`]. Every upvalue must be set with
-    /// [`Closure::set_upvalue`] before the closure is stored anywhere.
+    /// [`Closure::set_upvalue`] before the closure is stored anywhere. If it is the second closure,
+    /// [`Proto::before_new_closure`] must come first.
     #[inline(always)]
     pub(crate) unsafe fn write(heap: &Heap, block: NonNull<u8>, proto: Proto) -> Closure {
         proto.closures_made.update(|made| made << 1 | 1);
@@ -97,6 +98,7 @@ impl Closure {
     ) -> Result<Closure> {
         let count = usize::from(proto.upvalue_count);
         let block = heap.object_block(Closure::size(count))?;
+        proto.before_new_closure();
         // SAFETY: the block has that size. If a capture fails, the closure is garbage that the
         // marker never sees, and the sweeper reads only its header.
         let closure = unsafe { Closure::write(heap, block, proto) };

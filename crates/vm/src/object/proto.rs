@@ -123,6 +123,19 @@ impl Proto {
         self.closures_made.get() > 1
     }
 
+    /// Whether baseline code may take its closure to be the one that there is.
+    #[inline(always)]
+    pub(crate) fn has_one_closure(self) -> bool {
+        self.closures_made.get() == 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn before_new_closure(self) {
+        if self.has_one_closure() {
+            self.code.get().inspect(|code| code.withdraw_baseline());
+        }
+    }
+
     /// The bytes that [`Proto::link`] will take.
     pub(crate) fn bytes_to_link(self) -> usize {
         if self.code.get().is_some() { 0 } else { Code::bytes_for(&self.portable) }
@@ -133,6 +146,12 @@ impl Proto {
         heap.charge(bytes)?;
         self.owned_bytes.update(|owned| owned + bytes);
         Ok(())
+    }
+
+    /// Gives back bytes of [`Proto::charge`] early.
+    pub(crate) fn refund(self, heap: &mut Heap, bytes: usize) {
+        heap.refund(bytes);
+        self.owned_bytes.update(|owned| owned - bytes);
     }
 
     /// Gives the function its linked form, if it has none yet.

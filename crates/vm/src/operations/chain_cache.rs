@@ -22,17 +22,20 @@ fn absent() -> Slot {
 }
 
 #[derive(Clone, Copy)]
-struct CacheEntry {
-    metatable: usize,
-    name: usize,
+pub(crate) struct CacheEntry {
+    pub(crate) metatable: usize,
+    pub(crate) name: usize,
     /// The epoch, and a shape that is known to lack the name or else `ShapeId::DICTIONARY`.
-    stamp: u64,
-    slot: Slot,
+    pub(crate) stamp: u64,
+    pub(crate) slot: Slot,
 }
 
 #[repr(C)]
 pub(crate) struct ChainCache {
     entries: Box<[CacheEntry]>,
+    /// Where the first is, for machine code, and the position of the last.
+    pub(crate) address: usize,
+    pub(crate) mask: usize,
     /// Live entries that were overwritten since it last grew.
     evictions: usize,
 }
@@ -44,13 +47,16 @@ impl ChainCache {
 
     fn with_entries(count: usize) -> ChainCache {
         let empty = CacheEntry { metatable: 0, name: 0, stamp: 0, slot: Slot::NOWHERE };
-        ChainCache { entries: vec![empty; count].into(), evictions: 0 }
+        let entries: Box<[_]> = vec![empty; count].into();
+        let address = entries.as_ptr().expose_provenance();
+        ChainCache { entries, address, mask: count - 1, evictions: 0 }
     }
 
+    /// Baseline code computes this and the stamp as well.
     #[inline(always)]
     fn position(&self, metatable: Table, name: Str, shape: ShapeId) -> usize {
         let mixed = (metatable.0.as_ptr().addr() >> 3) ^ name.short_hash() as usize;
-        mixed.wrapping_add(shape.0.into()) & (self.entries.len() - 1)
+        mixed.wrapping_add(shape.0.into()) & self.mask
     }
 }
 

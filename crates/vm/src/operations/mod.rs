@@ -7,7 +7,7 @@ mod index;
 mod operators;
 mod short_chains;
 
-pub(crate) use chain_cache::ChainCache;
+pub(crate) use chain_cache::{CacheEntry, ChainCache};
 pub use concat::is_text;
 pub(crate) use index::chain_error;
 pub(crate) use operators::parenthesised;

@@ -26,10 +26,10 @@ pub(super) const LEAST_CAPACITY: usize = 4;
 pub(crate) struct Entry {
     value_bits: Cell<u64>,
     value_tag: Cell<Tag>,
-    key_tag: Cell<Tag>,
+    pub(crate) key_tag: Cell<Tag>,
     /// As [`Key::hash`].
     hash: u32,
-    key_bits: u64,
+    pub(crate) key_bits: u64,
 }
 
 impl Entry {

@@ -25,7 +25,8 @@ use std::ptr::NonNull;
 pub(crate) use dictionary::{Dictionary, Entry, Prefix};
 pub(crate) use fields::{DICTIONARY_CAPACITY, KeyOrigin};
 use key::Key;
-pub(crate) use shape::{MAX_SHAPED_FIELDS, ShapeId, Shapes};
+pub use shape::ShapeId;
+pub(crate) use shape::{BUCKETS, MAX_SHAPED_FIELDS, Shape, Shapes};
 pub(crate) use traversal::Cursor;
 
 use crate::heap::{Gc, Header, Heap, handle};

@@ -1,7 +1,7 @@
 //! Shapes: the ordered lists of short string keys that tables built alike share.
 //!
 //! Shapes form a tree in which a child has one more key than its parent. An id is reused only
-//! after [`Shapes::sweep`], and the collector then empties every cache that could hold one.
+//! after [`Shapes::sweep`], and the collector then empties every cache that holds it.
 
 use std::cell::Cell;
 
@@ -27,12 +27,13 @@ const HEAP_BYTES_PER_IMPROVISED_SHAPE: usize = 8 << 10;
 /// Once that budget has refused a shape, shapes are swept after so many major cycles.
 const CYCLES_AFTER_REFUSAL: u8 = 8;
 const MAX_SHAPES: usize = u16::MAX as usize;
-const BUCKETS: usize = 2 * MAX_SHAPED_FIELDS;
+pub(crate) const BUCKETS: usize = 2 * MAX_SHAPED_FIELDS;
 /// Shapes are swept once their number has doubled, and grown by this much.
 const SWEEP_SLACK: usize = 512;
 
+/// The number of a shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ShapeId(pub(crate) u16);
+pub struct ShapeId(pub u16);
 
 impl ShapeId {
     /// Not a shape: the table has a dictionary, and no cache knows it.
@@ -42,10 +43,12 @@ impl ShapeId {
     const NONE: ShapeId = ShapeId(MAX_SHAPES as u16);
 }
 
-struct Shape {
+pub(crate) struct Shape {
     /// An open-addressed index by hash: a key's position plus one, or 0.
-    buckets: [u8; BUCKETS],
+    pub(crate) buckets: [u8; BUCKETS],
     keys: Box<[Str]>,
+    /// For machine code, which cannot know the layout of a `Box`.
+    pub(crate) keys_address: usize,
     parent: ShapeId,
     children: u16,
     /// It stands for one dictionary, and has no keys.
@@ -61,6 +64,7 @@ impl Shape {
         Shape {
             buckets: [0; BUCKETS],
             keys: Box::default(),
+            keys_address: 0,
             parent: ShapeId::EMPTY,
             children: 0,
             is_private: false,
@@ -90,6 +94,8 @@ fn transition_hash(parent: ShapeId, key: Str) -> u32 {
 pub(crate) struct Shapes {
     /// By id. One that is free has no keys, and is not private.
     shapes: Vec<Shape>,
+    /// Where the first is, for machine code.
+    pub(crate) address: usize,
     /// By id, whether the collector has met a table of that shape in this cycle.
     in_use: Vec<bool>,
     free: Vec<ShapeId>,
@@ -104,8 +110,10 @@ pub(crate) struct Shapes {
 
 impl Shapes {
     pub(crate) fn new() -> Shapes {
+        let shapes = vec![Shape::empty(), Shape::empty()];
         Shapes {
-            shapes: vec![Shape::empty(), Shape::empty()],
+            address: shapes.as_ptr().expose_provenance(),
+            shapes,
             in_use: vec![false; 2],
             free: Vec::new(),
             transitions: HashTable::new(),
@@ -163,6 +171,11 @@ impl Shapes {
     pub(crate) fn hold(&mut self, id: ShapeId) {
         self.note_use(id);
         self.shapes[usize::from(id.0)].holds += 1;
+    }
+
+    /// Whether the sweep that has just ended has left `id` free.
+    pub(crate) fn is_freed(&self, id: ShapeId) -> bool {
+        id.0 > ShapeId::EMPTY.0 && !self.in_use[usize::from(id.0)]
     }
 
     pub(crate) fn is_private(&self, id: ShapeId) -> bool {
@@ -320,7 +333,9 @@ impl Heap {
             shapes.in_use.push(false);
             ShapeId(shapes.shapes.len() as u16 - 1)
         });
-        shapes.shapes[usize::from(id.0)] = shape;
+        let keys_address = shape.keys.as_ptr().expose_provenance();
+        shapes.shapes[usize::from(id.0)] = Shape { keys_address, ..shape };
+        shapes.address = shapes.shapes.as_ptr().expose_provenance();
         Some(id)
     }
 }

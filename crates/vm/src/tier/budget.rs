@@ -72,7 +72,7 @@ impl Vm {
         let allowance =
             MOST_ALLOWANCE - (MOST_ALLOWANCE - LEAST_ALLOWANCE) * self.largeness() / 100;
         let Budget { earned, spent } = self.tier.budget;
-        self.tier.is_eager || spent.saturating_add(cost) <= earned.saturating_add(allowance)
+        self.tier.is_eager() || spent.saturating_add(cost) <= earned.saturating_add(allowance)
     }
 
     pub(super) fn can_afford_counting(&self) -> bool {

@@ -5,7 +5,7 @@ use ciranda_bytecode::Pc;
 use super::inspector::{Inspector, ProtoRef};
 use super::profile::EntryPoint;
 use super::units::{ExitRecord, Unit};
-use super::{Compiled, Known, Need, Refusal, Request, Summary};
+use super::{Compiled, Compiler, Known, Need, Refusal, Request, Summary};
 use crate::Vm;
 use crate::interpreter::Reasons;
 use crate::limits::MAX_COMPILED_BYTES;
@@ -50,7 +50,7 @@ impl Vm {
             is_in_large_program: self.is_large_program(),
             caution: entry.caution.get(),
             need: match entry.is_called_natively.get() {
-                _ if self.tier.is_eager => Need::Tests,
+                _ if self.tier.is_eager() => Need::Tests,
                 true => Need::CompiledCode,
                 false => Need::Interpreter,
             },
@@ -63,14 +63,18 @@ impl Vm {
                 inspector.pay_for(compiled.as_ref().map_or(entry.length(), |it| it.summary.size));
                 Ok((compiled?, inspector.into_dependencies()))
             });
-        // The stubs belong to the compiler, which must outlive any code that has been made.
-        if !matches!(outcome, Err(Refusal::Unavailable)) || self.tier.stubs.enter != 0 {
-            self.tier.compiler = Some(compiler);
-        }
+        self.keep_compiler(compiler, matches!(outcome, Err(Refusal::Unavailable)));
         match outcome {
             Ok((compiled, dependencies)) => self.install(proto, entry, compiled, dependencies),
             Err(Refusal::TooLittleGain) if !entry.is_called_natively.get() => {}
             Err(_) => entry.attempts.set(MOST_ATTEMPTS),
+        }
+    }
+
+    /// Puts the compiler back, unless it is of no use and has no stubs that code may still need.
+    pub(super) fn keep_compiler(&mut self, compiler: Box<dyn Compiler>, is_unavailable: bool) {
+        if !is_unavailable || self.tier.stubs.enter != 0 {
+            self.tier.compiler = Some(compiler);
         }
     }
 
@@ -102,7 +106,8 @@ impl Vm {
             failures: 0.into(),
             counted_from: 0.into(),
         };
-        let most_failures = if self.tier.is_eager { 2 } else { 200 + 8 * size as u32 } << attempts;
+        let most_failures =
+            if self.tier.is_eager() { 2 } else { 200 + 8 * size as u32 } << attempts;
 
         entry.address.set(code.address());
         entry.open.set(open);
@@ -110,7 +115,7 @@ impl Vm {
         if entry.pc == Pc(0) {
             proto.native_entry.set(code.address());
         }
-        if repays_entry || self.tier.is_eager {
+        if repays_entry || self.tier.is_eager() {
             proto.linked().add_intercept(entry.pc, Reasons::ENTER);
         }
         self.heap.units.add(Unit {
@@ -122,7 +127,6 @@ impl Vm {
             most_failures,
             omits_objects,
             bytes,
-            has_new_objects: true.into(),
         });
     }
 }

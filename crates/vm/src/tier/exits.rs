@@ -226,6 +226,7 @@ impl TakenExit<'_> {
                 }
                 Unmade::Closure { proto, .. } => {
                     let block = heap.object_block(Closure::size(proto.0.upvalue_count.into()))?;
+                    proto.0.before_new_closure();
                     // SAFETY: the block has that size, and the upvalues are set below. If that is
                     // never reached, the closure is garbage that the marker never sees.
                     unsafe { Closure::write(heap, block, proto.0) }.into()
@@ -364,7 +365,7 @@ impl Vm {
         }
         if self.fuel_used().abs_diff(record.counted_from.get())
             > u64::from(failures) * FUEL_PER_FAILURE
-            && !self.tier.is_eager
+            && !self.tier.is_eager()
         {
             return record.failures.set(0);
         }
@@ -390,6 +391,6 @@ impl Vm {
         let place =
             exit.sites.first().map(|(proto, pc)| format!(", at or after {}", proto.place(*pc)));
         let reason = format!("it has often met new values{}", place.unwrap_or_default());
-        self.heap.units.discard_where(|other| std::ptr::eq(other, unit), &reason);
+        self.heap.units.discard_where(|other| std::ptr::eq(other, &unit.dependencies), &reason);
     }
 }

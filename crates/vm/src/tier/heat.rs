@@ -6,6 +6,7 @@
 
 use ciranda_bytecode::Pc;
 
+use super::baseline::LONGEST_INTERVAL;
 use super::inspector::ProtoRef;
 use super::profile::EntryPoint;
 use super::sampling::SAMPLED_PASSES;
@@ -38,6 +39,7 @@ impl Tier {
     /// Must come before a function that has run is freed.
     pub(crate) fn note_freed(&mut self, proto: Proto) {
         self.program_size = self.program_size.saturating_sub(size_in_program(proto));
+        self.baseline_bytes -= proto.baseline_bytes();
     }
 }
 
@@ -48,7 +50,7 @@ impl Vm {
         if self.tier.compiler.is_some() {
             proto.find_constant_upvalues();
             self.tier.program_size += size_in_program(proto);
-            if self.tier.is_eager {
+            if self.tier.is_eager() {
                 self.begin_sampling(proto);
             }
         }
@@ -58,7 +60,7 @@ impl Vm {
     #[inline]
     pub(crate) fn sample_running_code(&mut self) {
         if self.tier.compiler.is_some()
-            && self.fuel_used().abs_diff(self.tier.sampled_at) >= FUEL_SLICE as u64
+            && self.fuel_used().abs_diff(self.tier.sampled_at) >= LONGEST_INTERVAL.into()
         {
             self.tier.sampled_at = self.fuel_used();
             self.heap.free_retired_code();
@@ -70,6 +72,9 @@ impl Vm {
                 let proto = frame.closure().proto;
                 if position == 0 {
                     self.tier.budget.earn_by_interpreting(proto);
+                }
+                if self.is_large_program() && !proto.suits_optimising(frame.pc()) {
+                    break;
                 }
                 let warmth = &proto.linked().warmth;
                 warmth.update(|warmth| warmth.saturating_add(gain));
@@ -215,7 +220,7 @@ impl Vm {
                 && outer.heat.get() >= inner.heat.get().div_ceil(LONGEST_INNER_LOOP)
         };
         let outer = profile.entries.iter().filter(encloses).min_by_key(|it| *it.extent.start());
-        let may_wait = !self.tier.is_eager
+        let may_wait = !self.tier.is_eager()
             && !inner.is_continuation
             && inner.attempts.get() == 0
             && !inner.has_waited.replace(true);

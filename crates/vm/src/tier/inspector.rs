@@ -6,7 +6,7 @@ use ciranda_bytecode::{Const, Pc, Prototype};
 
 use super::units::{Assumption, Dependencies, TYPE_METATABLES, WHOLE, address_of};
 use super::{Known, Observed, Tag};
-use crate::interpreter::Member;
+use crate::interpreter::{Learnt, Member};
 use crate::object::{Proto, StrFlags, Upvalue};
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::{Builtin, Event, Str, Value, Vm};
@@ -72,6 +72,11 @@ impl ProtoRef {
         self.0.code.get().and_then(|code| code.profile.get()).is_some_and(|it| it.has_begun.get())
     }
 
+    /// Whether the whole of this linked function has optimised code.
+    pub fn has_unit(self) -> bool {
+        self.0.linked().profile.get().is_some_and(|it| it.entries[0].address.get() != 0)
+    }
+
     /// How many of the instructions of this linked function have been seen to run.
     pub fn size(self) -> usize {
         let samplers = self.0.linked().profile.get().into_iter().flat_map(|it| &it.samplers);
@@ -93,6 +98,16 @@ impl ProtoRef {
     pub fn observed(self, pc: Pc) -> Observed {
         let profile = self.0.linked().profile.get().filter(|_| !self.0.linked().is_probed(pc));
         profile.map(|it| it.samplers[pc.0 as usize].observed.borrow().clone()).unwrap_or_default()
+    }
+
+    /// What an instruction of this linked function has learnt, unless only its handler may do it.
+    pub fn learnt(self, pc: Pc) -> Option<Learnt> {
+        self.0.linked().learnt(pc)
+    }
+
+    /// Whether any of its registers can become an upvalue or a `<close>` variable.
+    pub fn may_need_closing(self) -> bool {
+        self.0.may_need_closing
     }
 
     /// How often an instruction runs, for each call or turn of a loop of this warm function.
@@ -216,6 +231,13 @@ impl<'a> Inspector<'a> {
         Some(value)
     }
 
+    /// As [`Inspector::assume_field`], but assumes nothing of a field that is nil.
+    pub fn assume_present_field(&mut self, table: Known, name: Known) -> Option<Known> {
+        let value =
+            table.value().as_table()?.get_field(&self.vm.heap, name.value().as_short_str()?);
+        (!value.is_nil()).then(|| self.assume_field(table, name))?
+    }
+
     /// Whether code may overwrite fields called `name` in any table, and tell nobody.
     pub fn may_overwrite(&self, name: Known) -> bool {
         name.value().as_short_str().is_some_and(|name| name.header.has(StrFlags::OVERWRITTEN))
@@ -309,6 +331,11 @@ impl<'a> Inspector<'a> {
         Known::of(self.vm.names.types[tag.type_index()])
     }
 
+    /// The hash of a short string.
+    pub fn hash(&self, name: Known) -> Option<u32> {
+        name.value().as_short_str().map(Str::short_hash)
+    }
+
     /// The bytes of a string.
     pub fn text(&self, string: Known) -> Option<Vec<u8>> {
         string.value().as_str().map(|it| it.as_bytes().to_vec())
@@ -357,6 +384,7 @@ impl<'a> Inspector<'a> {
     /// The first word of a new closure of `proto`, which the code is going to make many of.
     pub fn closure_header(&mut self, proto: ProtoRef) -> u64 {
         self.uses(proto.known());
+        proto.0.before_new_closure();
         proto.0.closures_made.set(u8::MAX);
         super::layout::closure_word(proto.0.upvalue_count, proto.0.arity.get(), proto.0.frame_bytes)
     }

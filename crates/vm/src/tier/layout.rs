@@ -9,12 +9,14 @@ use ciranda_bytecode::{Count, Reg};
 
 use super::{TableLayout, Tag};
 use crate::heap::{Colour, Header};
+use crate::interpreter::Linked;
 use crate::object::{
     Closure, ClosureObject, FrameFlags, FrameInfoWord, FrameRecord, NativeClosureObject,
     ProtoObject, Results, StrObject, ThreadFlags, ThreadObject, ThreadState, Upvalue,
     UpvalueObject, UserdataObject,
 };
-use crate::table::{Entry, Layout, Prefix, ShapeId, TableFlags, TableObject};
+use crate::operations::CacheEntry;
+use crate::table::{Entry, Layout, Prefix, Shape, ShapeId, TableFlags, TableObject};
 use crate::{Event, Then, Value, Vm};
 
 macro_rules! offsets {
@@ -37,6 +39,11 @@ offsets! {
     EPOCH: Vm => heap.units.epoch,
     ENTERED: Vm => entry.running.entered,
     CONTINUATIONS: Vm => heap.units.continuations,
+    SHAPES: Vm => heap.shapes.address,
+    CHAINS: Vm => chains.address,
+    CHAIN_MASK: Vm => chains.mask,
+    CHAIN_EPOCH: Vm => heap.chain_epoch,
+    TYPE_METATABLES: Vm => type_metatables,
 
     TOP: ThreadObject => top,
     STACK_END: ThreadObject => stack_end,
@@ -48,6 +55,8 @@ offsets! {
     YIELD_BARRIERS: ThreadObject => yield_barriers,
     FIRST_OPEN: ThreadObject => first_open,
     TOP_CLOSABLE: ThreadObject => top_closable,
+
+    HANDLER: Linked => handler,
 
     FRAME_IP: FrameRecord => resume,
     FRAME_BASE: FrameRecord => base,
@@ -65,6 +74,14 @@ offsets! {
     METATABLE: TableObject => metatable,
     ARRAY: TableObject => array,
     FIELDS: TableObject => fields,
+    SHAPE_BUCKETS: Shape => buckets,
+    SHAPE_KEYS: Shape => keys_address,
+    ENTRY_KEY: Entry => key_bits,
+    ENTRY_KEY_TAG: Entry => key_tag,
+    CHAIN_METATABLE: CacheEntry => metatable,
+    CHAIN_NAME: CacheEntry => name,
+    CHAIN_STAMP: CacheEntry => stamp,
+    CHAIN_SLOT: CacheEntry => slot,
 
     CLOSURE_ARITY: ClosureObject => arity,
     CLOSURE_FRAME_BYTES: ClosureObject => frame_bytes,
@@ -72,9 +89,12 @@ offsets! {
     CLOSURE_NATIVE: NativeClosureObject => native,
     PROTO_ARITY: ProtoObject => arity,
     PROTO_ENTRY: ProtoObject => native_entry,
+    PROTO_FIRST_IP: ProtoObject => entry,
     UPVALUE_SLOT: UpvalueObject => slot,
     UPVALUE_VALUE: UpvalueObject => storage,
     STRING_LENGTH: StrObject => length,
+    STRING_HASH: StrObject => hash,
+    LAST_POSITION: StrObject => last_position,
     USERDATA_METATABLE: UserdataObject => metatable,
 }
 
@@ -98,6 +118,9 @@ pub const FRAME_STEP: i32 = FRAME_INFO + FrameInfoWord(0).at(1, 0).0.trailing_ze
 
 pub const VALUE_BYTES: i32 = size_of::<Value>() as i32;
 pub const ENTRY_BYTES: i32 = size_of::<Entry>() as i32;
+pub const SHAPE_BYTES: i32 = size_of::<Shape>() as i32;
+pub const BUCKETS: u32 = crate::table::BUCKETS as u32;
+pub const CHAIN_BYTES: i32 = size_of::<CacheEntry>() as i32;
 pub const FRAME_BYTES: i32 = size_of::<FrameRecord>() as i32;
 pub const TABLE_BYTES: i32 = size_of::<TableObject>() as i32;
 pub const UPVALUE_BYTES: u32 = Upvalue::SIZE as u32;
@@ -108,6 +131,7 @@ pub const WATCHED: u8 = Colour::WATCHED;
 pub const GUARDED: u8 = TableFlags::GUARDED;
 pub const DRAINING: u8 = TableFlags::DRAINING;
 pub const MEASURED: u8 = TableFlags::MEASURED;
+pub const NO_SHAPE: i64 = ShapeId::DICTIONARY.0 as i64;
 pub const DICTIONARY_CAPACITY: u8 = crate::table::DICTIONARY_CAPACITY;
 
 pub const ROOT: u8 = ThreadFlags::ROOT;
@@ -174,6 +198,11 @@ pub fn waiting_info(kind: Waiting, delivery: Delivery) -> u64 {
         Waiting::Yield => (Then::RETURN, 0),
     };
     FrameInfoWord(frame_info(delivery, 0)).waiting(then).with(FrameFlags::NATIVE | flags).0
+}
+
+/// Where the VM has the address of the metatable of strings, or 0.
+pub fn string_metatable() -> i32 {
+    TYPE_METATABLES + (Tag::ShortStr.type_index() * size_of::<usize>()) as i32
 }
 
 pub fn pcall_address() -> u64 {

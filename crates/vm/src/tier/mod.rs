@@ -8,7 +8,9 @@
 //! 3. Neither profiles nor compiled code keep an object alive. The collector has them forget it.
 //! 4. It switches between coroutines by itself, as `switching.rs` describes.
 //! 5. Whatever compiled code assumes is listed in `units.rs`, which discards it when that changes.
+//! 6. A large program mostly gets baseline code instead, whose rules are in `interpreter/baseline.rs`.
 
+mod baseline;
 mod budget;
 mod captures;
 mod compiling;
@@ -21,6 +23,7 @@ pub mod layout;
 mod natives;
 mod observe;
 mod profile;
+mod prospects;
 mod registers;
 mod running;
 mod sampling;
@@ -44,7 +47,9 @@ pub(crate) use running::{Running, run_from_interpreter};
 pub use switching::{STUCK, YIELDED};
 pub(crate) use units::Units;
 
+pub use crate::interpreter::{Feedback, Learnt, Target};
 use crate::object::Proto;
+pub use crate::table::ShapeId;
 pub use crate::value::Tag;
 use crate::{Error, Vm};
 
@@ -56,12 +61,15 @@ const LONGEST_FREE_COMPARISON: usize = crate::interpreter::LONGEST_FREE_COMPARIS
 pub const UNWIND: i64 = -1;
 
 /// When code is compiled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pace {
     /// Once it has run for long enough to repay that.
+    #[default]
     WhenHot,
     /// As soon as it has run at all. For tests.
     Eager,
+    /// As `WhenHot`, but each function soon gets baseline code. For tests.
+    Baseline,
 }
 
 impl Pace {
@@ -157,6 +165,24 @@ pub struct Summary {
     pub omits_objects: bool,
 }
 
+/// The baseline code of one function. `interpreter/baseline.rs` has its rules.
+pub struct BaselineCode {
+    /// Dropping it frees the code.
+    pub pages: Box<dyn Any>,
+    /// The memory that those take.
+    pub page_bytes: usize,
+    /// The instructions that it does, each as [`ProtoRef::learnt`] has described it.
+    pub instructions: Vec<Pc>,
+    /// Those at which it can be entered, with the addresses.
+    pub entries: Vec<(Pc, usize)>,
+}
+
+impl BaselineCode {
+    fn bytes(&self) -> usize {
+        self.page_bytes + size_of_val(&*self.instructions) + size_of_val(&*self.entries)
+    }
+}
+
 /// Why there is no code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
@@ -186,13 +212,23 @@ pub unsafe trait Compiler {
     fn stubs(&mut self, vm: u64) -> Result<Stubs, Refusal>;
     /// Compiles one entry point.
     fn compile(&mut self, vm: &mut Inspector, request: Request) -> Result<Compiled, Refusal>;
+    /// Makes baseline code for a function, which may only ever have had this one closure.
+    fn compile_baseline(
+        &mut self,
+        vm: &mut Inspector,
+        function: ProtoRef,
+        closure: Option<Known>,
+    ) -> Result<BaselineCode, Refusal>;
 }
 
 /// A VM's compiler, and the state of its tier outside the heap.
 #[derive(Default)]
 pub(crate) struct Tier {
     compiler: Option<Box<dyn Compiler>>,
-    is_eager: bool,
+    pace: Pace,
+    /// The fuel between two samples for baseline code.
+    sampling_interval: u32,
+    baseline_bytes: usize,
     stubs: Stubs,
     /// The functions that have profiles.
     warm: Vec<Proto>,
@@ -214,6 +250,13 @@ pub(crate) struct Tier {
     panic: Option<Box<dyn Any + Send>>,
 }
 
+impl Tier {
+    #[inline(always)]
+    fn is_eager(&self) -> bool {
+        self.pace == Pace::Eager
+    }
+}
+
 impl Vm {
     /// Has hot code compiled from now on. It must come before any Lua code has run.
     pub fn set_compiler(&mut self, compiler: Box<dyn Compiler>, pace: Pace) {
@@ -223,11 +266,11 @@ impl Vm {
                 Known::of(self.names.types[tag.type_index()]).bits();
         }
         self.tier.compiler = Some(compiler);
-        self.tier.is_eager = pace == Pace::Eager;
+        self.tier.pace = pace;
     }
 
     /// The part of [`Vm::memory_used`] that is for profiles and compiled code.
     pub fn memory_for_compiling(&self) -> usize {
-        self.tier.profile_bytes + self.heap.units.bytes
+        self.tier.profile_bytes + self.tier.baseline_bytes + self.heap.units.bytes
     }
 }

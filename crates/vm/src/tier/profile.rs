@@ -319,12 +319,4 @@ impl Profile {
     pub(super) fn forget_dead(&self, is_dead: impl Fn(Known) -> bool + Copy) {
         self.samplers.iter().for_each(|sampler| sampler.observed.borrow_mut().forget(is_dead));
     }
-
-    /// Forgets the cases that name shapes, whose ids are about to be reused.
-    pub(crate) fn forget_shapes(&self) {
-        for sampler in &self.samplers {
-            let cases = &mut sampler.observed.borrow_mut().cases;
-            cases.retain(|(case, _)| case.shape.is_none());
-        }
-    }
 }

@@ -3,10 +3,11 @@
 use ciranda_bytecode::Pc;
 
 use super::observe::Observer;
-use super::{Profile, Types};
+use super::{Case, Profile};
 use crate::Vm;
 use crate::interpreter::Reasons;
 use crate::object::{Frame, Proto};
+use crate::table::{ShapeId, Shapes};
 
 /// For so many passes through its entry points, a function is sampled before it is compiled.
 pub(super) const SAMPLED_PASSES: u32 = 300;
@@ -95,13 +96,16 @@ impl Proto {
         (0..self.portable.code.len()).for_each(|position| self.sample(Pc(position as u32), runs));
     }
 
-    /// Has an instruction sampled afresh, if its function is warm and it has met a table.
-    pub(crate) fn sample_again(self, pc: Pc) {
-        let profile = self.linked().profile.get();
-        if profile.is_some_and(|it| {
-            it.samplers[pc.0 as usize].observed.borrow().inputs[0].meets(Types::TABLE)
-        }) {
-            self.sample(pc, FIRST_RUNS);
+    /// Forgets the cases that name a freed shape, and has their instructions sampled afresh.
+    pub(crate) fn forget_freed_cases(self, shapes: &Shapes) {
+        let samplers = self.linked().profile.get().into_iter().flat_map(|it| &it.samplers);
+        let is_freed =
+            |(case, _): &mut (Case, u32)| case.shape.is_some_and(|it| shapes.is_freed(ShapeId(it)));
+        for (pc, sampler) in (0..).map(Pc).zip(samplers) {
+            let forgotten = sampler.observed.borrow_mut().cases.extract_if(.., is_freed).count();
+            if forgotten > 0 {
+                self.sample(pc, FIRST_RUNS);
+            }
         }
     }
 

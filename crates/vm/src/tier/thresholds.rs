@@ -30,6 +30,10 @@ const MOST_FUNCTIONS_OF_SMALL_PROGRAM: usize = 50;
 const MOST_INSTRUCTIONS_OF_SMALL_PROGRAM: usize = 2_000;
 const WARMTH_IN_LARGE_PROGRAM: usize = 12;
 const INSTRUCTIONS_PER_WARMTH: usize = 2;
+/// Where many functions are hot, a unit would mostly call baseline code or be called by it, which
+/// loses more than it gains. So the warmth grows with the cube of their number, between these two.
+const FEW_HOT_FUNCTIONS: usize = 20;
+const MOST_HOT_FUNCTIONS: usize = 100;
 /// A function that compiled code calls needs less, since each of those calls is slow until then.
 const HASTE_OF_CALLED: usize = 4;
 const LONGEST_COUNTED: usize = 700;
@@ -43,7 +47,7 @@ impl Vm {
             |count: usize, small: usize| 100 * count.saturating_sub(small).min(small) / small;
         let by_functions = beyond(self.linked.len(), MOST_FUNCTIONS_OF_SMALL_PROGRAM);
         let by_size = beyond(self.tier.program_size, MOST_INSTRUCTIONS_OF_SMALL_PROGRAM);
-        if self.tier.is_eager { 0 } else { by_functions.max(by_size) }
+        if self.tier.is_eager() { 0 } else { by_functions.max(by_size) }
     }
 
     #[inline]
@@ -66,12 +70,15 @@ impl Vm {
             .profile
             .get()
             .is_some_and(|it| it.entries[0].is_called_natively.get());
-        warmth * self.largeness() / 100 / if is_called { HASTE_OF_CALLED } else { 1 }
+        let hot = self.heap.units.baseline_count().clamp(FEW_HOT_FUNCTIONS, MOST_HOT_FUNCTIONS);
+        let warmth = warmth * hot.pow(3) / FEW_HOT_FUNCTIONS.pow(3);
+        let haste = if is_called { HASTE_OF_CALLED } else { 1 };
+        (warmth * self.largeness() / 100 / haste).min(u16::MAX.into())
     }
 
     #[inline]
     pub(super) fn passes_for(&self, entry: &EntryPoint) -> u32 {
-        if self.tier.is_eager {
+        if self.tier.is_eager() {
             return 2;
         }
         let passes = LEAST_PASSES + self.tier.compiled_size * PASSES_PER_COMPILED_INSTRUCTION;

@@ -17,7 +17,7 @@ use super::{Exit, Known, MachineCode, Profile};
 use crate::heap::{Heap, Object};
 use crate::interpreter::Reasons;
 use crate::object::{Proto, StrFlags};
-use crate::table::ShapeId;
+use crate::table::{ShapeId, Shapes};
 use crate::{Str, Table, Vm};
 
 /// The record of broken assumptions is emptied when it has this many.
@@ -37,6 +37,8 @@ pub(super) struct Dependencies {
     pub(super) assumptions: Vec<Assumption>,
     pub(super) objects: Vec<Known>,
     pub(super) shapes: Vec<ShapeId>,
+    /// Whether all those objects have survived a collection.
+    are_old: Cell<bool>,
 }
 
 /// The compiled code of one entry point.
@@ -50,8 +52,6 @@ pub(super) struct Unit {
     pub(super) most_failures: u32,
     pub(super) omits_objects: bool,
     pub(super) bytes: usize,
-    /// Whether it may name objects that have not yet survived a collection.
-    pub(super) has_new_objects: Cell<bool>,
 }
 
 pub(super) struct ExitRecord {
@@ -68,6 +68,8 @@ pub(crate) struct Units {
     /// Counts the events after which no native frame of compiled code may go on.
     pub(crate) epoch: u64,
     pub(super) live: HashMap<u32, Rc<Unit>>,
+    /// What the baseline code of each function relies on.
+    baselines: Vec<(Proto, Dependencies)>,
     /// Discarded units, which native frames may still return to.
     retired: Vec<Rc<Unit>>,
     /// How many calls into compiled code are on the native stacks of all OS threads.
@@ -92,6 +94,15 @@ pub(super) fn address_of(object: Object) -> usize {
     object.as_ptr().addr()
 }
 
+fn list_assumptions(assumed: &mut HashMap<usize, Vec<usize>>, dependencies: &Dependencies) {
+    for &(object, key) in &dependencies.assumptions {
+        let keys = assumed.entry(object).or_default();
+        if !keys.contains(&key) {
+            keys.push(key);
+        }
+    }
+}
+
 impl Units {
     /// Has every native frame of compiled code dropped as its call returns.
     #[inline(always)]
@@ -103,18 +114,26 @@ impl Units {
         self.continuations.get_or_insert_default();
         self.bytes += unit.bytes;
         self.omitting += usize::from(unit.omits_objects);
-        self.list_assumptions(&unit);
+        list_assumptions(&mut self.assumed, &unit.dependencies);
         self.live.insert(self.next_id, Rc::new(unit));
         self.next_id += 1;
     }
 
-    fn list_assumptions(&mut self, unit: &Unit) {
-        for &(object, key) in &unit.dependencies.assumptions {
-            let keys = self.assumed.entry(object).or_default();
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
-        }
+    /// Records what the new baseline code of `proto` relies on.
+    pub(super) fn add_baseline(&mut self, proto: Proto, dependencies: Dependencies) {
+        list_assumptions(&mut self.assumed, &dependencies);
+        self.baselines.retain(|(other, _)| other.0 != proto.0);
+        self.baselines.push((proto, dependencies));
+    }
+
+    /// About how many functions have baseline code.
+    pub(super) fn baseline_count(&self) -> usize {
+        self.baselines.len()
+    }
+
+    /// Must come before shapes are swept.
+    pub(crate) fn keep_shapes_of_baselines(&self, shapes: &mut Shapes) {
+        self.baselines.iter().flat_map(|it| &it.1.shapes).for_each(|&shape| shapes.note_use(shape));
     }
 
     /// Whether anything is assumed of `table`, so that it must stay guarded.
@@ -160,7 +179,7 @@ impl Units {
         if !name.header.has(StrFlags::OVERWRITTEN) {
             name.header.set(StrFlags::OVERWRITTEN);
             let key = address_of(name.0.erase());
-            let assumes = |unit: &Unit| unit.dependencies.assumptions.iter().any(|it| it.1 == key);
+            let assumes = |needs: &Dependencies| needs.assumptions.iter().any(|it| it.1 == key);
             self.discard_where(assumes, "a field has changed");
         }
     }
@@ -188,7 +207,7 @@ impl Units {
     #[cold]
     pub(super) fn discard_code_with(&mut self, proto: Proto, reason: &str) {
         let known = Known::of_object(proto.0);
-        self.discard_where(|unit| unit.dependencies.objects.contains(&known), reason);
+        self.discard_where(|needs| needs.objects.contains(&known), reason);
     }
 
     #[inline]
@@ -198,18 +217,23 @@ impl Units {
                 self.broken.clear();
             }
             self.broken.insert(assumption);
-            self.discard_where(|unit| unit.dependencies.assumptions.contains(&assumption), reason);
+            self.assumed.entry(assumption.0).or_default().retain(|&key| key != assumption.1);
+            self.discard_where(|needs| needs.assumptions.contains(&assumption), reason);
         }
     }
 
     /// Leaves the entry points of the chosen units to the interpreter, until they are hot again.
     #[cold]
-    pub(super) fn discard_where(&mut self, is_chosen: impl Fn(&Unit) -> bool, reason: &str) {
-        let first = self.retired.len();
-        self.retired.extend(self.live.extract_if(|_, unit| is_chosen(unit)).map(|(_, unit)| unit));
-        if self.retired.len() == first {
-            return;
-        }
+    pub(super) fn discard_where(
+        &mut self,
+        is_chosen: impl Fn(&Dependencies) -> bool,
+        reason: &str,
+    ) {
+        let (first, baselines) = (self.retired.len(), self.baselines.len());
+        let chosen = self.baselines.extract_if(.., |(_, needs)| is_chosen(needs));
+        chosen.for_each(|(proto, _)| proto.linked().withdraw_baseline());
+        let chosen = self.live.extract_if(|_, unit| is_chosen(&unit.dependencies));
+        self.retired.extend(chosen.map(|(_, unit)| unit));
         for unit in &self.retired[first..] {
             let code = unit.proto.linked();
             code.profile
@@ -226,11 +250,19 @@ impl Units {
             self.omitting -= usize::from(unit.omits_objects);
             unit.code.discarded(reason);
         }
-        self.drop_native_frames();
-        self.assumed.clear();
-        for unit in self.live.values().cloned().collect::<Vec<_>>() {
-            self.list_assumptions(&unit);
+        if self.retired.len() > first {
+            self.drop_native_frames();
         }
+        if self.retired.len() > first || self.baselines.len() < baselines {
+            self.list_assumptions_again();
+        }
+    }
+
+    fn list_assumptions_again(&mut self) {
+        self.assumed.clear();
+        let of_units = self.live.values().map(|unit| &unit.dependencies);
+        let all = of_units.chain(self.baselines.iter().map(|it| &it.1));
+        all.for_each(|dependencies| list_assumptions(&mut self.assumed, dependencies));
     }
 }
 
@@ -262,11 +294,10 @@ impl Vm {
     pub(crate) fn discard_code_of_unreached(&mut self, is_minor: bool) {
         let Heap { collector, units, .. } = &mut self.heap;
         let is_dead = |known: &Known| known.object().is_some_and(|it| !collector.is_marked(it));
-        let names_dead = |unit: &Unit| {
-            (unit.has_new_objects.take() || !is_minor)
-                && unit.dependencies.objects.iter().any(is_dead)
+        let names_dead = |needs: &Dependencies| {
+            !(needs.are_old.replace(true) && is_minor) && needs.objects.iter().any(is_dead)
         };
-        if !units.live.is_empty() {
+        if !units.live.is_empty() || !units.baselines.is_empty() {
             units.discard_where(names_dead, "an object that it uses has been collected");
             self.heap.free_retired_code();
         }

@@ -85,7 +85,7 @@ impl Mix {
         let nests_deep = mentions(source, &["stack overflow"]);
         let saves = random.u8(..3) == 0 && can_be_saved(source);
         Mix {
-            jit: [Jit::Off, Jit::On, Jit::Eager, Jit::Faulty][random.usize(..4)],
+            jit: [Jit::Off, Jit::On, Jit::Eager, Jit::Faulty, Jit::Baseline][random.usize(..5)],
             collector: random.choice(modes).filter(|_| !watches_collector),
             #[cfg(feature = "stress")]
             stress: [Stress::Off, Stress::Step, Stress::Minor, Stress::Collect][random.usize(..4)],

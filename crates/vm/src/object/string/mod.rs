@@ -41,7 +41,7 @@ impl StrFlags {
 pub struct StrObject {
     pub(crate) header: Header,
     /// Zero in a long string that has not been a key yet.
-    hash: Cell<u32>,
+    pub(crate) hash: Cell<u32>,
     pub(crate) length: u32,
     /// Where a dictionary last had it as a key. Trying there first saves two reads of an index.
     pub(crate) last_position: Cell<u32>,
