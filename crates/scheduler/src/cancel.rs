@@ -321,6 +321,9 @@ pub(crate) fn supervise(vm: &mut Vm) -> Option<Kill> {
         report_out_of_fuel(vm, task);
         return Some(Kill::Host);
     }
+    if cleanup_end.is_some() {
+        vm.note_supervised_fuel();
+    }
     if is_cancelled {
         vm.preempt_task();
     }

@@ -10,7 +10,7 @@ use crate::ir::{Op, Width};
 use crate::machine::{Address, Condition, Machine, Operand};
 
 /// So many open values would cost fuel, and so many fixed ones are quicker to copy in a loop.
-const MANY_VALUES: u8 = 8;
+const MANY_VALUES: u8 = layout::VALUES_PER_FUEL as u8;
 /// A callee may lack so many arguments.
 const MOST_MISSING: u8 = 3;
 
@@ -139,11 +139,14 @@ impl<M: Machine> Writer<'_, '_, M> {
         Some(Flow::NextEntry)
     }
 
+    fn expect_nothing_left_open(&mut self) {
+        if self.proto.may_need_closing() {
+            self.expect_nothing_to_close(Register(0));
+        }
+    }
+
     /// Fails if a register has an upvalue, from `first` on, or the thread has any `<close>` variable.
     fn expect_nothing_to_close(&mut self, first: Register) {
-        if !self.proto.may_need_closing() {
-            return;
-        }
         let done = self.label();
         self.load(Self::C, Self::VM, layout::THREAD);
         self.machine.compare_memory(Width::Single, at(Self::C, layout::TOP_CLOSABLE), 0);
@@ -184,7 +187,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         }
         let Count::Fixed(count @ ..MANY_VALUES) = args else { return None };
         (!self.function.is_vararg).then_some(())?;
-        self.expect_nothing_to_close(Register(0));
+        self.expect_nothing_left_open();
         self.load_closure(function, at(Self::BASE, 0));
         self.compare_arity(count);
         self.fail_if(Condition::Above);
@@ -208,7 +211,7 @@ impl<M: Machine> Writer<'_, '_, M> {
                 1
             }
         };
-        self.expect_nothing_to_close(Register(0));
+        self.expect_nothing_left_open();
         let (wanted, origin, done) = (Self::A, beyond(at(Self::BASE, 0), -1), self.label());
         self.machine.load(Width::Half, wanted, at(Self::FRAME, layout::FRAME_INFO));
         self.machine.compare(wanted, Operand::Constant(count.into()));

@@ -2,10 +2,12 @@
 //!
 //! 1. It takes a handler's arguments, has no native frame and only jumps. Every register is up to
 //!    date in memory between two instructions.
-//! 2. An instruction makes all its tests before its first effect. If one fails, its own handler does
-//!    it, and the interpreter goes on as far as the next entry.
+//! 2. If one of an instruction's tests fails, its own handler does it from the start, and the
+//!    interpreter goes on as far as the next entry. So an earlier effect must be harmless to repeat.
 //! 3. A method that returns `None` has no code for the instruction, and has written nothing.
-//! 4. A scratch register may be one of the arguments, so no instruction that needs one is used.
+//! 4. On x86-64 the frame is in the scratch register, so nothing is used that needs that: a store of
+//!    a large constant, a variable shift, a division, `FloatEqual`, `set_if`, `test_bit`, or a
+//!    subtraction into its second input.
 
 mod arith;
 mod builtins;
@@ -41,7 +43,8 @@ pub struct Written {
 enum Flow {
     /// At the next instruction.
     Next,
-    /// The same, but this one is often left to its handler, so the next had better be an entry.
+    /// The same, and the next is an entry, which knows nothing of registers. That suits an
+    /// instruction that is often left to its handler.
     NextEntry,
     Elsewhere,
 }
@@ -143,6 +146,7 @@ fn jump_targets(code: &[Instruction]) -> Vec<bool> {
 }
 
 impl<M: Machine> Writer<'_, '_, M> {
+    /// A handler's arguments. Optimised code has these in other registers.
     const VM: Reg = M::ARGUMENTS[0];
     const BASE: Reg = M::ARGUMENTS[2];
     const FRAME: Reg = M::ARGUMENTS[3];
@@ -280,7 +284,8 @@ impl<M: Machine> Writer<'_, '_, M> {
         self.machine.jump_if(condition, label);
     }
 
-    /// As [`Writer::rarely`], for a path that comes back.
+    /// As [`Writer::rarely`], for a path that comes back. It must keep `BITS` and `TAG`, unless those
+    /// have been released.
     fn detour(&mut self, condition: Condition, path: impl FnOnce(&mut Self) + 'static) {
         let back = self.label();
         self.rarely(condition, move |writer| {
@@ -290,7 +295,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         self.bind(back);
     }
 
-    /// Uses a unit of fuel, unless that would end the slice. It is the last test and the first effect.
+    /// Uses a unit of fuel, unless that would end the slice. It must be the last test.
     fn use_fuel(&mut self) {
         self.machine.compare_memory(Width::Word, at(Self::VM, layout::FUEL), 0);
         self.fail_if(Condition::NotGreater);

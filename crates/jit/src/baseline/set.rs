@@ -47,6 +47,7 @@ impl<M: Machine> Writer<'_, '_, M> {
                 }
                 self.load(Self::B, Self::A, layout::FIELDS);
                 let slot = at(Self::B, offset.into());
+                // Nothing can have guarded, marked or changed a table since it was made.
                 if is_new {
                     let value = self.fetch(value);
                     self.store_value(value, slot);

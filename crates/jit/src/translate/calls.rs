@@ -13,7 +13,7 @@ use crate::build::{Area, Builder, Chance, Ended, Object, Open, Value, slot_offse
 use crate::ir::{Ending, Kind, Node, Op, Width};
 
 /// So many open values would cost fuel, which is left to the interpreter.
-pub(super) const MANY_VALUES: u32 = 8;
+pub(super) const MANY_VALUES: u32 = layout::VALUES_PER_FUEL as u32;
 /// A call that has had more callees than this has none inlined.
 const MOST_CALLEES: usize = 4;
 

@@ -1,6 +1,6 @@
 //! Which functions get baseline code, and that it gives way when what it assumes changes.
 
-use ciranda::{Jit, Lua};
+use ciranda::{ErrorKind, Jit, Lua};
 
 use crate::Log;
 use crate::choices::MANY_FUNCTIONS;
@@ -33,7 +33,7 @@ fn a_large_program_gets_it_for_code_that_would_not_gain_from_being_optimised() {
     let script = "local names = { one = 1, two = 2 }
         local function lookup(name) return names[name] or names[name .. ''] end
         local function rare(name) return names[name] end
-        for _ = 1, 400000 do lookup 'one' end
+        for _ = 1, 600000 do lookup 'one' end
         for _ = 1, 100 do rare 'two' end";
     let made = |script: &str| {
         let log = Log::default();
@@ -117,4 +117,41 @@ fn no_script_has_it_made_without_end() {
         end";
     log.state(Jit::Baseline).eval::<()>(script).unwrap();
     assert!((3..=20).contains(&log.count(MADE)), "{:#?}", log.lines());
+}
+
+#[test]
+fn a_fuel_limit_stops_long_library_calls_at_the_same_place() {
+    let script = format!(
+        "{MANY_FUNCTIONS}
+        local list, text = {{ ('x'):rep(200):byte(1, -1) }}, ('ab'):rep(500)
+        local key, none = 'absent', function(...) end
+        steps = 0
+        while true do
+          none(table.unpack(list)) table.move(list, 1, 200, 1) text:find '[xy]'
+          for _ = 1, 200 do none(list[key], list[key]) end
+          steps = steps + 1
+        end"
+    );
+    let steps = [Jit::Off, Jit::On].map(|choice| {
+        let log = Log::default();
+        let mut lua = log.state(choice);
+        lua.set_fuel_limit(Some(1_500_000));
+        assert_eq!(lua.eval::<()>(&script).unwrap_err().kind(), ErrorKind::Fuel);
+        assert_eq!(log.count(MADE) > 0, choice != Jit::Off);
+        lua.set_fuel_limit(None);
+        lua.get::<i64>("steps").unwrap()
+    });
+    assert_eq!(steps[0], steps[1]);
+}
+
+#[test]
+fn it_is_freed_once_it_has_been_withdrawn() {
+    let mut lua = Log::default().state(Jit::Baseline);
+    let used = |lua: &mut Lua| lua.collect_garbage().map(|()| lua.memory_used()).unwrap();
+    let fill = "limit, kept = 1, {}
+        for n = 1, 100 do kept[n] = load 'for i = 1, 200 do local x = limit end' kept[n]() end";
+    lua.eval::<()>(fill).unwrap();
+    let before = used(&mut lua);
+    lua.eval::<()>("limit = 2").unwrap();
+    assert!(used(&mut lua) < before - 50 * 4096);
 }

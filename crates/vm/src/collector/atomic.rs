@@ -35,6 +35,7 @@ impl Vm {
         self.forget_dead_in_profiles(!self.heap.collector.is_major);
         self.forget_dead_prototypes();
         if self.heap.collector.is_major {
+            self.free_withdrawn_baselines();
             self.sweep_shapes(is_thorough);
         }
 

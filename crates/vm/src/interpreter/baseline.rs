@@ -2,10 +2,10 @@
 //!
 //! 1. It does what the handlers would, and jumps to an instruction's own for any case that it lacks.
 //!    It is entered as a handler is, never calls, and has no state but the interpreter's.
-//! 2. It gets round the handlers and the intercepts of the instructions that it has. So it is
-//!    withdrawn when the intercepts of one of those change, until the function is hot again.
-//! 3. So it is when something that it assumes changes (`tier/units.rs`), and when the function gets
-//!    a second closure.
+//! 2. It bypasses the handlers and the intercepts of the instructions that it has. So it must be
+//!    withdrawn before one of those gets other intercepts or counters, or a call another handler.
+//! 3. It must also be withdrawn before something that it assumes changes (`tier/units.rs`), and
+//!    before the function gets a second closure. It is made again if the function stays hot.
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
@@ -21,10 +21,10 @@ use crate::tier::BaselineCode;
 /// A function's baseline code, and its way there.
 #[derive(Default)]
 pub(crate) struct Baseline {
-    /// It stays once it is withdrawn, until it is replaced.
+    /// It stays for a while once it is withdrawn.
     pub(crate) code: RefCell<Option<Box<BaselineCode>>>,
     pub(crate) is_installed: Cell<bool>,
-    /// Whether an instruction has learnt something since it was made.
+    /// Whether it would now be made differently.
     pub(crate) is_outdated: Cell<bool>,
     /// How often it has been made.
     pub(crate) attempts: Cell<u8>,
@@ -80,7 +80,7 @@ impl Code {
             let handler = unsafe { std::mem::transmute::<*const (), HandlerFn>(handler) };
             self.entry().add(pc.0 as usize).handler.set(handler);
         }
-        self.mark_instructions(&code, true);
+        self.mark_bypassed(&code, true);
         self.baseline.code.replace(Some(Box::new(code)));
         self.baseline.is_installed.set(true);
         self.baseline.is_outdated.set(false);
@@ -90,13 +90,13 @@ impl Code {
     pub(crate) fn withdraw_baseline(&self) {
         let code = self.baseline.code.borrow();
         if let Some(code) = code.as_ref().filter(|_| self.baseline.is_installed.take()) {
-            self.mark_instructions(code, false);
+            self.mark_bypassed(code, false);
             code.entries.iter().for_each(|&(pc, _)| self.remove_intercept(pc, Reasons::BASELINE));
         }
     }
 
-    fn mark_instructions(&self, code: &BaselineCode, is_installed: bool) {
+    fn mark_bypassed(&self, code: &BaselineCode, is_bypassed: bool) {
         let intercepts = code.instructions.iter().filter_map(|&pc| self.intercept_at(pc));
-        intercepts.for_each(|intercept| intercept.is_in_baseline.set(is_installed));
+        intercepts.for_each(|intercept| intercept.is_bypassed.set(is_bypassed));
     }
 }

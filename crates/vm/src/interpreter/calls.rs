@@ -24,7 +24,7 @@ use crate::{Builtin, Event, Then, Thread, Value, Vm};
 /// In `b`: the arguments run up to the top.
 pub(super) const OPEN_COUNT: u16 = 256;
 /// Values that one unit of fuel pays for copying.
-pub(super) const VALUES_PER_FUEL: usize = 8;
+pub const VALUES_PER_FUEL: usize = 8;
 
 impl Operands {
     pub(super) fn call(function: Reg, arguments: Count, results: Count) -> Operands {

@@ -197,7 +197,8 @@ impl Handler for NewClosure {
             let child = ptr::with_exposed_provenance_mut(child as usize);
             (SizeClass::from_bytes(bytes), Proto(Gc::new(child)))
         };
-        if child.has_one_closure() {
+        // The machine makes the second, since that may withdraw baseline code.
+        if child.has_had_one_closure() {
             return cpu.slow_path();
         }
         let Some(block) = cpu.vm.heap.try_object_block(class) else { return cpu.slow_path() };

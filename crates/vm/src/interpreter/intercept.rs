@@ -54,8 +54,8 @@ pub(crate) struct Intercept {
     pub(crate) trap_tag: Cell<u8>,
     /// For [`Reasons::COUNT_RUN`], whether it starts again after each variable that it closes.
     pub(crate) may_repeat: Cell<bool>,
-    /// Whether baseline code does it, with or without a reason to be intercepted.
-    pub(crate) is_in_baseline: Cell<bool>,
+    /// Whether baseline code gets round its handler, with or without a reason to intercept it.
+    pub(crate) is_bypassed: Cell<bool>,
 }
 
 impl Intercept {
@@ -94,7 +94,7 @@ impl Code {
             counted_ahead: 0.into(),
             trap_tag: 0.into(),
             may_repeat: false.into(),
-            is_in_baseline: false.into(),
+            is_bypassed: false.into(),
         };
         self.intercepts.get_or_init(|| (0..self.len()).map(unused).collect());
     }
@@ -119,7 +119,7 @@ impl Code {
 
     fn change_reasons(&self, pc: Pc, change: impl Fn(u16) -> u16) {
         let Some(state) = self.intercept_at(pc) else { return };
-        if state.is_in_baseline.get() {
+        if state.is_bypassed.get() {
             if change(state.reasons.get()) == state.reasons.get() {
                 return;
             }

@@ -46,6 +46,7 @@ mod varargs;
 
 pub use baseline::Learnt;
 pub(crate) use builtins::shortcut_of;
+pub use calls::VALUES_PER_FUEL;
 pub(crate) use code::{Code, Ip, Linked};
 pub(crate) use compare::LONGEST_FREE_COMPARISON;
 pub(crate) use compiled::run_instruction;

@@ -30,6 +30,8 @@ pub(crate) struct FuelMeter {
     seen_tick: u32,
     timing: Timing,
     preempts_on_tick: bool,
+    /// Whether the supervisor was counting the task's fuel when the last slice ended.
+    is_supervised: bool,
 }
 
 /// How a VM learns that its host calls have taken time.
@@ -53,6 +55,7 @@ impl FuelMeter {
             seen_tick: 0,
             timing: Timing::Off,
             preempts_on_tick: false,
+            is_supervised: false,
         }
     }
 }
@@ -206,6 +209,21 @@ impl Vm {
         self.fuel = -1;
     }
 
+    /// For the supervisor: says that it counts the fuel of the running task, as a limit would.
+    pub fn note_supervised_fuel(&mut self) {
+        self.meter.is_supervised = true;
+    }
+
+    /// Whether the count of fuel decides where the script stops. A long operation costs a little more
+    /// if a slice ends in it, so compiling must then not move those ends.
+    pub(crate) fn needs_whole_slices(&self) -> bool {
+        self.meter.limit.is_some()
+            || self.meter.is_supervised
+            || self.meter.context.as_ref().is_some_and(|context| context.fuel_left().is_some())
+            || self.entry.budget.is_some()
+            || self.entry.kill.is_some()
+    }
+
     /// Has this slice end after at most so much more fuel.
     pub(crate) fn end_slice_within(&mut self, fuel: u64) {
         let cut = (self.fuel + 1 - signed(fuel).max(1)).max(0);
@@ -239,6 +257,7 @@ impl Vm {
     /// Ends this slice, and fails if the running script must be stopped.
     pub(crate) fn check_limits(&mut self) -> Result<()> {
         self.settle_fuel();
+        self.meter.is_supervised = false;
         let context = self.meter.context.as_deref();
         let deadline = context.and_then(CallContext::deadline);
         let reason = match self.entry.kill {

@@ -1,7 +1,7 @@
 //! Probes: counters and traps at chosen instructions, for coverage and debuggers.
 //!
 //! 1. A probe is an intercept, so other instructions pay nothing. Compiled code leaves a probed
-//!    instruction to the interpreter, so a function with counters is not compiled at all.
+//!    instruction to the interpreter, so a function with counters gets only baseline code.
 //! 2. A trap is a hidden native frame above the frame that met it. So its handler can use the whole
 //!    API, and suspend the task, where a hook could not.
 

@@ -123,15 +123,15 @@ impl Proto {
         self.closures_made.get() > 1
     }
 
-    /// Whether baseline code may take its closure to be the one that there is.
+    /// Whether just one closure has ever been made of it, which baseline code takes as a constant.
     #[inline(always)]
-    pub(crate) fn has_one_closure(self) -> bool {
+    pub(crate) fn has_had_one_closure(self) -> bool {
         self.closures_made.get() == 1
     }
 
     #[inline(always)]
     pub(crate) fn before_new_closure(self) {
-        if self.has_one_closure() {
+        if self.has_had_one_closure() {
             self.code.get().inspect(|code| code.withdraw_baseline());
         }
     }

@@ -90,8 +90,8 @@ impl Table {
             if old.is_identical(value) {
                 return Ok(());
             }
-            heap.units.before_store(self, name);
-            if old.is_nil() || name.as_bytes() == b"__index" {
+            if heap.units.before_store(self, name) || old.is_nil() || name.as_bytes() == b"__index"
+            {
                 self.unguard(heap);
             }
         }

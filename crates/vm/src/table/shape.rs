@@ -173,7 +173,7 @@ impl Shapes {
         self.shapes[usize::from(id.0)].holds += 1;
     }
 
-    /// Whether the sweep that has just ended has left `id` free.
+    /// Whether `id` is free. It can tell only straight after a sweep.
     pub(crate) fn is_freed(&self, id: ShapeId) -> bool {
         id.0 > ShapeId::EMPTY.0 && !self.in_use[usize::from(id.0)]
     }

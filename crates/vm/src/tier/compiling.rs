@@ -83,7 +83,7 @@ impl Vm {
         proto: Proto,
         entry: &EntryPoint,
         compiled: Compiled,
-        mut dependencies: super::units::Dependencies,
+        mut dependencies: super::assumptions::Dependencies,
     ) {
         let Compiled { code, exits, summary } = compiled;
         let Summary { size, repays_entry, open, allows_closables, omits_objects } = summary;

@@ -391,6 +391,8 @@ impl Vm {
         let place =
             exit.sites.first().map(|(proto, pc)| format!(", at or after {}", proto.place(*pc)));
         let reason = format!("it has often met new values{}", place.unwrap_or_default());
-        self.heap.units.discard_where(|other| std::ptr::eq(other, &unit.dependencies), &reason);
+        self.heap
+            .units
+            .discard_units_where(|other| std::ptr::eq(other, &unit.dependencies), &reason);
     }
 }

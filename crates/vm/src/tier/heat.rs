@@ -6,7 +6,6 @@
 
 use ciranda_bytecode::Pc;
 
-use super::baseline::LONGEST_INTERVAL;
 use super::inspector::ProtoRef;
 use super::profile::EntryPoint;
 use super::sampling::SAMPLED_PASSES;
@@ -17,6 +16,8 @@ use crate::interpreter::Reasons;
 use crate::limits::FUEL_SLICE;
 use crate::object::{Frame, Proto};
 
+/// The search for baseline code cuts each slice a little short at least.
+const NEARLY_A_SLICE: u64 = super::baseline::LONGEST_INTERVAL as u64;
 /// A longer function is left to the interpreter.
 const LONGEST_WARM_FUNCTION: usize = 20_000;
 /// At most so many passes are counted at once.
@@ -60,7 +61,7 @@ impl Vm {
     #[inline]
     pub(crate) fn sample_running_code(&mut self) {
         if self.tier.compiler.is_some()
-            && self.fuel_used().abs_diff(self.tier.sampled_at) >= LONGEST_INTERVAL.into()
+            && self.fuel_used().abs_diff(self.tier.sampled_at) >= NEARLY_A_SLICE
         {
             self.tier.sampled_at = self.fuel_used();
             self.heap.free_retired_code();

@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use ciranda_bytecode::{Const, Pc, Prototype};
 
-use super::units::{Assumption, Dependencies, TYPE_METATABLES, WHOLE, address_of};
+use super::assumptions::{Assumption, Dependencies, OFTEN_CHANGED, TYPE_METATABLES, WHOLE};
+use super::units::address_of;
 use super::{Known, Observed, Tag};
 use crate::interpreter::{Learnt, Member};
 use crate::object::{Proto, StrFlags, Upvalue};
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::{Builtin, Event, Str, Value, Vm};
+
+/// For one piece of code. The lists of what it relies on are searched as they grow.
+const MOST_ASSUMPTIONS: usize = 400;
 
 /// The prototype of a function in a VM. It keeps nothing alive.
 #[derive(Clone, Copy, Debug)]
@@ -203,8 +207,7 @@ impl<'a> Inspector<'a> {
     }
 
     fn assume(&mut self, object: Known, key: usize) -> Option<()> {
-        self.uses(object);
-        self.record((object.bits() as usize, key))
+        self.record((object.bits() as usize, key)).inspect(|()| self.uses(object))
     }
 
     fn record(&mut self, assumption: Assumption) -> Option<()> {
@@ -212,6 +215,7 @@ impl<'a> Inspector<'a> {
             return None;
         }
         if !self.dependencies.assumptions.contains(&assumption) {
+            (self.dependencies.assumptions.len() < MOST_ASSUMPTIONS).then_some(())?;
             self.dependencies.assumptions.push(assumption);
         }
         Some(())
@@ -231,11 +235,13 @@ impl<'a> Inspector<'a> {
         Some(value)
     }
 
-    /// As [`Inspector::assume_field`], but assumes nothing of a field that is nil.
+    /// As [`Inspector::assume_field`], but assumes nothing of a field that is nil, or of a table
+    /// that often changes.
     pub fn assume_present_field(&mut self, table: Known, name: Known) -> Option<Known> {
         let value =
             table.value().as_table()?.get_field(&self.vm.heap, name.value().as_short_str()?);
-        (!value.is_nil()).then(|| self.assume_field(table, name))?
+        let is_busy = self.vm.heap.units.broken.contains(&(table.bits() as usize, OFTEN_CHANGED));
+        (!value.is_nil() && !is_busy).then(|| self.assume_field(table, name))?
     }
 
     /// Whether code may overwrite fields called `name` in any table, and tell nobody.

@@ -10,6 +10,7 @@ use ciranda_bytecode::{Count, Reg};
 use super::{TableLayout, Tag};
 use crate::heap::{Colour, Header};
 use crate::interpreter::Linked;
+pub use crate::interpreter::VALUES_PER_FUEL;
 use crate::object::{
     Closure, ClosureObject, FrameFlags, FrameInfoWord, FrameRecord, NativeClosureObject,
     ProtoObject, Results, StrObject, ThreadFlags, ThreadObject, ThreadState, Upvalue,

@@ -10,6 +10,7 @@
 //! 5. Whatever compiled code assumes is listed in `units.rs`, which discards it when that changes.
 //! 6. A large program mostly gets baseline code instead, whose rules are in `interpreter/baseline.rs`.
 
+mod assumptions;
 mod baseline;
 mod budget;
 mod captures;
@@ -68,7 +69,8 @@ pub enum Pace {
     WhenHot,
     /// As soon as it has run at all. For tests.
     Eager,
-    /// As `WhenHot`, but each function soon gets baseline code. For tests.
+    /// As `WhenHot`, but slices of fuel are very short, and each function in which one ends gets
+    /// baseline code. For tests.
     Baseline,
 }
 

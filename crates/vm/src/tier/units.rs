@@ -12,34 +12,21 @@ use std::rc::Rc;
 use ciranda_bytecode::Pc;
 use hashbrown::{HashMap, HashSet};
 
+use super::assumptions::{
+    Assumed, Assumption, Dependencies, OFTEN_CHANGED, TYPE_METATABLES, WHOLE,
+};
 use super::switching::Continuations;
 use super::{Exit, Known, MachineCode, Profile};
 use crate::heap::{Heap, Object};
 use crate::interpreter::Reasons;
 use crate::object::{Proto, StrFlags};
-use crate::table::{ShapeId, Shapes};
+use crate::table::Shapes;
 use crate::{Str, Table, Vm};
 
 /// The record of broken assumptions is emptied when it has this many.
 const MOST_BROKEN_ASSUMPTIONS: usize = 4096;
-
-/// An object's address, and that of the name of one of its fields or else [`WHOLE`].
-pub(super) type Assumption = (usize, usize);
-
-/// Stands for a table's metatable, a closure's upvalues or an upvalue's value.
-pub(super) const WHOLE: usize = 0;
-/// Stands for the metatables of the types whose values have none of their own.
-pub(super) const TYPE_METATABLES: Assumption = (0, WHOLE);
-
-/// What a piece of compiled code relies on.
-#[derive(Default)]
-pub(super) struct Dependencies {
-    pub(super) assumptions: Vec<Assumption>,
-    pub(super) objects: Vec<Known>,
-    pub(super) shapes: Vec<ShapeId>,
-    /// Whether all those objects have survived a collection.
-    are_old: Cell<bool>,
-}
+/// One store in so many to guarded tables has its table taken for one that changes often.
+const STORES_PER_RELEASE: u16 = 1_009;
 
 /// The compiled code of one entry point.
 pub(super) struct Unit {
@@ -68,8 +55,8 @@ pub(crate) struct Units {
     /// Counts the events after which no native frame of compiled code may go on.
     pub(crate) epoch: u64,
     pub(super) live: HashMap<u32, Rc<Unit>>,
-    /// What the baseline code of each function relies on.
-    baselines: Vec<(Proto, Dependencies)>,
+    /// By the address of a function, what its baseline code relies on. That may have been withdrawn.
+    baselines: HashMap<usize, (Proto, Dependencies)>,
     /// Discarded units, which native frames may still return to.
     retired: Vec<Rc<Unit>>,
     /// How many calls into compiled code are on the native stacks of all OS threads.
@@ -78,8 +65,8 @@ pub(crate) struct Units {
     /// How many live units omit objects.
     pub(super) omitting: usize,
     pub(super) bytes: usize,
-    /// For each object, what is assumed of it. It may list more than live units assume.
-    assumed: HashMap<usize, Vec<usize>>,
+    assumed: Assumed,
+    guarded_stores: u16,
     /// Assumptions that have failed once, and are not made again.
     pub(super) broken: HashSet<Assumption>,
     /// Whether `debug.upvaluejoin` may have made any upvalue change.
@@ -94,15 +81,6 @@ pub(super) fn address_of(object: Object) -> usize {
     object.as_ptr().addr()
 }
 
-fn list_assumptions(assumed: &mut HashMap<usize, Vec<usize>>, dependencies: &Dependencies) {
-    for &(object, key) in &dependencies.assumptions {
-        let keys = assumed.entry(object).or_default();
-        if !keys.contains(&key) {
-            keys.push(key);
-        }
-    }
-}
-
 impl Units {
     /// Has every native frame of compiled code dropped as its call returns.
     #[inline(always)]
@@ -114,16 +92,20 @@ impl Units {
         self.continuations.get_or_insert_default();
         self.bytes += unit.bytes;
         self.omitting += usize::from(unit.omits_objects);
-        list_assumptions(&mut self.assumed, &unit.dependencies);
+        self.assumed.add(&unit.dependencies);
         self.live.insert(self.next_id, Rc::new(unit));
         self.next_id += 1;
     }
 
     /// Records what the new baseline code of `proto` relies on.
     pub(super) fn add_baseline(&mut self, proto: Proto, dependencies: Dependencies) {
-        list_assumptions(&mut self.assumed, &dependencies);
-        self.baselines.retain(|(other, _)| other.0 != proto.0);
-        self.baselines.push((proto, dependencies));
+        self.assumed.add(&dependencies);
+        self.baselines.insert(address_of(proto.0.erase()), (proto, dependencies));
+    }
+
+    pub(super) fn remove_baseline(&mut self, proto: Proto) {
+        let removed = self.baselines.remove(&address_of(proto.0.erase()));
+        removed.inspect(|(_, dependencies)| self.assumed.remove(dependencies));
     }
 
     /// About how many functions have baseline code.
@@ -133,19 +115,21 @@ impl Units {
 
     /// Must come before shapes are swept.
     pub(crate) fn keep_shapes_of_baselines(&self, shapes: &mut Shapes) {
-        self.baselines.iter().flat_map(|it| &it.1.shapes).for_each(|&shape| shapes.note_use(shape));
+        self.baselines
+            .values()
+            .flat_map(|it| &it.1.shapes)
+            .for_each(|&shape| shapes.note_use(shape));
     }
 
     /// Whether anything is assumed of `table`, so that it must stay guarded.
     #[inline]
     pub(crate) fn depends_on(&self, table: Table) -> bool {
-        !self.assumed.is_empty() && self.assumed.contains_key(&address_of(table.0.erase()))
+        self.assumed.has_object(address_of(table.0.erase()))
     }
 
     #[inline]
-    pub(super) fn assumes(&self, (object, key): Assumption) -> bool {
-        !self.assumed.is_empty()
-            && self.assumed.get(&object).is_some_and(|keys| keys.contains(&key))
+    pub(super) fn assumes(&self, assumption: Assumption) -> bool {
+        self.assumed.has(assumption)
     }
 
     #[inline]
@@ -153,13 +137,33 @@ impl Units {
         self.assumes((address_of(table.0.erase()), address_of(name.0.erase())))
     }
 
-    /// Must come before the field `name` of a guarded table changes.
+    /// Must come before the field `name` of a guarded table changes. Returns whether the table may
+    /// need guarding no longer.
     #[inline]
-    pub(crate) fn before_store(&mut self, table: Table, name: Str) {
-        self.withdraw(
-            (address_of(table.0.erase()), address_of(name.0.erase())),
-            "a field has changed",
-        );
+    pub(crate) fn before_store(&mut self, table: Table, name: Str) -> bool {
+        let address = address_of(table.0.erase());
+        self.withdraw((address, address_of(name.0.erase())), "a field has changed");
+        self.guarded_stores = (self.guarded_stores + 1) % STORES_PER_RELEASE;
+        self.guarded_stores == 0 && self.release_from_baselines(address)
+    }
+
+    /// Has baseline code assume no more of a table, since slow stores cost more than that gains.
+    #[cold]
+    fn release_from_baselines(&mut self, table: usize) -> bool {
+        let is_released =
+            self.assumed.has_object(table) && self.note_broken((table, OFTEN_CHANGED));
+        if is_released {
+            self.withdraw_baselines_where(|needs| needs.assumptions.iter().any(|it| it.0 == table));
+        }
+        is_released
+    }
+
+    /// Returns whether it was not known to be broken.
+    fn note_broken(&mut self, assumption: Assumption) -> bool {
+        if self.broken.len() >= MOST_BROKEN_ASSUMPTIONS {
+            self.broken.clear();
+        }
+        self.broken.insert(assumption)
     }
 
     /// Must come before a guarded table gets another metatable, a closure another upvalue, or an
@@ -207,31 +211,42 @@ impl Units {
     #[cold]
     pub(super) fn discard_code_with(&mut self, proto: Proto, reason: &str) {
         let known = Known::of_object(proto.0);
-        self.discard_where(|needs| needs.objects.contains(&known), reason);
+        self.discard_units_where(|needs| needs.objects.contains(&known), reason);
     }
 
     #[inline]
     fn withdraw(&mut self, assumption: Assumption, reason: &str) {
         if self.assumes(assumption) {
-            if self.broken.len() >= MOST_BROKEN_ASSUMPTIONS {
-                self.broken.clear();
-            }
-            self.broken.insert(assumption);
-            self.assumed.entry(assumption.0).or_default().retain(|&key| key != assumption.1);
+            self.note_broken(assumption);
             self.discard_where(|needs| needs.assumptions.contains(&assumption), reason);
         }
     }
 
-    /// Leaves the entry points of the chosen units to the interpreter, until they are hot again.
+    /// Withdraws the baseline code and discards the units that rely on something.
     #[cold]
     pub(super) fn discard_where(
         &mut self,
         is_chosen: impl Fn(&Dependencies) -> bool,
         reason: &str,
     ) {
-        let (first, baselines) = (self.retired.len(), self.baselines.len());
-        let chosen = self.baselines.extract_if(.., |(_, needs)| is_chosen(needs));
-        chosen.for_each(|(proto, _)| proto.linked().withdraw_baseline());
+        self.withdraw_baselines_where(&is_chosen);
+        self.discard_units_where(is_chosen, reason);
+    }
+
+    fn withdraw_baselines_where(&mut self, is_chosen: impl Fn(&Dependencies) -> bool) {
+        for (_, (proto, needs)) in self.baselines.extract_if(|_, (_, needs)| is_chosen(needs)) {
+            self.assumed.remove(&needs);
+            proto.linked().withdraw_baseline();
+        }
+    }
+
+    /// Leaves the entry points of the chosen units to the interpreter, until they are hot again.
+    pub(super) fn discard_units_where(
+        &mut self,
+        is_chosen: impl Fn(&Dependencies) -> bool,
+        reason: &str,
+    ) {
+        let first = self.retired.len();
         let chosen = self.live.extract_if(|_, unit| is_chosen(&unit.dependencies));
         self.retired.extend(chosen.map(|(_, unit)| unit));
         for unit in &self.retired[first..] {
@@ -248,21 +263,12 @@ impl Units {
             code.remove_intercept(unit.pc, Reasons::ENTER);
             super::running::stop_awaiting(unit.proto);
             self.omitting -= usize::from(unit.omits_objects);
+            self.assumed.remove(&unit.dependencies);
             unit.code.discarded(reason);
         }
         if self.retired.len() > first {
             self.drop_native_frames();
         }
-        if self.retired.len() > first || self.baselines.len() < baselines {
-            self.list_assumptions_again();
-        }
-    }
-
-    fn list_assumptions_again(&mut self) {
-        self.assumed.clear();
-        let of_units = self.live.values().map(|unit| &unit.dependencies);
-        let all = of_units.chain(self.baselines.iter().map(|it| &it.1));
-        all.for_each(|dependencies| list_assumptions(&mut self.assumed, dependencies));
     }
 }
 
