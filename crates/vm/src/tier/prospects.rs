@@ -26,8 +26,9 @@ impl Proto {
         let (start, end) = found.unwrap_or((0, last));
         let region = (start.max(pc.0.saturating_sub(REACH))..=end).map(Pc);
         let run = region.filter(|&pc| self.linked().has_learnt(pc));
-        let slow = run.clone().filter(|&pc| self.is_slow(pc)).count();
-        slow <= run.count() / INSTRUCTIONS_PER_SLOW_ONE + usize::from(found.is_some())
+        let (all, slow) =
+            run.fold((0, 0), |(all, slow), pc| (all + 1, slow + usize::from(self.is_slow(pc))));
+        slow <= all / INSTRUCTIONS_PER_SLOW_ONE + usize::from(found.is_some())
     }
 
     fn is_slow(self, pc: Pc) -> bool {
