@@ -124,11 +124,11 @@ fn a_fuel_limit_stops_long_library_calls_at_the_same_place() {
     let script = format!(
         "{MANY_FUNCTIONS}
         local list, text = {{ ('x'):rep(200):byte(1, -1) }}, ('ab'):rep(500)
-        local function none(key) return list[key] end
+        local key, none = 'absent', function(n) return list[n] end
         steps = 0
         while true do
           none(table.unpack(list)) table.move(list, 1, 200, 1) text:find '[xy]'
-          for _ = 1, 200 do none 'absent' end
+          for _ = 1, 200 do none(list[key], list[key]) end
           steps = steps + 1
         end"
     );
