@@ -1,12 +1,14 @@
 //! Making tables and strings.
 
+use std::ops::Range;
+
 use ciranda_bytecode::{Count, Reg};
 use ciranda_vm::Event;
 use ciranda_vm::tier::{ExitKind, Helper, Met, Tag, Types, layout};
 
-use super::calls::Wanted;
-use crate::build::{Builder, Ended, Object, Value};
-use crate::ir::Op;
+use super::calls::{MANY_VALUES, Wanted};
+use crate::build::{Builder, Chance, Ended, Object, Open, Value};
+use crate::ir::{Node, Op};
 
 impl Builder<'_, '_> {
     pub(super) fn new_table(
@@ -41,7 +43,9 @@ impl Builder<'_, '_> {
 
     pub(super) fn set_list(&mut self, table: Reg, count: Count, offset: u32) -> Option<Ended> {
         let slot = self.slot_of(table);
-        let Some(count) = self.count_values(slot + 1, count)? else { return self.interpret() };
+        let Some(count) = self.count_values(slot + 1, count)? else {
+            return self.set_open_list(slot, offset);
+        };
         let (table, slots) = (self.get(slot), slot + 1..slot + 1 + count);
         if let Some(number) = self.unmade(table)
             && let Object::Table { mut layout, metatable, fields, mut items } =
@@ -54,16 +58,27 @@ impl Builder<'_, '_> {
             *self.object_mut(number) = Object::Table { layout, metatable, fields, items };
             return self.go_on();
         }
-        self.write_slots(slot..slots.end);
+        let count = self.word(count.into());
+        self.store_list(slot..slots.end, offset, count)
+    }
+
+    /// Stores items that end with the results of a call, whose number varies.
+    fn set_open_list(&mut self, slot: u32, offset: u32) -> Option<Ended> {
+        let Open::Counted(start, results) = self.state.open else { return self.interpret() };
+        let count = self.offset(results, i64::from(start) - i64::from(slot + 1));
+        let is_free = self.with(Op::Below, count, MANY_VALUES.into());
+        self.unless(is_free, Chance::Unlikely, Self::interpret)?;
+        self.store_list(slot..start + MANY_VALUES, offset, count)
+    }
+
+    /// Has a helper store `count` items in a table. Those and the table are within `slots`.
+    fn store_list(&mut self, slots: Range<u32>, offset: u32, count: Node) -> Option<Ended> {
+        let slot = slots.start;
+        self.write_slots(slots);
         self.snapshot_at(self.pc());
         let table = self.get(slot);
         let table = self.expect(table, Types::TABLE)?;
-        let inputs = [
-            table,
-            self.word(offset.into()),
-            self.slot_address(slots.start),
-            self.word(count.into()),
-        ];
+        let inputs = [table, self.word(offset.into()), self.slot_address(slot + 1), count];
         self.change(Helper::SetList, &inputs, &Self::REARRANGED)
     }
 
