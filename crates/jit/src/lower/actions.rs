@@ -5,7 +5,7 @@ use ciranda_vm::tier::{ExitKind, Helper, Tag, layout};
 use super::cold::{ColdPath, Stored};
 use super::jumps::Moves;
 use super::values::{fixed, in_vm};
-use super::{Lowering, StubKind};
+use super::{LOOP_ALIGNMENT, Lowering, StubKind};
 use crate::ir::{ExitId, Node, Op, Width};
 use crate::machine::{Address, Condition, Label, Machine, Operand, Reg};
 
@@ -54,6 +54,10 @@ impl<M: Machine> Lowering<'_, M> {
                 let exit = self.exit(exit);
                 self.machine.compare(M::FUEL, Operand::Constant(needed.into()));
                 let done = self.rarely(Condition::Less, ColdPath::Refuel { needed, exit });
+                if self.first_fuel_check() == Some(node) {
+                    self.fuel_checks[self.block.index()] = Some((needed, done));
+                    self.machine.align(LOOP_ALIGNMENT);
+                }
                 self.bind(done);
             }
             (Op::UseFuel(units), _) => self.add_to(M::FUEL, -i64::from(units)),

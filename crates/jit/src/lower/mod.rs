@@ -28,8 +28,8 @@ use registers::Registers;
 pub use stubs::{StubAddresses, StubKind};
 use values::Form;
 
-use crate::ir::{Block, Effect, Ending, ExitId, Graph, Node};
-use crate::machine::{LINK_WORD, Label, Machine, Operand};
+use crate::ir::{Block, Effect, Ending, ExitId, Graph, Node, Op};
+use crate::machine::{Condition, LINK_WORD, Label, Machine, Operand};
 
 /// The first word of a native frame that can hold a value. Two are for the arguments of stubs.
 const FIRST_SLOT: u16 = LINK_WORD + 1;
@@ -72,6 +72,8 @@ struct Lowering<'a, M> {
     /// By block.
     labels: Vec<Label>,
     entries: Vec<Option<Entry>>,
+    /// By block, the fuel that it checks for first if it starts a loop, and the label after that.
+    fuel_checks: Vec<Option<(u32, Label)>>,
     /// The blocks that have been jumped to and not yet lowered. Hot ones in inner loops come first.
     waiting: BinaryHeap<(bool, u8, Reverse<Block>)>,
     /// A jump that ends the code so far, and is not needed if its target comes next.
@@ -87,6 +89,7 @@ pub fn lower<M: Machine>(graph: &Graph, surroundings: Surroundings) -> Option<Lo
     let mut lowering = Lowering {
         labels: graph.block_ids().map(|_| machine.code().label()).collect(),
         entries: vec![None; graph.blocks.len()],
+        fuel_checks: vec![None; graph.blocks.len()],
         registers: Registers::new(graph, &liveness),
         machine,
         graph,
@@ -163,6 +166,7 @@ impl<M: Machine> Lowering<'_, M> {
             Ending::Jump(target, _) => {
                 let moves = self.moves_to(target);
                 self.make_moves(moves);
+                self.jump_past_fuel_check(target);
                 self.pending_jump = Some(self.labels[target.index()]);
             }
             Ending::Branch(condition, yes, no) => return self.branch(condition, yes, no),
@@ -179,6 +183,21 @@ impl<M: Machine> Lowering<'_, M> {
             }
         }
         None
+    }
+
+    /// The node that checks the fuel, if this block starts a loop with that.
+    fn first_fuel_check(&self) -> Option<Node> {
+        let first = *self.graph[self.block].nodes.first()?;
+        (self.flow.is_header(self.block) && matches!(self.graph[first].op, Op::CheckFuel(..)))
+            .then_some(first)
+    }
+
+    /// Repeats the check that a loop starts with at its end, so that a turn has one jump less.
+    fn jump_past_fuel_check(&mut self, target: Block) {
+        if let Some((needed, checked)) = self.fuel_checks[target.index()] {
+            self.machine.compare(M::FUEL, Operand::Constant(needed.into()));
+            self.machine.jump_if(Condition::NotLess, checked);
+        }
     }
 
     fn is_empty(&self, block: Block) -> bool {
@@ -207,7 +226,7 @@ impl<M: Machine> Lowering<'_, M> {
         if let Some(target) = self.pending_jump.take().filter(|&target| target != label) {
             self.machine.jump(target);
         }
-        if self.flow.is_header(self.block) {
+        if self.flow.is_header(self.block) && self.first_fuel_check().is_none() {
             self.machine.align(LOOP_ALIGNMENT);
         }
         self.bind(label);

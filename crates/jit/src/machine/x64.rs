@@ -153,6 +153,17 @@ impl X64 {
         self.encode(opcode, first.number(), Operand::Reg(second));
     }
 
+    /// `lea dst, [a + b]`, which keeps both inputs. The second must not be the stack pointer.
+    fn sum(&mut self, dst: Reg, a: Reg, b: Reg) {
+        let [dst, a, b] = [dst, a, b].map(Reg::number);
+        let rex = LEA.rex | (dst >> 3) << 2 | (b >> 3) << 1 | a >> 3;
+        // As in `encode`, two bases need an offset.
+        let has_offset = a & 7 == 5;
+        let fields = u8::from(has_offset) << 6 | (dst & 7) << 3 | 4;
+        let bytes = [rex, LEA.bytes[0], fields, (b & 7) << 3 | a & 7, 0];
+        self.0.put_first(bytes, 4 + usize::from(has_offset));
+    }
+
     fn reference(&mut self, label: Label) {
         self.0.refer_to(label);
         self.0.put(&[0; 4]);
@@ -310,6 +321,12 @@ impl Machine for X64 {
                     dst.number(),
                     Operand::Memory(Address { base: a, offset }),
                 );
+            }
+            (Op::Add, None)
+                if let Operand::Reg(b) = b
+                    && ![a, b].contains(&dst) =>
+            {
+                return self.sum(dst, a, b);
             }
             (Op::And, _) if b == Operand::Constant(u32::MAX.into()) => {
                 return self.between(MOV_32, dst, a);

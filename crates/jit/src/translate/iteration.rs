@@ -71,15 +71,16 @@ impl Builder<'_, '_> {
         let slot = self.slot_of(state);
         let [index, limit, step] = [0, 1, 2].map(|offset| self.get(slot + offset));
         let types = self.likely(index, self.seen.inputs[0]);
-        let (goes_on, next) = match types {
+        let next = match types {
             Types::INT => {
                 // As in the interpreter, the other two are taken to be integers as well.
                 self.expect(index, types)?;
-                let (is_last, next) = (
-                    self.pure(Op::Equal, &[index.bits, limit.bits]),
-                    self.pure(Op::Add, &[index.bits, step.bits]),
-                );
-                (self.not(is_last), self.typed(Tag::Int, next))
+                let is_last = self.pure(Op::Equal, &[index.bits, limit.bits]);
+                let goes_on = self.not(is_last);
+                self.unless(goes_on, Chance::Even, Self::go_on)?;
+                // After the test, the sum can take the register of the index.
+                let next = self.pure(Op::Add, &[index.bits, step.bits]);
+                self.typed(Tag::Int, next)
             }
             Types::FLOAT => {
                 let [index, limit, step] = [
@@ -91,11 +92,12 @@ impl Builder<'_, '_> {
                 let goes_up = self.pure(Op::FloatLess, &[zero, step]);
                 let sides =
                     [[next, limit], [limit, next]].map(|it| self.pure(Op::FloatLessEqual, &it));
-                (self.select(goes_up, sides[0], sides[1], Kind::Flag), self.typed(Tag::Float, next))
+                let goes_on = self.select(goes_up, sides[0], sides[1], Kind::Flag);
+                self.unless(goes_on, Chance::Even, Self::go_on)?;
+                self.typed(Tag::Float, next)
             }
             _ => return self.interpret(),
         };
-        self.unless(goes_on, Chance::Even, Self::go_on)?;
         self.use_fuel(1);
         self.set(slot, next);
         self.set(slot + 3, next);

@@ -330,6 +330,8 @@ impl Dictionary {
 
     #[inline(always)]
     pub(crate) fn position_of_name(self, name: Str) -> Option<usize> {
+        // In a large dictionary, both ways wait for memory.
+        self.prefetch(name.short_hash());
         if self.slot_at_last_position(name).is_some() {
             return Some(name.last_position.get() as usize);
         }
