@@ -1,5 +1,6 @@
 //! Saves as hosts and scripts see them. `crates/safety` also saves every Lua test at random points.
 
+mod debugger;
 mod environments;
 mod forgeries;
 mod golden;

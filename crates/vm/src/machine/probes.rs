@@ -56,7 +56,7 @@ pub(crate) struct Probing {
     pub(crate) has_counters: bool,
 }
 
-static INSTRUCTION_TRAP: Native = Native::new("breakpoint", trap_instruction).hidden();
+pub(super) static INSTRUCTION_TRAP: Native = Native::new("breakpoint", trap_instruction).hidden();
 static ERROR_TRAP: Native = Native::new("error trap", trap_error).hidden();
 static REQUEST_TRAP: Native =
     Native::new("debugger", |call| handle(call, Trap::Request).and_then(|_| call.ret([]))).hidden();
@@ -101,6 +101,13 @@ fn mark_repeating(proto: Proto) {
             let closes = matches!(instruction, Return { .. } | Close { .. });
             proto.linked().intercept_at(pc).inspect(|it| it.may_repeat.set(closes));
         }
+    }
+}
+
+impl Frame {
+    /// Whether it is the trap of a breakpoint or of an error.
+    pub(super) fn is_trap(self) -> bool {
+        self.runs(&INSTRUCTION_TRAP) || self.runs(&ERROR_TRAP)
     }
 }
 

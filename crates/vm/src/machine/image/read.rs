@@ -8,6 +8,7 @@ use super::{
     ThreadStage, Variable, call_before, require,
 };
 use crate::machine::boundary::TASK_BOUNDARY;
+use crate::machine::probes::INSTRUCTION_TRAP;
 use crate::machine::unwind::{CLOSE, Ending, HANDLE};
 use crate::object::{Frame, FrameFlags, Results, ThreadState};
 use crate::tier::{Registers, takes_open_results};
@@ -17,7 +18,7 @@ use crate::{Native, Then, Thread, Value, Vm};
 const UNKNOWN_FRAME: &str = "a frame that does not fit its code";
 
 impl Frame {
-    pub(super) fn runs(self, native: &'static Native) -> bool {
+    pub(crate) fn runs(self, native: &'static Native) -> bool {
         !self.is_lua() && std::ptr::eq(self.native(), native)
     }
 }
@@ -31,6 +32,8 @@ struct Level {
     end: Slot,
     /// Whether an error has arisen in it, which it will not catch.
     is_abandoned: bool,
+    /// Whether it has yet to run the instruction that it seems to be in.
+    is_at_breakpoint: bool,
 }
 
 impl Vm {
@@ -67,14 +70,22 @@ impl Vm {
         image.variables.reverse();
 
         let (mut variables, mut closables) = (0, 0);
-        for index in 0..thread.frame_count() {
-            let frame = thread.frame_at(index);
-            let callee = (index + 1 < thread.frame_count()).then(|| frame.callee());
+        // A debugger's traps are left out, as its breakpoints are.
+        let frames = (0..thread.frame_count()).map(|index| thread.frame_at(index));
+        let mut frames = frames.filter(|frame| !frame.is_trap()).peekable();
+        while let Some(frame) = frames.next() {
+            let callee = frames.peek().copied();
+            let above = (frame != thread.frame.get()).then(|| frame.callee());
             let has_error =
                 callee.map_or(image.stage == ThreadStage::Failed, |it| it.runs(&HANDLE));
             let is_abandoned = has_error && !frame.has(FrameFlags::PROTECTED);
-            let end = callee.map_or(thread.top.get(), Frame::origin).max(frame.base.get());
-            let level = Level { frame, callee, end, is_abandoned };
+            let is_at_breakpoint = above != callee && !has_error;
+            require(
+                !is_at_breakpoint || callee.is_none() && frame.callee().runs(&INSTRUCTION_TRAP),
+                "a task whose error is with the debugger",
+            )?;
+            let end = above.map_or(thread.top.get(), Frame::origin).max(frame.base.get());
+            let level = Level { frame, callee, end, is_abandoned, is_at_breakpoint };
 
             let (start, base) = (image.values.len(), thread.position(frame.base.get()));
             let end = thread.position(end);
@@ -118,12 +129,13 @@ impl Vm {
     #[inline]
     fn read_lua(
         &mut self,
-        Level { frame, callee, end, is_abandoned }: Level,
+        Level { frame, callee, end, is_abandoned, is_at_breakpoint }: Level,
         inspection: &mut Inspection,
         image: &mut ThreadImage,
     ) -> ImageResult<FrameKind> {
         let (proto, base) = (frame.closure().proto, frame.base.get());
-        let (function, next) = (&*proto.portable, proto.pc_of(frame.ip()));
+        let next = if is_at_breakpoint { frame.pc() } else { proto.pc_of(frame.ip()) };
+        let function = &*proto.portable;
         let (flow, pc) = (inspection.flow(self, function)?, next.0 as usize);
         let negates = callee.is_some_and(|it| it.results() == Results::NEGATED_CONDITION);
         let (extent, size) = (end.since(base), proto.frame_size());
@@ -182,7 +194,7 @@ fn unknown() -> ImageError {
 
 #[inline]
 fn read_native(level: Level, values: &mut Vec<Value>) -> ImageResult<(Value, FrameKind)> {
-    let Level { frame, callee, end, is_abandoned } = level;
+    let Level { frame, callee, end, is_abandoned, .. } = level;
     let (native, info, base) = (frame.native(), frame.info.get(), frame.base.get());
     let (step, has_failed) = (info.step(), info.has(FrameFlags::FAILED));
     let may_yield = !info.has(FrameFlags::NO_YIELD);
