@@ -18,6 +18,8 @@ pub struct Mix {
     pub preempts: bool,
     /// Whether the script moves to a new state after each step.
     pub saves: bool,
+    /// If it is above 1, that is so after only one step in this many.
+    pub save_rarity: u64,
     pub debugs: bool,
     /// Whether `pcall` is a C function.
     pub calls_through_c: bool,
@@ -54,6 +56,7 @@ impl Mix {
             stress: Stress::Off,
             preempts: false,
             saves: false,
+            save_rarity: 1,
             debugs: false,
             calls_through_c: false,
             shares: false,
@@ -97,6 +100,22 @@ impl Mix {
             could_refuse_memory: random.u8(..4) == 0 && ciranda_vm::IS_STRESSED,
             random,
             ..plain
+        }
+    }
+
+    /// Leaves its slow choices to one mix in `rarity`, and its saves to one step in as many.
+    pub fn make_cheaper(&mut self, rarity: u64) {
+        self.save_rarity = rarity;
+        if self.random.u64(..rarity) == 0 {
+            return;
+        }
+        (self.saves, self.debugs, self.shares) = (false, false, false);
+        if let Jit::Eager | Jit::Faulty = self.jit {
+            self.jit = Jit::Baseline;
+        }
+        #[cfg(feature = "stress")]
+        {
+            self.stress = Stress::Off;
         }
     }
 

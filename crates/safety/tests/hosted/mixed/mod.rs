@@ -1,6 +1,7 @@
 //! Runs a script under a random mix of the things that a host can do to it, and none may show.
 //!
 //! `CIRANDA_MIX_SEED` chooses other mixes and programs, and `CIRANDA_MIX_PROGRAMS` more programs.
+//! `CIRANDA_MIX_RARITY` makes what is slow that many times rarer in those.
 
 mod c_pcall;
 mod choice;
@@ -64,7 +65,7 @@ fn run(name: &str, source: &[u8], mix: &mut Mix, output: Output) -> Result<Event
         if is_done {
             break;
         }
-        if mix.saves {
+        if mix.saves && mix.random.u64(..mix.save_rarity) == 0 {
             let mut bytes = Vec::new();
             match state.with(|cx| cx.persist().save_state(&main, &mut bytes)) {
                 Err(error) if UNSAVED.iter().any(|it| error.message().contains(it)) => continue,
@@ -116,6 +117,7 @@ pub fn run_generated(choose: fn(&[u8], u64) -> Mix, programs: u64) -> Result<()>
 
         let mut mix = choose(generator::program(seed).as_bytes(), seed);
         mix.refuses_memory = mix.could_refuse_memory;
+        mix.make_cheaper(setting("CIRANDA_MIX_RARITY", 1));
         let (actual, outcome) = run_generated_program(&source, &mut mix);
         let tells_of_memory = String::from_utf8_lossy(&actual).contains(NO_MEMORY)
             || outcome.as_ref().is_err_and(|error| format!("{error:#}").contains(NO_MEMORY));
