@@ -32,6 +32,8 @@ impl std::error::Error for ArithError {}
 pub fn arith(op: ArithOp, lhs: Number, rhs: Number) -> Result<Number, ArithError> {
     use Number::{Float, Int};
     let (x, y) = (lhs.to_float(), rhs.to_float());
+    // Of two NaNs a processor keeps the first, but Rust may swap the operands of `+` and `*`.
+    let y_unless_nan = if x.is_nan() { x } else { y };
     Ok(match (op, lhs, rhs) {
         (ArithOp::Add, Int(a), Int(b)) => Int(a.wrapping_add(b)),
         (ArithOp::Sub, Int(a), Int(b)) => Int(a.wrapping_sub(b)),
@@ -40,9 +42,9 @@ pub fn arith(op: ArithOp, lhs: Number, rhs: Number) -> Result<Number, ArithError
         (ArithOp::Mod, Int(a), Int(b)) => Int(int_mod(a, b)),
         (ArithOp::FloorDiv, Int(_), Int(0)) => return Err(ArithError::DivideByZero),
         (ArithOp::FloorDiv, Int(a), Int(b)) => Int(int_floor_div(a, b)),
-        (ArithOp::Add, ..) => Float(x + y),
+        (ArithOp::Add, ..) => Float(x + y_unless_nan),
         (ArithOp::Sub, ..) => Float(x - y),
-        (ArithOp::Mul, ..) => Float(x * y),
+        (ArithOp::Mul, ..) => Float(x * y_unless_nan),
         (ArithOp::Mod, ..) => Float(float_mod(x, y)),
         (ArithOp::Pow, ..) => Float(pow(x, y)),
         (ArithOp::Div, ..) => Float(x / y),

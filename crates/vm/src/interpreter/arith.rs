@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use ciranda_bytecode::{Operand, Reg, UnaryOp};
-use ciranda_number::{ArithOp, Number, arith};
+use ciranda_number::{ArithError, ArithOp, Number};
 
 use super::code::Operands;
 use super::dispatch::{Cpu, Exit, Form, Handler, Next, SlowPath, form};
@@ -94,6 +94,29 @@ fn specialise_for<O: Operator>(left: Expected, right: Expected) -> (Form, Option
         _ if right.is_constant() => (form::<AnyArith<O, A, ConstantB>>(), None),
         _ => (form::<AnyArith<O, A, B>>(), None),
     }
+}
+
+/// As [`ciranda_number::arith`]. An instruction that is spelt out needs no test for two NaNs.
+#[inline(always)]
+fn arith(op: ArithOp, left: Number, right: Number) -> Result<Number, ArithError> {
+    #[cfg(all(tail_dispatch, target_arch = "x86_64"))]
+    if let (ArithOp::Add | ArithOp::Mul, Number::Float(_), _)
+    | (ArithOp::Add | ArithOp::Mul, _, Number::Float(_)) = (op, left, right)
+    {
+        let (mut x, y) = (left.to_float(), right.to_float());
+        // SAFETY: every such processor has these instructions, which touch only their operands.
+        unsafe {
+            if op == ArithOp::Add {
+                std::arch::asm!("addsd {}, {}", inout(xmm_reg) x, in(xmm_reg) y,
+                    options(pure, nomem, nostack));
+            } else {
+                std::arch::asm!("mulsd {}, {}", inout(xmm_reg) x, in(xmm_reg) y,
+                    options(pure, nomem, nostack));
+            }
+        }
+        return Ok(Number::Float(x));
+    }
+    ciranda_number::arith(op, left, right)
 }
 
 /// `O` on two numbers of known types.
