@@ -137,7 +137,8 @@ impl Jit {
     ) -> Result<BaselineCode, Refusal> {
         is_supported().then_some(()).ok_or(Refusal::Unavailable)?;
         let write = if IS_A64 { baseline::write::<A64> } else { baseline::write::<X64> };
-        let baseline::Written { code, instructions, mut entries } = write(vm, function, closure);
+        let baseline::FunctionCode { code, instructions, mut entries } =
+            write(vm, function, closure);
         if entries.is_empty() || code.len() > lower::MOST_BYTES {
             return Err(Refusal::Unsuitable);
         }
@@ -187,7 +188,7 @@ unsafe impl Compiler for Jit {
         let outcome = contain_faults(matches!(request.need, Need::Tests), attempt)
             .unwrap_or(Err((Refusal::Unsuitable, "the compiler has failed")));
         outcome.map_err(|(refusal, reason)| {
-            self.reporter.say(|| format!("left {name} to the interpreter: {reason}"));
+            self.reporter.say(|| format!("did not optimise {name}: {reason}"));
             refusal
         })
     }

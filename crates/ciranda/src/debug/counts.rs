@@ -174,7 +174,7 @@ impl fmt::Debug for LineCounts {
 
 impl Cx {
     /// From now on, adds the lines that run to `counts`, or to none. So do the state's workers.
-    /// The functions that are counted are interpreted.
+    /// The functions that are counted are not optimised.
     ///
     /// ```
     /// # let mut lua = ciranda::Lua::new()?;

@@ -31,14 +31,14 @@ impl<M: Machine> Writer<'_, '_, M> {
         (!feedback.is_varied() && feedback.types.iter().all(is_number)).then_some(())?;
         if let (Some(op), [Tag::Int, Tag::Int]) = (for_ints, feedback.types) {
             let right = self.load_ints(inputs);
-            self.release();
+            self.forget_held_register();
             self.machine.word_op(op, Self::BITS, Self::A, right);
             return Some(self.give(dst, Self::loaded(Some(Tag::Int))));
         }
         let op = for_floats?;
         let [left, right] = self.load_floats(inputs, feedback.types);
         self.machine.float_op(op, left, left, Operand::Reg(right));
-        self.release();
+        self.forget_held_register();
         self.machine.copy(Self::BITS, left);
         Some(self.give(dst, Self::loaded(Some(Tag::Float))))
     }
@@ -88,7 +88,7 @@ impl<M: Machine> Writer<'_, '_, M> {
             }
             (UnaryOp::Length, Tag::ShortStr | Tag::LongStr) => {
                 self.load_string(Self::A, src);
-                self.release();
+                self.forget_held_register();
                 self.machine.load(Width::Single, Self::BITS, at(Self::A, layout::STRING_LENGTH));
             }
             _ => return None,

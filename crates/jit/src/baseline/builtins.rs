@@ -64,7 +64,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         self.machine.load(Width::Byte, Self::A, tag_at(Self::slot(after(function, 1))));
         self.apply(Op::ShiftLeft, Self::A, WORD_SHIFT);
         self.apply(Op::Add, Self::A, Operand::Reg(Self::VM));
-        self.release();
+        self.forget_held_register();
         self.load(Self::BITS, Self::A, layout::TYPE_NAMES);
         self.give(function, Self::loaded(Some(Tag::ShortStr)));
     }
@@ -73,7 +73,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         let done = self.label();
         self.load_table(after(function, 1).into());
         self.expect_plain(Event::Metatable);
-        self.release();
+        self.forget_held_register();
         self.machine.copy(Self::BITS, Self::C);
         self.machine.constant(Self::TAG, Tag::Table as i64);
         self.machine.compare(Self::BITS, Operand::Constant(0));
@@ -110,7 +110,7 @@ impl<M: Machine> Writer<'_, '_, M> {
             writer.apply(Op::Add, Self::A, Operand::Constant((-layout::STRING_BYTES).into()));
         });
         self.apply(Op::Add, Self::A, Operand::Reg(Self::B));
-        self.release();
+        self.forget_held_register();
         self.machine.load(Width::Byte, Self::BITS, at(Self::A, layout::STRING_BYTES));
         self.give(function, Self::loaded(Some(Tag::Int)));
     }

@@ -2,7 +2,7 @@
 
 use ciranda_bytecode::{Count, Operand as Input, Pc, Reg as Register};
 use ciranda_vm::tier::layout::{self, Delivery};
-use ciranda_vm::tier::{Known, Learnt, ProtoRef, Tag, Target};
+use ciranda_vm::tier::{Known, LearntInstruction, ProtoRef, Tag, Target};
 
 use super::values::after;
 use super::{Flow, Writer, at};
@@ -25,7 +25,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         function: Register,
         args: Count,
         results: Count,
-        learnt: Learnt,
+        learnt: LearntInstruction,
     ) -> Option<Flow> {
         match (learnt.feedback.target, args) {
             (Target::Lua, ..) => Some(self.call_lua(function, args, results)),
@@ -179,7 +179,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         &mut self,
         function: Register,
         args: Count,
-        learnt: Learnt,
+        learnt: LearntInstruction,
     ) -> Option<Flow> {
         if learnt.feedback.target != Target::Lua {
             // The next instruction returns what a native function gives.

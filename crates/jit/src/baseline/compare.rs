@@ -11,7 +11,7 @@ use crate::machine::{Condition, Label, Machine, Operand};
 
 /// Where a comparison goes for each answer. One of the two labels is at its end.
 #[derive(Clone, Copy)]
-struct Answers {
+struct BranchTargets {
     if_true: Label,
     if_false: Label,
     /// The answer that does not go to its end.
@@ -58,7 +58,7 @@ impl<M: Machine> Writer<'_, '_, M> {
     /// Gives true from here, and false from a label.
     pub(super) fn give_boolean(&mut self, dst: Register, if_false: Label) -> Flow {
         let done = self.label();
-        self.release();
+        self.forget_held_register();
         self.machine.constant(Self::TAG, Tag::True as i64);
         self.machine.jump(done);
         self.bind(if_false);
@@ -78,9 +78,10 @@ impl<M: Machine> Writer<'_, '_, M> {
     ) -> Option<()> {
         let end = self.label();
         let (if_true, if_false) = if jumps_if { (target, end) } else { (end, target) };
-        let (answers, is_strict) = (Answers { if_true, if_false, jumps_if }, op == CompareOp::Less);
+        let (targets, is_strict) =
+            (BranchTargets { if_true, if_false, jumps_if }, op == CompareOp::Less);
         let condition = match (op, feedback.types) {
-            (CompareOp::Equal, _) => self.equal(inputs, feedback, answers)?,
+            (CompareOp::Equal, _) => self.equal(inputs, feedback, targets)?,
             _ if feedback.is_varied() => return None,
             (_, [Tag::Int, Tag::Int]) => {
                 let right = self.load_ints(inputs);
@@ -94,7 +95,7 @@ impl<M: Machine> Writer<'_, '_, M> {
             }
             _ => return None,
         };
-        self.machine.jump_if(condition.being(answers.jumps_if), target);
+        self.machine.jump_if(condition.being(targets.jumps_if), target);
         self.bind(end);
         Some(())
     }
@@ -104,12 +105,12 @@ impl<M: Machine> Writer<'_, '_, M> {
         &mut self,
         inputs: [Input; 2],
         feedback: Feedback,
-        answers: Answers,
+        targets: BranchTargets,
     ) -> Option<Condition> {
         match inputs {
             [Input::Reg(register), Input::Const(index)]
             | [Input::Const(index), Input::Reg(register)] => {
-                self.equal_constant(register, self.proto.constant(index), answers)?;
+                self.equal_constant(register, self.proto.constant(index), targets)?;
             }
             [Input::Reg(_), Input::Reg(_)]
                 if feedback.types == [Tag::Int; 2] && !feedback.is_varied() =>
@@ -117,7 +118,7 @@ impl<M: Machine> Writer<'_, '_, M> {
                 let right = self.load_ints(inputs);
                 self.machine.compare(Self::A, right);
             }
-            [Input::Reg(left), Input::Reg(right)] => self.equal_values([left, right], answers),
+            [Input::Reg(left), Input::Reg(right)] => self.equal_values([left, right], targets),
             [Input::Const(_), Input::Const(_)] => return None,
         }
         Some(Condition::Equal)
@@ -127,7 +128,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         &mut self,
         register: Register,
         constant: Known,
-        answers: Answers,
+        targets: BranchTargets,
     ) -> Option<()> {
         let bits = Operand::Constant(constant.bits() as i64);
         match constant.tag() {
@@ -136,7 +137,7 @@ impl<M: Machine> Writer<'_, '_, M> {
                 self.machine.set(Self::B, bits);
                 self.load_bits(Self::A, register);
                 self.machine.compare(Self::A, Operand::Reg(Self::B));
-                self.machine.jump_if(Condition::NotEqual, answers.if_false);
+                self.machine.jump_if(Condition::NotEqual, targets.if_false);
                 self.compare_tag(register, Tag::ShortStr);
             }
             Tag::Int => {
@@ -144,7 +145,7 @@ impl<M: Machine> Writer<'_, '_, M> {
                 self.rarely(Condition::NotEqual, move |writer| {
                     writer.compare_tag(register, Tag::Float);
                     writer.fail_if(Condition::Equal);
-                    writer.machine.jump(answers.if_false);
+                    writer.machine.jump(targets.if_false);
                 });
                 self.load_bits(Self::A, register);
                 self.machine.compare(Self::A, bits);
@@ -155,8 +156,8 @@ impl<M: Machine> Writer<'_, '_, M> {
     }
 
     /// Short strings are compared in line, and the rest out of the way.
-    fn equal_values(&mut self, [left, right]: [Register; 2], answers: Answers) {
-        let (Answers { if_true, if_false, .. }, tag) = (answers, Self::C);
+    fn equal_values(&mut self, [left, right]: [Register; 2], targets: BranchTargets) {
+        let (BranchTargets { if_true, if_false, .. }, tag) = (targets, Self::C);
         self.machine.load(Width::Byte, tag, tag_at(Self::slot(left)));
         self.machine.load(Width::Byte, Self::D, tag_at(Self::slot(right)));
         self.machine.compare(tag, Operand::Reg(Self::D));

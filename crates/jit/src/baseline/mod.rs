@@ -21,17 +21,17 @@ mod upvalues;
 mod values;
 
 use ciranda_bytecode::{Instruction, Operand as Input, Pc, Prototype};
-use ciranda_vm::tier::{Inspector, Known, Learnt, ProtoRef, layout};
-use values::Knowledge;
+use ciranda_vm::tier::{Inspector, Known, LearntInstruction, ProtoRef, layout};
+use values::RegisterFacts;
 
 use crate::ir::Width;
-use crate::machine::{Address, Condition, Label, Machine, Operand, Reg};
+use crate::machine::{Address, Condition, Label, Machine, Operand, Reg, at};
 
 /// For making room in advance.
 const BYTES_PER_INSTRUCTION: usize = 80;
 
 /// The code of one function, which can be put at any address.
-pub struct Written {
+pub struct FunctionCode {
     pub code: Vec<u8>,
     pub instructions: Vec<Pc>,
     /// Each with its position in the code.
@@ -63,16 +63,16 @@ struct Writer<'a, 'vm, M> {
     /// The instruction that is being written, and where its failed tests go.
     pc: Pc,
     failure: Option<Label>,
-    known: Knowledge,
+    facts: RegisterFacts,
     /// They come after all the instructions.
     rare_paths: Vec<(Label, RarePath<'a, 'vm, M>)>,
 }
 
-fn at(base: Reg, offset: i32) -> Address {
-    Address { base, offset }
-}
-
-pub fn write<M: Machine>(vm: &mut Inspector, proto: ProtoRef, closure: Option<Known>) -> Written {
+pub fn write<M: Machine>(
+    vm: &mut Inspector,
+    proto: ProtoRef,
+    closure: Option<Known>,
+) -> FunctionCode {
     let function = proto.portable();
     let mut writer = Writer {
         machine: M::default(),
@@ -83,7 +83,7 @@ pub fn write<M: Machine>(vm: &mut Inspector, proto: ProtoRef, closure: Option<Kn
         labels: vec![None; function.code.len()],
         pc: Pc(0),
         failure: None,
-        known: Knowledge::default(),
+        facts: RegisterFacts::default(),
         rare_paths: Vec::new(),
     };
     writer.machine.code().reserve(BYTES_PER_INSTRUCTION * function.code.len());
@@ -102,7 +102,7 @@ pub fn write<M: Machine>(vm: &mut Inspector, proto: ProtoRef, closure: Option<Kn
         if is_entry {
             let label = writer.label_of(pc);
             writer.bind(label);
-            writer.known = Knowledge::default();
+            writer.forget_registers();
         }
         let position = writer.machine.code().position();
         let is_intercepted = is_entry || learnt.counter.is_some();
@@ -131,7 +131,7 @@ pub fn write<M: Machine>(vm: &mut Inspector, proto: ProtoRef, closure: Option<Kn
         writer.bind(label);
         writer.go_to_handler(pc, handler);
     }
-    Written { code: writer.machine.finish(0), instructions, entries }
+    FunctionCode { code: writer.machine.finish(0), instructions, entries }
 }
 
 /// For each instruction, whether code may jump to it.
@@ -161,7 +161,7 @@ impl<M: Machine> Writer<'_, '_, M> {
 
     /// Counts the instruction's run and charges its checkpoint. Takes and returns the address of the
     /// word that has the handler for the rest.
-    fn write_prelude(&mut self, learnt: Learnt, handler: u64) -> u64 {
+    fn write_prelude(&mut self, learnt: LearntInstruction, handler: u64) -> u64 {
         if let Some(counter) = learnt.counter {
             self.machine.constant(Self::A, counter as i64);
             self.machine.add_to_memory(at(Self::A, 0), 1);
@@ -174,7 +174,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         after
     }
 
-    fn write_instruction(&mut self, learnt: Learnt) -> Option<Flow> {
+    fn write_instruction(&mut self, learnt: LearntInstruction) -> Option<Flow> {
         use Instruction::*;
         let feedback = learnt.feedback;
         match self.function.code[self.pc.0 as usize] {
@@ -272,7 +272,7 @@ impl<M: Machine> Writer<'_, '_, M> {
     fn rare_path(&mut self, path: impl FnOnce(&mut Self) + 'static) -> Label {
         let (label, failure) = (self.label(), self.failure());
         let with_failure = move |writer: &mut Self| {
-            (writer.failure, writer.known) = (Some(failure), Knowledge::default());
+            (writer.failure, writer.facts) = (Some(failure), RegisterFacts::default());
             path(writer);
         };
         self.rare_paths.push((label, Box::new(with_failure)));

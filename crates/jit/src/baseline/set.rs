@@ -41,7 +41,7 @@ impl<M: Machine> Writer<'_, '_, M> {
         self.load_table(holder);
         let slot = match target {
             Target::Shaped(shape, offset) => {
-                let is_new = matches!(holder, Holder::Register(it) if self.known.new_table == Some((it, shape.0)));
+                let is_new = matches!(holder, Holder::Register(it) if self.facts.new_table == Some((it, shape.0)));
                 if !is_new {
                     self.expect_shape(shape);
                 }

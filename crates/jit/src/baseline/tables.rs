@@ -144,7 +144,7 @@ impl<M: Machine> Writer<'_, '_, M> {
     }
 
     fn load_shape(&mut self) {
-        self.release();
+        self.forget_held_register();
         self.machine.load(Width::Half, Self::C, at(Self::A, layout::SHAPE));
         self.apply(Op::Multiply, Self::C, Operand::Constant(layout::SHAPE_BYTES.into()));
         self.apply(Op::Add, Self::C, Operand::Memory(at(Self::VM, layout::SHAPES)));
@@ -226,7 +226,7 @@ impl<M: Machine> Writer<'_, '_, M> {
     /// Puts its border in `BITS`, which must be the length of its array.
     pub(super) fn load_obvious_border(&mut self) {
         let (is_end, done) = (self.label(), self.label());
-        self.release();
+        self.forget_held_register();
         self.machine.load(Width::Single, Self::BITS, at(Self::A, layout::ARRAY_LENGTH));
         self.machine.load(Width::Single, Self::B, at(Self::A, layout::ARRAY_CAPACITY));
         self.machine.compare(Self::BITS, Operand::Reg(Self::B));
@@ -249,7 +249,7 @@ impl<M: Machine> Writer<'_, '_, M> {
     pub(super) fn new_table(&mut self, dst: Register) -> Option<Flow> {
         let (table, block) = (self.proto.table_layout(self.pc)?, Self::BITS);
         self.vm.uses_shape(table.shape);
-        self.release();
+        self.forget_held_register();
         self.load(block, Self::VM, layout::CURSOR);
         self.machine.set_address(Self::A, at(block, layout::table_bytes(table) as i32));
         self.machine.compare(Self::A, Operand::Memory(at(Self::VM, layout::LIMIT)));
@@ -275,7 +275,7 @@ impl<M: Machine> Writer<'_, '_, M> {
             );
         }
         self.give(dst, Self::loaded(Some(Tag::Table)));
-        self.known.new_table = Some((dst, table.shape));
+        self.facts.new_table = Some((dst, table.shape));
         Some(Flow::Next)
     }
 

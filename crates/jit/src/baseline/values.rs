@@ -9,7 +9,7 @@ use crate::ir::Width;
 use crate::machine::{Address, Condition, Machine, Operand, Reg};
 
 #[derive(Default)]
-pub(super) struct Knowledge {
+pub(super) struct RegisterFacts {
     /// The register whose payload is in `BITS`. Its tag is in `TAG`, unless that is listed below.
     held: Option<Register>,
     tags: SmallVec<[(Register, Tag); 8]>,
@@ -52,11 +52,11 @@ impl<M: Machine> Writer<'_, '_, M> {
     }
 
     pub(super) fn known_tag(&self, register: Register) -> Option<Tag> {
-        self.known.tags.iter().find(|it| it.0 == register).map(|it| it.1)
+        self.facts.tags.iter().find(|it| it.0 == register).map(|it| it.1)
     }
 
     pub(super) fn known_value(&self, register: Register) -> Option<Known> {
-        self.known.constants.iter().find(|it| it.0 == register).map(|it| it.1)
+        self.facts.constants.iter().find(|it| it.0 == register).map(|it| it.1)
     }
 
     fn bits(value: Value) -> Operand {
@@ -64,17 +64,17 @@ impl<M: Machine> Writer<'_, '_, M> {
     }
 
     /// Must come before `BITS` or `TAG` is written.
-    pub(super) fn release(&mut self) {
-        self.known.held = None;
+    pub(super) fn forget_held_register(&mut self) {
+        self.facts.held = None;
     }
 
     pub(super) fn forget_registers(&mut self) {
-        self.known = Knowledge::default();
+        self.facts = RegisterFacts::default();
     }
 
     /// Sets the flags for a register's tag against `tag`.
     pub(super) fn compare_tag(&mut self, register: Register, tag: Tag) {
-        if self.known.held == Some(register) && self.known_tag(register).is_none() {
+        if self.facts.held == Some(register) && self.known_tag(register).is_none() {
             self.machine.compare(Self::TAG, Operand::Constant(tag as i64));
         } else {
             self.machine.compare_memory(Width::Byte, tag_at(Self::slot(register)), tag as i32);
@@ -85,14 +85,14 @@ impl<M: Machine> Writer<'_, '_, M> {
         if self.known_tag(register) != Some(tag) {
             self.compare_tag(register, tag);
             self.fail_if(Condition::NotEqual);
-            self.known.tags.retain(|it| it.0 != register);
-            self.known.tags.push((register, tag));
+            self.facts.tags.retain(|it| it.0 != register);
+            self.facts.tags.push((register, tag));
         }
     }
 
     /// Puts a register's payload in `dst`.
     pub(super) fn load_bits(&mut self, dst: Reg, register: Register) {
-        let is_held = self.known.held == Some(register);
+        let is_held = self.facts.held == Some(register);
         let source = match self.known_value(register) {
             Some(known) => Self::bits(known.into()),
             None if is_held => Operand::Reg(Self::BITS),
@@ -126,7 +126,7 @@ impl<M: Machine> Writer<'_, '_, M> {
 
     /// The value in memory at an address, whose base is neither `BITS` nor `TAG`.
     pub(super) fn load_value(&mut self, from: Address) -> Value {
-        self.release();
+        self.forget_held_register();
         self.machine.load(Width::Byte, Self::TAG, tag_at(from));
         self.machine.load(Width::Word, Self::BITS, from);
         Self::loaded(None)
@@ -149,12 +149,12 @@ impl<M: Machine> Writer<'_, '_, M> {
             return known.into();
         }
         let tag = self.known_tag(register);
-        if self.known.held != Some(register) {
+        if self.facts.held != Some(register) {
             match tag {
                 Some(_) => self.machine.load(Width::Word, Self::BITS, Self::slot(register)),
                 None => _ = self.load_value(Self::slot(register)),
             }
-            self.known.held = Some(register);
+            self.facts.held = Some(register);
         }
         Self::loaded(tag)
     }
@@ -168,7 +168,7 @@ impl<M: Machine> Writer<'_, '_, M> {
 
     pub(super) fn give(&mut self, dst: Register, value: Value) -> Flow {
         self.store_value(value, Self::slot(dst));
-        let Knowledge { held, tags, constants, new_table } = &mut self.known;
+        let RegisterFacts { held, tags, constants, new_table } = &mut self.facts;
         constants.retain(|it| it.0 != dst);
         constants.extend(value.constant.map(|known| (dst, known)));
         tags.retain(|it| it.0 != dst);

@@ -5,11 +5,7 @@ use ciranda_vm::tier::{STUCK, layout};
 use super::values::in_vm;
 use crate::ir::{Op, Width};
 use crate::machine::Operand::{Constant, Memory};
-use crate::machine::{Address, Condition, Label, Machine, Operand, Reg};
-
-fn at(base: Reg, offset: i32) -> Address {
-    Address { base, offset }
-}
+use crate::machine::{Condition, Label, Machine, Operand, Reg, at};
 
 /// Besides what a unit returns, it returns [`STUCK`]. With that or a number of results, which only
 /// the interpreter can deliver, the frame that it has come to is the thread's top one.

@@ -27,6 +27,10 @@ pub struct Address {
     pub offset: i32,
 }
 
+pub fn at(base: Reg, offset: i32) -> Address {
+    Address { base, offset }
+}
+
 /// An input that need not be in a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {

@@ -33,7 +33,7 @@ impl Vm {
     #[inline(always)]
     pub fn slots(&self) -> &[Value] {
         // SAFETY: the slots below the top hold values, and nothing moves or changes them without
-        // borrowing the VM mutably.
+        // borrowing the VM mutably, but for C code, which has the VM to itself while it runs.
         unsafe { std::slice::from_raw_parts(self.base().as_ptr(), self.top()) }
     }
 

@@ -34,7 +34,7 @@ pub(crate) struct Baseline {
 
 /// An instruction that has learnt its handler. Each address is of something that outlives the code.
 #[derive(Clone, Copy)]
-pub struct Learnt {
+pub struct LearntInstruction {
     /// What its handler was chosen for.
     pub feedback: Feedback,
     /// The payload of its callee, if that is a [`Target::Native`](super::feedback::Target::Native).
@@ -53,11 +53,11 @@ fn address_of<T>(place: &T) -> u64 {
 
 impl Code {
     /// What baseline code needs to do an instruction, unless that must be left to its handler.
-    pub(crate) fn learnt(&self, pc: Pc) -> Option<Learnt> {
+    pub(crate) fn learnt(&self, pc: Pc) -> Option<LearntInstruction> {
         let intercept = self.intercept_at(pc)?;
         let is_counted = intercept.is_only(Reasons::COUNT_RUN) && !intercept.may_repeat.get();
         let is_free = is_counted || !intercept.has(Reasons::ANY);
-        (is_free && self.has_learnt(pc)).then(|| Learnt {
+        (is_free && self.has_learnt(pc)).then(|| LearntInstruction {
             feedback: self.feedback(pc),
             callee: self.entry().add(pc.0 as usize).operands.get().k,
             own_handler: address_of(&intercept.handler),

@@ -11,6 +11,8 @@ use crate::value::Slot;
 use crate::{Call, Decision, Result, Userdata, Value, Vm};
 
 /// A call of a native closure that has no frame yet. It is two words, and so stays in registers.
+/// Only [`DirectCall::with_frame`] may follow [`DirectCall::open_frame`], and nothing may follow
+/// [`DirectCall::finish`].
 #[derive(Clone, Copy)]
 pub struct DirectCall {
     function: Slot,
@@ -21,7 +23,8 @@ pub struct DirectCall {
 impl DirectCall {
     #[inline(always)]
     fn closure(self) -> NativeClosure {
-        // SAFETY: `CallDirect` has found a native closure in that slot.
+        // SAFETY: `CallDirect` has found a native closure in that slot, where it stays until the
+        // call has a frame or ends.
         unsafe { self.function.get().as_native_closure().unwrap_unchecked() }
     }
 

@@ -110,7 +110,8 @@ impl Handler for CountInts {
     fn run<N: Next>(mut cpu: Cpu) -> Exit {
         let state = cpu.register(cpu.operands().a);
         let Some(index) = state.get().as_int() else { return cpu.defer_to::<CountFloats>() };
-        // If the debug library has put something else in the other two, the loop only miscounts.
+        // If the debug library has put something else in the other two, the loop miscounts. That
+        // can show an address, but harms no memory.
         if index as u64 != state.add(1).get().bits() {
             if !cpu.burn_fuel() {
                 return cpu.slow_path();

@@ -44,7 +44,7 @@ mod returns;
 mod set;
 mod varargs;
 
-pub use baseline::Learnt;
+pub use baseline::LearntInstruction;
 pub(crate) use builtins::shortcut_of;
 pub use calls::VALUES_PER_FUEL;
 pub(crate) use code::{Code, Ip, Linked};

@@ -45,7 +45,7 @@ impl Table {
     /// Do not keep it across a write to the table.
     #[inline(always)]
     pub fn items(&self) -> &[Value] {
-        // SAFETY: that many slots are initialised.
+        // SAFETY: that many slots are initialised, and stay where they are until such a write.
         unsafe { slice::from_raw_parts(self.array.get().as_ptr(), self.array_length()) }
     }
 

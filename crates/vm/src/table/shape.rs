@@ -124,9 +124,13 @@ impl Shapes {
         }
     }
 
+    pub(crate) fn has(&self, id: ShapeId) -> bool {
+        usize::from(id.0) < self.shapes.len()
+    }
+
     #[inline(always)]
     fn get(&self, id: ShapeId) -> &Shape {
-        debug_assert!(usize::from(id.0) < self.shapes.len());
+        debug_assert!(self.has(id));
         // SAFETY: ids come from `register_shape`, and the list never shrinks.
         unsafe { self.shapes.get_unchecked(usize::from(id.0)) }
     }

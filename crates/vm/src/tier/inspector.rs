@@ -7,7 +7,7 @@ use ciranda_bytecode::{Const, Pc, Prototype};
 use super::assumptions::{Assumption, Dependencies, OFTEN_CHANGED, TYPE_METATABLES, WHOLE};
 use super::units::address_of;
 use super::{Known, Observed, Tag};
-use crate::interpreter::{Learnt, Member};
+use crate::interpreter::{LearntInstruction, Member};
 use crate::object::{Proto, StrFlags, Upvalue};
 use crate::table::{KeyOrigin, ShapeId, TableFlags};
 use crate::{Builtin, Event, Str, Value, Vm};
@@ -105,7 +105,7 @@ impl ProtoRef {
     }
 
     /// What an instruction of this linked function has learnt, unless only its handler may do it.
-    pub fn learnt(self, pc: Pc) -> Option<Learnt> {
+    pub fn learnt(self, pc: Pc) -> Option<LearntInstruction> {
         self.0.linked().learnt(pc)
     }
 
@@ -301,6 +301,11 @@ impl<'a> Inspector<'a> {
         Some((table.shape.get().0, offset))
     }
 
+    fn shape_id(&self, shape: u16) -> ShapeId {
+        assert!(self.vm.heap.shapes.has(ShapeId(shape)), "the compiler names a shape that exists");
+        ShapeId(shape)
+    }
+
     /// Whether it is the shape of one dictionary.
     pub fn is_private_shape(&self, shape: u16) -> bool {
         self.vm.heap.shapes.is_private(ShapeId(shape))
@@ -308,18 +313,18 @@ impl<'a> Inspector<'a> {
 
     /// The position of a name among the keys of a shape.
     pub fn position(&self, shape: u16, name: Known) -> Option<usize> {
-        self.vm.heap.shapes.position(ShapeId(shape), name.value().as_short_str()?)
+        self.vm.heap.shapes.position(self.shape_id(shape), name.value().as_short_str()?)
     }
 
     /// The number of keys in a shape.
     pub fn key_count(&self, shape: u16) -> usize {
-        self.vm.heap.shapes.keys(ShapeId(shape)).len()
+        self.vm.heap.shapes.keys(self.shape_id(shape)).len()
     }
 
     /// The shape that a table gets when an instruction gives it the new field `name`.
     pub fn extend_shape(&mut self, shape: u16, name: Known) -> Option<u16> {
-        let name = name.value().as_short_str()?;
-        Some(self.vm.heap.extend_shape(ShapeId(shape), name, KeyOrigin::Literal)?.0)
+        let (shape, name) = (self.shape_id(shape), name.value().as_short_str()?);
+        Some(self.vm.heap.extend_shape(shape, name, KeyOrigin::Literal)?.0)
     }
 
     /// The shape that a constructor's table starts with.

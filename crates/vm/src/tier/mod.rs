@@ -48,14 +48,12 @@ pub(crate) use running::{Running, run_from_interpreter};
 pub use switching::{STUCK, YIELDED};
 pub(crate) use units::Units;
 
-pub use crate::interpreter::{Feedback, Learnt, Target};
+use crate::interpreter::LONGEST_FREE_COMPARISON;
+pub use crate::interpreter::{Feedback, LearntInstruction, Target};
 use crate::object::Proto;
 pub use crate::table::ShapeId;
 pub use crate::value::Tag;
 use crate::{Error, Vm};
-
-/// Comparing strings up to this long costs no fuel.
-const LONGEST_FREE_COMPARISON: usize = crate::interpreter::LONGEST_FREE_COMPARISON;
 
 /// What compiled code and some helpers return in place of a number of results. The thread's frames
 /// say what runs next, and every native frame of compiled code must return this in turn.

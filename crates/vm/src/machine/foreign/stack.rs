@@ -3,7 +3,8 @@
 use crate::value::{Slot, Tag};
 use crate::{Call, Error, Event, MetaCall, Native, Result, Thread, Value, Vm};
 
-/// Each of these is for the running thread. They spare C code the way through the VM to it.
+/// Each of these is for the running thread. They spare C code the way through the VM to it, so
+/// nothing may hold [`Vm::slots`] meanwhile.
 impl Thread {
     #[inline(always)]
     fn native_base(self) -> Slot {
