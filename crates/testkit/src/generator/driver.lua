@@ -1,13 +1,15 @@
 -- Runs generated programs, each with fresh globals. A line `run(seed, source)` follows for each.
 
 local MAX_RESUMES = 40
+--- A program may double a shown text in each turn of a loop.
+local MAX_SHOWN_BYTES = 1000
 
 --- A value as text, without an address or the sign of a NaN, and with every digit of a float.
 local function show(value)
   local kind = math.type(value) or type(value)
   if kind == "float" then return value ~= value and "nan" or ("%.17g"):format(value) .. "f" end
   if kind == "table" or kind == "function" or kind == "thread" then return kind end
-  return tostring(value)
+  return tostring(value):sub(1, MAX_SHOWN_BYTES)
 end
 
 local function log(...)
