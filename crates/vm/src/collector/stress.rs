@@ -47,6 +47,7 @@ pub(crate) struct Stressor {
     safe_points_to_skip: usize,
     allocations_to_grant: Cell<usize>,
     pub(crate) allocations_to_refuse: Cell<usize>,
+    pub(crate) has_raised_memory_error: bool,
 }
 
 impl Stressor {
@@ -66,6 +67,7 @@ impl Stressor {
             safe_points_to_skip: 0,
             allocations_to_grant: 0.into(),
             allocations_to_refuse: 0.into(),
+            has_raised_memory_error: false,
         }
     }
 
@@ -106,6 +108,11 @@ impl Vm {
     pub fn refuse_allocations(&mut self, granted: usize, refused: usize) -> usize {
         self.heap.stressor.allocations_to_grant.set(granted);
         self.heap.stressor.allocations_to_refuse.replace(refused)
+    }
+
+    /// Whether it has raised an error for lack of memory, which a script may have caught in silence.
+    pub fn has_raised_memory_error(&self) -> bool {
+        self.heap.stressor.has_raised_memory_error
     }
 
     /// Stresses a safe point that may run finalisers. `None` leaves it to the ordinary pacing.

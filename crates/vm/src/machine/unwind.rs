@@ -110,7 +110,7 @@ impl Vm {
     pub fn error_value(&mut self, error: Error) -> Value {
         let string = match error.kind() {
             ErrorKind::Value(value) => return *value,
-            ErrorKind::Memory => return self.names.out_of_memory.into(),
+            ErrorKind::Memory => Err(error),
             ErrorKind::Unhandleable => {
                 self.has_handler_failed = true;
                 self.string(HANDLER_ERROR)
@@ -128,6 +128,10 @@ impl Vm {
                 self.string(&message)
             }
         };
+        #[cfg(feature = "stress")]
+        if string.is_err() {
+            self.heap.stressor.has_raised_memory_error = true;
+        }
         string.unwrap_or(self.names.out_of_memory).into()
     }
 

@@ -122,7 +122,7 @@ impl Mix {
     /// The allocations to refuse in the next step.
     pub fn refusal(&mut self) -> Refusal {
         let refused = if self.refuses_memory { self.random.usize(1..=3) } else { 0 };
-        Refusal { granted: self.random.usize(..2000), refused }
+        Refusal { granted: self.random.usize(..2000), refused, has_raised: false }
     }
 }
 
@@ -131,6 +131,8 @@ impl Mix {
 pub struct Refusal {
     granted: usize,
     refused: usize,
+    /// Whether that has made an error.
+    pub has_raised: bool,
 }
 
 impl Refusal {
@@ -139,7 +141,10 @@ impl Refusal {
         cx.vm().refuse_allocations(self.granted, self.refused);
         let outcome = work(cx);
         #[cfg(feature = "stress")]
-        cx.vm().refuse_allocations(0, 0);
+        {
+            cx.vm().refuse_allocations(0, 0);
+            self.has_raised = cx.vm().has_raised_memory_error();
+        }
         outcome
     }
 }

@@ -35,6 +35,7 @@ fn setting(name: &str, default: u64) -> u64 {
 struct Events {
     restores: u32,
     breakpoints_met: u32,
+    has_lacked_memory: bool,
 }
 
 /// Steps the main task, and the others once that has ended. Returns whether all have.
@@ -61,6 +62,7 @@ fn run(name: &str, source: &[u8], mix: &mut Mix, output: Output) -> Result<Event
             if mix.preempts { Budget::fuel(mix.random.u64(1..=most)) } else { Budget::UNLIMITED };
         let mut refusal = mix.refusal();
         let is_done = state.with(|cx| refusal.during(cx, |cx| step(cx, &mut main, budget)))?;
+        events.has_lacked_memory |= refusal.has_raised;
         events.breakpoints_met += state.take_breakpoints_met()?;
         if is_done {
             break;
@@ -119,9 +121,11 @@ pub fn run_generated(choose: fn(&[u8], u64) -> Mix, programs: u64) -> Result<()>
         mix.refuses_memory = mix.could_refuse_memory;
         mix.make_cheaper(setting("CIRANDA_MIX_RARITY", 1));
         let (actual, outcome) = run_generated_program(&source, &mut mix);
-        let tells_of_memory = String::from_utf8_lossy(&actual).contains(NO_MEMORY)
-            || outcome.as_ref().is_err_and(|error| format!("{error:#}").contains(NO_MEMORY));
-        if mix.refuses_memory && tells_of_memory {
+        let has_lacked_memory = match &outcome {
+            Ok(events) => events.has_lacked_memory,
+            Err(error) => format!("{error:#}").contains(NO_MEMORY),
+        } || String::from_utf8_lossy(&actual).contains(NO_MEMORY);
+        if mix.refuses_memory && has_lacked_memory {
             continue;
         }
         let events = outcome.with_context(|| format!("program {seed}, with {mix:?}"))?;
