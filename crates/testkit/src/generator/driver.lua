@@ -2,7 +2,7 @@
 
 local MAX_RESUMES = 40
 --- A program may double a shown text in each turn of a loop.
-local MAX_SHOWN_BYTES = 1000
+local MAX_SHOWN_BYTES = 100000
 
 --- A value as text, without an address or the sign of a NaN, and with every digit of a float.
 local function show(value)
