@@ -1,6 +1,7 @@
 //! Settles the race between work on another thread and the cancelling of the task that asked for it.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
 const HAS_EFFECTS: u8 = 1;
@@ -19,6 +20,16 @@ impl Interest {
     /// For the work: fails if the task has given up.
     pub fn check(&self) -> io::Result<()> {
         if self.0.load(SeqCst) & GIVEN_UP == 0 { Ok(()) } else { Err(given_up()) }
+    }
+
+    /// For the task: makes work that it cannot give up, even before that has started.
+    pub fn insist<T>(self: Arc<Self>, effects: impl FnOnce() -> T) -> impl FnOnce() -> T {
+        self.0.fetch_or(HAS_EFFECTS, SeqCst);
+        move || {
+            let outcome = effects();
+            self.0.fetch_and(!HAS_EFFECTS, SeqCst);
+            outcome
+        }
     }
 
     /// Does `effects` unless the task has given up. The task cannot end until they are done.

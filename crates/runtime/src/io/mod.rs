@@ -41,7 +41,7 @@ fn reactor() -> io::Result<&'static Handle> {
     // It also panics if the system refuses it a thread, so it gets one of ours.
     let (sender, started) = mpsc::channel();
     thread::Builder::new().name("ciranda-io".into()).spawn(move || {
-        match Builder::new_current_thread().enable_io().build() {
+        match Builder::new_current_thread().enable_io().enable_time().build() {
             Ok(runtime) => {
                 let _ = sender.send(Ok(runtime.handle().clone()));
                 runtime.block_on(pending())
@@ -61,6 +61,10 @@ fn poll_once<T>(
     waker: &Waker,
     poll: impl FnOnce(&mut Context) -> Poll<io::Result<T>>,
 ) -> Poll<io::Result<T>> {
+    // A host may keep its state in a thread-local that outlives tokio's, and then `enter` panics.
+    if Handle::try_current().is_err_and(|error| error.is_thread_local_destroyed()) {
+        return Poll::Ready(Err(io::Error::other("the thread is ending")));
+    }
     let _tokio = reactor()?.enter();
     let mut poll = Some(poll);
     let once = poll_fn(|context| poll.take().map_or(Poll::Pending, |poll| poll(context)));

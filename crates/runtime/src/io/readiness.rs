@@ -55,10 +55,27 @@ pub(super) enum Attempt<T> {
     Suspended(Decision),
 }
 
-struct Watching {
-    description: &'static str,
+/// A place among the wakers, until it is dropped.
+struct Registration {
     shared: Arc<Shared>,
     arrival: u64,
+}
+
+impl Registration {
+    fn set(&self, waker: &Waker) {
+        self.shared.wakers.lock().insert(self.arrival, waker.clone());
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.shared.wakers.lock().remove(&self.arrival);
+    }
+}
+
+struct Watching {
+    description: &'static str,
+    registration: Registration,
     waker: Waker,
     on_cancel: Box<dyn Fn() -> bool>,
 }
@@ -70,14 +87,8 @@ impl External for Watching {
 
     fn cancel(&self) -> bool {
         // The task may have to wait on, after a wake that has used up its waker.
-        self.shared.wakers.lock().insert(self.arrival, self.waker.clone());
+        self.registration.set(&self.waker);
         (self.on_cancel)()
-    }
-}
-
-impl Drop for Watching {
-    fn drop(&mut self) {
-        self.shared.wakers.lock().remove(&self.arrival);
     }
 }
 
@@ -126,21 +137,29 @@ impl Readiness {
                 return Ok(Attempt::Done(outcome));
             }
         }
-        let arrival = self.arrivals.replace(self.arrivals.get() + 1);
-        let waker = wait::waker(call, task);
-        self.shared.wakers.lock().insert(arrival, waker.clone());
+        let (registration, waker) = (self.register(), wait::waker(call, task));
+        registration.set(&waker);
         // A wake between the poll and now found nobody to wake.
         if must_yield || self.shared.was_woken.load(SeqCst) {
             scheduler(call).wake(task);
         }
-        let watching = Watching {
-            description,
-            shared: self.shared.clone(),
-            arrival,
-            waker,
-            on_cancel: Box::new(on_cancel),
-        };
+        let watching =
+            Watching { description, registration, waker, on_cancel: Box::new(on_cancel) };
         wait::for_external(call, task, Source::Io, Box::new(watching)).map(Attempt::Suspended)
+    }
+
+    /// For an operation that is a future: gives the waker to poll with, which also wakes the future's.
+    pub fn shared_waker(&self) -> impl Fn(&Context) -> Waker + use<> {
+        let (registration, waker) = (self.register(), self.waker.clone());
+        move |context| {
+            registration.set(context.waker());
+            waker.clone()
+        }
+    }
+
+    fn register(&self) -> Registration {
+        let arrival = self.arrivals.replace(self.arrivals.get() + 1);
+        Registration { shared: self.shared.clone(), arrival }
     }
 
     pub fn wake_all(&self) {

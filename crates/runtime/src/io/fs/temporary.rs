@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::sync::Arc;
 
 use ciranda_scheduler::wait;
 use ciranda_stdlib::support::return_outcome;
@@ -9,6 +10,7 @@ use ciranda_vm::{Call, Decision, Native, Result, Value};
 use tempfile::TempDir;
 
 use crate::class::{Class, data};
+use crate::io::interest::Interest;
 use crate::io::{blocking, perform};
 
 pub(super) static TEMPDIR: Native = Native::new("tempdir", tempdir);
@@ -58,9 +60,10 @@ fn close(call: &mut Call) -> Result<Decision> {
     if wait::current(call).is_err() {
         return return_outcome(call, remove(take()), None);
     }
-    let start = |_: &mut Call, _: &_| {
+    let start = |_: &mut Call, interest: &Arc<Interest>| {
         let folder = take();
-        Ok(blocking::run(move || remove(folder)))
+        // Once the task has ended, the process may exit with the folder half removed.
+        Ok(blocking::run(interest.clone().insist(move || remove(folder))))
     };
     perform(call, "for a directory", start, |call, ()| call.ret1(true))
 }

@@ -3,6 +3,7 @@
 mod unix;
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
@@ -203,17 +204,27 @@ fn recv(call: &mut Call) -> Result<Decision> {
 /// `socket:send(data, host, port)`
 fn send(call: &mut Call) -> Result<Decision> {
     let start = |call: &mut Call, _: &_| {
-        let socket = data::<Socket<UdpSocket>>(&UDP_SOCKET.this::<Socket<UdpSocket>>(call)?).get();
+        let object = UDP_SOCKET.this::<Socket<UdpSocket>>(call)?;
+        let socket = data::<Socket<UdpSocket>>(&object);
+        let shared_waker = socket.readiness.shared_waker();
+        // A send that waits must not keep the socket open.
+        let socket = socket.get().map(|socket| Arc::downgrade(&socket));
         let (datagram, endpoint) = (call.arg_str(2)?, arg_endpoint(call, 3)?);
         let mut charge = Charge::new(call);
         charge.add(datagram.len())?;
         let datagram = datagram.as_bytes().to_vec();
         Ok(async move {
             let (socket, _charge) = (socket?, charge);
-            let is_ipv4 = socket.local_addr()?.is_ipv4();
+            let socket = || socket.upgrade().ok_or_else(closed);
+            let is_ipv4 = socket()?.local_addr()?.is_ipv4();
             let target =
                 resolve(endpoint).await?.into_iter().find(|target| target.is_ipv4() == is_ipv4);
-            socket.send_to(&datagram, target.ok_or_else(no_address)?).await
+            let target = target.ok_or_else(no_address)?;
+            poll_fn(|context| {
+                let waker = shared_waker(context);
+                socket()?.poll_send_to(&mut Context::from_waker(&waker), &datagram, target)
+            })
+            .await
         })
     };
     perform_on(call, ("to send a datagram", endpoint_name::<3>), start, |call, _| call.ret1(true))

@@ -17,9 +17,12 @@ mod system {
 #[cfg(unix)]
 mod system {
     use std::ffi::OsString;
+    use std::io;
+    use std::time::Duration;
 
     use ciranda_vm::{Call, Decision, Native, Result};
     use tokio::net::{UnixListener, UnixStream};
+    use tokio::time::sleep;
 
     use crate::class::Class;
     use crate::io::net::{close, return_socket, when_ready};
@@ -28,6 +31,7 @@ mod system {
 
     /// More than any system allows.
     const MAX_PATH_LENGTH: usize = 1024;
+    const RETRY: Duration = Duration::from_millis(10);
 
     static ACCEPT: Native = Native::new("accept", accept);
     static CLOSE: Native = Native::new("close", |call| close::<UnixListener>(call, &LISTENER));
@@ -59,7 +63,16 @@ mod system {
 
     /// `net.connect_unix(path)`
     pub fn connect(call: &mut Call) -> Result<Decision> {
-        let start = |call: &mut Call, _: &_| arg_path(call).map(UnixStream::connect);
+        async fn connect_to(path: OsString) -> io::Result<UnixStream> {
+            loop {
+                match UnixStream::connect(&path).await {
+                    // The listener's backlog is full, and no event tells when it has room.
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => sleep(RETRY).await,
+                    outcome => return outcome,
+                }
+            }
+        }
+        let start = |call: &mut Call, _: &_| arg_path(call).map(connect_to);
         perform(call, "to connect", start, return_connection)
     }
 

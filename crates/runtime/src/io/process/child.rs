@@ -42,6 +42,16 @@ impl Child {
     }
 }
 
+impl Drop for Child {
+    fn drop(&mut self) {
+        let was_running = matches!(self.process.replace(Process::Ended(None)), Process::Running(_));
+        // tokio reaps a dropped child, but starts to watch for it only when its thread next wakes.
+        if was_running && let Ok(reactor) = reactor() {
+            reactor.spawn(async {});
+        }
+    }
+}
+
 enum Process {
     Running(tokio::process::Child),
     /// It has been closed, and tokio's thread waits for its end whether or not a task does.
@@ -105,6 +115,8 @@ fn wait(call: &mut Call) -> Result<Decision> {
     match child.readiness.attempt(call, "for a process", poll)? {
         Attempt::Done(status) => {
             child.kill_group();
+            // tokio's waker has gone with its child, perhaps before it could wake the other waiters.
+            child.readiness.wake_all();
             return_exit_status(call, status)
         }
         Attempt::Suspended(step) => Ok(step),

@@ -11,7 +11,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use buffer::{Buffer, Scanner};
 use ciranda_vm::{Call, Decision, Native, Result, Userdata, Value, Vm};
@@ -53,10 +53,23 @@ pub(super) enum Device {
 
 impl Device {
     fn poll_read(&mut self, context: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
+        // tokio's `poll_read` takes a short read to mean that no more has come. But on a socket, a read
+        // also stops at urgent data and at a passed descriptor.
+        macro_rules! read_socket {
+            ($socket:expr) => {
+                loop {
+                    ready!($socket.poll_read_ready(context))?;
+                    match $socket.try_read_buf(into) {
+                        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                        outcome => break Poll::Ready(outcome.map(drop)),
+                    }
+                }
+            };
+        }
         match self {
-            Device::Tcp(socket) => Pin::new(socket).poll_read(context, into),
+            Device::Tcp(socket) => read_socket!(socket),
             #[cfg(unix)]
-            Device::Unix(socket) => Pin::new(socket).poll_read(context, into),
+            Device::Unix(socket) => read_socket!(socket),
             Device::ChildOutput(pipe) => Pin::new(pipe).poll_read(context, into),
             Device::ChildErrors(pipe) => Pin::new(pipe).poll_read(context, into),
             Device::File(file) if !file.is_writable => file.poll_read(context, into),
