@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
@@ -58,7 +59,9 @@ test("bad requests get errors that name the cause", async (t) => {
   await assert.rejects(client.send("launch", { program: "absent.lua" }), /cannot open absent.lua/);
   await assert.rejects(client.send("launch", { program: 1 }), /bad arguments for 'launch'/);
   await assert.rejects(client.send("attach", {}), /launches scripts/);
-  await client.send("launch", { program: client.program, stopOnEntry: true });
+  await assert.rejects(client.send("setFunctionBreakpoints", {}), /has not started/);
+  // That is how Neovim writes an empty table.
+  await client.send("launch", { program: client.program, env: [], stopOnEntry: true });
   await client.configurationDoneRequest();
   await client.stopped();
   await assert.rejects(client.send("disassemble", {}), /not supported/);
@@ -136,6 +139,32 @@ test("conditions, hit counts and log messages", async (t) => {
   assert.equal((await client.evaluate("a")).result, "10");
   assert.equal(await client.finish(), 0);
   assert.equal(client.output.console, "3 + 3 = 6, 2\n15 + 6 = 21, 2\n");
+});
+
+test("a count of hits outlasts a change to another breakpoint", async (t) => {
+  const client = new Client(t, SUMS);
+  const second = { line: 2, hitCondition: "2" };
+  await client.begin({ breakpoints: [second] });
+  assert.equal(await client.stopped(), "breakpoint 2");
+  await client.breakAt([second, 10]);
+  assert.equal(await client.go("continue"), "breakpoint 10");
+});
+
+test("a log point does not stop when its condition fails", async (t) => {
+  const client = new Client(t, SUMS);
+  await client.begin({ breakpoints: [{ line: 10, logMessage: "end", condition: "no.such" }] });
+  assert.equal(await client.exited(), 0);
+  assert.match(client.output.console, /the condition of a breakpoint has failed/);
+});
+
+test("breakpoints go by a file as it was loaded", async (t) => {
+  const client = new Client(t, "require 'm' collectgarbage()\nx = 1");
+  const module = path.join(client.folder, "m.lua");
+  fs.writeFileSync(module, "return 1");
+  await client.begin({ breakpoints: [2], launch: { cwd: client.folder } });
+  await client.stopped();
+  fs.writeFileSync(module, "\n\nreturn 1");
+  assert.equal((await client.breakAt([3], module))[0].verified, false);
 });
 
 test("steps go in, over and out", async (t) => {
@@ -283,6 +312,7 @@ test("a stopped task that is cancelled goes on, and the client is told", async (
     "child:cancel() task.sleep(1000)",
   );
   const client = await Client.stoppedAt(t, source, [3]);
+  assert.equal((await client.event("thread")).body.reason, "started");
   await client.evaluate("go = true");
   assert.equal((await client.event("continued", "thread")).body.threadId, client.threadId);
   assert.equal(client.output.stdout, "");
@@ -297,6 +327,42 @@ test("pause stops a loop, and disconnect ends one", async (t) => {
   await client.continueRequest({ threadId: client.threadId });
   await client.disconnectRequest();
   await client.event("terminated");
+});
+
+test("a client hears of a thread to pause without asking", async (t) => {
+  const client = new Client(t, "while true do end");
+  await client.begin();
+  const { reason, threadId } = (await client.event("thread")).body;
+  await client.pauseRequest({ threadId });
+  assert.equal(await client.stopped(), "pause 1");
+  assert.deepEqual([reason, threadId], ["started", client.threadId]);
+});
+
+test("a step past the end of a task says that it has ended", async (t) => {
+  const source = lines(
+    "local task = require 'ciranda.task'",
+    "task.spawn(function()",
+    "  return math.abs(1)",
+    "end)",
+    "task.sleep(1000)",
+  );
+  const client = await Client.stoppedAt(t, source, [3]);
+  await client.event("thread");
+  await client.nextRequest({ threadId: client.threadId });
+  const { body } = await client.event("thread");
+  assert.deepEqual(body, { reason: "exited", threadId: client.threadId });
+});
+
+test("disconnect ends the script's child processes", async (t) => {
+  const client = new Client(t, "os.execute 'exec sleep 1000 > pipe'");
+  const pipe = path.join(client.folder, "pipe");
+  execFileSync("mkfifo", [pipe]);
+  await client.begin({ launch: { cwd: client.folder } });
+  const reader = await fs.promises.open(pipe);
+  await client.disconnectRequest();
+  // The pipe ends when its one writer does.
+  assert.equal(await reader.readFile("utf8"), "");
+  await reader.close();
 });
 
 const FAILING = lines(
@@ -358,10 +424,28 @@ test("variables of each kind are shown and changed, in any frame", async (t) => 
   for (const [variablesReference, name, value] of changes) {
     await client.setVariableRequest({ variablesReference, name, value });
   }
+  const nothing = { variablesReference: list, name: "key", value: "" };
+  await assert.rejects(client.setVariableRequest(nothing), /gives no value/);
   await client.evaluate("outer = outer + 1", 1);
   await assert.rejects(client.evaluate("x.y.z"), /attempt to index/);
   assert.equal(await client.finish(), 0);
   assert.equal(client.output.stdout, "20\tb\t20\tfalse\t2\textra!\n6\n");
+});
+
+test("a variable has the expression that gives it, unless it is hidden", async (t) => {
+  const source = "x = 0 local x = 1\nlocal x = { 1, k = {}, ['a b'] = 2, [0.5] = 3 }\nprint(x)";
+  const client = await Client.stoppedAt(t, source, [3]);
+  const locals = await client.open(await client.scope("Locals"));
+  const fields = await client.open(locals[1].variablesReference);
+  const globals = await client.open(await client.scope("Globals"));
+  const rows = [...locals, ...fields, ...globals.filter(({ name }) => /^(x|print)$/.test(name))];
+  assert.deepEqual(
+    rows.flatMap((it) => it.evaluateName ?? []).sort(),
+    ["x", "x[1]", "x.k", 'x["a b"]', "print"].sort(),
+  );
+  for (const { evaluateName, value } of rows.filter((it) => it.evaluateName)) {
+    assert.equal((await client.evaluate(evaluateName!, 0, "clipboard")).result, value);
+  }
 });
 
 test("big tables are paged", async (t) => {
@@ -419,6 +503,19 @@ test("a finaliser can be stopped in, and so can a chunk from a string", async (t
   const sourceReference = (await client.frames())[0].source!.sourceReference!;
   assert.equal((await client.sourceRequest({ sourceReference })).body.content, "x = 1");
   assert.equal(await client.finish(), 0);
+});
+
+test("the name of a chunk is not given as its text", async (t) => {
+  const client = await Client.stoppedAt(t, "load('x = 1', 'config')()", [1]);
+  await client.go("stepIn");
+  const { source } = (await client.frames())[0];
+  assert.deepEqual([source?.name, source?.sourceReference], ['[string "config"]', undefined]);
+});
+
+test("noDebug refuses to pause", async (t) => {
+  const client = new Client(t, "while true do end");
+  await client.begin({ launch: { noDebug: true } });
+  await assert.rejects(client.pauseRequest({ threadId: 1 }), /without debugging/);
 });
 
 test("noDebug passes breakpoints and errors by", async (t) => {

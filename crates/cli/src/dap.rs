@@ -9,18 +9,23 @@ use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, thread};
 
 use ciranda_tools::{Launch, Relay, Stream};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 
 /// What `--dap` becomes for the debuggee.
 const DEBUGGEE_OPTION: &str = "--dap=debuggee";
 /// All that a pipe holds, unless its size has been changed.
 const PIPE_BYTES: usize = 64 << 10;
+
+static HAS_CLIENT_LEFT: AtomicBool = AtomicBool::new(false);
 
 /// One of the debuggee's output streams.
 struct Pipe {
@@ -62,6 +67,7 @@ pub fn relay() -> io::Result<()> {
         .stdin(OwnedFd::from(debuggees))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
+        .process_group(0)
         .spawn()?;
     let relay = Arc::new(Relay::new(io::stdout()));
     let streams = [
@@ -80,11 +86,16 @@ pub fn relay() -> io::Result<()> {
     let follower = thread::Builder::new().spawn(move || {
         let catch_up = || pipes.iter().for_each(|pipe| _ = pipe.pass_on(&own));
         own.pass_messages(messages, catch_up);
+        if HAS_CLIENT_LEFT.load(SeqCst) {
+            // Its children end with it. Until the wait, the group's number can be no other's.
+            killpg(Pid::from_raw(debuggee.id().cast_signed()), Signal::SIGKILL).ok();
+        }
         let status = debuggee.wait().ok().and_then(|it| it.code().or(it.signal().map(|n| 128 + n)));
         catch_up();
         own.exited(status.unwrap_or(1).cast_unsigned());
     })?;
     relay.pass_requests(io::stdin(), &socket, || {
+        HAS_CLIENT_LEFT.store(true, SeqCst);
         // The debuggee ends when its input does.
         socket.shutdown(Shutdown::Write).ok();
         follower.join().ok();

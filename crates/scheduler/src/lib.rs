@@ -41,7 +41,9 @@ pub use clock::{TimerId, now, set_timer, start_clock};
 pub use driver::Driver;
 pub use embedder::{Embedder, Hooks, TaskError};
 pub use inbox::Inbox;
-pub use lifecycle::{Outcome, create, on_end, push_results, start, start_family, watch};
+pub use lifecycle::{
+    Outcome, create, on_end, push_results, start, start_family, wake_at_end, watch,
+};
 pub use queue::{Ticket, WaitQueue};
 pub use scheduler::{Scheduler, install, is_installed, scheduler, scheduler_ref};
 pub use shutdown::{exit, shut_down};

@@ -100,6 +100,11 @@ pub fn on_end(task: Task, callback: impl FnOnce(&mut Vm, Outcome) + 'static) {
     task.extras(|extras| extras.on_end = Some(Box::new(callback)));
 }
 
+/// Has `wake` called when a live task ends, in place of any other. It must not panic.
+pub fn wake_at_end(task: Task, wake: impl FnOnce() + 'static) {
+    task.extras(|extras| extras.end_waker = Some(Box::new(wake)));
+}
+
 /// Has [`Hooks::member_ended`](crate::Hooks::member_ended) told of `group` when a live task ends.
 pub fn watch(vm: &mut Vm, task: Task, group: Value) {
     let group = vm.anchor(group);
@@ -208,7 +213,10 @@ pub(crate) fn end(vm: &mut Vm, task: Task, outcome: Outcome) -> Option<Outcome> 
                 }
             }
         }
-        callback = task.take_extras().and_then(|extras| extras.on_end);
+        if let Some(extras) = task.take_extras() {
+            extras.end_waker.into_iter().for_each(|wake| wake());
+            callback = extras.on_end;
+        }
     }
     let anchor = scheduler(vm).remove(task);
     vm.release(anchor);

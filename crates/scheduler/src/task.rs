@@ -122,6 +122,8 @@ pub(crate) struct Extras {
     /// The operation behind a [`Wait::External`].
     pub external: Option<Box<dyn External>>,
     pub on_end: Option<Callback>,
+    /// A debugger's, which wants to hear of the task's end.
+    pub end_waker: Option<Box<dyn FnOnce()>>,
     /// The fuel that it has used since it was stopped.
     pub cleanup_fuel: u64,
     /// The error of a kill whose cleanup has had to wait.

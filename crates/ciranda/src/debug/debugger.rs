@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use ciranda_scheduler::wait::{self, External, Source, Wait};
-use ciranda_scheduler::{Inbox, Task, scheduler};
+use ciranda_scheduler::{Inbox, Task, scheduler, wake_at_end};
 use ciranda_vm::{self as vm, Call, Decision, Kill, Trap, Vm};
 
 use super::instruments::Instruments;
@@ -50,7 +50,8 @@ pub enum Event {
         /// Whether [`Action::StopTask`] works here.
         can_stop: bool,
     },
-    /// [`DebuggerWaker::wake`] has been called, or a stopped task has been cancelled.
+    /// [`DebuggerWaker::wake`] has been called, a stopped task has been cancelled, or a
+    /// [watched](Cx::watch_task) one has ended.
     Woken,
 }
 
@@ -181,6 +182,15 @@ impl Cx {
     /// Sets which errors the debugger hears of. A limit that is reached is none.
     pub fn report_errors(&mut self, errors: ReportedErrors) {
         self.vm().set_error_traps(errors != ReportedErrors::None, errors == ReportedErrors::All);
+    }
+
+    /// Has the debugger get [`Event::Woken`] soon after a task ends.
+    pub fn watch_task(&mut self, task: TaskId) {
+        let vm = self.vm();
+        if let Some((attached, task)) = attached(vm).zip(scheduler(vm).find(task.0)) {
+            let waker = attached.waker;
+            wake_at_end(task, move || waker.wake());
+        }
     }
 
     /// Lets a task go on, if the debugger has [stopped](Action::StopTask) it.

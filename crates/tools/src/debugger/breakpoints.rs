@@ -1,5 +1,6 @@
 //! The client's breakpoints, and the points of each function that they and any steps need.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
@@ -40,7 +41,7 @@ pub struct Breakpoints {
 
 struct Chunk {
     file: File,
-    /// Its lines with code, where there is no file to read them from.
+    /// Its lines with code, as it was loaded. The file may have changed since.
     lines: Option<BTreeSet<u32>>,
 }
 
@@ -67,24 +68,36 @@ enum State {
 }
 
 /// Such as `5`, `>= 5` or `% 5`.
-#[derive(Clone, Copy)]
-struct HitCondition(fn(&u64, &u64) -> bool, u64);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum HitCondition {
+    /// The count compares so with the number.
+    Is(Ordering, u64),
+    IsNot(Ordering, u64),
+    MultipleOf(u64),
+}
 
 impl HitCondition {
     fn parse(text: &str) -> Outcome<Self> {
         let (operator, number) =
             text.split_at(text.find(|it: char| it.is_ascii_digit()).unwrap_or(0));
-        let test: Option<fn(&u64, &u64) -> bool> = match operator.trim() {
-            "" | "=" | "==" => Some(u64::eq),
-            ">" => Some(u64::gt),
-            ">=" => Some(u64::ge),
-            "<" => Some(u64::lt),
-            "<=" => Some(u64::le),
-            "%" => Some(|hits, &period| hits.is_multiple_of(period)),
+        let parsed = number.trim().parse().ok().and_then(|number| match operator.trim() {
+            "" | "=" | "==" => Some(Self::Is(Ordering::Equal, number)),
+            ">" => Some(Self::Is(Ordering::Greater, number)),
+            ">=" => Some(Self::IsNot(Ordering::Less, number)),
+            "<" => Some(Self::Is(Ordering::Less, number)),
+            "<=" => Some(Self::IsNot(Ordering::Greater, number)),
+            "%" => Some(Self::MultipleOf(number)),
             _ => None,
-        };
-        let parsed = test.zip(number.trim().parse().ok()).map(|(test, number)| Self(test, number));
+        });
         parsed.ok_or_else(|| format!("a hit count is like 5, >= 5 or % 5, not '{text}'"))
+    }
+
+    fn holds(self, hits: u64) -> bool {
+        match self {
+            Self::Is(ordering, number) => hits.cmp(&number) == ordering,
+            Self::IsNot(ordering, number) => hits.cmp(&number) != ordering,
+            Self::MultipleOf(period) => hits.is_multiple_of(period),
+        }
     }
 }
 
@@ -99,6 +112,11 @@ impl Breakpoint {
         let (condition, log_message) = (given(asked.condition), given(asked.log_message));
         let line = asked.line.saturating_add(line_offset);
         Self { id, asked_line: line, line, state, condition, hit_condition, log_message, hits: 0 }
+    }
+
+    /// What its count of hits depends on.
+    fn identity(&self) -> (u32, Option<String>, Option<HitCondition>) {
+        (self.line, self.condition.clone(), self.hit_condition)
     }
 
     fn is_active(&self) -> bool {
@@ -167,7 +185,13 @@ impl Breakpoints {
             breakpoints.iter_mut().for_each(|breakpoint| _ = breakpoint.resolve(&lines));
         }
         let described = breakpoints.iter().map(|it| it.describe(&file, line_offset)).collect();
-        self.files.retain(|(other, _)| other.path != file.path);
+        // A client sends all of a file's breakpoints when any changes, and the others count on.
+        for (_, old) in self.files.extract_if(.., |(other, _)| other.path == file.path) {
+            let hits: HashMap<_, _> = old.iter().map(|it| (it.identity(), it.hits)).collect();
+            for breakpoint in &mut breakpoints {
+                breakpoint.hits = hits.get(&breakpoint.identity()).copied().unwrap_or(0);
+            }
+        }
         self.files.push((file, breakpoints));
         Ok(described)
     }
@@ -206,8 +230,8 @@ impl Breakpoints {
 
     fn resolve(&mut self, main: Code, client: &Client) {
         let Some(chunk) = self.chunks.get_mut(main.chunk_name()) else { return };
+        let lines = lines_of(main);
         for (file, breakpoints) in self.files.iter_mut().filter(|(file, _)| chunk.file.is(file)) {
-            let lines = lines_of(main);
             for breakpoint in breakpoints {
                 if breakpoint.resolve(&lines) {
                     client.notify::<event::Breakpoint>(BreakpointEvent {
@@ -217,7 +241,7 @@ impl Breakpoints {
                 }
             }
         }
-        chunk.lines = (!chunk.file.exists()).then(|| lines_of(main));
+        chunk.lines = Some(lines);
     }
 
     fn in_chunk(&self, chunk_name: &[u8]) -> impl Iterator<Item = &Breakpoint> {
@@ -237,8 +261,7 @@ impl Breakpoints {
         let mut all = self.files.iter_mut().flat_map(|(_, breakpoints)| breakpoints);
         all.find(|breakpoint| breakpoint.id == id).is_some_and(|breakpoint| {
             breakpoint.hits += 1;
-            let hit_condition = breakpoint.hit_condition;
-            hit_condition.is_none_or(|HitCondition(test, number)| test(&breakpoint.hits, &number))
+            breakpoint.hit_condition.is_none_or(|condition| condition.holds(breakpoint.hits))
         })
     }
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::{fmt, fs};
 
 use ciranda::Cx;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value as Json;
 
 use super::session::{Kind, Session};
 use super::wire::Outcome;
@@ -20,9 +21,20 @@ pub struct Arguments {
     program: PathBuf,
     args: Vec<String>,
     cwd: Option<PathBuf>,
+    #[serde(deserialize_with = "variables")]
     env: BTreeMap<String, Option<String>>,
     pub stop_on_entry: bool,
     no_debug: bool,
+}
+
+/// Neovim writes an empty table as a list.
+fn variables<'a, D: Deserializer<'a>>(
+    given: D,
+) -> Result<BTreeMap<String, Option<String>>, D::Error> {
+    match Json::deserialize(given)? {
+        Json::Array(items) if items.is_empty() => Ok(BTreeMap::new()),
+        other => serde_json::from_value(other).map_err(de::Error::custom),
+    }
 }
 
 impl Arguments {

@@ -5,6 +5,7 @@
 
 mod breakpoints;
 mod evaluate;
+mod expressions;
 mod launch;
 mod relay;
 mod requests;

@@ -25,6 +25,9 @@ impl Target {
                 .answer::<request::StepIn>(request, |it| self.step(cx, it.thread_id, Goal::In)),
             "stepOut" => client
                 .answer::<request::StepOut>(request, |it| self.step(cx, it.thread_id, Goal::Out)),
+            "pause" if session.breakpoints.lock().is_muted => {
+                client.respond(request, Err::<(), _>("the script runs without debugging".into()));
+            }
             "pause" => {
                 // The response must come before the event.
                 let thread = wire::arguments(request).map(|it: dapts::PauseArguments| it.thread_id);
@@ -55,12 +58,14 @@ impl Target {
         for (position, task) in cx.live_tasks().into_iter().enumerate() {
             if position < MOST_LISTED_TASKS || self.ids.contains_key(&Some(task)) {
                 let name = cx.task_info(task).map(|info| info.name).unwrap_or_default();
-                threads.push(dapts::Thread { id: self.id_of(Some(task)), name });
+                threads.push(dapts::Thread { id: self.id_of(cx, Some(task)), name });
             }
         }
         if self.session.kind == Kind::Attach || self.ids.contains_key(&None) {
-            threads
-                .push(dapts::Thread { id: self.id_of(None), name: "calls outside tasks".into() });
+            threads.push(dapts::Thread {
+                id: self.id_of(cx, None),
+                name: "calls outside tasks".into(),
+            });
         }
         ThreadsResponse { threads }
     }

@@ -105,9 +105,10 @@ impl Session {
                 client.answer::<request::SetBreakpoints>(&request, |arguments| {
                     let line_offset = self.settings.lock().line_offset;
                     let breakpoints = self.breakpoints.lock().set(arguments, line_offset)?;
-                    self.post(Job::Refresh);
                     Ok(SetBreakpointsResponse { breakpoints })
                 });
+                // This may send events about them, which must follow the response.
+                self.post(Job::Refresh);
             }
             "setExceptionBreakpoints" => {
                 client.answer::<request::SetExceptionBreakpoints>(&request, |arguments| {
@@ -129,11 +130,10 @@ impl Session {
                 client.respond(&request, Ok(()));
                 return Ok(false);
             }
-            // Until then nothing runs that could answer, and some clients wait for this.
-            "threads" if !self.is_ready() && self.kind == Kind::Launch => {
-                client.respond(&request, Ok(dapts::ThreadsResponse::default()));
-            }
-            _ => self.post(Job::Answer(request)),
+            _ if self.is_ready() || self.kind == Kind::Attach => self.post(Job::Answer(request)),
+            // Nothing runs yet that could answer, and a client may wait for that before it goes on.
+            "threads" => client.respond(&request, Ok(dapts::ThreadsResponse::default())),
+            _ => client.respond(&request, Err::<(), _>("the script has not started".into())),
         }
         self.note_if_ready();
         Ok(true)
@@ -174,7 +174,7 @@ impl Session {
                 self.post(Job::StopOnEntry);
             }
             self.queue.lock().is_ready = true;
-            self.queue_changed.notify_all();
+            self.post(Job::Refresh);
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use ciranda::debug::Code;
-use ciranda::{Libs, Lua};
+use ciranda::{Libs, Lua, syntax};
 
 use crate::names::path_of_chunk;
 
@@ -29,10 +29,6 @@ impl File {
         path_of_chunk(chunk_name).map(Self::new)
     }
 
-    pub fn exists(&self) -> bool {
-        self.canonical.is_some()
-    }
-
     /// Whether this chunk is the client's file. A name that a host has made up, such as `ai/orc.lua`,
     /// stands for any path that ends so.
     pub fn is(&self, clients: &File) -> bool {
@@ -48,14 +44,16 @@ impl File {
 pub struct Texts {
     /// By their numbers, which start at 1.
     all: Vec<Arc<str>>,
-    numbers: HashMap<Arc<str>, u32>,
+    numbers: HashMap<Arc<str>, Option<u32>>,
 }
 
 impl Texts {
-    pub fn number_of(&mut self, text: &str) -> u32 {
-        *self.numbers.entry(text.into()).or_insert_with_key(|text| {
+    /// `load` names a chunk by its text, unless it is given a name. That is told by not being Lua.
+    pub fn number_of(&mut self, chunk_name: &str) -> Option<u32> {
+        *self.numbers.entry(chunk_name.into()).or_insert_with_key(|text| {
+            syntax::check(text.as_bytes()).ok()?;
             self.all.push(text.clone());
-            self.all.len() as u32
+            Some(self.all.len() as u32)
         })
     }
 

@@ -1,10 +1,13 @@
 //! A thread's stack, and the sources and the scopes of its frames.
 
-use ciranda::debug::StackFrame;
+use std::collections::HashSet;
+
+use ciranda::debug::{StackFrame, Variable};
 use ciranda::{Cx, Result, syntax};
 use dapts::{ScopePresentationHint, ScopesArguments, ScopesResponse, SourceArguments};
 use dapts::{SourceResponse, StackFramePresentationHint, StackTraceArguments, StackTraceResponse};
 
+use super::expressions::Access;
 use super::subjects::Subject;
 use super::target::{Target, ThreadId};
 use super::wire::Outcome;
@@ -65,7 +68,7 @@ impl Target {
         };
         let (settings, line) = (self.session.settings.lock(), frame.line(cx)?);
         Ok(dapts::StackFrame {
-            id: self.references.add(thread, Subject::Locals(frame.clone())).into(),
+            id: self.references.add(thread, Subject::Locals(frame.clone()), Access::None).into(),
             name,
             source,
             line: line.map_or(0, |line| line.saturating_sub(settings.line_offset)),
@@ -88,11 +91,9 @@ impl Target {
             return source;
         }
         source.name = Some(text(&syntax::short_name(chunk_name)));
-        if chunk_name.starts_with(b"=") {
+        source.source_reference = self.texts.number_of(&text(chunk_name));
+        if source.source_reference.is_none() {
             source.presentation_hint = Some(dapts::SourcePresentationHint::Deemphasize);
-        } else {
-            // `load` names a chunk by its text.
-            source.source_reference = Some(self.texts.number_of(&text(chunk_name)));
         }
         source
     }
@@ -106,11 +107,11 @@ impl Target {
     pub fn scopes(&mut self, cx: &mut Cx, arguments: &ScopesArguments) -> Outcome<ScopesResponse> {
         let (thread, frame) = self.references.frame(arguments.frame_id)?;
         let subjects = scopes_of(cx, &frame).map_err(|error| error.to_string())?;
-        let scopes = subjects.into_iter().map(|(name, subject)| dapts::Scope {
+        let scopes = subjects.into_iter().map(|(name, subject, access)| dapts::Scope {
             name: name.into(),
             presentation_hint: (name == "Locals").then_some(ScopePresentationHint::Locals),
             expensive: name == "Globals",
-            variables_reference: self.references.add(thread, subject),
+            variables_reference: self.references.add(thread, subject, access),
             column: None,
             end_column: None,
             end_line: None,
@@ -123,13 +124,20 @@ impl Target {
     }
 }
 
-fn scopes_of(cx: &mut Cx, frame: &StackFrame) -> Result<Vec<(&'static str, Subject)>> {
-    let mut scopes = vec![("Locals", Subject::Locals(frame.clone()))];
+fn scopes_of(cx: &mut Cx, frame: &StackFrame) -> Result<Vec<(&'static str, Subject, Access)>> {
+    let mut hidden = HashSet::new();
+    let mut beyond = |inner: Vec<Variable>| {
+        hidden.extend(inner.into_iter().map(|variable| variable.name));
+        Access::Names(hidden.clone().into())
+    };
+    let mut scopes = vec![("Locals", Subject::Locals(frame.clone()), beyond(Vec::new()))];
     if !frame.varargs(cx)?.is_empty() {
-        scopes.push(("Varargs", Subject::Varargs(frame.clone())));
+        scopes.push(("Varargs", Subject::Varargs(frame.clone()), Access::None));
     }
-    scopes.push(("Upvalues", Subject::Upvalues(frame.function().clone())));
+    let function = frame.function();
+    scopes.push(("Upvalues", Subject::Upvalues(function.clone()), beyond(frame.locals(cx)?)));
     let table = super::evaluate::Scope::of(cx, Some(frame))?.environment;
-    scopes.push(("Globals", Subject::Entries { table, from: 0, frame: Some(frame.clone()) }));
+    let globals = Subject::Entries { table, from: 0, frame: Some(frame.clone()) };
+    scopes.push(("Globals", globals, beyond(function.upvalues(cx)?)));
     Ok(scopes)
 }

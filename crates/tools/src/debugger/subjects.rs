@@ -6,6 +6,7 @@ use std::ops::Range;
 use ciranda::debug::{StackFrame, Variable};
 use ciranda::{Coroutine, Cx, Error, Function, Result, Table, Value};
 
+use super::expressions::Access;
 use super::target::ThreadId;
 use super::wire::Outcome;
 use super::{stack, values};
@@ -30,32 +31,32 @@ pub enum Subject {
 /// The subjects that the client may ask about, each until its thread goes on.
 #[derive(Default)]
 pub struct References {
-    subjects: HashMap<u32, (ThreadId, Subject)>,
+    subjects: HashMap<u32, (ThreadId, Subject, Access)>,
     last: u32,
 }
 
 impl References {
-    pub fn add(&mut self, thread: ThreadId, subject: Subject) -> u32 {
+    pub fn add(&mut self, thread: ThreadId, subject: Subject, access: Access) -> u32 {
         // The protocol's numbers are positive, and have 31 bits.
         self.last = self.last % i32::MAX as u32 + 1;
-        self.subjects.insert(self.last, (thread, subject));
+        self.subjects.insert(self.last, (thread, subject, access));
         self.last
     }
 
-    pub fn get(&self, reference: u64) -> Outcome<(ThreadId, Subject)> {
+    pub fn get(&self, reference: u64) -> Outcome<(ThreadId, Subject, Access)> {
         let found = u32::try_from(reference).ok().and_then(|it| self.subjects.get(&it));
         found.cloned().ok_or_else(|| "that is out of date, because its thread has gone on".into())
     }
 
     pub fn frame(&self, id: u64) -> Outcome<(ThreadId, StackFrame)> {
         match self.get(id)? {
-            (thread, Subject::Locals(frame)) => Ok((thread, frame)),
+            (thread, Subject::Locals(frame), _) => Ok((thread, frame)),
             _ => Err(format!("there is no frame {id}")),
         }
     }
 
     pub fn forget(&mut self, is_stale: impl Fn(ThreadId) -> bool) {
-        self.subjects.retain(|_, (thread, _)| !is_stale(*thread));
+        self.subjects.retain(|_, (thread, ..)| !is_stale(*thread));
     }
 }
 

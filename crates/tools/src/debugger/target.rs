@@ -113,8 +113,9 @@ pub fn because(reason: StoppedEventReason) -> StoppedEvent {
 }
 
 impl Target {
-    pub fn id_of(&mut self, task: Option<TaskId>) -> ThreadId {
+    pub fn id_of(&mut self, cx: &mut Cx, task: Option<TaskId>) -> ThreadId {
         *self.ids.entry(task).or_insert_with(|| {
+            task.into_iter().for_each(|task| cx.watch_task(task));
             self.ids_made += 1;
             self.ids_made
         })
@@ -172,7 +173,7 @@ impl Target {
                 Some(Err(problem)) => {
                     let text = format!("the condition of a breakpoint has failed: {problem}\n");
                     session.client.print(OutputEventCategory::Console, text);
-                    hits.push(breakpoint.id);
+                    hits.extend(breakpoint.log_message.is_none().then_some(breakpoint.id));
                 }
                 _ if !session.breakpoints.lock().count_hit(breakpoint.id) => {}
                 _ => match &breakpoint.log_message {
@@ -208,7 +209,8 @@ impl Target {
         error: Option<(String, bool)>,
         is_task_stopped: bool,
     ) -> Action {
-        let thread = self.id_of(cx.running_task());
+        let task = cx.running_task();
+        let thread = self.id_of(cx, task);
         self.steps.remove(&thread);
         self.watch_steps(cx);
         self.announce(thread, event, Stop { error, is_task_stopped });
@@ -267,11 +269,27 @@ impl Target {
                 Job::Refresh => self.refresh(cx),
                 Job::ResumeAll => {
                     self.resume_all(cx);
+                    self.ids.clear();
                     self.refresh(cx);
                 }
             }
         }
         self.watch_steps(cx);
+        self.announce_first_thread(cx);
+    }
+
+    /// Some clients ask for the threads only after an event, and cannot pause until they know of one.
+    fn announce_first_thread(&mut self, cx: &mut Cx) {
+        if !self.ids.is_empty() || !self.session.is_ready() {
+            return;
+        }
+        let task = match self.session.kind {
+            Kind::Attach => None,
+            Kind::Launch if let Some(&first) = cx.live_tasks().first() => Some(first),
+            Kind::Launch => return,
+        };
+        let (reason, thread_id) = (ThreadEventReason::Started, self.id_of(cx, task));
+        self.session.client.notify::<event::Thread>(ThreadEvent { reason, thread_id });
     }
 
     fn refresh(&mut self, cx: &mut Cx) {

@@ -5,6 +5,7 @@ use ciranda::{Cx, Result, Value};
 use dapts::{EvaluateArguments, EvaluateArgumentsContext, EvaluateResponse, SetVariableArguments};
 use dapts::{SetVariableResponse, VariablesArguments, VariablesArgumentsFilter, VariablesResponse};
 
+use super::expressions::Access;
 use super::subjects::{Child, Place, Subject, other_entries};
 use super::target::{ANY_THREAD, Target, ThreadId};
 use super::wire::Outcome;
@@ -21,8 +22,14 @@ impl Target {
         &mut self,
         cx: &mut Cx,
         (thread, frame): (ThreadId, Option<&StackFrame>),
-        (name, child): (String, Child),
+        access: &Access,
+        row: (String, Child),
     ) -> Result<dapts::Variable> {
+        let (evaluate_name, (name, child)) = (access.expression_for(&row), row);
+        let access = match &child {
+            Child::Group(_, Subject::Entries { .. }) => access.clone(),
+            _ => evaluate_name.clone().map_or(Access::None, Access::Fields),
+        };
         let (mut indexed_variables, mut named_variables) = (None, None);
         let (value, ty, subject) = match child {
             Child::Group(text, subject) => (text, None, Some(subject)),
@@ -50,11 +57,11 @@ impl Target {
             name,
             value,
             ty,
-            variables_reference: subject.map_or(0, |subject| self.references.add(thread, subject)),
+            variables_reference: subject.map_or(0, |it| self.references.add(thread, it, access)),
             indexed_variables,
             named_variables,
             declaration_location_reference: None,
-            evaluate_name: None,
+            evaluate_name,
             memory_reference: None,
             presentation_hint: None,
             value_location_reference: None,
@@ -66,10 +73,13 @@ impl Target {
         cx: &mut Cx,
         arguments: &VariablesArguments,
     ) -> Outcome<VariablesResponse> {
-        let (thread, subject) = self.references.get(arguments.variables_reference.into())?;
+        let (thread, subject, access) =
+            self.references.get(arguments.variables_reference.into())?;
         let rows = page(cx, &subject, arguments).map_err(|error| error.to_string())?;
-        let shown: Result<_> =
-            rows.into_iter().map(|row| self.show(cx, (thread, subject.frame()), row)).collect();
+        let shown: Result<_> = rows
+            .into_iter()
+            .map(|row| self.show(cx, (thread, subject.frame()), &access, row))
+            .collect();
         Ok(VariablesResponse { variables: shown.map_err(|error| error.to_string())? })
     }
 
@@ -78,14 +88,17 @@ impl Target {
         cx: &mut Cx,
         arguments: &SetVariableArguments,
     ) -> Outcome<SetVariableResponse> {
-        let (thread, subject) = self.references.get(arguments.variables_reference.into())?;
+        let (thread, subject, access) =
+            self.references.get(arguments.variables_reference.into())?;
         let place = find(cx, &subject, &arguments.name).map_err(|error| error.to_string())?;
         let place =
             place.ok_or_else(|| format!("there is no variable '{}' here", arguments.name))?;
-        let value = evaluate::one(cx, subject.frame(), &arguments.value)?;
-        let row = (String::new(), Child::Variable(value.clone(), None));
-        let shown =
-            place.set(cx, value).and_then(|()| self.show(cx, (thread, subject.frame()), row));
+        let values = evaluate::all(cx, subject.frame(), &arguments.value)?;
+        let value = values.into_iter().next().ok_or("that gives no value")?;
+        let row = (arguments.name.clone(), Child::Variable(value.clone(), None));
+        let shown = place
+            .set(cx, value)
+            .and_then(|()| self.show(cx, (thread, subject.frame()), &access, row));
         let shown = shown.map_err(|error| error.to_string())?;
         Ok(SetVariableResponse {
             value: shown.value,
@@ -116,7 +129,10 @@ impl Target {
         let mut shown = Vec::new();
         for value in values.iter().take(PAGE) {
             let row = (String::new(), Child::Variable(value.clone(), None));
-            shown.push(self.show(cx, (thread, frame), row).map_err(|error| error.to_string())?);
+            shown.push(
+                self.show(cx, (thread, frame), &Access::None, row)
+                    .map_err(|error| error.to_string())?,
+            );
         }
         let result = match (&values[..], &arguments.context) {
             ([Value::String(text)], Some(EvaluateArgumentsContext::Clipboard)) => {

@@ -115,21 +115,22 @@ fn a_breakpoint_stops_code_that_has_been_compiled_and_inlined() {
     let mut host = || step(&mut lua);
     (0..5).for_each(|_| host());
     client.break_at(&[2, 8]);
-    let mut seen = Vec::new();
+    let (mut seen, mut thread) = (Vec::new(), json!({}));
     for _ in 0..8 {
-        let (thread, n) = client.stop_and_evaluate(&mut host, "n");
+        let n;
+        (thread, n) = client.stop_and_evaluate(&mut host, "n");
         seen.push(n.as_str().unwrap().parse::<i64>().unwrap());
         if seen.len() == 8 {
             client.break_at(&[8]);
         }
-        client.ask(&mut host, "continue", thread);
+        client.ask(&mut host, "continue", thread.clone());
     }
     assert!(seen.windows(2).all(|pair| pair[1] == (pair[0] + 1) % 7), "{seen:?}");
 
     // The loop is compiled again, with the breakpoint that it has not reached.
     (0..5).for_each(|_| host());
     client.ask(&mut host, "evaluate", json!({ "expression": "1" }));
-    client.ask(&mut host, "pause", json!({ "threadId": 1 }));
+    client.ask(&mut host, "pause", thread);
     let (thread, _) = client.stop_and_evaluate(&mut host, "1");
     let frames = client.ask(&mut host, "stackTrace", thread.clone())["stackFrames"].clone();
     let outermost = &frames.as_array().unwrap().last().unwrap()["id"];
