@@ -338,6 +338,15 @@ test("a client hears of a thread to pause without asking", async (t) => {
   assert.deepEqual([reason, threadId], ["started", client.threadId]);
 });
 
+test("tasks that outlive the script are not all announced", async (t) => {
+  const client = new Client(t, "for _ = 1, 500 do require('ciranda.task').spawn(os.time) end");
+  let announced = 0;
+  client.on("thread", ({ body }: Dap.ThreadEvent) => (announced += +(body.reason === "started")));
+  await client.begin();
+  assert.equal(await client.exited(), 0);
+  assert.ok(announced >= 1 && announced <= 16, `${announced}`);
+});
+
 test("a step past the end of a task says that it has ended", async (t) => {
   const source = lines(
     "local task = require 'ciranda.task'",

@@ -9,23 +9,20 @@ use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, thread};
 
 use ciranda_tools::{Launch, Relay, Stream};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, setsid};
 
 /// What `--dap` becomes for the debuggee.
 const DEBUGGEE_OPTION: &str = "--dap=debuggee";
 /// All that a pipe holds, unless its size has been changed.
 const PIPE_BYTES: usize = 64 << 10;
-
-static HAS_CLIENT_LEFT: AtomicBool = AtomicBool::new(false);
 
 /// One of the debuggee's output streams.
 struct Pipe {
@@ -67,7 +64,6 @@ pub fn relay() -> io::Result<()> {
         .stdin(OwnedFd::from(debuggees))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .process_group(0)
         .spawn()?;
     let relay = Arc::new(Relay::new(io::stdout()));
     let streams = [
@@ -86,16 +82,11 @@ pub fn relay() -> io::Result<()> {
     let follower = thread::Builder::new().spawn(move || {
         let catch_up = || pipes.iter().for_each(|pipe| _ = pipe.pass_on(&own));
         own.pass_messages(messages, catch_up);
-        if HAS_CLIENT_LEFT.load(SeqCst) {
-            // Its children end with it. Until the wait, the group's number can be no other's.
-            killpg(Pid::from_raw(debuggee.id().cast_signed()), Signal::SIGKILL).ok();
-        }
         let status = debuggee.wait().ok().and_then(|it| it.code().or(it.signal().map(|n| 128 + n)));
         catch_up();
         own.exited(status.unwrap_or(1).cast_unsigned());
     })?;
     relay.pass_requests(io::stdin(), &socket, || {
-        HAS_CLIENT_LEFT.store(true, SeqCst);
         // The debuggee ends when its input does.
         socket.shutdown(Shutdown::Write).ok();
         follower.join().ok();
@@ -108,6 +99,8 @@ pub fn await_launch(words: &[Vec<u8>]) -> io::Result<Option<(Launch, Vec<Vec<u8>
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     nix::unistd::dup2_stdin(File::open("/dev/null")?)?;
     let Some(launch) = Launch::accept(socket.try_clone()?, socket)? else { return Ok(None) };
+    // A session gives it a process group for `end_debuggee`, and no terminal that could stop it.
+    setsid()?;
     launch.cwd.iter().try_for_each(env::set_current_dir)?;
     for (name, value) in &launch.env {
         #[allow(unsafe_code)]
@@ -124,4 +117,10 @@ pub fn await_launch(words: &[Vec<u8>]) -> io::Result<Option<(Launch, Vec<Vec<u8>
     words.extend([b"--".to_vec(), launch.program.as_os_str().as_encoded_bytes().to_vec()]);
     words.extend(launch.args.iter().map(|argument| argument.as_bytes().to_vec()));
     Ok(Some((launch, words)))
+}
+
+/// In the debuggee, once the client has left: ends it and its child processes.
+pub fn end_debuggee() {
+    crate::tools::finish();
+    killpg(Pid::this(), Signal::SIGKILL).ok();
 }

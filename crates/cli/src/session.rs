@@ -78,7 +78,8 @@ impl<'a> Session<'a> {
         let timeout = options.timeout.filter(|_| launch.is_none());
         let watchdog = timeout.map(last_words).map(Watchdog::start).transpose()?;
         let memory_profiler = tools::start(&mut lua, program, &options.tools)?;
-        launch.map(|launch| launch.attach(&mut lua, || std::process::exit(1))).transpose()?;
+        #[cfg(unix)]
+        launch.map(|launch| launch.attach(&mut lua, crate::dap::end_debuggee)).transpose()?;
         let reporter = Reporter::new(!options.sandbox);
         let mut session = Self { lua, reporter, options, interrupt, watchdog, memory_profiler };
         session.start_clock();

@@ -1,12 +1,14 @@
 //! The options that profile a script or measure its coverage, and the files that they write.
 
+use std::fmt::Display;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use ciranda::Cx;
 use ciranda_tools::{Coverage, Profiler};
+use same_file::Handle;
 
 use crate::console::write_error;
 
@@ -26,7 +28,9 @@ struct Output {
     /// What a message about it starts with.
     program: String,
     path: PathBuf,
-    file: File,
+    file: Handle,
+    /// Whether what it had is to go. That is not so for a device, or a file that output is sent to.
+    is_replaced: bool,
     write: Writer,
 }
 
@@ -39,7 +43,7 @@ pub fn output_path(option: &[u8], word: &[u8]) -> Result<PathBuf, String> {
     #[cfg(not(unix))]
     let path = PathBuf::from(String::from_utf8_lossy(word).into_owned());
     // If the file's name has been forgotten, this is the script's.
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lua")) {
+    if is_script(&path) {
         let option = option.escape_ascii();
         return Err(format!(
             "'{option}' needs a file to write, not the script '{}'",
@@ -47,6 +51,14 @@ pub fn output_path(option: &[u8], word: &[u8]) -> Result<PathBuf, String> {
         ));
     }
     Ok(path)
+}
+
+fn is_script(path: &Path) -> bool {
+    let mut start = [0; 2];
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lua"))
+        || path.is_file()
+            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *b"#!"
 }
 
 /// Starts the tools. Returns the profiler of memory, which is to be stopped before the state is
@@ -86,16 +98,23 @@ fn write_at_end(
     path: &Path,
     write: impl FnOnce(&Path, &File) -> io::Result<()> + Send + 'static,
 ) -> io::Result<()> {
+    let failure = |cause: &dyn Display| io::Error::other(format!("{}: {cause}", path.display()));
     let file = OpenOptions::new().write(true).create(true).truncate(false).open(path);
-    let file = file.map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+    let file = file.and_then(Handle::from_file).map_err(|error| failure(&error))?;
+    let stream = [Handle::stdout(), Handle::stderr()].into_iter().flatten().find(|it| *it == file);
+    let is_replaced = stream.is_none() && path.is_file();
     let mut outputs = OUTPUTS.lock().unwrap_or_else(PoisonError::into_inner);
+    if is_replaced && outputs.iter().any(|other| other.file == file) {
+        return Err(failure(&"two options name this file"));
+    }
     if outputs.is_empty() {
         finish_at_exit();
     }
     outputs.push(Output {
         program: program.into(),
         path: path.into(),
-        file,
+        file: stream.unwrap_or(file),
+        is_replaced,
         write: Box::new(write),
     });
     Ok(())
@@ -117,10 +136,10 @@ fn finish_at_exit() {
 /// Writes the files, unless that has been done. Returns whether all went well.
 pub fn finish() -> bool {
     let outputs = std::mem::take(&mut *OUTPUTS.lock().unwrap_or_else(PoisonError::into_inner));
-    let failures = outputs.into_iter().filter_map(|Output { program, path, file, write }| {
-        let is_regular = file.metadata().is_ok_and(|metadata| metadata.is_file());
-        let emptied = if is_regular { file.set_len(0) } else { Ok(()) };
-        let error = emptied.and_then(|()| write(&path, &file)).err()?;
+    let failures = outputs.into_iter().filter_map(|output| {
+        let Output { program, path, file, is_replaced, write } = output;
+        let emptied = if is_replaced { file.as_file().set_len(0) } else { Ok(()) };
+        let error = emptied.and_then(|()| write(&path, file.as_file())).err()?;
         Some(format!("{program}: cannot write {}: {error}\n", path.display()))
     });
     failures.inspect(|message| write_error(message.as_bytes())).count() == 0

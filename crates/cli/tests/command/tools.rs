@@ -58,4 +58,26 @@ fn a_wrong_file_is_refused_before_anything_is_lost() {
     assert_eq!(outcome.stdout, "");
     folder.fails("ciranda --dap main.lua", "with '--dap', the editor says what to run");
     folder.prints("ciranda main.lua", "ran\n");
+
+    let folder = folder.with("runner", "#!/usr/bin/env lua\nprint 'ran'");
+    folder.fails("ciranda --coverage runner main.lua", "'--coverage' needs a file to write");
+    folder.fails(
+        "ciranda --coverage a --profile ./a runner",
+        "cannot start: ./a: two options name this file",
+    );
+    folder.prints("ciranda runner", "ran\n");
+}
+
+#[test]
+fn a_report_on_standard_output_follows_what_is_there() {
+    let folder = Folder::new().with("main.lua", "print 'ran'").with("log", "earlier\n");
+    let line = "ciranda --coverage /dev/stdout main.lua >> log && sed -n '1,2p;$p' log";
+    folder.prints(line, "earlier\nran\nend_of_record\n");
+}
+
+#[test]
+fn a_heap_summary_names_the_holder_of_one_large_object() {
+    let source = "local data = ('x'):rep(1e7) for i = 1, 1e4 do local _ = {} end return #data";
+    let line = "ciranda --heap-summary heap.txt main.lua && grep -o 'local data' heap.txt";
+    Folder::new().with("main.lua", source).prints(line, "local data\n");
 }

@@ -24,6 +24,9 @@ use super::{evaluate, values};
 /// Stands for whichever thread runs next.
 pub const ANY_THREAD: ThreadId = 0;
 
+/// When the announced task ends, the next one is announced. That is enough for `-l`, `-e` and a script.
+const MOST_ANNOUNCED: ThreadId = 16;
+
 pub type ThreadId = u64;
 
 /// The debugger that a state owns.
@@ -285,6 +288,7 @@ impl Target {
         }
         let task = match self.session.kind {
             Kind::Attach => None,
+            Kind::Launch if self.ids_made >= MOST_ANNOUNCED => return,
             Kind::Launch if let Some(&first) = cx.live_tasks().first() => Some(first),
             Kind::Launch => return,
         };

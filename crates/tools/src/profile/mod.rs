@@ -34,6 +34,7 @@ pub struct Profile {
     unit: Unit,
     stacks: HashMap<Stack, u64>,
     largest_heap: Option<HeapSummary>,
+    most_heap_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +54,8 @@ struct Stack {
 
 impl Profiler {
     fn new(unit: Unit) -> Self {
-        Self(Arc::new(Mutex::new(Profile { unit, stacks: HashMap::new(), largest_heap: None })))
+        let (stacks, largest_heap, most_heap_bytes) = (HashMap::new(), None, 0);
+        Self(Arc::new(Mutex::new(Profile { unit, stacks, largest_heap, most_heap_bytes })))
     }
 
     /// Samples while scripts run: each millisecond at first, and soon every four. The time that tasks
@@ -97,8 +99,10 @@ impl Profiler {
             profile.add(sample, sample.line());
             bytes_to_next = bytes_to_next.saturating_sub(sample.amount() as usize);
             if used >= next_size || bytes_to_next == 0 {
+                // A large new object has no holder yet, so the next sample looks again.
+                let is_unplaced = used >= next_size && sample.amount() as usize > used / 8;
                 next_size = next_size.max(used + used / 4);
-                bytes_to_next = TURNOVER_BETWEEN_WALKS * used;
+                bytes_to_next = if is_unplaced { 0 } else { TURNOVER_BETWEEN_WALKS * used };
                 profile.keep_if_largest(HeapSummary::of(sample.heap()));
             }
         });
@@ -130,8 +134,10 @@ impl Profile {
         *self.stacks.entry(Stack { calls, line, is_in_collector }).or_default() += sample.amount();
     }
 
+    /// Of two that are about as large, the later has more of its objects in their places.
     fn keep_if_largest(&mut self, heap: HeapSummary) {
-        if self.largest_heap.as_ref().is_none_or(|it| it.total.bytes <= heap.total.bytes) {
+        self.most_heap_bytes = self.most_heap_bytes.max(heap.total.bytes);
+        if heap.total.bytes >= self.most_heap_bytes - self.most_heap_bytes / 100 {
             self.largest_heap = Some(heap);
         }
     }
