@@ -23,6 +23,8 @@ const RESUMED: u8 = CONTINUATION_STEP + 1;
 /// The function has returned, and one of its slots has been closed. The last slot counts its results.
 const CLOSED: u8 = CONTINUATION_STEP + 2;
 
+/// `LUA_MINSTACK`
+const PROMISED_SLOTS: usize = 20;
 const CACHED_NATIVES: usize = 64;
 
 static NATIVES: Mutex<BTreeMap<usize, &'static Native>> = Mutex::new(BTreeMap::new());
@@ -81,6 +83,7 @@ fn run(call: &mut Call) -> Result<Decision> {
     if call.step() != 0 {
         return resume(call);
     }
+    call.reserve(PROMISED_SLOTS)?;
     let thread = call.current_thread();
     let (state, code) = (State::of(call, thread), call.running_c_function());
     let code = code.expect("only a C function has this as its native code");

@@ -8,8 +8,8 @@ use std::ptr;
 use std::rc::Rc;
 use std::sync::Once;
 
-use ciranda_stdlib::{CFile, CStream, CView, Underlying};
-use ciranda_vm::{Event, Userdata, Value, Vm};
+use ciranda_stdlib::{CFile, CLOSE_FILE, CStream, CView, Underlying};
+use ciranda_vm::{Userdata, Value, Vm};
 use libc::FILE;
 
 use crate::slots::Slots;
@@ -198,12 +198,16 @@ struct View {
 
 impl CView for View {
     fn close(&self) {
-        self.stream.close.set(None);
+        let was_open = self.stream.close.take().is_some();
         let file = self.stream.file.replace(ptr::null_mut());
-        if self.is_owner && !file.is_null() {
-            // SAFETY: `open_duplicate` opened it, and nothing points at it any more.
+        if self.is_owner && was_open && !file.is_null() {
+            // SAFETY: C code that closes or keeps the file of a stream must clear `closef`.
             unsafe { libc::fclose(file) };
         }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.is_owner && self.stream.close.get().is_none()
     }
 }
 
@@ -216,6 +220,10 @@ impl Drop for View {
 /// The `luaL_Stream *` for `userdata`, if it is a file that the library has opened.
 #[cold]
 pub(crate) fn of_file(userdata: Userdata) -> Option<Opaque> {
+    view_of(userdata).map(|view| ptr::from_ref(&view.stream).cast_mut().cast())
+}
+
+fn view_of(userdata: Userdata) -> Option<Rc<View>> {
     let view = ciranda_stdlib::c_view(userdata, |underlying| {
         // SAFETY: the three are set as in `is_input`, and the descriptor is open.
         let file = unsafe {
@@ -229,10 +237,10 @@ pub(crate) fn of_file(userdata: Userdata) -> Option<Opaque> {
         };
         let close = (!file.is_null()).then_some(close_file as CFunction);
         let stream = Stream { file: file.into(), close: close.into() };
-        Rc::new(View { stream, is_owner: matches!(underlying, Underlying::Descriptor(..)) })
+        let is_owner = matches!(underlying, Underlying::Descriptor(..)) && !file.is_null();
+        Rc::new(View { stream, is_owner })
     })?;
-    let view: &View = (&*view as &dyn Any).downcast_ref()?;
-    Some(ptr::from_ref(&view.stream).cast_mut().cast())
+    (view as Rc<dyn Any>).downcast().ok()
 }
 
 /// A `FILE` that shares the position of `descriptor` and has no buffer, or null.
@@ -257,7 +265,12 @@ unsafe fn open_duplicate(descriptor: c_int, mode: &CStr) -> *mut FILE {
 extern "C" fn close_file(state: State) -> c_int {
     state.enter(|vm| {
         let file = vm.at(1);
-        vm.call_values(&[vm.metamethod(file, Event::Close).into(), file])?;
-        vm.put(true).map(|()| 1)
+        // Its caller has marked the stream as closed, but the library has yet to close it.
+        let view =
+            file.as_userdata().and_then(view_of).filter(|it| !it.stream.file.get().is_null());
+        view.inspect(|view| view.stream.close.set(Some(close_file)));
+        vm.put(&CLOSE_FILE)?;
+        vm.put(file)?;
+        vm.call_from_c(1, state.unprotected()).map(|results| results as c_int)
     })
 }

@@ -39,6 +39,7 @@ pub use host::{
     Clock, Host, Module, ModuleSource, Output, SharedOutput, SystemClock, ignore_environment,
     install, share_output,
 };
+pub use io::CLOSE_FILE;
 pub use io::c_files::{CView, Underlying, c_view, share_input_with_c, share_output_with_c};
 pub use io::{
     StandardInput, exit_if_unread, flush_files, flush_output, formats, hand_input_to_c,
@@ -67,6 +68,11 @@ const LIBRARIES: [(Selection, &str, Opener); 10] = [
     (Selection::DEBUG, "debug", debug::open),
 ];
 
+/// The table that gets the names of a library.
+fn globals_to_fill(vm: &Vm) -> Table {
+    vm.registered_globals().as_table().unwrap_or(vm.globals())
+}
+
 /// Opens the selected libraries in a new VM. Call it once, before anything else of this crate.
 pub fn open(vm: &mut Vm, selection: Selection, host: Host) -> Result<()> {
     host::install(vm, selection, host);
@@ -75,7 +81,7 @@ pub fn open(vm: &mut Vm, selection: Selection, host: Host) -> Result<()> {
         if selection.contains(part) {
             let table = open(vm)?;
             vm.raw_set_field(vm.loaded(), name, table)?;
-            vm.raw_set_field(vm.globals(), name, table)?;
+            vm.raw_set_field(globals_to_fill(vm), name, table)?;
         }
     }
     Ok(())

@@ -11,10 +11,11 @@ use crate::object::{Proto, ThreadFlags};
 use crate::operations::ChainCache;
 use crate::table::ShapeId;
 use crate::value::TYPE_NAMES;
-use crate::{Event, Result, Status, Str, Table, Thread, Traceback};
+use crate::{Event, Result, Status, Str, Table, Thread, Traceback, Value};
 
 /// Where the registry has the main thread: `LUA_RIDX_MAINTHREAD`.
 pub const MAIN_THREAD_KEY: i64 = 1;
+const GLOBALS_KEY: i64 = 2;
 
 /// Receives a piece of a warning, and whether another follows.
 pub(crate) type WarningHandler = Box<dyn FnMut(&[u8], bool)>;
@@ -148,7 +149,7 @@ impl Vm {
         vm.anchor(main_thread.into());
         let (registry, globals, loaded) = (vm.registry, vm.globals, vm.loaded);
         vm.raw_set_int(registry, MAIN_THREAD_KEY, main_thread.into())?;
-        vm.raw_set_int(registry, 2, globals.into())?;
+        vm.raw_set_int(registry, GLOBALS_KEY, globals.into())?;
         vm.raw_set_field(registry, "_LOADED", loaded)?;
         Ok(vm)
     }
@@ -157,6 +158,12 @@ impl Vm {
     #[inline]
     pub fn globals(&self) -> Table {
         self.globals
+    }
+
+    /// What the registry has as the global environment, which C code or `debug` may replace.
+    #[inline]
+    pub fn registered_globals(&self) -> Value {
+        self.raw_get_int(self.registry, GLOBALS_KEY)
     }
 
     /// What `debug.getregistry` returns.

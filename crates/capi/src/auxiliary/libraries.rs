@@ -6,7 +6,7 @@ use ciranda_vm::{Result, Value, Vm};
 
 use crate::basic::push::{lua_pushboolean, lua_pushcclosure};
 use crate::basic::stack::{lua_absindex, lua_pushvalue, lua_settop};
-use crate::basic::tables::{get_field, globals, lua_setfield, set_field};
+use crate::basic::tables::{get_field, lua_setfield, set_field};
 use crate::slots::Slots;
 use crate::state::State;
 use crate::types::{CFunction, Text};
@@ -74,7 +74,7 @@ pub(crate) extern "C" fn luaL_requiref(
         vm.set(-1, module);
         if is_global != 0 {
             vm.put(module)?;
-            set_field(state, vm, globals(vm), name)?;
+            set_field(state, vm, vm.registered_globals(), name)?;
         }
         Ok(())
     });

@@ -10,7 +10,6 @@ use ciranda_vm::foreign::CCode;
 use ciranda_vm::{Error, Result, Str, Vm};
 
 use super::calls::put_error;
-use super::tables::globals;
 use crate::landing::Callee;
 use crate::slots::Slots;
 use crate::state::State;
@@ -22,7 +21,7 @@ type Writer = unsafe extern "C" fn(State, Text, usize, Opaque) -> c_int;
 /// Pushes the function of a chunk, or else a message, and gives the status. [SAFE POINT]
 pub(crate) fn load(vm: &mut Vm, source: &[u8], name: &[u8], mode: Text) -> Result<c_int> {
     let mode = mode.get().map_or(Mode::ANY, Mode);
-    match ciranda_stdlib::load(vm, source, name, mode, globals(vm)) {
+    match ciranda_stdlib::load(vm, source, name, mode, vm.registered_globals()) {
         Ok(function) => vm.put(function).and_then(|()| vm.safe_point()).map(|()| status::OK),
         Err(error) => put_load_error(vm, error, status::SYNTAX_ERROR),
     }

@@ -44,7 +44,8 @@ pub(crate) extern "C" fn lua_close(state: State) {
     let universe = state.universe();
     let (vm, lock) = (universe.vm(), universe.lock.get().copied());
     universe.lock();
-    // SAFETY: `lua_newstate` leaked the VM, and the caller uses it no more.
+    // SAFETY: the VM is in a box that nothing else frees: `lua_newstate` leaked it, or a module is
+    // about to end its host's process. The caller uses it no more.
     unsafe {
         (*vm).close_for_exit();
         drop(Box::from_raw(vm));

@@ -55,16 +55,11 @@ pub(crate) fn set_field(state: State, vm: &mut Vm, object: Value, name: Text) ->
     Ok(())
 }
 
-/// What the registry has as the global environment, which C code may replace.
-#[inline(always)]
-pub(crate) fn globals(vm: &Vm) -> Value {
-    const GLOBALS_KEY: i64 = 2;
-    vm.raw_get_int(vm.registry(), GLOBALS_KEY)
-}
-
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_getglobal(state: State, name: Text) -> c_int {
-    state.enter(move |vm| get_field(state, vm, globals(vm), name).and_then(|it| vm.put_typed(it)))
+    state.enter(move |vm| {
+        get_field(state, vm, vm.registered_globals(), name).and_then(|it| vm.put_typed(it))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -110,7 +105,7 @@ pub(crate) extern "C" fn lua_rawgetp(state: State, at: c_int, key: Opaque) -> c_
 
 #[unsafe(no_mangle)]
 pub(crate) extern "C" fn lua_setglobal(state: State, name: Text) {
-    state.enter(move |vm| set_field(state, vm, globals(vm), name));
+    state.enter(move |vm| set_field(state, vm, vm.registered_globals(), name));
 }
 
 #[unsafe(no_mangle)]

@@ -90,6 +90,11 @@ static void yielding_hook(lua_State *L, lua_Debug *record) {
   if (lua_isyieldable(L)) lua_yield(L, 0);
 }
 
+static void yield_once_hook(lua_State *L, lua_Debug *record) {
+  lua_sethook(L, NULL, 0, 0);
+  yielding_hook(L, record);
+}
+
 static void show_warning(void *data, const char *text, int is_continued) {
   printf("  %s '%s' %d\n", (const char *)data, text, is_continued);
 }
@@ -226,6 +231,7 @@ static int take_steps(lua_State *own, const char *rest) {
     STEP(pointers, "n", printf("  %d%d%d\n", !!lua_touserdata(L, n[0]), !!lua_tothread(L, n[0]),
                                !!lua_topointer(L, n[0])))
     STEP(samepointer, "nn", show(lua_topointer(L, n[0]) == lua_topointer(L, n[1])))
+    STEP(topointer, "n", lua_pushlightuserdata(L, (void *)lua_topointer(L, n[0])))
     STEP(repush, "n", lua_pushcfunction(L, lua_tocfunction(L, n[0])))
     STEP(direct, "", lua_CFunction f = lua_tocfunction(L, -1); lua_pop(L, 1); return f(L))
 
@@ -313,6 +319,7 @@ static int take_steps(lua_State *own, const char *rest) {
     STEP(upvaluejoin, "nnnn", lua_upvaluejoin(L, n[0], n[1], n[2], n[3]))
     STEP(sethook, "nn", lua_sethook(L, hook, n[0], n[1]))
     STEP(setyieldinghook, "nn", lua_sethook(L, yielding_hook, n[0], n[1]))
+    STEP(setyieldoncehook, "nn", lua_sethook(L, yield_once_hook, n[0], n[1]))
     STEP(savehook, "", saved.function = lua_gethook(L), saved.mask = lua_gethookmask(L),
          saved.count = lua_gethookcount(L))
     STEP(restorehook, "", lua_sethook(L, saved.function, saved.mask, saved.count))
@@ -373,6 +380,9 @@ static int take_steps(lua_State *own, const char *rest) {
     STEP(newstream, "", push_stream(L))
     STEP(isclosed, "n", show(!((luaL_Stream *)luaL_checkudata(L, n[0], LUA_FILEHANDLE))->closef))
     STEP(fputs, "ns", fputs(s[0], ((luaL_Stream *)lua_touserdata(L, n[0]))->f))
+    STEP(fclose, "n", luaL_Stream *stream = lua_touserdata(L, n[0]); fclose(stream->f); stream->closef = NULL)
+    STEP(closef, "", luaL_Stream *stream = lua_touserdata(L, 1); lua_CFunction f = stream->closef;
+         stream->closef = NULL; return f(L))
     STEP(getchar, "", show(getchar()))
     STEP(fgetc, "n", show(fgetc(((luaL_Stream *)lua_touserdata(L, n[0]))->f)))
 

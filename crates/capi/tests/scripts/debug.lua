@@ -84,3 +84,14 @@ for _, period in ipairs { 1, 7, 500 } do
   until coroutine.status(co) == "dead"
   show(results, yields > 3)
 end
+
+-- A hook may remove itself before it yields.
+for _, mask in ipairs { "4 0", "8 3" } do
+  local stepped, stops = coroutine.create(load "local a = 1\na = a + 1\na = a + 1\na = a + 1\nreturn a"), 0
+  new("on 1; setyieldoncehook " .. mask)(stepped)
+  repeat
+    stops = stops + 1
+    show(coroutine.resume(stepped))
+  until coroutine.status(stepped) == "dead"
+  show(stops)
+end

@@ -19,6 +19,15 @@ local pipe = io.popen("cat >/dev/null", "w")
 try("fputs 1 text", pipe)
 show(pipe:close())
 
+-- C code closes it.
+file = io.tmpfile()
+try("fclose 1", file)
+show(io.type(file), pcall(file.read, file))
+for _, other in ipairs { io.tmpfile(), (io.popen "exit 3"), io.stdout } do
+  try("closef", other)
+  show(io.type(other))
+end
+
 -- The library uses a file that C code has opened.
 file = new "newstream"()
 show(io.type(file), file:write("12 first\nsecond\n", ("long"):rep(1000)) == file, file:flush(), file:seek "set")

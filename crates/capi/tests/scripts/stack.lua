@@ -44,3 +44,23 @@ try("toclose 1", {})
 support.try_yielding("toclose 1; toclose 2; pushinteger 7; return 2", closable("a", coroutine.yield), closable("b", coroutine.yield))
 support.try_yielding("toclose 1; settop 0", closable("a", coroutine.yield))
 support.try_yielding("toclose 1; yield 0", closable "a")
+
+-- An empty userdata has an address of its own.
+do
+  local make, objects, seen = new "newuserdata 0 0", {}, {}
+  local address = new "topointer 1; return 1"
+  for index = 1, 200 do objects[index] = index % 2 == 0 and make() or {} end
+  for _, object in ipairs(objects) do
+    assert(not seen[address(object)])
+    seen[address(object)] = true
+  end
+end
+
+-- A function that has been entered has room for 20 values, however full the stack is.
+do
+  local push = new("pushboolean 1; setglobal inside; " .. ("pushnil; "):rep(20) .. "setglobal inside; return 0")
+  for count = 999940, 1000000, 10 do
+    pcall(function() push(table.unpack({}, 1, count)) end)
+    assert(not inside)
+  end
+end

@@ -52,3 +52,12 @@ try("len 1", 1)
 try("gc 9 0 0 0; gc 0 0 0 0; gc 9 0 0 0; gc 1 0 0 0; gc 9 0 0 0; gc 8 0 0 0")
 collectgarbage "incremental"
 try("gc 10 0 0 0; gc 11 160 200 0; gc 6 200 0 0; gc 7 100 0 0; gc 11 0 0 0; gc 5 100000 0 0; allocator")
+
+-- Chunks get the globals that the registry has.
+do
+  local registry, other = debug.getregistry(), { where = "other" }
+  try("rawseti R 2", other)
+  show(load "return where"())
+  registry[2] = _G
+  try("newstate; createtable 0 0; rawseti R 2; openlibs; getglobal print; getglobal require; getglobal io; close")
+end

@@ -70,3 +70,13 @@ try("newplainstate; setwarnf 1; openlibs; warning kept 0; close")
 for name in ("_G package coroutine table io os string math utf8 debug"):gmatch "%S+" do
   try("newplainstate; requiref " .. name .. " 1; getglobal " .. name .. "; rawequal 1 2; getglobal type; close")
 end
+
+-- C code changes the stack of a coroutine that has yielded, and a script resumes it.
+for _, change in ipairs { "settop 0", "pushinteger 99", "pushinteger 99; take 1" } do
+  for _, yield in ipairs { coroutine.yield, new "yield 1", new "yieldk 1" } do
+    local changed = coroutine.create(function() return "got", yield("a", "b", "c") end)
+    coroutine.resume(changed)
+    new("on 1; " .. change)(changed)
+    show(coroutine.resume(changed, 1, 2, 3))
+  end
+end

@@ -121,7 +121,7 @@ pub(super) fn loadfile(call: &mut Call) -> Result<Decision> {
 /// `dofile([filename])`
 pub(super) fn dofile(call: &mut Call) -> Result<Decision> {
     let path = rooted_text(call, 1)?;
-    let env = call.globals().into();
+    let env = call.registered_globals();
     let chunk = load_file(call, path.as_ref().map(Str::as_bytes), Mode::ANY, env)?;
     call.request(chunk.into(), [], Then::RETURN)
 }
@@ -137,7 +137,7 @@ fn mode_of(text: Option<&Str>) -> Mode<'_> {
 
 /// Argument `n` if it is given, even as nil, or else the globals.
 fn environment(call: &Call, n: usize) -> Value {
-    if call.top() >= n { call.arg(n) } else { call.globals().into() }
+    if call.top() >= n { call.arg(n) } else { call.registered_globals() }
 }
 
 fn return_loaded(

@@ -53,7 +53,7 @@ static FILE_FUNCTIONS: &[&Native] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
-    let globals = vm.globals();
+    let globals = crate::globals_to_fill(vm);
     register(vm, globals, "base", FUNCTIONS)?;
     vm.register_natives("base", ITERATORS);
     if host::allows(vm, Selection::SOURCE_FILES) {

@@ -104,7 +104,7 @@ fn debug(call: &mut Call) -> Result<Decision> {
         let Some(line) = read_input_line(call)?.filter(|line| line != b"cont") else {
             return call.ret([]);
         };
-        let env = call.globals().into();
+        let env = call.registered_globals();
         match load(call, &line, b"=(debug command)", Mode::TEXT, env) {
             Ok(command) => {
                 return call.request(command.into(), [], AFTER_COMMAND);

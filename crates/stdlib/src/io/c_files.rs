@@ -74,6 +74,9 @@ pub(super) fn request_close(call: &mut Call, file: Userdata) -> Option<Result<De
 pub trait CView: Any {
     /// The file is about to be closed.
     fn close(&self);
+
+    /// Whether C code has marked it as closed.
+    fn is_closed(&self) -> bool;
 }
 
 /// What lies under a file, for making a [`CView`] of it.

@@ -22,8 +22,12 @@ const TYPE_NAME: &str = "FILE*";
 /// The most formats that `lines` takes.
 const MAX_LINE_FORMATS: usize = 250;
 
+/// `file:close()`
+pub static CLOSE_FILE: Native =
+    Native::new("close", |call| open_file(call, 1).and_then(|file| close(call, file)));
+
 static METHODS: &[&Native] = &[
-    &Native::new("close", |call| open_file(call, 1).and_then(|file| close(call, file))),
+    &CLOSE_FILE,
     &Native::new("flush", |call| open_file(call, 1).and_then(|file| flush(call, file))),
     &Native::new("lines", lines),
     &Native::new("read", |call| open_file(call, 1).and_then(|file| read(call, file, 2))),
@@ -74,7 +78,7 @@ impl File {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.state.get() == State::Closed
+        self.state.get() == State::Closed || self.c_view.get().is_some_and(|view| view.is_closed())
     }
 }
 

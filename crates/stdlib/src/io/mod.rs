@@ -16,6 +16,7 @@ use std::io;
 use std::process::Stdio;
 
 use ciranda_vm::{Call, Decision, Error, Native, Result, Str, Table, Userdata, Value, Vm, is_text};
+pub use file::CLOSE_FILE;
 use file::{File, State, as_file, line_iterator, new_file, open_file};
 pub(crate) use input::rewind_unused_input;
 pub use input::{StandardInput, hand_input_to_c, read_input_line, wait_for_input, wake_readers};

@@ -67,7 +67,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table> {
     vm.raw_set_field(package, "searchers", searchers)?;
 
     let require = vm.native_closure(&REQUIRE, &[package.into()])?;
-    vm.raw_set_field(vm.globals(), "require", require)?;
+    vm.raw_set_field(crate::globals_to_fill(vm), "require", require)?;
     Ok(package)
 }
 
@@ -110,7 +110,7 @@ fn search_host(call: &mut Call) -> Result<Decision> {
     };
     match found {
         Ok(Some(module)) => {
-            let (chunk_name, env) = (format!("@{}", module.file_name), call.globals().into());
+            let (chunk_name, env) = (format!("@{}", module.file_name), call.registered_globals());
             let mode = Mode::ANY.for_script(call);
             let loaded = load(call, file_chunk(&module.source), chunk_name.as_bytes(), mode, env);
             return_loader(call, loaded, &name, module.file_name.as_bytes())
@@ -171,7 +171,7 @@ fn return_opener(call: &mut Call, opener: Option<Value>, file: &[u8]) -> Result<
 }
 
 fn return_file_loader(call: &mut Call, name: &[u8], file: &[u8]) -> Result<Decision> {
-    let env = call.globals().into();
+    let env = call.registered_globals();
     let loaded = load_file(call, Some(file), Mode::ANY, env);
     return_loader(call, loaded, name, file)
 }

@@ -83,7 +83,8 @@ impl Vm {
     #[inline(never)]
     pub(crate) fn step(&mut self) -> Result<()> {
         use Instruction::*;
-        if self.thread.is_hooked() && self.yield_for_hook()? {
+        // The hook may have removed itself.
+        if self.yield_for_hook()? {
             return Ok(());
         }
         let (thread, frame) = (self.thread, self.top_frame());

@@ -63,6 +63,11 @@ handle! {
     pub Userdata => UserdataObject
 }
 
+/// Even no bytes need an address within the block, or they would have that of the next object.
+fn room_for_raw(length: usize) -> usize {
+    length.max(1) + RAW_PADDING
+}
+
 impl Userdata {
     /// Fails before it takes `make`'s value, so that the caller can try again.
     pub(crate) fn new<T: 'static>(
@@ -76,7 +81,7 @@ impl Userdata {
     /// A userdata of `length` zero bytes.
     pub(crate) fn raw(heap: &mut Heap, slots: usize, length: usize) -> Result<Userdata> {
         heap.check_room(length)?;
-        let padded = length + RAW_PADDING;
+        let padded = room_for_raw(length);
         let userdata = Userdata::with_trailing_bytes(heap, slots, padded, || RawLength(length))?;
         // SAFETY: the block has room for that many bytes after the padding.
         unsafe { userdata.raw_start().write_bytes(0, length) };
@@ -119,7 +124,7 @@ impl Userdata {
 
     /// The size of its block.
     pub(crate) fn size(self) -> usize {
-        let trailing = self.value().map_or(0, |&RawLength(length)| length + RAW_PADDING);
+        let trailing = self.value().map_or(0, |&RawLength(length)| room_for_raw(length));
         Userdata::size_for(self.class, self.slot_count()) + trailing
     }
 

@@ -122,6 +122,7 @@ impl Vm {
         self.as_resumer(from, |vm| {
             if let Some(refusal) = vm.refuse_resume(coroutine, arguments, is_idle_main) {
                 coroutine.top.update(|top| top.sub(arguments));
+                coroutine.expect_results_at_top();
                 return Err(Error::plain(refusal));
             }
             // A thread that finishes loses its stack, so the resumer keeps what must come back.

@@ -18,6 +18,18 @@ pub(super) const FIRST_SLOTS: usize = 8;
 pub(super) static VISITOR: Native =
     Native::new("visitor", |_| Err(Error::plain("a visitor cannot be called"))).hidden();
 
+impl Thread {
+    /// Must follow a change to the slots of a thread that has yielded, so that the results of its yield
+    /// are what the next resume pushes.
+    #[inline]
+    pub(super) fn expect_results_at_top(self) {
+        if self.has_yielded() {
+            let frame = self.frame.get();
+            frame.info.update(|info| info.at(info.step(), self.top.get().since(frame.base.get())));
+        }
+    }
+}
+
 impl Vm {
     /// Runs `operation` with `thread` as the running one, and its stack as the slots.
     pub fn visit<R>(
@@ -51,6 +63,7 @@ impl Vm {
         if base.is_some() {
             thread.frame.update(|frame| frame.caller());
         }
+        thread.expect_results_at_top();
         outcome
     }
 
@@ -98,6 +111,7 @@ impl Vm {
             let first = from.top.get().sub(count);
             self.push_onto(to, first, count)?;
             from.top.set(first);
+            from.expect_results_at_top();
         }
         Ok(())
     }
@@ -111,6 +125,7 @@ impl Vm {
         }
         thread.top.get().copy_from(first, count);
         thread.top.update(|top| top.add(count));
+        thread.expect_results_at_top();
         Ok(())
     }
 }
