@@ -27,6 +27,34 @@ for _, proxy in ipairs { inlined, called } do
   print(is_collected)
 end
 
+-- The same for `__newindex`, beside a `<close>` variable, and after an exit from inlined code.
+local rare, calls = -1, 0
+local guarded = setmetatable({}, { __close = function() end, __newindex = function() collectgarbage(mode) end })
+local exiting = setmetatable({}, { __index = function(_, n)
+  calls = calls + 1
+  if n == rare then collectgarbage() end
+end })
+local function step(n)
+  calls = calls + 1
+  if n == rare then return called end
+end
+local WIDER = SOURCE:gsub("d, e = 1, 2, 3, 4,", "d, e, f, g, h, i = 1, 2, 3, 4, 5, 6, 7, 8,"):gsub("g, h = [^e]*", "g, h, i, j, k = 1 ")
+for _, case in ipairs {
+  { guarded, (SOURCE:gsub("local _ = proxy.field", "proxy.field = 1")) },
+  { guarded, (SOURCE:gsub("local _ = proxy.field", "proxy.field = 1"):gsub("proxy,", "proxy <close>,")) },
+  { exiting, (SOURCE:gsub("proxy.field", "proxy[n]")) },
+  { step, (WIDER:gsub("local _ = proxy.field", "local p = proxy(n) if p then local _ = p.field end")) },
+} do
+  local proxy, wait = case[1], assert(load(case[2]))
+  mode, rare = "count", -1
+  for _ = 1, 5000 do wait(proxy, Finalised, 3) end
+  collectgarbage()
+  collectgarbage()
+  mode, rare, is_collected = "collect", 3, false
+  wait(proxy, Finalised, 5)
+  print(is_collected)
+end
+
 -- The function of a `pcall` has its registers among those of its caller, so none of them is cleared.
 local unpack, random, bounds = table.unpack, math.random, { 7, 7 }
 local function draw() local number = random(unpack(bounds)) return number end

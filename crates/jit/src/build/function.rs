@@ -32,6 +32,8 @@ pub struct Function {
     rates: Vec<f32>,
     /// Whether it may have `<close>` variables, which are left to the interpreter.
     pub has_closables: bool,
+    /// The registers that may have one. No instruction names them when they are closed.
+    pub closables: Registers,
     /// How many of its instructions have been seen to run.
     pub size: usize,
 }
@@ -49,6 +51,13 @@ impl Function {
             Instruction::ForInCall { .. } => seen.has(Met::HANDLER),
             _ => false,
         };
+        let has_closables = portable.code.iter().zip(&observed).any(closes);
+        let closable = |instruction: &Instruction| match *instruction {
+            Instruction::ToBeClosed { variable } => Registers::range(variable.0.into(), 1),
+            Instruction::ForInPrepare { state, .. } => Registers::range(state.0.into(), 4),
+            _ => Registers::NONE,
+        };
+        let closables = portable.code.iter().filter(|_| has_closables).map(closable);
         let (captures, order) = (Captures::of(&portable), order_of(&portable.code));
         let mut places = vec![0; order.len()];
         order.iter().enumerate().for_each(|(place, pc)| places[pc.0 as usize] = place);
@@ -57,7 +66,8 @@ impl Function {
             loops: loops_of(&portable.code, &order, &places),
             live: live_registers(&portable, &captures),
             rates: positions().map(|pc| proto.rate(pc)).collect(),
-            has_closables: portable.code.iter().zip(&observed).any(closes),
+            has_closables,
+            closables: closables.fold(Registers::NONE, |all, some| all | some),
             size: proto.size(),
             captures,
             order,

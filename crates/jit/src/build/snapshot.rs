@@ -74,14 +74,27 @@ impl Builder<'_, '_> {
         *self.state.snapshot.insert(self.snapshots.len() - 1)
     }
 
-    /// The slots of the innermost frame after its last live one.
-    fn dead_slots(&self, pc: Pc) -> Range<u32> {
+    /// The slots after the last live one, and the dead ones of each frame that waits for a metamethod.
+    fn dead_slots(&mut self, pc: Pc) -> Vec<Range<u32>> {
+        let mut dead = Vec::new();
+        let mut end = 0;
+        for index in 0..self.state.frames.len() {
+            let frame = self.state.frames[index];
+            let size = frame.proto.map_or(0, |proto| proto.portable().frame_size);
+            end = end.max(frame.base + u32::from(size));
+            if frame.special_call.is_some() && !frame.is_written {
+                let slots = self.dead_registers(index - 1);
+                let runs = slots.chunk_by(|slot, next| slot + 1 == *next);
+                dead.extend(runs.map(|run| run[0]..run[0] + run.len() as u32));
+            }
+        }
         let (function, base) = (&self.activation().function, self.state.frame().base);
-        let size = u32::from(function.portable.frame_size);
-        let is_live = |&register: &u32| function.live_at(pc).has(register as usize);
-        let keeps_all = function.has_closables || takes_open_results(function.instruction(pc));
-        let end = if keeps_all { size } else { (0..size).rfind(is_live).map_or(0, |it| it + 1) };
-        base + end..base + size
+        if !takes_open_results(function.instruction(pc)) {
+            let live = function.live_at(pc) | function.closables;
+            let last = (0..function.portable.frame_size.into()).rfind(|&it| live.has(it));
+            dead.push(base + last.map_or(0, |it| it as u32 + 1)..end);
+        }
+        dead
     }
 
     fn source(&mut self, draft: &mut Draft, value: Value) -> Source {

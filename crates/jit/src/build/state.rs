@@ -53,7 +53,7 @@ pub struct Frame {
     pub arguments: u32,
     /// The number of its extra arguments, if it is inlined.
     pub varargs: u32,
-    /// The call that was inlined, if the interpreter alone can deliver its results.
+    /// The call that was inlined, if it is of a metamethod or under `pcall`.
     pub special_call: Option<super::Site>,
     /// Where it goes on, while it is not the innermost.
     pub pc: Pc,
@@ -334,19 +334,25 @@ impl Builder<'_, '_> {
     /// Clears the registers that nothing reads, in a frame that is to wait for a metamethod. The
     /// collector sees them all then, and they may hold what the interpreter would have overwritten.
     pub fn clear_dead_registers(&mut self, index: usize) {
-        let Frame { proto: Some(proto), base, .. } = self.state.frames[index] else { return };
-        let (function, nil) = (self.function(proto), self.nil());
-        for slot in base..base + u32::from(function.portable.frame_size) {
-            let is_dead = self
-                .state
-                .slots
-                .get(slot as usize)
-                .is_none_or(|it| it.content == Content::Dead && !it.is_shared);
-            if is_dead && !function.has_closables {
-                self.state.snapshot = None;
-                self.write_value(self.base, slot_offset(slot), nil);
-            }
+        let nil = self.nil();
+        for slot in self.dead_registers(index) {
+            self.state.snapshot = None;
+            self.write_value(self.base, slot_offset(slot), nil);
         }
+    }
+
+    /// The slots of a frame whose values have been forgotten.
+    pub(super) fn dead_registers(&mut self, index: usize) -> Vec<u32> {
+        let Frame { proto: Some(proto), base, .. } = self.state.frames[index] else {
+            return Vec::new();
+        };
+        let function = self.function(proto);
+        let is_dead = |&slot: &u32| {
+            let known = self.state.slots.get(slot as usize);
+            known.is_none_or(|it| it.content == Content::Dead && !it.is_shared)
+                && !function.closables.has((slot - base) as usize)
+        };
+        (base..base + u32::from(function.portable.frame_size)).filter(is_dead).collect()
     }
 
     /// Writes the record of a frame, but for its position.

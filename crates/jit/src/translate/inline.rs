@@ -156,7 +156,12 @@ impl Builder<'_, '_> {
         } else {
             0
         };
-        let (nil, is_plain) = (self.nil(), matches!(call.wanted, Wanted::Fixed(_) | Wanted::Open));
+        // Only a metamethod is called above all the registers of its caller.
+        let is_metamethod = caller
+            .proto
+            .is_some_and(|it| call.function >= caller.base + u32::from(it.portable().frame_size));
+        let is_plain = !is_metamethod && matches!(call.wanted, Wanted::Fixed(_) | Wanted::Open);
+        let nil = self.nil();
         let mut frame = Frame {
             proto,
             closure: Some(closure),

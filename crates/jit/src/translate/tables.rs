@@ -196,8 +196,8 @@ impl Builder<'_, '_> {
             self.guard(is_obvious)?;
         }
         self.when(is_obvious, Chance::Usual, |builder| then(builder, array.length))?;
-        // It changes nothing that a script can see, so it may be repeated.
-        let border = self.act(Op::Change(Helper::Border), &[table]);
+        // A second search may find another border.
+        let border = self.effect(Op::Change(Helper::Border), &[table]);
         self.changes(&[Area::Lengths]);
         then(self, border)
     }

@@ -154,9 +154,9 @@ pub struct Exit {
     pub frames: Vec<FrameState>,
     /// The slots that are out of date, counted from the unit's first register.
     pub slots: Vec<(u32, Source)>,
-    /// The last frame's slots that nothing reads. They are cleared, since a value that the
+    /// The slots that nothing reads. They are cleared, since a value that the
     /// interpreter would have overwritten must not be kept alive.
-    pub dead: Range<u32>,
+    pub dead: Vec<Range<u32>>,
     /// The objects that are to be made.
     pub objects: Vec<Unmade>,
     /// Where the open results of the last instruction end: a slot, and a number to add to it.
@@ -172,6 +172,7 @@ impl Exit {
         size_of::<ExitRecord>()
             + size_of_val(&*self.frames)
             + size_of_val(&*self.slots)
+            + size_of_val(&*self.dead)
             + size_of_val(&*self.sites)
             + 3 * size_of_val(&*self.objects)
     }
@@ -302,7 +303,7 @@ impl Vm {
             self.heap.units.discard_where(|_| true, "the system has no more memory");
             self.heap.with_spare_page(make).expect("one page holds the objects of an exit");
         }
-        taken.base.add(exit.dead.start as usize).clear(exit.dead.len());
+        exit.dead.iter().for_each(|dead| taken.base.add(dead.start as usize).clear(dead.len()));
         for &(slot, source) in &exit.slots {
             taken.base.add(slot as usize).set(taken.value(source));
         }

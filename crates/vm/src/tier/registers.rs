@@ -22,7 +22,8 @@ impl Registers {
         Registers::below(256) - Registers::below(first)
     }
 
-    pub(crate) fn range(first: usize, count: usize) -> Registers {
+    /// So many registers from `first` up.
+    pub fn range(first: usize, count: usize) -> Registers {
         Registers::below(first + count) - Registers::below(first)
     }
 
