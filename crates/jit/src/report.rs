@@ -1,8 +1,9 @@
 //! Telling people, and `perf`, what has been compiled.
 
 use std::cell::RefCell;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
+use std::sync::Once;
 
 use crate::Options;
 
@@ -17,7 +18,12 @@ impl Reporter {
     pub fn new(options: &mut Options) -> Reporter {
         // `perf` looks in this file, and nowhere else.
         let path = || format!("/tmp/perf-{}.map", std::process::id());
-        let open = || File::options().append(true).create(true).open(path()).ok();
+        let open = || {
+            // An earlier process with the same number may have left one. All states share the new one.
+            static REMOVED: Once = Once::new();
+            REMOVED.call_once(|| _ = fs::remove_file(path()));
+            File::options().append(true).create(true).open(path()).ok()
+        };
         Reporter {
             log: options.log.take().map(RefCell::new),
             lists_ir: options.lists_ir,

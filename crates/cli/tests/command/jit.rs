@@ -44,7 +44,8 @@ fn a_wrong_mode_is_named() {
 
 #[test]
 fn perf_is_told_the_name_of_compiled_code() {
-    let line = "sh -c 'echo $$ >pid; exec ciranda --jit on --jit-perf-map hot.lua' >/dev/null
+    let line = "sh -c 'echo $$ >pid; echo 1 2 stale >/tmp/perf-$$.map
+                exec ciranda --jit on --jit-perf-map hot.lua' >/dev/null
                 map=/tmp/perf-$(cat pid).map; cut -d ' ' -f 3- $map; rm $map";
     Folder::new().with("hot.lua", HOT).prints(line, "stubs\nthe loop at hot.lua:2\n");
 }
