@@ -12,12 +12,15 @@ apt_install() {
 # Puts a toolchain on the PATH that has the standard library of each target that is named.
 use_targets() {
   local target toolchain=$PWD/target/cross-toolchain version=1.96.0 verb=create
+  mkdir -p target
   for target; do
+    # Two steps may be installing at once.
+    flock 9
     [[ -d $(rustc --print target-libdir --target "$target") ]] && continue
     command -v micromamba >/dev/null || { rustup target add "$target"; continue; }
     [[ -d $toolchain ]] && verb=install
     [[ -d $toolchain/lib/rustlib/$target ]] ||
       micromamba $verb -y -q -p "$toolchain" -c conda-forge rust=$version "rust-std-$target=$version"
     export PATH=$toolchain/bin:$PATH
-  done
+  done 9>"$toolchain.lock"
 }
