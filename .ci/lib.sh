@@ -13,14 +13,16 @@ apt_install() {
 use_targets() {
   local target toolchain=$PWD/target/cross-toolchain version=1.96.0 verb=create
   mkdir -p target
+  # Two steps may be installing at once.
+  exec 9>"$toolchain.lock"
+  flock 9
   for target; do
-    # Two steps may be installing at once.
-    flock 9
     [[ -d $(rustc --print target-libdir --target "$target") ]] && continue
     command -v micromamba >/dev/null || { rustup target add "$target"; continue; }
     [[ -d $toolchain ]] && verb=install
     [[ -d $toolchain/lib/rustlib/$target ]] ||
       micromamba $verb -y -q -p "$toolchain" -c conda-forge rust=$version "rust-std-$target=$version"
     export PATH=$toolchain/bin:$PATH
-  done 9>"$toolchain.lock"
+  done
+  exec 9>&-
 }
